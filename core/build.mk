@@ -1,0 +1,19 @@
+CORE_OBJECTS := $(call objects_of,$(call sources_in,core))
+CORE_LIBS = $(shell $(PKG_CONFIG) --libs libcjson zlib) -lm
+# Contraction stays off so that a result does not depend on what the compiler chose to fuse.
+CORE_FLAGS := -Icore -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno
+SONAME := librelax.so.1
+
+all: $(BUILD)/librelax.a $(BUILD)/librelax.so
+
+$(BUILD)/obj/core/%.o: LOCAL_FLAGS += $(CORE_FLAGS)
+
+$(BUILD)/librelax.a: $(CORE_OBJECTS)
+	@rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/$(SONAME): $(CORE_OBJECTS)
+	$(LINK) -shared -Wl,-soname,$(SONAME) $^ $(CORE_LIBS) -o $@
+
+$(BUILD)/librelax.so: $(BUILD)/$(SONAME)
+	ln -sf $(SONAME) $@

@@ -1,0 +1,54 @@
+/* What a kernel runs on: an instruction set, threads and scratch memory.
+ *
+ * Rules for every kernel:
+ * - The caller has checked shapes and dtypes and allocated the output, which the kernel fills
+ *   entirely. Inputs have any strides and any dtype that executes; empty tensors are fine.
+ * - The same inputs give the same bits whatever the number of threads.
+ * - float16 and bfloat16 are computed in float32, integers wrap, and NaN propagates as in NumPy.
+ * - Faults in the data (an index out of range, division by zero) are thrown on the calling thread.
+ */
+#ifndef RX_KERNELS_CPU_H
+#define RX_KERNELS_CPU_H
+
+#include "tensor/pool.h"
+#include "tensor/tensor.h"
+
+/* The tuned kernels of one instruction set. */
+typedef struct rx_isa rx_isa;
+typedef struct rx_threads rx_threads;
+
+/* All zeros but for `pool` is one thread on the reference kernels. */
+typedef struct rx_cpu {
+    const rx_isa *isa;   /* NULL: the plain reference kernels alone */
+    rx_threads *threads; /* may be NULL */
+    int thread_count;    /* how many of them this run may use, the caller's included */
+    rx_pool *pool;
+    rx_buffer *scratch; /* a list, until rx_release_scratch */
+} rx_cpu;
+
+/* The best that this processor has, or the one that the variable RELAX_ISA names. */
+const rx_isa *rx_isa_best(void);
+const char *rx_isa_name(const rx_isa *isa);
+
+/* Threads start when first needed and sleep when idle. Throws when out of memory. */
+rx_threads *rx_threads_new(void);
+void rx_threads_free(rx_threads *threads);
+
+/* Calls `task` for each index below `count`; `thread` is below rx_thread_count(cpu). A task must
+ * not throw or take scratch memory. */
+typedef void rx_task(void *argument, int64_t index, int thread);
+void rx_parallel_for(rx_cpu *cpu, int64_t count, rx_task *task, void *argument);
+
+static inline int rx_thread_count(const rx_cpu *cpu) {
+    return cpu->threads && cpu->thread_count > 1 ? cpu->thread_count : 1;
+}
+
+/* Scratch memory is not zeroed, and lasts until the executor releases it after the operator. */
+void *rx_scratch(rx_cpu *cpu, int64_t count, size_t size);
+rx_tensor rx_scratch_tensor(rx_cpu *cpu, rx_dtype dtype, int rank, const int64_t *shape);
+void rx_release_scratch(rx_cpu *cpu);
+
+/* `tensor` itself if it is row-major, aligned and of that dtype; otherwise such a scratch copy. */
+rx_tensor rx_row_major(rx_cpu *cpu, const rx_tensor *tensor, rx_dtype dtype);
+
+#endif

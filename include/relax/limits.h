@@ -1,0 +1,50 @@
+/* Every limit, with its reason. Those named RX_DEFAULT_* can be changed by a setting or a flag.
+ * The values may grow in later releases. */
+#ifndef RELAX_LIMITS_H
+#define RELAX_LIMITS_H
+
+#include <stdint.h>
+
+#define RX_MIB (INT64_C(1) << 20)
+#define RX_GIB (INT64_C(1) << 30)
+
+/* ---- Modules ---- */
+
+/* Real models stay below 8; the rest is room for rewrites that split an axis in two. */
+#define RX_MAX_RANK 16
+/* Readers and passes recurse over nesting, so this bounds their stack. */
+#define RX_MAX_NESTING 128
+/* The largest exported models have about 100,000 nodes, and legalization multiplies that. */
+#define RX_MAX_NODES 8000000
+/* Fields of one tuple type with nested ones counted: n bindings could otherwise describe 2^n. */
+#define RX_MAX_TYPE_SIZE 65536
+/* Operands and operators in one dimension, written out. Products of sums grow exponentially. */
+#define RX_MAX_DIM_SIZE 4096
+/* Elements of an integer tensor whose values inference follows: enough for shapes and paddings. */
+#define RX_MAX_TRACKED_VALUES 64
+/* Errors past this many help nobody, and a reply must stay small. */
+#define RX_MAX_DIAGNOSTICS 1000
+
+/* ---- Runs ---- */
+
+/* Nested calls, branches and loops of one run. Each level takes native stack. */
+#define RX_MAX_CALL_DEPTH 2048
+/* What `print` may write in one run. */
+#define RX_MAX_PRINTED_BYTES (4 * RX_MIB)
+/* More threads than this gain nothing on one request. */
+#define RX_MAX_THREADS 256
+/* Long enough for a large batch on a small machine. */
+#define RX_DEFAULT_TIMEOUT_MS 120000
+/* The tensors that one run holds at once, weights aside. */
+#define RX_DEFAULT_TENSOR_BYTES (4 * RX_GIB)
+/* Compiled models, packed weights included, that one service keeps. */
+#define RX_DEFAULT_CACHE_BYTES (4 * RX_GIB)
+
+/* ---- Requests ---- */
+
+/* Holds a model with a billion float32 weights. */
+#define RX_DEFAULT_BODY_BYTES (4 * RX_GIB)
+/* A larger result is better fetched in pieces. */
+#define RX_DEFAULT_REPLY_BYTES RX_GIB
+
+#endif

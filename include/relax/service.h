@@ -1,0 +1,72 @@
+/* The HTTP API without the HTTP: a request goes in as bytes and a reply comes out as bytes.
+ *
+ * A service keeps compiled models, threads and buffers between requests. Use one from one thread
+ * at a time; separate services are independent. */
+#ifndef RELAX_SERVICE_H
+#define RELAX_SERVICE_H
+
+#include "relax/relax.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct rx_service rx_service;
+typedef struct rx_request rx_request;
+typedef struct rx_reply rx_reply;
+
+typedef enum rx_setting {
+    RX_SETTING_THREADS = 0,      /* the most threads that one request may use */
+    RX_SETTING_TIMEOUT_MS = 1,   /* the longest that one request may take */
+    RX_SETTING_TENSOR_BYTES = 2, /* the memory for the tensors of one run */
+    RX_SETTING_CACHE_BYTES = 3,  /* the memory for compiled models */
+    RX_SETTING_BODY_BYTES = 4,   /* the largest body, once decompressed */
+    RX_SETTING_REPLY_BYTES = 5,
+} rx_setting;
+
+/* A model's id: 64 hexadecimal digits and a terminator. */
+#define RX_ID_SIZE 65
+
+/* Where stored models live. Every function gets `user` first. */
+typedef struct rx_store {
+    void *user;
+    /* Gives the id that `reference`, a name or an id, stands for, or RX_NOT_FOUND. */
+    rx_status (*resolve)(void *user, const char *reference, char out_id[RX_ID_SIZE]);
+    /* Lends the content of a model until `close`. RX_INVALID means that it is damaged. */
+    rx_status (*open)(void *user, const char *id, rx_bytes *out_content);
+    void (*close)(void *user, rx_bytes content);
+    /* Keeps the concatenation of `pieces` and gives its id. */
+    rx_status (*save)(void *user, const rx_bytes *pieces, size_t count, char out_id[RX_ID_SIZE]);
+} rx_store;
+
+/* `store` is copied, and may be NULL. Returns NULL when out of memory. */
+RX_API rx_service *rx_service_new(const rx_store *store);
+RX_API void rx_service_free(rx_service *service);
+/* Takes effect from the next request. RX_INVALID for an unknown setting or a value below 1. */
+RX_API rx_status rx_service_set(rx_service *service, rx_setting setting, int64_t value);
+
+/* `action` is "infer", "legalize", "transform", "run" or "ops", as in the routes of those names;
+ * "upload", which checks a model and saves it in the store; or "describe", which gives the
+ * signature of the stored model that the option "model" names. `body` is borrowed until the
+ * request is freed. Returns NULL when out of memory. */
+RX_API rx_request *rx_request_new(const char *action, rx_bytes body);
+RX_API void rx_request_free(rx_request *request);
+/* Adds a decoded query parameter; a name may repeat. Both strings are copied. */
+RX_API rx_status rx_request_add_option(rx_request *request, const char *name, const char *value);
+/* Adds an HTTP header, such as Content-Type or Accept. Both strings are copied. */
+RX_API rx_status rx_request_add_header(rx_request *request, const char *name, const char *value);
+
+/* Never returns NULL: a failure of any kind is a reply with diagnostics. */
+RX_API rx_reply *rx_service_handle(rx_service *service, const rx_request *request);
+
+RX_API int rx_reply_http_status(const rx_reply *reply);
+RX_API const char *rx_reply_content_type(const rx_reply *reply);
+/* Valid until the reply is freed. */
+RX_API rx_bytes rx_reply_body(const rx_reply *reply);
+RX_API void rx_reply_free(rx_reply *reply);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,17 @@
+# Each tests/unit/test_*.c is a cmocka program; the other C files there are shared helpers.
+UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
+UNIT_HELPERS := $(call objects_of,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)))
+UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
+
+.PHONY: unit-tests
+$(BUILD)/obj/tests/%.o: LOCAL_FLAGS += -Icore -ffp-contract=off
+
+$(BUILD)/tests/libhelpers.a: $(UNIT_HELPERS)
+	@mkdir -p $(@D) && rm -f $@
+	$(AR) rcs $@ $^
+
+$(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/tests/libhelpers.a $(BUILD)/librelax.a
+	$(LINK) $^ $(CORE_LIBS) $(shell $(PKG_CONFIG) --libs cmocka) -o $@
+
+unit-tests: $(UNIT_PROGRAMS)
+	@failed=0; for program in $^; do $$program || failed=1; done; exit $$failed
