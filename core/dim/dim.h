@@ -1,0 +1,144 @@
+/* Symbolic integers and conditions on them.
+ *
+ * A dimension is a polynomial over symbols and opaque terms (floor division, modulo, min, max,
+ * select). Dimensions are immutable, canonical and interned, so equal pointers mean equal values.
+ * Every simplification holds for all values of the symbols for which no divisor is 0. Arithmetic
+ * that overflows, or passes RX_MAX_DIM_SIZE, throws. */
+#ifndef RX_DIM_DIM_H
+#define RX_DIM_DIM_H
+
+#include "base/table.h"
+#include "base/text.h"
+
+typedef enum rx_dim_kind {
+    RX_DIM_INT,
+    RX_DIM_SYMBOL,
+    RX_DIM_SUM,     /* value + the sum of coefficients[i] * operands[i]; no operand is a sum */
+    RX_DIM_PRODUCT, /* of symbols and opaque terms, which may repeat */
+    RX_DIM_FLOOR_DIV,
+    RX_DIM_MOD, /* takes the divisor's sign, as in Python */
+    RX_DIM_MIN,
+    RX_DIM_MAX,
+    RX_DIM_SELECT, /* condition, then, else */
+    /* Conditions. True and false are the integers 1 and 0. */
+    RX_COND_GE, /* operands[0] >= 0 */
+    RX_COND_EQ, /* operands[0] == 0 */
+    RX_COND_NE,
+    RX_COND_AND,
+    RX_COND_OR,
+} rx_dim_kind;
+
+typedef enum rx_symbol_flags {
+    RX_SYMBOL_SIGNED = 1, /* may be negative: the value of a scalar, not an extent */
+    RX_SYMBOL_FRESH = 2,  /* named by us */
+} rx_symbol_flags;
+
+/* INT64_MIN and INT64_MAX stand for no bound. */
+typedef struct rx_interval {
+    int64_t low, high;
+} rx_interval;
+
+typedef struct rx_dim {
+    rx_dim_kind kind;
+    unsigned flags; /* of the symbol, or of all the symbols inside */
+    struct rx_dims *table;
+    int64_t value;    /* an integer; a sum's constant term; a symbol's index in its table */
+    const char *name; /* of a symbol */
+    size_t count;
+    const struct rx_dim *const *operands;
+    const int64_t *coefficients;
+    rx_interval range; /* holds for all values of the symbols */
+    size_t id;         /* the order of creation, which is the canonical order of operands */
+    size_t size;       /* operands and operators, written out */
+} rx_dim;
+
+typedef rx_dim rx_cond;
+typedef RX_VECTOR(const rx_dim *) rx_dim_list;
+
+/* The dimensions of one module. Start one with `rx_dims dims = {.arena = arena}`. */
+typedef struct rx_dims {
+    rx_arena *arena;
+    rx_table interned;
+    rx_table names; /* to the first symbol of each name */
+    size_t symbol_count, fresh_count;
+    const rx_dim *small_ints[64];
+} rx_dims;
+
+const rx_dim *rx_dim_int(rx_dims *dims, int64_t value);
+/* The same name and flags give the same symbol. */
+const rx_dim *rx_dim_symbol(rx_dims *dims, const char *name, unsigned flags);
+/* A new symbol, whose name starts with `_`. */
+const rx_dim *rx_dim_fresh(rx_dims *dims, unsigned flags);
+
+static inline bool rx_dim_is_int(const rx_dim *dim) {
+    return dim->kind == RX_DIM_INT;
+}
+
+static inline bool rx_dim_is(const rx_dim *dim, int64_t value) {
+    return dim->kind == RX_DIM_INT && dim->value == value;
+}
+
+const rx_dim *rx_dim_add(const rx_dim *a, const rx_dim *b);
+const rx_dim *rx_dim_sub(const rx_dim *a, const rx_dim *b);
+const rx_dim *rx_dim_mul(const rx_dim *a, const rx_dim *b);
+const rx_dim *rx_dim_add_int(const rx_dim *a, int64_t b);
+const rx_dim *rx_dim_mul_int(const rx_dim *a, int64_t b);
+const rx_dim *rx_dim_product(rx_dims *dims, const rx_dim *const *factors, size_t count);
+/* A divisor that is the integer 0 throws. */
+const rx_dim *rx_dim_floor_div(const rx_dim *a, const rx_dim *b);
+const rx_dim *rx_dim_floor_div_int(const rx_dim *a, int64_t b);
+const rx_dim *rx_dim_ceil_div(const rx_dim *a, const rx_dim *b);
+const rx_dim *rx_dim_mod(const rx_dim *a, const rx_dim *b);
+const rx_dim *rx_dim_min(const rx_dim *a, const rx_dim *b);
+const rx_dim *rx_dim_max(const rx_dim *a, const rx_dim *b);
+const rx_dim *rx_dim_select(const rx_cond *condition, const rx_dim *then, const rx_dim *otherwise);
+
+const rx_cond *rx_cond_eq(const rx_dim *a, const rx_dim *b);
+const rx_cond *rx_cond_ne(const rx_dim *a, const rx_dim *b);
+const rx_cond *rx_cond_le(const rx_dim *a, const rx_dim *b);
+const rx_cond *rx_cond_lt(const rx_dim *a, const rx_dim *b);
+const rx_cond *rx_cond_eq_int(const rx_dim *a, int64_t b);
+const rx_cond *rx_cond_at_least(const rx_dim *a, int64_t b);
+const rx_cond *rx_cond_and(const rx_cond *a, const rx_cond *b);
+const rx_cond *rx_cond_or(const rx_cond *a, const rx_cond *b);
+const rx_cond *rx_cond_not(const rx_cond *a);
+/* 1 where the condition holds, else 0. */
+const rx_dim *rx_cond_indicator(const rx_cond *condition);
+
+/* A condition that is neither may still be decided by a prover. */
+static inline bool rx_cond_is_true(const rx_cond *condition) {
+    return rx_dim_is(condition, 1);
+}
+
+static inline bool rx_cond_is_false(const rx_cond *condition) {
+    return rx_dim_is(condition, 0);
+}
+
+/* Replaces all symbols at once. Where `replace` gives NULL, so does the whole. */
+typedef const rx_dim *rx_replace_symbol(const void *argument, const rx_dim *symbol);
+const rx_dim *rx_dim_substitute(const rx_dim *dim, rx_replace_symbol *replace,
+                                const void *argument);
+const rx_dim *rx_dim_replace(const rx_dim *dim, const rx_dim *symbol, const rx_dim *value);
+
+/* Adds to `symbols` those of `dim` that it lacks. */
+void rx_dim_collect_symbols(const rx_dim *dim, rx_arena *arena, rx_dim_list *symbols);
+
+/* `values` is indexed by each symbol's `value`. A condition gives 0 or 1. */
+int64_t rx_dim_evaluate(const rx_dim *dim, const int64_t *values);
+/* The same, but returns false instead of throwing on overflow or division by zero. */
+bool rx_dim_try_evaluate(const rx_dim *dim, const int64_t *values, int64_t *out_value);
+
+/* Python's syntax. The string lives in the table's arena. */
+void rx_dim_print(rx_text *text, const rx_dim *dim);
+const char *rx_dim_string(const rx_dim *dim);
+
+typedef const rx_dim *rx_resolve_symbol(void *argument, const char *name);
+/* Both throw RX_CODE_INVALID_DIMENSION with the cause. A lone "?" is not theirs to read. */
+const rx_dim *rx_dim_parse(rx_dims *dims, const char *text, rx_resolve_symbol *resolve,
+                           void *argument);
+const rx_cond *rx_cond_parse(rx_dims *dims, const char *text, rx_resolve_symbol *resolve,
+                             void *argument);
+/* Whether `text` can be the name of a symbol. */
+bool rx_is_symbol_name(const char *text);
+
+#endif

@@ -1,0 +1,122 @@
+/* The IR. A function is a block of nodes in the order that they run; a node is its own result, and
+ * its arguments come before it. Nested expressions are nodes without a name. Everything lives in
+ * the module's arena, and passes change a module in place. */
+#ifndef RX_IR_MODULE_H
+#define RX_IR_MODULE_H
+
+#include "base/diagnostics.h"
+#include "ir/attr.h"
+#include "ir/type.h"
+
+typedef enum rx_node_kind {
+    RX_NODE_PARAM, /* in a block's `params`, not its `nodes` */
+    RX_NODE_CONST,
+    RX_NODE_SHAPE, /* its values are in its type */
+    RX_NODE_PRIM,  /* an integer or bool has its value in its type; a float, in `real` */
+    RX_NODE_STRING,
+    RX_NODE_DTYPE,
+    RX_NODE_NULL,
+    RX_NODE_GLOBAL,
+    RX_NODE_EXTERN, /* named by `string` */
+    RX_NODE_ALIAS,  /* another name for args[0] */
+    RX_NODE_TUPLE,
+    RX_NODE_GET,
+    RX_NODE_OP,
+    RX_NODE_CALL,       /* args[0] is the callee */
+    RX_NODE_MATCH_CAST, /* checks args[0] against its own type, at run time */
+    RX_NODE_IF,         /* args[0] chooses blocks[0] or blocks[1] */
+    RX_NODE_LOOP,       /* see rx_build_loop */
+    RX_NODE_CHECK,      /* a requirement: the run stops here unless `check` holds */
+    RX_NODE_OBSERVE,    /* shows args[0], under the name `string`, to the run's observer */
+} rx_node_kind;
+
+typedef struct rx_check {
+    const rx_cond *condition;
+    rx_code code;
+    const char *message; /* what is wrong where it does not hold */
+} rx_check;
+
+typedef struct rx_node {
+    rx_node_kind kind;
+    const rx_type *type;
+    const char *name; /* the user's, or NULL */
+    const rx_origin *origin;
+    size_t id; /* below its module's `node_count`: an index for a pass's tables */
+    struct rx_node **args;
+    size_t arg_count;
+    /* The symbols that get their values from this node's result. Each stands alone in its type. */
+    const rx_dim *const *defines;
+    size_t define_count;
+    union {
+        struct {
+            const struct rx_op *op;
+            const rx_attr *attrs; /* one for each of the schema's, in its order */
+            const rx_type *const *sinfo_args;
+            size_t sinfo_count;
+        };
+        const rx_tensor *tensor; /* its data may be absent, or point into the uploaded file */
+        double real;
+        const char *string;
+        rx_dtype dtype;
+        struct rx_function *function;
+        size_t index;               /* of a field */
+        struct rx_block *blocks[2]; /* a loop has only the first */
+        rx_check check;
+    };
+} rx_node;
+
+typedef RX_VECTOR(rx_node *) rx_node_list;
+
+typedef struct rx_block {
+    rx_node_list params, nodes;
+    rx_node *result; /* NULL in a function whose result has an error */
+} rx_block;
+
+/* What inference found for one of the user's names. Passes leave this record alone. */
+typedef struct rx_binding {
+    const char *name;
+    const rx_type *type;
+    const rx_origin *origin;
+} rx_binding;
+
+typedef struct rx_function {
+    const char *name;
+    const rx_origin *origin;
+    bool pure;
+    rx_block body;
+    const rx_type *declared_result; /* a pattern, or NULL */
+    /* What callers see. NULL until the result is declared or inferred. */
+    const rx_type *type;
+    RX_VECTOR(rx_binding) bindings; /* in order, those of branches and loops included */
+    /* The outputs of an ONNX graph. With more than one, the result is a tuple of them. */
+    const char *const *output_names;
+    size_t output_count;
+} rx_function;
+
+typedef struct rx_module {
+    rx_arena *arena;
+    rx_dims dims;
+    RX_VECTOR(rx_function *) functions;
+    rx_table functions_by_name;
+    size_t node_count;
+} rx_module;
+
+rx_module *rx_module_new(rx_arena *arena);
+/* NULL if there is none of that name. */
+rx_function *rx_find_function(const rx_module *module, const char *name);
+/* Declares an empty function. The name must be new; it is copied. */
+rx_function *rx_add_function(rx_module *module, const char *name, bool pure,
+                             const rx_origin *origin);
+
+/* The node that `node` is another name for, or itself. */
+rx_node *rx_resolve(const rx_node *node);
+/* 2 for a branch, 1 for a loop, otherwise 0. */
+size_t rx_block_count(const rx_node *node);
+/* Whether it must run even if nothing uses its result. */
+bool rx_has_effect(const rx_node *node);
+
+/* Visits every node of a block in order, those of nested blocks before their owner. */
+typedef void rx_visit_node(void *argument, rx_node *node);
+void rx_walk_block(const rx_block *block, rx_visit_node *visit, void *argument);
+
+#endif

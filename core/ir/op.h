@@ -1,0 +1,118 @@
+/* One descriptor holds all that is known of an operator. Decoding, checking, printing, /v1/ops and
+ * the operator reference are derived from it. */
+#ifndef RX_IR_OP_H
+#define RX_IR_OP_H
+
+#include "ir/module.h"
+
+typedef struct rx_builder rx_builder;
+typedef struct rx_launch rx_launch;
+typedef struct rx_cpu rx_cpu;
+
+/* What an argument must be, and so what a bare number or array becomes in its place. */
+typedef enum rx_param_kind {
+    RX_TAKES_TENSOR,
+    RX_TAKES_OPERAND, /* a tensor or a prim */
+    RX_TAKES_TENSORS, /* a tuple of tensors, not empty */
+    RX_TAKES_SHAPE,
+    RX_TAKES_PRIM,
+    RX_TAKES_PRIMS, /* a tuple of integer prims */
+    RX_TAKES_STRING,
+    RX_TAKES_DTYPE,
+    RX_TAKES_FUNC,
+    RX_TAKES_TUPLE,
+    RX_TAKES_ANY,
+} rx_param_kind;
+
+typedef enum rx_param_flags {
+    RX_OPTIONAL = 1,     /* may be left out, or null */
+    RX_VARIADIC = 2,     /* the last parameter: any number of arguments, none included */
+    RX_SAME_DTYPE = 4,   /* all the parameters with this flag have one dtype */
+    RX_SIGNED_SHAPE = 8, /* a shape that may hold negative values */
+} rx_param_flags;
+
+typedef struct rx_param {
+    const char *name;
+    rx_param_kind kind;
+    unsigned dtypes; /* rx_dtype_class bits; 0 for any */
+    unsigned flags;
+} rx_param;
+
+typedef struct rx_attr_spec {
+    const char *name;
+    rx_attr_kind kind;
+    rx_attr fallback;    /* RX_REQUIRED, RX_NONE or a value. Null is allowed where it is RX_NONE. */
+    const char *choices; /* for a string: "clip|wrap", or NULL */
+    bool nullable;       /* allows null beside another default */
+} rx_attr_spec;
+
+typedef enum rx_op_flags {
+    RX_OP_IMPURE = 1,
+    RX_OP_TAKES_SINFO = 2,
+    /* Its run hook takes values of any rank and dtype. A call of another operator whose types are
+     * not closed is inferred and legalized again at run time, with its arguments as constants. */
+    RX_OP_RUNS_OPEN = 4,
+    RX_OP_SETS_DEVICE = 8,     /* otherwise results get the one vdevice that the arguments share */
+    RX_OP_VIEW = 16,           /* its result shares the memory of its first argument */
+    RX_OP_UNALIGNED = 32,      /* reads a first argument that is not aligned */
+    RX_OP_NO_FOLD = 64,        /* is not evaluated at compile time */
+    RX_OP_INTERNAL = 128,      /* made by the optimizer alone, and not in the registry */
+    RX_OP_TAKES_DTENSOR = 256, /* a dtensor passes where it asks for a tensor */
+} rx_op_flags;
+
+typedef struct rx_op {
+    const char *name;
+    const char *doc;           /* one sentence */
+    const rx_param *params;    /* ends with a NULL name; NULL for none */
+    const rx_attr_spec *attrs; /* likewise */
+    unsigned flags;
+    int variant; /* tells apart the operators of a family that share hooks */
+
+    /* Gives the result's type, or a pattern for it. The arguments have passed the schema, but their
+     * ranks and dtypes may be unknown. What it needs of dimensions, it states with RX_REQUIRE. */
+    const rx_type *(*infer)(rx_builder *b, const rx_node *call);
+    /* Emits the same computation in simpler operators. It sees only closed argument types, unless
+     * the operator is RX_OP_RUNS_OPEN. A primitive may have one too, which returns NULL to stay. */
+    rx_node *(*legalize)(rx_builder *b, const rx_node *call);
+
+    /* Only a primitive has these. `prepare` runs once, when the plan is made. It sets bit i of
+     * `out_unread` where `run` will not read the data of the constant argument i. */
+    const void *(*prepare)(rx_cpu *cpu, rx_arena *arena, const rx_node *call, unsigned *out_unread);
+    void (*run)(rx_launch *launch);
+} rx_op;
+
+#define RX_PARAMS(...) ((const rx_param[]){__VA_ARGS__, {0}})
+#define RX_ATTRS(...) ((const rx_attr_spec[]){__VA_ARGS__, {0}})
+
+static inline bool rx_op_is_primitive(const rx_op *op) {
+    return op->run != NULL;
+}
+
+size_t rx_op_param_count(const rx_op *op);
+size_t rx_op_attr_count(const rx_op *op);
+/* The parameter that argument `index` is for, or NULL if there are too many. */
+const rx_param *rx_op_param(const rx_op *op, size_t index);
+/* "tensor", "shape", ... */
+const char *rx_param_kind_name(rx_param_kind kind);
+
+/* Whether `node`, or what it is an alias of, calls the operator of that name. */
+bool rx_is_call_of(const rx_node *node, const char *op_name);
+
+/* NULL for an optional argument that is left out or null. */
+rx_node *rx_arg(const rx_node *call, size_t index);
+const rx_type *rx_arg_type(const rx_node *call, size_t index);
+
+/* The attribute must be in the schema. For a null one, these give 0, NULL or RX_DTYPE_UNKNOWN. */
+const rx_attr *rx_attr_of(const rx_node *call, const char *name);
+bool rx_attr_is_null(const rx_node *call, const char *name);
+bool rx_attr_bool(const rx_node *call, const char *name);
+int64_t rx_attr_int(const rx_node *call, const char *name);
+double rx_attr_float(const rx_node *call, const char *name);
+const char *rx_attr_string(const rx_node *call, const char *name);
+rx_dtype rx_attr_dtype(const rx_node *call, const char *name);
+/* Whether a string attribute is `choice`. */
+bool rx_attr_is(const rx_node *call, const char *name, const char *choice);
+/* All the attributes of a call, to pass on to another. */
+rx_attrs rx_attrs_of(rx_arena *arena, const rx_node *call);
+
+#endif

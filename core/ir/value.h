@@ -1,0 +1,49 @@
+/* The values of a run. */
+#ifndef RX_IR_VALUE_H
+#define RX_IR_VALUE_H
+
+#include "tensor/pool.h"
+#include "tensor/tensor.h"
+
+typedef enum rx_value_kind {
+    RX_VALUE_NULL,
+    RX_VALUE_TENSOR,
+    RX_VALUE_SHAPE, /* tensor.rank and tensor.shape */
+    RX_VALUE_PRIM,  /* `tensor`, of rank 0 */
+    RX_VALUE_TUPLE,
+    RX_VALUE_STRING,
+    RX_VALUE_DTYPE,    /* tensor.dtype */
+    RX_VALUE_FUNCTION, /* `function`, or the extern `string`; `fields` are a closure's captures */
+    RX_VALUE_STORAGE,  /* `tensor`, a vector of bytes */
+} rx_value_kind;
+
+/* Immutable once shared. One that lives outside a pool (an input, a constant) is all zeros but for
+ * what its kind uses; counting its references does nothing. */
+typedef struct rx_value {
+    rx_value_kind kind;
+    rx_buffer *self;   /* holds this struct, and counts its references */
+    rx_buffer *buffer; /* holds the tensor's data; NULL where that is borrowed */
+    rx_tensor tensor;
+    struct rx_value **fields;
+    size_t field_count;
+    const char *string;
+    const struct rx_function *function;
+} rx_value;
+
+/* Each new value has one reference. The caller fills `fields` with references that it owns. */
+rx_value *rx_value_new(rx_pool *pool, rx_value_kind kind, size_t field_count);
+/* A tensor with new data, not zeroed, for the dense `form`. */
+rx_value *rx_value_new_tensor(rx_pool *pool, const rx_tensor *form);
+/* A tensor that shares the data of `owner`. */
+rx_value *rx_value_new_view(rx_pool *pool, const rx_tensor *view, const rx_value *owner);
+/* The caller stores the value at `tensor.data`. */
+rx_value *rx_value_new_prim(rx_pool *pool, rx_dtype dtype);
+rx_value *rx_value_new_shape(rx_pool *pool, int rank, const int64_t *values);
+
+rx_value *rx_value_retain(rx_value *value);
+void rx_value_release(rx_value *value);
+
+/* For messages, in the notation of types: "float32[2, 3]". */
+const char *rx_value_string(rx_arena *arena, const rx_value *value);
+
+#endif

@@ -1,0 +1,63 @@
+/* Short ways to emit calls, for legalization and for importers.
+ *
+ * Nest at most one emitting call among another's arguments: C leaves their order open, and the IR
+ * must not depend on the compiler. Functions that take an axis need a known rank, and want the axis
+ * already in range unless they say otherwise. */
+#ifndef RX_OPS_COMPOSE_H
+#define RX_OPS_COMPOSE_H
+
+#include "ir/builder.h"
+
+/* Any operator of the registry: rx_emit(b, "nn.softmax", RX_ARGS(x), RX_WITH({"axis", RX_INT(1)}))
+ */
+rx_node *rx_emit(rx_builder *b, const char *op, rx_nodes args, rx_attrs attrs);
+rx_node *rx_unary(rx_builder *b, const char *op, rx_node *x);
+rx_node *rx_binary(rx_builder *b, const char *op, rx_node *x, rx_node *y);
+/* `x op value`, with the value in the dtype of `x`. */
+rx_node *rx_binary_scalar(rx_builder *b, const char *op, rx_node *x, double value);
+rx_node *rx_where(rx_builder *b, rx_node *condition, rx_node *x, rx_node *y);
+/* The primitive map of an expression (see ir/expression.h): rx_map(b, "exp(negative(x0))", ...) */
+rx_node *rx_map(rx_builder *b, const char *expression, rx_nodes inputs);
+/* `x` itself if it has that dtype. */
+rx_node *rx_cast(rx_builder *b, rx_node *x, rx_dtype dtype);
+
+/* Constant tensors of rank 0. */
+rx_node *rx_scalar(rx_builder *b, rx_dtype dtype, double value);
+rx_node *rx_scalar_int(rx_builder *b, rx_dtype dtype, int64_t value);
+/* An int64 prim, and a tuple of them. */
+rx_node *rx_prim(rx_builder *b, const rx_dim *value);
+rx_node *rx_prims(rx_builder *b, const rx_dim *const *values, size_t count);
+/* A dimension as a tensor of rank 0, and several as an int64 vector. */
+rx_node *rx_dim_tensor(rx_builder *b, rx_dtype dtype, const rx_dim *value);
+rx_node *rx_dims_tensor(rx_builder *b, const rx_dim *const *values, size_t count);
+/* A prim as a tensor of rank 0; a tensor as it is. */
+rx_node *rx_as_tensor(rx_builder *b, rx_node *operand);
+/* The elements of an integer tensor with a static count of at most RX_MAX_TRACKED_VALUES, or the
+ * value of an integer prim. Those that inference does not know become signed symbols, which the run
+ * reads from the tensor. This is how a run-time operand can serve as a shape, a bound or a pad. */
+const rx_dim *const *rx_read_dims(rx_builder *b, rx_node *integers, size_t *out_count);
+
+/* The fields of any tuple-valued node. */
+rx_nodes rx_fields(rx_builder *b, rx_node *tuple);
+
+/* Every dimension is meant as it stands: 0 is an empty axis. */
+rx_node *rx_reshape(rx_builder *b, rx_node *x, int rank, const rx_dim *const *shape);
+rx_node *rx_broadcast(rx_builder *b, rx_node *x, int rank, const rx_dim *const *shape);
+rx_node *rx_permute(rx_builder *b, rx_node *x, const int *axes);
+rx_node *rx_move_axis(rx_builder *b, rx_node *x, int from, int to);
+/* Inserts, or removes, an axis of extent 1. */
+rx_node *rx_insert_axis(rx_builder *b, rx_node *x, int axis);
+rx_node *rx_remove_axis(rx_builder *b, rx_node *x, int axis);
+/* A vector, reshaped to broadcast along `axis` of a tensor of `rank`. */
+rx_node *rx_along_axis(rx_builder *b, rx_node *vector, int axis, int rank);
+/* `count` elements from `start`, which must all exist; `step` may be negative. */
+rx_node *rx_slice(rx_builder *b, rx_node *x, int axis, const rx_dim *start, const rx_dim *count,
+                  int64_t step);
+rx_node *rx_concat(rx_builder *b, rx_nodes tensors, int axis);
+/* int64[count]: 0, 1, 2, ... */
+rx_node *rx_iota(rx_builder *b, const rx_dim *count);
+rx_node *rx_full(rx_builder *b, rx_dtype dtype, double value, int rank, const rx_dim *const *shape);
+/* `op` is "sum", "mean", "prod", "max" or "min". */
+rx_node *rx_reduce(rx_builder *b, const char *op, rx_node *x, rx_axis_set axes, bool keep_axes);
+
+#endif

@@ -1,0 +1,35 @@
+/* The passes. Each changes a module without errors in place, and throws if it cannot. */
+#ifndef RX_PASSES_PASSES_H
+#define RX_PASSES_PASSES_H
+
+#include "ir/builder.h"
+#include "kernels/cpu.h"
+
+/* Rewrites calls until only primitives remain, or for `rounds` rounds if that is above 0. A call
+ * whose ranks or dtypes are unknown stays as it is; a run legalizes it once they are known. */
+void rx_legalize(rx_module *module, rx_diagnostics *diagnostics, int rounds);
+/* Warns of each call that is not of a primitive. */
+void rx_report_unlegalized(const rx_module *module, rx_diagnostics *diagnostics);
+
+/* Replaces primitive calls on constants by their results, with the executor's own kernels. */
+void rx_fold_constants(rx_module *module, rx_diagnostics *diagnostics, rx_cpu *cpu);
+/* Merges elementwise maps. */
+void rx_fuse_maps(rx_module *module, rx_diagnostics *diagnostics);
+/* Looks through aliases and fields of tuples, and removes what is unused and has no effect. */
+void rx_remove_dead_code(rx_module *module);
+/* Replaces the layer norms, activations and attention that exporters spell out. */
+void rx_recognize_patterns(rx_module *module, rx_diagnostics *diagnostics);
+/* Moves bias, residual and activation into matrix products and convolutions. The calls that it
+ * makes are internal, so the module can afterwards only be run. */
+void rx_fuse_epilogues(rx_module *module, rx_diagnostics *diagnostics);
+
+/* Makes a run show the bindings for which `wanted` is true to its observer. Run it before any other
+ * pass. The names that it is asked about and shows are `function.binding` outside `entry`. */
+typedef bool rx_wants_binding(void *argument, const char *name);
+void rx_observe_bindings(rx_module *module, const rx_function *entry, rx_wants_binding *wanted,
+                         void *argument);
+
+/* Throws an internal error unless every node and symbol is defined before it is used. */
+void rx_verify(const rx_module *module);
+
+#endif

@@ -1,0 +1,48 @@
+/* Compiling a function and running it.
+ *
+ * A program keeps its symbols open, so one serves every input shape. It is immutable, and several
+ * threads may run it at once, each with its own rx_run. */
+#ifndef RX_RUNTIME_RUNTIME_H
+#define RX_RUNTIME_RUNTIME_H
+
+#include "ir/module.h"
+#include "ir/value.h"
+#include "kernels/cpu.h"
+
+typedef struct rx_program rx_program;
+
+typedef enum rx_optimization {
+    RX_OPTIMIZE,
+    RX_UNOPTIMIZED, /* only legalizes: every primitive runs by itself */
+} rx_optimization;
+
+/* Compiles `entry` and what it calls, in the module's arena. The module must have no errors, and
+ * afterwards only its functions' `bindings`, parameters and types still describe it. Throws. */
+rx_program *rx_compile(rx_module *module, const rx_function *entry, rx_optimization optimization,
+                       rx_cpu *cpu, rx_diagnostics *diagnostics);
+
+/* Sees a value that rx_observe_bindings asked for, and may throw. `nanos` is the time that the run
+ * has spent since the last one. The value is borrowed: retain it to keep it. */
+typedef void rx_observer(void *argument, const char *name, rx_value *value, int64_t nanos);
+
+typedef struct rx_run {
+    rx_cpu *cpu; /* with the instruction set that the program was compiled for */
+    rx_arena *arena;
+    rx_diagnostics *diagnostics;
+    int64_t deadline; /* on the clock of rx_now_nanos; 0 for none */
+    rx_text *printed; /* receives the output of `print` */
+    rx_observer *observer;
+    void *observer_argument;
+} rx_run;
+
+/* Checks `inputs`, one for each parameter, and runs. Returns NULL after reporting a failure.
+ * The result's tensors have any strides, and may share memory with the inputs or the program.
+ * Everything that the run made stays valid until the caller resets the cpu's pool, which it must do
+ * after a failure too. */
+rx_value *rx_execute(const rx_program *program, const rx_run *run, rx_value *const *inputs);
+
+/* The value of a node of a module under construction, if it depends on constants alone; else NULL.
+ * For importers, where an operand that must be static is computed. */
+const rx_tensor *rx_evaluate_constant(rx_arena *arena, const rx_node *node);
+
+#endif
