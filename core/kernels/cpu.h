@@ -39,6 +39,13 @@ void rx_threads_free(rx_threads *threads);
 typedef void rx_task(void *argument, int64_t index, int thread);
 void rx_parallel_for(rx_cpu *cpu, int64_t count, rx_task *task, void *argument);
 
+/* The same over consecutive ranges of [0, count), each `grain` long but for the last. */
+typedef void rx_range_task(void *argument, int64_t begin, int64_t end, int thread);
+void rx_parallel_ranges(rx_cpu *cpu, int64_t count, int64_t grain, rx_range_task *task,
+                        void *argument);
+/* The grain that makes a range worth a task, for items that touch `cost` elements each. */
+int64_t rx_grain(int64_t cost);
+
 static inline int rx_thread_count(const rx_cpu *cpu) {
     return cpu->threads && cpu->thread_count > 1 ? cpu->thread_count : 1;
 }
@@ -48,7 +55,29 @@ void *rx_scratch(rx_cpu *cpu, int64_t count, size_t size);
 rx_tensor rx_scratch_tensor(rx_cpu *cpu, rx_dtype dtype, int rank, const int64_t *shape);
 void rx_release_scratch(rx_cpu *cpu);
 
+/* Scratch memory of which each thread has its own aligned part. */
+typedef struct rx_workspace {
+    char *data;
+    size_t stride;
+} rx_workspace;
+
+rx_workspace rx_workspace_new(rx_cpu *cpu, int64_t count, size_t size);
+
+static inline void *rx_workspace_of(const rx_workspace *workspace, int thread) {
+    return workspace->data + (size_t)thread * workspace->stride;
+}
+
 /* `tensor` itself if it is row-major, aligned and of that dtype; otherwise such a scratch copy. */
 rx_tensor rx_row_major(rx_cpu *cpu, const rx_tensor *tensor, rx_dtype dtype);
+/* The same for a tensor that is dense with axis 1 innermost. */
+rx_tensor rx_channels_last(rx_cpu *cpu, const rx_tensor *tensor, rx_dtype dtype);
+/* Like rx_row_major, but only the last axis need be dense, and a broadcast of the other axes stays
+ * one. */
+rx_tensor rx_dense_rows(rx_cpu *cpu, const rx_tensor *tensor, rx_dtype dtype);
+
+/* Where to compute a dense `out` in `dtype`: `out` itself, or scratch memory laid out like it.
+ * rx_deliver then moves the result to `out` if it is not there. */
+rx_tensor rx_staging(rx_cpu *cpu, const rx_tensor *out, rx_dtype dtype);
+void rx_deliver(rx_cpu *cpu, const rx_tensor *staged, const rx_tensor *out);
 
 #endif

@@ -29,6 +29,8 @@ typedef enum rx_reduction {
 /* `out` has the dtype and shape of `x`, with 1 on the reduced axes. */
 void rx_kernel_reduce(rx_cpu *cpu, rx_reduction reduction, const rx_tensor *x, rx_axis_set axes,
                       const rx_tensor *out);
+/* Stores what a reduction of no elements gives. */
+void rx_reduce_nothing(rx_reduction reduction, rx_dtype dtype, void *out);
 /* The first position of the largest (or least) element, or of the first NaN. `out` is int64 with 1
  * on `axis`, which is not empty in `x`. */
 void rx_kernel_arg_reduce(rx_cpu *cpu, bool largest, const rx_tensor *x, int axis,

@@ -1,0 +1,10 @@
+#include "kernels/cpu.h"
+
+const rx_isa *rx_isa_best(void) {
+    return NULL;
+}
+
+const char *rx_isa_name(const rx_isa *isa) {
+    (void)isa;
+    return "reference";
+}
