@@ -28,6 +28,8 @@ typedef struct rx_cpu {
 
 /* The best that this processor has, or the one that the variable RELAX_ISA names. */
 const rx_isa *rx_isa_best(void);
+/* Those that this processor has, best first, and NULL after the last. */
+const rx_isa *rx_isa_available(int index);
 const char *rx_isa_name(const rx_isa *isa);
 
 /* Threads start when first needed and sleep when idle. Throws when out of memory. */

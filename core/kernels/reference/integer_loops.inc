@@ -4,7 +4,7 @@
 #include "kernels/reference/common_loops.inc"
 
 static inline bool TYPED(is_negative)(T a) {
-    return IS_SIGNED && (int64_t)a < 0;
+    return a < 1 && a != 0; /* `a < 0` draws a warning for unsigned types */
 }
 
 static inline T TYPED(negated)(T a) {
