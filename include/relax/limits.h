@@ -47,4 +47,28 @@
 /* A larger result is better fetched in pieces. */
 #define RX_DEFAULT_REPLY_BYTES RX_GIB
 
+/* ---- The daemon ---- */
+
+/* The headers and query of one request. Browsers and proxies stay below 8 KiB. */
+#define RX_MAX_HEAD_BYTES 32768
+/* A stored model's name is a file name, which most file systems limit to 255 bytes. */
+#define RX_MAX_NAME_LENGTH 128
+/* Each worker is a process with a cache of its own; beyond this, run several daemons. */
+#define RX_MAX_WORKERS 1024
+/* The heap of one worker: a run's tensors, the cache, and as much again for reading a model. */
+#define RX_DEFAULT_WORKER_BYTES (16 * RX_GIB)
+/* Bodies and replies in the daemon's hands, over all connections: two of the largest bodies. */
+#define RX_DEFAULT_BUFFERED_BYTES (8 * RX_GIB)
+/* Runs that wait for a worker, and as many checks. Past this, another replica is the quicker way.
+ */
+#define RX_DEFAULT_QUEUE_LENGTH 256
+/* Twice what full queues hold, so that waiting clients cannot lock others out. */
+#define RX_DEFAULT_CONNECTIONS 1024
+/* Longer than proxies keep an unused connection, so that they are the side that closes it. */
+#define RX_DEFAULT_IDLE_SECONDS 120
+/* Hundreds of ordinary models, yet a runaway client does not fill a typical disk. */
+#define RX_DEFAULT_STORE_BYTES (64 * RX_GIB)
+/* Ends before the 30 seconds after which Kubernetes kills a pod. */
+#define RX_DEFAULT_DRAIN_MS 25000
+
 #endif

@@ -1,0 +1,74 @@
+#include "common/channel.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "common/files.h"
+
+typedef union control_buffer {
+    char bytes[CMSG_SPACE(sizeof(int))];
+    struct cmsghdr aligned;
+} control_buffer;
+
+int mailbox_create(void) {
+    int fd = memfd_create("relaxd-mailbox", MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && ftruncate(fd, sizeof(mailbox)) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+        return fd;
+    close_quietly(fd);
+    return -1;
+}
+
+mailbox *mailbox_map(int fd) {
+    void *box = mmap(NULL, sizeof(mailbox), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return box == MAP_FAILED ? NULL : box;
+}
+
+void mailbox_unmap(mailbox *box) {
+    if (box)
+        munmap(box, sizeof *box);
+}
+
+bool channel_send(int socket, const void *packet, size_t size, int attached) {
+    struct iovec piece = {(void *)packet, size};
+    struct msghdr message = {.msg_iov = &piece, .msg_iovlen = 1};
+    control_buffer control = {0};
+    if (attached >= 0) {
+        message.msg_control = &control;
+        message.msg_controllen = sizeof control;
+        control.aligned.cmsg_level = SOL_SOCKET;
+        control.aligned.cmsg_type = SCM_RIGHTS;
+        control.aligned.cmsg_len = CMSG_LEN(sizeof attached);
+        memcpy(CMSG_DATA(&control.aligned), &attached, sizeof attached);
+    }
+    ssize_t sent = 0;
+    do
+        sent = sendmsg(socket, &message, MSG_NOSIGNAL);
+    while (sent < 0 && errno == EINTR);
+    return sent == (ssize_t)size;
+}
+
+arrival channel_receive(int socket, void *out_packet, size_t size, int *out_attached) {
+    struct iovec piece = {out_packet, size};
+    control_buffer control;
+    struct msghdr message = {.msg_iov = &piece,
+                             .msg_iovlen = 1,
+                             .msg_control = &control,
+                             .msg_controllen = CMSG_LEN(sizeof(int))};
+    *out_attached = -1;
+    ssize_t got = recvmsg(socket, &message, MSG_CMSG_CLOEXEC);
+    if (got < 0)
+        return errno == EAGAIN || errno == EINTR ? NOTHING_YET : CHANNEL_CLOSED;
+    const struct cmsghdr *header = CMSG_FIRSTHDR(&message);
+    if (header && header->cmsg_type == SCM_RIGHTS && header->cmsg_len == CMSG_LEN(sizeof(int)))
+        memcpy(out_attached, CMSG_DATA(header), sizeof *out_attached);
+    if (got == (ssize_t)size)
+        return ARRIVED;
+    close_quietly(*out_attached);
+    *out_attached = -1;
+    return CHANNEL_CLOSED;
+}

@@ -1,0 +1,51 @@
+/* The daemon's flags. Each is also an environment variable: --max-queue is RELAXD_MAX_QUEUE. */
+#ifndef RELAXD_OPTIONS_H
+#define RELAXD_OPTIONS_H
+
+#include <limits.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
+
+typedef struct options {
+    const char *host;
+    int64_t port;
+    int64_t workers;
+    int64_t threads;
+    const char *store;
+    const char *log;
+
+    const char *token_file;
+    const char *allow_hosts;
+    const char *tls_cert;
+    const char *tls_key;
+    bool allow_anonymous;
+
+    int64_t timeout_ms;
+    int64_t max_body_bytes;
+    int64_t max_reply_bytes;
+    int64_t max_tensor_bytes;
+    int64_t max_cache_bytes;
+    int64_t max_worker_bytes;
+    int64_t max_buffered_bytes;
+    int64_t max_store_bytes;
+    int64_t max_queue;
+    int64_t max_connections;
+    int64_t idle_seconds;
+    int64_t drain_delay_ms;
+    int64_t drain_timeout_ms;
+
+    /* Workers are started with the same arguments. */
+    int argc;
+    char **argv;
+    char default_store[PATH_MAX];
+} options;
+
+/* False if the program should end with `out_exit_status`; the help or the mistake is printed. */
+bool options_parse(options *out, int argc, char **argv, int *out_exit_status);
+
+/* Prints why the daemon cannot start, and returns false. */
+bool complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+#endif

@@ -1,0 +1,262 @@
+/* The way in: a request is routed and admitted on its headers, its body is gathered, and it goes to
+ * a worker while its connection is suspended. */
+#include "front/exchange.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "common/fields.h"
+#include "front/affinity.h"
+
+/* libmicrohttpd cannot answer in the middle of a body. This much more of a refused one is read in
+ * the hope of reaching its end; then the connection is closed. */
+#define MOST_DISCARDED_BYTES (64 * RX_MIB)
+
+static const char *header(const exchange *current, const char *name) {
+    return MHD_lookup_connection_value(current->connection, MHD_HEADER_KIND, name);
+}
+
+static const char *option(const exchange *current, const char *name) {
+    return MHD_lookup_connection_value(current->connection, MHD_GET_ARGUMENT_KIND, name);
+}
+
+static bool has_answer(const exchange *current) {
+    return current->answer.head.status != 0;
+}
+
+/* ---- Headers ---- */
+
+static bool wants_text(const exchange *current) {
+    const char *format = option(current, "format");
+    if (format)
+        return strcmp(format, "text") == 0;
+    const char *accepted = header(current, MHD_HTTP_HEADER_ACCEPT);
+    const char *text = accepted ? strcasestr(accepted, "text/plain") : NULL;
+    const char *json = accepted ? strcasestr(accepted, "application/json") : NULL;
+    return text && (!json || text < json);
+}
+
+/* A client's own id is kept if it is safe to repeat in a header and in the log. */
+static void choose_id(exchange *current) {
+    static const char safe[] =
+        "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_.:=+/";
+    const char *given = header(current, "X-Request-Id");
+    if (given && *given && strlen(given) < sizeof current->id && !given[strspn(given, safe)])
+        snprintf(current->id, sizeof current->id, "%s", given);
+    else
+        snprintf(current->id, sizeof current->id, "%016" PRIx64,
+                 current->daemon->next_request_id++);
+}
+
+static bool check_head_size(exchange *current) {
+    size_t size =
+        MHD_get_connection_info(current->connection, MHD_CONNECTION_INFO_REQUEST_HEADER_SIZE)
+            ->header_size;
+    if (size > RX_MAX_HEAD_BYTES)
+        answer_failure(&current->answer, FAILURE_HEAD_TOO_LARGE,
+                       "the request line and headers have %zu bytes, and the limit is %d "
+                       "(RX_MAX_HEAD_BYTES); options can go in the body",
+                       size, RX_MAX_HEAD_BYTES);
+    return !has_answer(current);
+}
+
+static bool check_route(exchange *current) {
+    const route_match *match = &current->match;
+    if (match->route)
+        return true;
+    if (*match->allowed)
+        answer_failure(&current->answer, FAILURE_WRONG_METHOD, "%s takes %s, not %s", current->path,
+                       match->allowed, current->method);
+    else
+        answer_failure(&current->answer, FAILURE_UNKNOWN_ROUTE,
+                       "there is no route %s; /openapi.json lists them", current->path);
+    return false;
+}
+
+static bool check_access(exchange *current) {
+    credentials given = {
+        .authorization = header(current, MHD_HTTP_HEADER_AUTHORIZATION),
+        .origin = header(current, MHD_HTTP_HEADER_ORIGIN),
+        .host = header(current, MHD_HTTP_HEADER_HOST),
+    };
+    return access_check(&current->daemon->access, given, current->match.route->needs,
+                        &current->answer);
+}
+
+static bool check_phase(exchange *current) {
+    if (current->daemon->phase >= PHASE_DRAINING && current->match.route->action)
+        answer_failure(&current->answer, FAILURE_DRAINING, "the daemon is shutting down");
+    return !has_answer(current);
+}
+
+/* Whether there is room for `more` bytes of the body. */
+static bool check_room(exchange *current, uint64_t more) {
+    const options *settings = current->daemon->settings;
+    if (more > (uint64_t)settings->max_body_bytes - current->received)
+        answer_failure(&current->answer, FAILURE_BODY_TOO_LARGE,
+                       "the body is larger than the limit of %" PRId64 " bytes (--max-body-bytes)",
+                       settings->max_body_bytes);
+    else if (more && payload_total_bytes() + more > (uint64_t)settings->max_buffered_bytes)
+        answer_failure(&current->answer, FAILURE_OVERLOADED,
+                       "the bodies and replies in transit would pass the limit of %" PRId64
+                       " bytes (--max-buffered-bytes)",
+                       settings->max_buffered_bytes);
+    return !has_answer(current);
+}
+
+static exchange *new_exchange(front *daemon, struct MHD_Connection *connection, const char *method,
+                              const char *path) {
+    client *who =
+        MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
+    exchange *current = who ? calloc(1, sizeof *current) : NULL;
+    if (!current)
+        return NULL;
+    daemon->open_exchanges++;
+    current->daemon = daemon;
+    current->connection = connection;
+    current->client = who;
+    current->began_at = uv_hrtime();
+    current->answer.as_text = wants_text(current);
+    snprintf(current->method, sizeof current->method, "%s", method);
+    snprintf(current->path, sizeof current->path, "%s", path);
+    choose_id(current);
+    route_find(method, path, &current->match);
+    return current;
+}
+
+/* An answer at this stage closes the connection, so it is given only to spare a body. */
+static enum MHD_Result admit(exchange *current) {
+    const char *length = header(current, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    bool chunked = header(current, MHD_HTTP_HEADER_TRANSFER_ENCODING) != NULL;
+    uint64_t declared = length && !chunked ? strtoull(length, NULL, 10) : 0;
+    bool admitted = check_head_size(current) && check_route(current) && check_access(current) &&
+                    check_phase(current) && check_room(current, declared);
+    if (admitted && current->match.route->action && !payload_reserve(&current->work.body, declared))
+        answer_out_of_memory(&current->answer);
+    current->body_is_unread = has_answer(current) && (declared || chunked);
+    return current->body_is_unread ? send_answer(current) : MHD_YES;
+}
+
+/* ---- The body ---- */
+
+static enum MHD_Result receive(exchange *current, const char *data, size_t size) {
+    /* Routes that the front answers need no token, and must not be a way to fill its memory. */
+    bool is_wanted = !has_answer(current) && current->match.route->action;
+    if (is_wanted && check_room(current, size) && !payload_append(&current->work.body, data, size))
+        answer_out_of_memory(&current->answer);
+    current->received += size;
+    if (is_wanted && !has_answer(current))
+        return MHD_YES;
+    payload_clear(&current->work.body);
+    current->discarded += size;
+    return current->discarded > MOST_DISCARDED_BYTES ? MHD_NO : MHD_YES;
+}
+
+/* ---- The work ---- */
+
+static enum MHD_Result pack_field(void *user, enum MHD_ValueKind kind, const char *name,
+                                  const char *value) {
+    exchange *current = user;
+    bool is_header = kind == MHD_HEADER_KIND;
+    bool is_secret = is_header && (strcasecmp(name, MHD_HTTP_HEADER_AUTHORIZATION) == 0 ||
+                                   strcasecmp(name, MHD_HTTP_HEADER_COOKIE) == 0);
+    if (is_secret || (!*name && !value))
+        return MHD_YES;
+    field item = {is_header ? FIELD_HEADER : FIELD_OPTION, name, value ? value : ""};
+    if (!fields_add(&current->work.fields, item))
+        answer_out_of_memory(&current->answer);
+    else if (current->work.fields.size > RX_MAX_HEAD_BYTES)
+        answer_failure(&current->answer, FAILURE_HEAD_TOO_LARGE,
+                       "the query and headers pass the limit of %d bytes (RX_MAX_HEAD_BYTES)",
+                       RX_MAX_HEAD_BYTES);
+    return has_answer(current) ? MHD_NO : MHD_YES;
+}
+
+static void on_job_done(job *finished) {
+    exchange *current = finished->owner;
+    current->client->awaits_worker = false;
+    client_spoke(&current->daemon->clients, current->client);
+    MHD_resume_connection(current->connection);
+    http_wake(&current->daemon->http);
+}
+
+static uint64_t guess_affinity(const exchange *current) {
+    const char *model = *current->match.target ? current->match.target : option(current, "model");
+    return model ? affinity_of_reference(model) : affinity_of_body(&current->work.body);
+}
+
+/* False if the exchange has its answer already. */
+static bool submit(exchange *current) {
+    MHD_get_connection_values(current->connection, MHD_HEADER_KIND | MHD_GET_ARGUMENT_KIND,
+                              pack_field, current);
+    if (has_answer(current))
+        return false;
+    job *work = &current->work;
+    work->action = current->match.route->action;
+    work->target = current->match.target;
+    work->lane = current->match.route->lane;
+    work->affinity = work->lane == LANE_RUN ? guess_affinity(current) : 0;
+    work->client_socket = current->client->socket;
+    work->answer = &current->answer;
+    work->done = on_job_done;
+    work->owner = current;
+    return pool_submit(current->daemon->workers, work);
+}
+
+/* Called when the body is complete, and again when the worker is done. */
+static enum MHD_Result conclude(exchange *current) {
+    if (has_answer(current))
+        return send_answer(current);
+    if (current->submitted)
+        return MHD_NO; /* the client has gone */
+    if (current->match.route->answer) {
+        current->match.route->answer(current->daemon, &current->answer);
+        return send_answer(current);
+    }
+    if (!submit(current))
+        return send_answer(current);
+    current->submitted = true;
+    current->client->awaits_worker = true;
+    MHD_suspend_connection(current->connection);
+    return MHD_YES;
+}
+
+enum MHD_Result exchange_advance(void *user, struct MHD_Connection *connection, const char *path,
+                                 const char *method, const char *version, const char *data,
+                                 size_t *size, void **state) {
+    (void)version;
+    front *daemon = user;
+    bool is_new = !*state;
+    if (is_new)
+        *state = new_exchange(daemon, connection, method, path);
+    exchange *current = *state;
+    if (!current)
+        return MHD_NO;
+    client_spoke(&daemon->clients, current->client);
+    if (is_new)
+        return admit(current);
+    size_t arrived = *size;
+    *size = 0;
+    return arrived ? receive(current, data, arrived) : conclude(current);
+}
+
+void exchange_end(void *user, struct MHD_Connection *connection, void **state,
+                  enum MHD_RequestTerminationCode how) {
+    (void)connection;
+    front *daemon = user;
+    exchange *current = *state;
+    if (!current)
+        return;
+    bool delivered = how == MHD_REQUEST_TERMINATED_COMPLETED_OK;
+    record_exchange(current, delivered);
+    if (current->body_is_unread && delivered && daemon->phase != PHASE_STOPPED)
+        client_linger(&daemon->clients, current->client);
+    payload_clear(&current->work.fields);
+    payload_clear(&current->work.body);
+    payload_clear(&current->answer.body);
+    free(current);
+    *state = NULL;
+    daemon->open_exchanges--;
+}

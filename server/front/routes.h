@@ -1,0 +1,34 @@
+/* The table of routes. */
+#ifndef RELAXD_ROUTES_H
+#define RELAXD_ROUTES_H
+
+#include "front/access.h"
+#include "pool/job.h"
+#include "relax/limits.h"
+
+struct front;
+
+typedef struct route {
+    const char *method;
+    /* One part may be `{model}`, which stands for any text and becomes the job's target. */
+    const char *path;
+    permission needs;
+    /* Either the action that a worker performs, with the lane that it waits in, */
+    const char *action;
+    lane lane;
+    /* or a function that answers at once, on the loop, even while the daemon drains. */
+    void (*answer)(struct front *daemon, answer *out);
+} route;
+
+extern const route routes[];
+extern const size_t route_count;
+
+typedef struct route_match {
+    const route *route; /* NULL if there is none */
+    char target[2 * RX_MAX_NAME_LENGTH];
+    char allowed[48]; /* the methods that the path does have */
+} route_match;
+
+void route_find(const char *method, const char *path, route_match *out);
+
+#endif

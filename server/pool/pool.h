@@ -1,0 +1,37 @@
+/* The workers and the queues in front of them.
+ *
+ * Beside the --workers that take any job there is a spare, for checks alone. It is started the
+ * first time that a check has to wait, so long runs cannot starve short checks. */
+#ifndef RELAXD_POOL_H
+#define RELAXD_POOL_H
+
+#include <uv.h>
+
+#include "common/options.h"
+#include "pool/job.h"
+
+typedef struct pool pool;
+
+typedef enum loss { LOSS_CRASH, LOSS_DEADLINE, LOSS_DISCONNECT, LOSS_COUNT } loss;
+
+typedef struct pool_figures {
+    int64_t serving; /* workers that are up, whether busy or not */
+    int64_t busy;
+    int64_t queued[LANE_COUNT];
+    uint64_t losses[LOSS_COUNT];
+} pool_figures;
+
+/* `started` is called once: when all workers are up, or when one could not start. NULL when out of
+ * memory. */
+pool *pool_new(uv_loop_t *loop, const options *settings, void (*started)(void *user, bool ok),
+               void *user);
+/* Starts the workers. */
+void pool_start(pool *workers);
+/* False, with the job's answer set, if it is refused; `done` is then not called. */
+bool pool_submit(pool *workers, job *work);
+pool_figures pool_measure(const pool *workers);
+/* Fails the jobs that are left and ends the workers. Free the pool once the loop has run out. */
+void pool_stop(pool *workers);
+void pool_free(pool *workers);
+
+#endif

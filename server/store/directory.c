@@ -1,0 +1,187 @@
+#include "store/directory.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/random.h>
+#include <unistd.h>
+
+#include "common/files.h"
+
+#define FORMAT_FILE "format"
+#define FORMAT_TEXT "relaxd store 1\n"
+
+store_status store_fail(store *models, store_status status, const char *format, ...) {
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(models->problem, sizeof models->problem, format, arguments);
+    va_end(arguments);
+    return status;
+}
+
+store_status store_fail_system(store *models, const char *what) {
+    bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
+    return store_fail(models, full ? STORE_FULL : STORE_FAILED, "the store could not %s: %s", what,
+                      strerror(errno));
+}
+
+store_status store_lock(store *models, int *out_lock) {
+    *out_lock = openat(models->root, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0666);
+    if (*out_lock >= 0 && flock(*out_lock, LOCK_EX) == 0)
+        return STORE_OK;
+    close_quietly(*out_lock);
+    *out_lock = -1;
+    return store_fail_system(models, "take its lock");
+}
+
+DIR *walk_begin(int directory) {
+    int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *walk = fd >= 0 ? fdopendir(fd) : NULL;
+    if (!walk)
+        close_quietly(fd);
+    return walk;
+}
+
+const char *walk_next(DIR *walk) {
+    for (const struct dirent *entry = readdir(walk); entry; entry = readdir(walk))
+        if (entry->d_name[0] != '.')
+            return entry->d_name;
+    return NULL;
+}
+
+/* ---- Drafts ---- */
+
+#define DRAFT_PREFIX "draft-"
+
+store_status draft_begin(store *models, draft *out) {
+    uint64_t random = 0;
+    *out = (draft){.fd = -1};
+    if (getrandom(&random, sizeof random, 0) < 0)
+        return store_fail_system(models, "name a file");
+    snprintf(out->name, sizeof out->name, DRAFT_PREFIX "%016" PRIx64, random);
+    out->fd = openat(models->drafts, out->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    if (out->fd < 0 || flock(out->fd, LOCK_EX) != 0)
+        return store_fail_system(models, "create a file");
+    return STORE_OK;
+}
+
+void remove_abandoned_drafts(store *models) {
+    DIR *walk = walk_begin(models->drafts);
+    if (!walk)
+        return;
+    for (const char *name = walk_next(walk); name; name = walk_next(walk)) {
+        if (strncmp(name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) != 0)
+            continue;
+        int fd = openat(models->drafts, name, O_RDWR | O_CLOEXEC);
+        if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
+            unlinkat(models->drafts, name, 0);
+        close_quietly(fd);
+    }
+    closedir(walk);
+}
+
+store_status draft_publish(store *models, const draft *file, int directory, const char *name) {
+    if (fsync(file->fd) != 0 || renameat(models->drafts, file->name, directory, name) != 0 ||
+        fsync(directory) != 0)
+        return store_fail_system(models, "put a file on disk");
+    return STORE_OK;
+}
+
+void draft_discard(store *models, const draft *file) {
+    if (file->fd < 0)
+        return;
+    unlinkat(models->drafts, file->name, 0);
+    close(file->fd);
+}
+
+store_status publish_text(store *models, int directory, const char *name, const char *text) {
+    draft file;
+    store_status status = draft_begin(models, &file);
+    if (status == STORE_OK && !write_all(file.fd, text, strlen(text)))
+        status = store_fail_system(models, "write a file");
+    if (status == STORE_OK)
+        status = draft_publish(models, &file, directory, name);
+    draft_discard(models, &file);
+    return status;
+}
+
+/* ---- Opening ---- */
+
+static int open_directory(int parent, const char *name) {
+    int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (fd >= 0 || errno != ENOENT || (mkdirat(parent, name, 0777) != 0 && errno != EEXIST))
+        return fd;
+    fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    int above = fd >= 0 ? openat(fd, "..", O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
+    if (above >= 0)
+        fsync(above); /* or a power cut could take the new directory, and all that is in it */
+    close_quietly(above);
+    return fd;
+}
+
+static int open_with_parents(const char *path) {
+    char parent[PATH_MAX];
+    for (const char *slash = strchr(path, '/'); slash; slash = strchr(slash + 1, '/')) {
+        snprintf(parent, sizeof parent, "%.*s/", (int)(slash - path), path);
+        close_quietly(open_directory(AT_FDCWD, parent));
+    }
+    return open_directory(AT_FDCWD, path);
+}
+
+/* STORE_NOT_FOUND for a directory that is no store yet. */
+static store_status check_format(store *models) {
+    char text[64];
+    if (!read_text_file(models->root, FORMAT_FILE, text, sizeof text) && errno != EFBIG)
+        return errno == ENOENT ? STORE_NOT_FOUND : store_fail_system(models, "read its format");
+    if (strcmp(text, FORMAT_TEXT) == 0)
+        return STORE_OK;
+    return store_fail(models, STORE_FAILED, "its format is '%.*s', and this version reads '%.*s'",
+                      (int)strcspn(text, "\n"), text, (int)strlen(FORMAT_TEXT) - 1, FORMAT_TEXT);
+}
+
+static store_status open_parts(store *models) {
+    int *parts[] = {&models->models, &models->names, &models->drafts};
+    const char *names[] = {"models", "names", "drafts"};
+    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+        *parts[i] = open_directory(models->root, names[i]);
+        if (*parts[i] < 0)
+            return store_fail_system(models, "open its directories");
+    }
+    return STORE_OK;
+}
+
+static store_status tidy(store *models, bool is_new) {
+    int lock = -1;
+    store_status status = store_lock(models, &lock);
+    if (status != STORE_OK)
+        return is_new ? status : STORE_OK; /* a store that is mounted read-only still serves */
+    remove_abandoned_drafts(models);
+    if (is_new)
+        status = publish_text(models, models->root, FORMAT_FILE, FORMAT_TEXT);
+    close(lock);
+    return status;
+}
+
+store_status store_open(store *out, const char *path, int64_t max_bytes) {
+    *out = (store){.models = -1, .names = -1, .drafts = -1, .max_bytes = max_bytes};
+    out->root = open_with_parents(path);
+    if (out->root < 0)
+        return store_fail_system(out, "open its directory");
+    store_status format = check_format(out);
+    if (format != STORE_OK && format != STORE_NOT_FOUND)
+        return format;
+    store_status status = open_parts(out);
+    return status == STORE_OK ? tidy(out, format == STORE_NOT_FOUND) : status;
+}
+
+void store_close(store *models) {
+    close_quietly(models->root);
+    close_quietly(models->models);
+    close_quietly(models->names);
+    close_quietly(models->drafts);
+}
