@@ -3,13 +3,15 @@
 BUILD ?= build
 CFLAGS ?= -O2 -g
 PKG_CONFIG ?= pkg-config
+PYTHON ?= python3
+VENV := build/venv
 
 WARNINGS := -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla \
             -Wno-missing-field-initializers $(if $(WERROR),-Werror)
 # SANITIZE=address,undefined instruments everything; give it a BUILD folder of its own.
 SANITIZERS := $(if $(SANITIZE),-fsanitize=$(SANITIZE) -fno-sanitize-recover=all -fno-omit-frame-pointer)
-COMPILE = $(CC) -std=c11 -D_GNU_SOURCE -pthread -Iinclude $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) \
-          $(CFLAGS) -MMD -MP
+DIALECT := -std=c11 -D_GNU_SOURCE -pthread -Iinclude
+COMPILE = $(CC) $(DIALECT) $(WARNINGS) $(SANITIZERS) $(CPPFLAGS) $(CFLAGS) -MMD -MP
 LINK = $(CC) -pthread $(SANITIZERS) $(CFLAGS) $(LDFLAGS)
 
 sources_in = $(sort $(shell find $(1) -name '*.c'))
@@ -21,12 +23,42 @@ objects_of = $(patsubst %.c,$(BUILD)/obj/%.o,$(1))
 all:
 
 include core/build.mk
--include server/build.mk clients/build.mk
+include server/build.mk
+-include clients/build.mk
 include tests/build.mk
--include deploy/build.mk
+include deploy/build.mk .ci/lint.mk
 
-$(BUILD)/obj/%.o: %.c
+# `run` and `test` install what is missing first. No other target installs a system package.
+.PHONY: run test http-tests
+PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
+
+run:
+	@deploy/packages.sh build
+	@$(MAKE) $(PARALLEL) --no-print-directory all
+	@exec deploy/first-run.sh $(BUILD)/relaxd $(ARGS)
+
+test:
+	@deploy/packages.sh build test
+	@$(MAKE) $(PARALLEL) --no-print-directory all $(UNIT_PROGRAMS) $(VENV)/.test
+	@$(MAKE) --no-print-directory unit-tests http-tests
+
+http-tests: all $(VENV)/.test
+	$(VENV)/bin/python -m pytest tests/http --relaxd $(BUILD)/relaxd $(ARGS)
+
+# A stamp for each file of pinned Python packages in tests/requirements/.
+$(VENV)/.%: tests/requirements/%.txt tests/requirements/test.txt
+	test -x $(VENV)/bin/pip || $(PYTHON) -m venv $(VENV)
+	$(VENV)/bin/pip install --quiet --disable-pip-version-check --requirement $<
+	@touch $@
+
+$(BUILD)/.libraries:
+	@$(PKG_CONFIG) --print-errors --exists $(SERVER_PACKAGES) zlib || \
+	    { echo "A library is missing. 'make run' or 'deploy/packages.sh build' installs it."; exit 1; }
+	@mkdir -p $(@D) && touch $@
+
+$(BUILD)/obj/%.o: %.c | $(BUILD)/.libraries
 	@mkdir -p $(@D)
+	$(if $(TIDY),$(TIDY) $< -- $(DIALECT) $(CPPFLAGS) $(LOCAL_FLAGS))
 	$(COMPILE) $(LOCAL_FLAGS) -c $< -o $@
 
 clean:

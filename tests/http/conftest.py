@@ -1,0 +1,51 @@
+"""Fixtures for tests against a real daemon. Most tests need only `client`."""
+
+import contextlib
+from pathlib import Path
+
+import pytest
+from harness import ROOT, Client, Daemon
+
+
+def pytest_addoption(parser):
+    parser.addoption("--relaxd", default=ROOT / "build/relaxd", help="the daemon to test")
+
+
+@pytest.fixture(scope="session")
+def relaxd(request):
+    """The path of the program."""
+    return Path(request.config.getoption("--relaxd")).resolve()
+
+
+@pytest.fixture(scope="session")
+def sanitized(relaxd):
+    """Whether the program was built with AddressSanitizer, whose workers are not confined."""
+    return b"__asan_init" in relaxd.read_bytes()
+
+
+@pytest.fixture(scope="session")
+def daemon(relaxd, tmp_path_factory):
+    """One daemon for all the tests that do not disturb it."""
+    running = Daemon(relaxd, tmp_path_factory.mktemp("daemon"), "--workers", 2, "--threads", 2)
+    yield running
+    running.stop()
+
+
+@pytest.fixture
+def client(daemon):
+    with contextlib.closing(Client(daemon.url)) as connection:
+        yield connection
+
+
+@pytest.fixture
+def start_daemon(relaxd, tmp_path_factory):
+    """Starts daemons of the test's own, with one worker unless the flags say otherwise."""
+    with contextlib.ExitStack() as stack:
+
+        def start(*flags, **options):
+            directory = tmp_path_factory.mktemp("daemon")
+            running = Daemon(relaxd, directory, "--workers", 1, *flags, **options)
+            stack.callback(running.stop)
+            return running
+
+        yield start
