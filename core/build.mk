@@ -4,6 +4,8 @@ CORE_LIBS = $(shell $(PKG_CONFIG) --libs libcjson zlib) -lm
 CORE_FLAGS := -Icore -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno
 SONAME := librelax.so.1
 
+include core/kernels/build.mk
+
 all: $(BUILD)/librelax.a $(BUILD)/librelax.so
 
 $(BUILD)/obj/core/%.o: LOCAL_FLAGS += $(CORE_FLAGS)

@@ -1,6 +1,5 @@
 /* Copies between layouts and dtypes, in the memory order of the output. */
-#include "kernels/kernels.h"
-#include "kernels/loops.h"
+#include "kernels/isa.h"
 
 /* A transposition moves blocks of about this side, whose cache lines are all used up. */
 #define BLOCK_SIDE 64
@@ -35,6 +34,7 @@ static void copy_range(void *argument, int64_t begin, int64_t end, int thread) {
 
 /* Matrices whose rows are dense in the output, and whose columns are dense in the input. */
 typedef struct transposition {
+    const rx_isa *isa;
     rx_walk from, to; /* over the matrices */
     int64_t rows, columns, block_rows, block_columns;
     int64_t from_stride, to_stride; /* in elements, between the dense lines */
@@ -44,7 +44,10 @@ static void transpose_block(const transposition *job, char *to, const char *from
                             int64_t columns) {
     int64_t size = job->to.element_size;
     int64_t from_step = job->from_stride * size, to_step = job->to_stride * size;
-    if (columns >= rows)
+    if (job->isa && size == 4)
+        job->isa->layouts->transpose(&(rx_matrix){from, rows, columns, size, from_step}, to,
+                                     to_step);
+    else if (columns >= rows)
         for (int64_t row = 0; row < rows; row++)
             rx_copy_strided(to + row * to_step, size, from + row * size, from_step, columns, size);
     else
@@ -78,6 +81,7 @@ static void transpose(rx_cpu *cpu, const rx_tensor *from, const rx_tensor *to, i
     rx_tensor from_matrices = rx_select_axes(from, others);
     rx_tensor to_matrices = rx_select_axes(to, others);
     transposition job = {
+        .isa = cpu->isa,
         .from = rx_walk_of(&from_matrices),
         .to = rx_walk_of(&to_matrices),
         .rows = to->shape[row_axis],

@@ -26,7 +26,8 @@ typedef struct rx_cpu {
     rx_buffer *scratch; /* a list, until rx_release_scratch */
 } rx_cpu;
 
-/* The best that this processor has, or the one that the variable RELAX_ISA names. */
+/* The best that this processor has, or another that it has if the variable RELAX_ISA names one.
+ * The name "reference" gives NULL. */
 const rx_isa *rx_isa_best(void);
 /* Those that this processor has, best first, and NULL after the last. */
 const rx_isa *rx_isa_available(int index);

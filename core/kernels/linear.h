@@ -30,7 +30,7 @@ const rx_packed *rx_pack_matmul(rx_cpu *cpu, rx_arena *arena, const rx_tensor *b
 
 /* a [..., m, k] times b [..., k, n]. The leading axes of both have been broadcast to those of
  * `out`, which is row-major. `a` and `b` share a dtype; `out` may have another, in which the sum
- * is then accumulated. With `packed`, the data of `b` is not read. */
+ * is then accumulated. With `packed`, `b` may be without data, and the sum is then in float32. */
 void rx_kernel_matmul(rx_cpu *cpu, const rx_tensor *a, const rx_tensor *b, const rx_packed *packed,
                       const rx_epilogue *epilogue, const rx_tensor *out);
 

@@ -1,9 +1,11 @@
 /* Pooling over channels-last images: each tap of a window combines all the channels at once. */
-#include "kernels/frame.h"
-#include "kernels/kernels.h"
-#include "kernels/loops.h"
+#include "kernels/isa.h"
+
+/* The tuned kernel sums in float32, one tap after the other. */
+#define MOST_TUNED_TAPS 4096.0
 
 typedef struct pooler {
+    const rx_vector_windows *tuned; /* or NULL */
     rx_pooling pooling;
     rx_frame frame;
     rx_dtype dtype;
@@ -28,6 +30,11 @@ static double divisor_of(const pooler *job, const rx_patch *patch) {
 
 static void pool_patch(const pooler *job, const rx_patch *patch, char *out) {
     bool is_max = job->pooling == RX_POOL_MAX;
+    if (job->tuned) {
+        job->tuned->pool((const void *)job->x, patch, job->channels, is_max,
+                         is_max ? 1 : (float)divisor_of(job, patch), (void *)out);
+        return;
+    }
     int64_t start;
     rx_reduce_nothing(is_max ? RX_REDUCE_MAX : RX_REDUCE_SUM, job->dtype, &start);
     rx_copy_strided(out, job->size, &start, 0, job->channels, job->size);
@@ -56,9 +63,14 @@ void rx_kernel_pool(rx_cpu *cpu, rx_pooling pooling, const rx_window *window, co
     if (rx_tensor_count(out) == 0)
         return;
     bool is_max = pooling == RX_POOL_MAX;
-    rx_dtype dtype = is_max ? rx_dtype_computed(x->dtype) : RX_FLOAT64;
+    double taps = 1;
+    for (int i = 0; i < window->rank; i++)
+        taps *= (double)window->size[i];
+    bool tuned = rx_is_tuned(cpu, x->dtype) && (is_max || taps <= MOST_TUNED_TAPS);
+    rx_dtype dtype = is_max || tuned ? rx_dtype_computed(x->dtype) : RX_FLOAT64;
     rx_tensor image = rx_channels_last(cpu, x, dtype), result = rx_staging(cpu, out, dtype);
     pooler job = {
+        .tuned = tuned ? cpu->isa->windows : NULL,
         .pooling = pooling,
         .frame = rx_frame_of(window, &image, out),
         .dtype = dtype,

@@ -6,8 +6,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "kernels/kernels.h"
-#include "kernels/loops.h"
+#include "kernels/isa.h"
 
 /* Rows that a strip accumulates one after the other, at the leaves of the tree. */
 #define ROWS_PER_LEAF 64
@@ -20,6 +19,8 @@
 typedef struct reducer {
     rx_walk kept, reduced;
     rx_loop *widen, *combine;
+    rx_scalar_op op;
+    const rx_vector_rows *tuned; /* or NULL */
     bool folds;
     int64_t size; /* of a computed element */
     int64_t strip, strips, pieces;
@@ -31,6 +32,10 @@ static void fold_tile(const reducer *job, int64_t output, int64_t first, int64_t
     elements.data = rx_walk_at(&job->kept, output);
     rx_tile_buffer buffer;
     const char *x = rx_walk_load(&elements, job->widen, first, count, &buffer);
+    if (job->tuned) {
+        *(float *)out = job->tuned->fold(job->op, (const void *)x, count);
+        return;
+    }
     for (; count > 1; count -= count / 2, x = buffer.bytes) {
         int64_t half = count / 2;
         rx_apply(job->combine, &buffer, x, x + (count - half) * job->size, half);
@@ -101,6 +106,8 @@ static void combine_all(rx_cpu *cpu, rx_scalar_op op, const rx_tensor *kept,
         .reduced = rx_walk_of(reduced),
         .widen = rx_cast_loop(cpu, kept->dtype, out->dtype),
         .combine = rx_scalar_loop(cpu, op, out->dtype),
+        .op = op,
+        .tuned = rx_is_tuned(cpu, out->dtype) ? cpu->isa->rows : NULL,
         .size = (int64_t)rx_dtype_size(out->dtype),
         .pieces = 1,
         .partials = out->data,
@@ -208,7 +215,8 @@ void rx_kernel_arg_reduce(rx_cpu *cpu, bool largest, const rx_tensor *x, int axi
         .lines = lines.data,
         .length = x->shape[axis],
         .size = (int64_t)rx_dtype_size(lines.dtype),
-        .find_extreme = rx_loops_of(lines.dtype)->find_extreme,
+        .find_extreme = rx_is_tuned(cpu, x->dtype) ? cpu->isa->rows->find_extreme
+                                                   : rx_loops_of(lines.dtype)->find_extreme,
         .largest = largest,
         .out = out->data,
     };

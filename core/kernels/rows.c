@@ -1,7 +1,6 @@
 /* Softmax and normalization: kernels that turn each dense row into another. */
-#include "kernels/kernels.h"
+#include "kernels/isa.h"
 #include "kernels/reference/reference.h"
-#include "kernels/walk.h"
 
 typedef struct row_job {
     rx_row_kernel *kernel;
@@ -37,20 +36,22 @@ static void map_rows(rx_cpu *cpu, row_job *job, rx_dtype dtype, const rx_tensor 
 
 void rx_kernel_softmax(rx_cpu *cpu, rx_softmax_kind kind, const rx_tensor *x, int axis,
                        const rx_tensor *out) {
+    bool tuned = rx_is_tuned(cpu, x->dtype);
     row_job job = {
-        .kernel = rx_reference_softmax,
+        .kernel = tuned ? cpu->isa->rows->softmax : rx_reference_softmax,
         .options = {.logarithm = kind == RX_LOG_SOFTMAX},
         .length = x->shape[axis],
     };
     rx_tensor lines = rx_axis_last(x, axis), out_lines = rx_axis_last(out, axis);
-    map_rows(cpu, &job, RX_FLOAT64, &lines, &out_lines);
+    map_rows(cpu, &job, tuned ? RX_FLOAT32 : RX_FLOAT64, &lines, &out_lines);
 }
 
 void rx_kernel_normalize(rx_cpu *cpu, const rx_normalization *how, const rx_tensor *x,
                          const rx_tensor *out) {
-    rx_dtype dtype = RX_FLOAT64;
+    bool tuned = rx_is_tuned(cpu, x->dtype);
+    rx_dtype dtype = tuned ? RX_FLOAT32 : RX_FLOAT64;
     row_job job = {
-        .kernel = rx_reference_normalize,
+        .kernel = tuned ? cpu->isa->rows->normalize : rx_reference_normalize,
         .options = {.center = how->center, .epsilon = how->epsilon},
         .length = rx_walk_of_axes(x, x->rank - how->axis_count, x->rank).count,
     };

@@ -1,0 +1,137 @@
+/* The float32 kernels of one instruction set. vector/ has their one source, which the build
+ * compiles for each set; tuned/ has the drivers that cut work into pieces for them.
+ *
+ * None of them reads or writes past the elements that it is given, or needs aligned vectors. */
+#ifndef RX_KERNELS_ISA_H
+#define RX_KERNELS_ISA_H
+
+#include "kernels/frame.h"
+#include "kernels/kernels.h"
+#include "kernels/loops.h"
+#include "kernels/rows.h"
+
+/* Any loop may be NULL. */
+typedef struct rx_vector_loops {
+    rx_loop *scalar[RX_SCALAR_COUNT];
+    rx_loop *widen[RX_DTYPE_COUNT], *narrow[RX_DTYPE_COUNT]; /* casts to and from float32 */
+} rx_vector_loops;
+
+/* No row is empty. */
+typedef struct rx_vector_rows {
+    /* With RX_SCALAR_ADD, MULTIPLY, MAXIMUM or MINIMUM. */
+    float (*fold)(rx_scalar_op op, const float *x, int64_t count);
+    float (*dot)(const float *a, const float *b, int64_t count);
+    int64_t (*find_extreme)(const void *elements, int64_t count, bool largest);
+    rx_row_kernel *softmax, *normalize;
+    /* Raises `*peak` to the largest of scale * scores + bias, replaces each score by the
+     * exponential of its distance from the peak, and returns their sum. `bias` may be NULL. */
+    float (*weigh)(float *scores, const float *bias, float scale, int64_t count, float *peak);
+    void (*rescale)(float *out, const float *x, float factor, int64_t count);
+} rx_vector_rows;
+
+/* The part of an epilogue that is applied in registers. Any pointer may be NULL. */
+typedef struct rx_finish {
+    const float *bias;     /* from the first column of the output */
+    const float *residual; /* laid out like the output */
+    bool clamps;
+    float low, high;
+} rx_finish;
+
+/* The same for the output that starts `offset` elements further on, in column `column`. */
+static inline rx_finish rx_finish_at(const rx_finish *finish, int64_t offset, int64_t column) {
+    rx_finish moved = *finish;
+    moved.bias = finish->bias ? finish->bias + column : NULL;
+    moved.residual = finish->residual ? finish->residual + offset : NULL;
+    return moved;
+}
+
+/* Products are computed this many rows at a time. */
+#define RX_TILE_ROWS 6
+
+/* c = a b, where b is a panel: `panel_width` columns, dense and padded with zeros.
+ *
+ * A row of `a` is `segment_count` dense runs, each at its offset from the row's own. That is all a
+ * convolution needs to read its windows where they lie. Offsets are in bytes. */
+typedef struct rx_panel_product {
+    const char *a;
+    const int64_t *row_offsets, *segment_offsets;
+    int64_t rows, segment_count, segment_length;
+    const float *panel;
+    const float *next_panel; /* to prefetch meanwhile */
+    float *c;
+    int64_t columns, c_stride;
+    bool accumulates; /* adds to what `c` holds */
+    rx_finish finish;
+} rx_panel_product;
+
+/* A matrix of 4-byte elements that may be unaligned. Steps are in bytes. */
+typedef struct rx_matrix {
+    const char *data;
+    int64_t rows, columns, row_step, column_step;
+} rx_matrix;
+
+typedef struct rx_vector_products {
+    void (*multiply)(const rx_panel_product *product);
+} rx_vector_products;
+
+typedef struct rx_vector_layouts {
+    /* Copies a matrix whose columns are dense to one whose rows are, `row_step` bytes apart. */
+    void (*transpose)(const rx_matrix *from, void *to, int64_t row_step);
+    /* Writes the panels of a matrix one after the other. */
+    void (*pack)(const rx_matrix *from, float *panels);
+} rx_vector_layouts;
+
+/* One row of the output of a depthwise convolution, channels-last. */
+typedef struct rx_depthwise_row {
+    const float *x;       /* the first input row under the window */
+    const float *weights; /* [window rows from that one, window columns, channels] */
+    int64_t row_count, row_step, channels;
+    const rx_frame_axis *axis;
+    int64_t inner_first, inner_end; /* the outputs whose windows lie inside the row */
+    float *out;
+    rx_finish finish;
+} rx_depthwise_row;
+
+typedef struct rx_vector_windows {
+    void (*depthwise)(const rx_depthwise_row *row);
+    /* The maximum, or the sum over `divisor`, of each channel. */
+    void (*pool)(const float *x, const rx_patch *patch, int64_t channels, bool is_max,
+                 float divisor, float *out);
+} rx_vector_windows;
+
+/* Where one Winograd tile's outputs go. The image's edge may cut it short. */
+typedef struct rx_output_tile {
+    float *out;
+    int64_t rows, columns, row_stride, column_stride, channels;
+    rx_finish finish;
+} rx_output_tile;
+
+/* The transforms of F(side x side, 3x3), where `side` is 2 or 4. A tile has (side + 2)^2 points,
+ * which lie `stride` floats apart once transformed. Channels come in whole vectors. */
+typedef struct rx_vector_winograd {
+    /* From [9, panel_width] to `panel_width` floats at each point. */
+    void (*weights)(int side, const float *window, float *points, int64_t stride);
+    void (*input)(int side, const float *const *pixels, int64_t channels, float *points,
+                  int64_t stride);
+    void (*output)(int side, const float *points, int64_t stride, const rx_output_tile *tile);
+} rx_vector_winograd;
+
+struct rx_isa {
+    const char *name;
+    int64_t lanes, panel_width;
+    const rx_vector_loops *loops;
+    const rx_vector_rows *rows;
+    const rx_vector_products *products;
+    const rx_vector_layouts *layouts;
+    const rx_vector_windows *windows;
+    const rx_vector_winograd *winograd;
+};
+
+extern const rx_isa rx_isa_portable, rx_isa_avx2, rx_isa_avx512, rx_isa_neon;
+
+/* Whether `cpu` has tuned kernels for the arithmetic of `dtype`. */
+static inline bool rx_is_tuned(const rx_cpu *cpu, rx_dtype dtype) {
+    return cpu->isa && rx_dtype_computed(dtype) == RX_FLOAT32;
+}
+
+#endif

@@ -1,0 +1,202 @@
+/* Attention in blocks of queries and keys, with a running softmax.
+ *
+ * A thread packs the keys and values of one head, and keeps them while its tasks stay with that
+ * head. Each query carries the peak and the sum of its weights from one block of keys to the next,
+ * and rescales what it has gathered when the peak rises. */
+#include <math.h>
+#include <string.h>
+
+#include "kernels/reference/reference.h"
+#include "kernels/tuned/tuned.h"
+
+#define BLOCK_QUERIES 24
+/* A multiple of every panel width. */
+#define BLOCK_KEYS 512
+/* Keeps the rows of scores from falling into the same cache sets. */
+#define SKEW 16
+
+typedef struct attention {
+    const rx_isa *isa;
+    const rx_attention *how;
+    rx_tensor query, key, value, bias, out;
+    int64_t key_count, width, value_width, heads_per_key, query_blocks, score_stride;
+    int64_t query_offsets[BLOCK_QUERIES], score_offsets[BLOCK_QUERIES];
+    rx_workspace keys, values, scores;
+    int64_t held[RX_MAX_THREADS]; /* 1 + the head that each thread has packed, over the batch */
+} attention;
+
+typedef struct query_block {
+    int64_t batch, head, first, count;
+    const float *keys, *values; /* panels */
+    float *scores, *out;
+    float peaks[BLOCK_QUERIES], sums[BLOCK_QUERIES];
+    bool has_gathered;
+} query_block;
+
+static float *row_of(const rx_tensor *tensor, int64_t i, int64_t j, int64_t k) {
+    return (float *)tensor->data + i * tensor->strides[0] + j * tensor->strides[1] +
+           k * tensor->strides[2];
+}
+
+static void pack_head(attention *job, query_block *block, int thread) {
+    int64_t head = block->head / job->heads_per_key;
+    int64_t identity = 1 + block->batch * job->key.shape[2] + head;
+    float *keys = rx_workspace_of(&job->keys, thread);
+    float *values = rx_workspace_of(&job->values, thread);
+    block->keys = keys;
+    block->values = values;
+    if (job->held[thread] == identity)
+        return;
+    job->held[thread] = identity;
+    rx_matrix key = {(char *)row_of(&job->key, block->batch, 0, head), job->width, job->key_count,
+                     job->key.strides[3] * RX_FLOAT_BYTES, job->key.strides[1] * RX_FLOAT_BYTES};
+    rx_matrix value = {(char *)row_of(&job->value, block->batch, 0, head), job->key_count,
+                       job->value_width, job->value.strides[1] * RX_FLOAT_BYTES,
+                       job->value.strides[3] * RX_FLOAT_BYTES};
+    job->isa->layouts->pack(&key, keys);
+    job->isa->layouts->pack(&value, values);
+}
+
+static void score(const attention *job, const query_block *block, rx_key_range keys) {
+    int64_t width = job->isa->panel_width;
+    rx_panel_product product = {
+        .a = (char *)row_of(&job->query, block->batch, block->first, block->head),
+        .row_offsets = job->query_offsets,
+        .segment_offsets = &(int64_t){0},
+        .rows = block->count,
+        .segment_count = 1,
+        .segment_length = job->width,
+        .c_stride = job->score_stride,
+    };
+    for (int64_t key = keys.first; key < keys.end; key += width) {
+        product.panel = block->keys + key * job->width;
+        product.next_panel = product.panel + width * job->width;
+        product.c = block->scores + (key - keys.first);
+        product.columns = rx_round_up(rx_lesser(width, keys.end - key), width / 2);
+        job->isa->products->multiply(&product);
+    }
+}
+
+/* Turns one query's scores into weights, which are 0 for the keys that it does not see. */
+static void weigh(const attention *job, query_block *block, int64_t row, rx_key_range keys) {
+    int64_t query = block->first + row, count = keys.end - keys.first;
+    rx_key_range seen = rx_visible_keys(job->how, query, job->key_count);
+    int64_t first = rx_lesser(rx_greater(seen.first - keys.first, 0), count);
+    int64_t end = rx_lesser(rx_greater(seen.end - keys.first, first), count);
+    float *scores = block->scores + row * job->score_stride;
+    if (end - first < count) {
+        memset(scores, 0, (size_t)first * sizeof(float));
+        memset(scores + end, 0, (size_t)(count - end) * sizeof(float));
+    }
+    if (first == end)
+        return;
+
+    const float *bias = NULL;
+    if (job->how->bias)
+        bias = row_of(&job->bias, block->batch, block->head, query) + keys.first + first;
+    float old_peak = block->peaks[row];
+    float sum = job->isa->rows->weigh(scores + first, bias, (float)job->how->scale, end - first,
+                                      &block->peaks[row]);
+    if (block->has_gathered && block->peaks[row] > old_peak) {
+        float fading = expf(old_peak - block->peaks[row]);
+        float *out = block->out + row * job->out.strides[1];
+        job->isa->rows->rescale(out, out, fading, job->value_width);
+        block->sums[row] *= fading;
+    }
+    block->sums[row] += sum;
+}
+
+static void gather_values(const attention *job, query_block *block, rx_key_range keys) {
+    int64_t width = job->isa->panel_width;
+    rx_panel_product product = {
+        .a = (char *)block->scores,
+        .row_offsets = job->score_offsets,
+        .segment_offsets = &(int64_t){0},
+        .rows = block->count,
+        .segment_count = 1,
+        .segment_length = keys.end - keys.first,
+        .c_stride = job->out.strides[1],
+        .accumulates = block->has_gathered,
+    };
+    for (int64_t column = 0; column < job->value_width; column += width) {
+        product.panel = block->values + column * job->key_count + keys.first * width;
+        product.next_panel = block->values + (column + width) * job->key_count;
+        product.c = block->out + column;
+        product.columns = rx_lesser(width, job->value_width - column);
+        job->isa->products->multiply(&product);
+    }
+    block->has_gathered = true;
+}
+
+static void normalize(const attention *job, const query_block *block) {
+    for (int64_t row = 0; row < block->count; row++) {
+        float *out = block->out + row * job->out.strides[1];
+        if (block->sums[row] != 0)
+            job->isa->rows->rescale(out, out, 1 / block->sums[row], job->value_width);
+        else
+            for (int64_t i = 0; i < job->value_width; i++)
+                out[i] = job->how->masked_row_is_nan ? NAN : 0;
+    }
+}
+
+static void attend(void *argument, int64_t index, int thread) {
+    attention *job = argument;
+    int64_t heads = job->out.shape[2], head = index / job->query_blocks;
+    query_block block = {.batch = head / heads,
+                         .head = head % heads,
+                         .first = index % job->query_blocks * BLOCK_QUERIES,
+                         .scores = rx_workspace_of(&job->scores, thread)};
+    block.count = rx_lesser(BLOCK_QUERIES, job->out.shape[1] - block.first);
+    block.out = row_of(&job->out, block.batch, block.first, block.head);
+    for (int64_t row = 0; row < block.count; row++)
+        block.peaks[row] = -INFINITY;
+    pack_head(job, &block, thread);
+
+    int64_t first = rx_visible_keys(job->how, block.first, job->key_count).first;
+    int64_t end = rx_visible_keys(job->how, block.first + block.count - 1, job->key_count).end;
+    for (first -= first % job->isa->panel_width; first < end; first += BLOCK_KEYS) {
+        rx_key_range keys = {first, rx_lesser(first + BLOCK_KEYS, end)};
+        score(job, &block, keys);
+        for (int64_t row = 0; row < block.count; row++)
+            weigh(job, &block, row, keys);
+        gather_values(job, &block, keys);
+    }
+    normalize(job, &block);
+}
+
+/* Packing takes any strides. */
+static rx_tensor packable(rx_cpu *cpu, const rx_tensor *tensor) {
+    bool is_ready = tensor->dtype == RX_FLOAT32 && rx_tensor_is_aligned(tensor);
+    return is_ready ? *tensor : rx_dense_rows(cpu, tensor, RX_FLOAT32);
+}
+
+void rx_tuned_attention(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,
+                        const rx_tensor *key, const rx_tensor *value, const rx_tensor *out) {
+    const rx_isa *isa = cpu->isa;
+    attention job = {
+        .isa = isa,
+        .how = how,
+        .query = rx_dense_rows(cpu, query, RX_FLOAT32),
+        .key = packable(cpu, key),
+        .value = packable(cpu, value),
+        .out = rx_staging(cpu, out, RX_FLOAT32),
+        .key_count = key->shape[1],
+        .width = key->shape[3],
+        .value_width = value->shape[3],
+        .heads_per_key = query->shape[2] / key->shape[2],
+        .query_blocks = rx_pieces(query->shape[1], BLOCK_QUERIES),
+        .score_stride = rx_lesser(BLOCK_KEYS, rx_round_up(key->shape[1], isa->panel_width)) + SKEW,
+    };
+    if (how->bias)
+        job.bias = rx_dense_rows(cpu, how->bias, RX_FLOAT32);
+    for (int64_t row = 0; row < rx_lesser(BLOCK_QUERIES, query->shape[1]); row++) {
+        job.query_offsets[row] = row * job.query.strides[1] * RX_FLOAT_BYTES;
+        job.score_offsets[row] = row * job.score_stride * RX_FLOAT_BYTES;
+    }
+    job.keys = rx_workspace_new(cpu, rx_panels_size(isa, job.width, job.key_count), sizeof(float));
+    job.values =
+        rx_workspace_new(cpu, rx_panels_size(isa, job.key_count, job.value_width), sizeof(float));
+    job.scores = rx_workspace_new(cpu, BLOCK_QUERIES * job.score_stride, sizeof(float));
+    rx_parallel_for(cpu, out->shape[0] * out->shape[2] * job.query_blocks, attend, &job);
+    rx_deliver(cpu, &job.out, out);
+}

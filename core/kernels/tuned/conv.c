@@ -1,0 +1,159 @@
+/* Direct and depthwise convolution on the tuned kernels.
+ *
+ * In a padded channels-last image, every window is the same few dense segments from its corner. So
+ * a convolution is a matrix product that reads its rows where they lie, with no im2col buffer. */
+#include "kernels/tuned/tuned.h"
+
+/* The input positions along an axis that windows touch, padding included. */
+static int64_t reach_of(const rx_frame_axis *axis) {
+    return (axis->out_extent - 1) * axis->stride + (axis->size - 1) * axis->dilation + 1;
+}
+
+static void zero_slice(rx_cpu *cpu, const rx_tensor *image, int axis, int64_t start, int64_t end) {
+    float zero = 0;
+    rx_tensor border = rx_tensor_slice(image, axis, start, end - start, 1);
+    rx_tensor zeros =
+        rx_tensor_broadcast(&(rx_tensor){RX_FLOAT32, .data = &zero}, border.rank, border.shape);
+    rx_kernel_copy(cpu, &zeros, &border);
+}
+
+/* `x` as channels-last float32, with as much of its padding as the windows touch. */
+static rx_tensor padded_image(rx_cpu *cpu, const rx_frame *frame, const rx_tensor *x) {
+    const rx_frame_axis *axes = frame->axes + RX_MAX_SPATIAL_RANK - (x->rank - 2);
+    rx_tensor image = *x;
+    bool has_padding = false;
+    for (int i = 2; i < x->rank; i++) {
+        image.shape[i] = reach_of(&axes[i - 2]);
+        has_padding |= axes[i - 2].pad_before > 0 || image.shape[i] > x->shape[i];
+    }
+    if (!has_padding)
+        return rx_channels_last(cpu, x, RX_FLOAT32);
+
+    image = rx_scratch_tensor(cpu, RX_FLOAT32, image.rank, image.shape);
+    rx_tensor_lay_out_channels_last(&image);
+    rx_tensor inside = image, touched = *x;
+    for (int i = 2; i < x->rank; i++) {
+        int64_t start = rx_lesser(axes[i - 2].pad_before, image.shape[i]);
+        int64_t count = rx_lesser(x->shape[i], image.shape[i] - start);
+        zero_slice(cpu, &inside, i, 0, start);
+        zero_slice(cpu, &inside, i, start + count, image.shape[i]);
+        inside = rx_tensor_slice(&inside, i, start, count, 1);
+        touched = rx_tensor_slice(&touched, i, 0, count, 1);
+    }
+    rx_kernel_copy(cpu, &touched, &inside);
+    return image;
+}
+
+/* One group's part of a window is a view; its dense innermost run is the segment. */
+static void find_segments(rx_cpu *cpu, const rx_frame *frame, int64_t inputs, rx_gemm *gemm) {
+    rx_tensor window = {RX_FLOAT32, RX_MAX_SPATIAL_RANK + 1};
+    for (int i = 0; i < RX_MAX_SPATIAL_RANK; i++) {
+        window.shape[i] = frame->axes[i].size;
+        window.strides[i] = frame->axes[i].dilation * frame->axes[i].step;
+    }
+    window.shape[RX_MAX_SPATIAL_RANK] = inputs;
+    window.strides[RX_MAX_SPATIAL_RANK] = 1;
+    rx_walk walk = rx_walk_of(&window);
+
+    gemm->segment_length =
+        walk.steps[walk.rank - 1] == RX_FLOAT_BYTES ? walk.shape[walk.rank - 1] : 1;
+    gemm->segment_count = walk.count / gemm->segment_length;
+    int64_t *offsets = rx_scratch(cpu, gemm->segment_count, sizeof *offsets);
+    for (int64_t i = 0; i < gemm->segment_count; i++)
+        offsets[i] = rx_walk_offset(&walk, i * gemm->segment_length);
+    gemm->segment_offsets = offsets;
+}
+
+static rx_walk window_corners(const rx_frame *frame, const rx_tensor *image) {
+    rx_tensor corners = {
+        RX_FLOAT32, RX_MAX_SPATIAL_RANK + 1, image->data, {image->shape[0]}, {frame->batch_step}};
+    for (int i = 0; i < RX_MAX_SPATIAL_RANK; i++) {
+        corners.shape[i + 1] = frame->axes[i].out_extent;
+        corners.strides[i + 1] = frame->axes[i].stride * frame->axes[i].step;
+    }
+    return rx_walk_of(&corners);
+}
+
+static void convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
+                              const rx_packed *packed, const rx_ending *ending,
+                              const rx_tensor *out) {
+    rx_frame frame = rx_frame_of(&conv->window, x, out);
+    rx_tensor image = padded_image(cpu, &frame, x);
+    frame = rx_frame_of(&conv->window, &image, out);
+    int64_t inputs = x->shape[1] / conv->groups, outputs = out->shape[1] / conv->groups;
+    rx_gemm gemm = {
+        .a_rows = window_corners(&frame, &image),
+        .a_batch = rx_walk_of(&(rx_tensor){RX_FLOAT32, 1, NULL, {conv->groups}, {inputs}}),
+        .panels = packed->data,
+        .c = out->data,
+        .columns = outputs,
+        .c_stride = out->shape[1],
+        .c_batch_stride = outputs,
+        .bias_batch_stride = outputs,
+        .ending = *ending,
+    };
+    find_segments(cpu, &frame, inputs, &gemm);
+    rx_run_gemm(cpu, &gemm);
+}
+
+typedef struct depthwise {
+    const rx_isa *isa;
+    rx_frame frame;
+    rx_depthwise_row first; /* with the pointers at the starts of the tensors */
+    const rx_ending *ending;
+} depthwise;
+
+static void convolve_rows(void *argument, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const depthwise *job = argument;
+    const rx_frame_axis *down = &job->frame.axes[RX_HEIGHT], *across = job->first.axis;
+    int64_t length = across->out_extent * job->first.channels;
+    for (int64_t index = begin; index < end; index++) {
+        rx_taps taps = rx_taps_at(down, index % down->out_extent);
+        rx_depthwise_row row = job->first;
+        row.x += index / down->out_extent * job->frame.batch_step + taps.offset;
+        row.weights += taps.first * across->size * row.channels;
+        row.row_count = taps.count;
+        row.row_step = taps.step;
+        row.out += index * length;
+        row.finish = rx_finish_at(&job->ending->finish, index * length, 0);
+        job->isa->windows->depthwise(&row);
+        rx_activate(job->ending, row.out, length);
+    }
+}
+
+static void convolve_depthwise(rx_cpu *cpu, const rx_window *window, const rx_tensor *image,
+                               const rx_packed *packed, const rx_ending *ending,
+                               const rx_tensor *out) {
+    depthwise job = {.isa = cpu->isa, .frame = rx_frame_of(window, image, out), .ending = ending};
+    const rx_frame_axis *axis = &job.frame.axes[RX_WIDTH];
+    int64_t inner_starts = axis->extent + axis->pad_before - (axis->size - 1) * axis->dilation;
+    job.first = (rx_depthwise_row){
+        .x = image->data,
+        .weights = packed->data,
+        .channels = out->shape[1],
+        .axis = axis,
+        .inner_first = rx_pieces(axis->pad_before, axis->stride),
+        .inner_end =
+            rx_lesser(axis->out_extent, rx_pieces(rx_greater(inner_starts, 0), axis->stride)),
+        .out = out->data,
+    };
+    rx_parallel_ranges(cpu, job.frame.pixels / axis->out_extent,
+                       rx_grain(4 * axis->out_extent * out->shape[1]), convolve_rows, &job);
+}
+
+void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
+                   const rx_packed *packed, const rx_epilogue *epilogue, const rx_tensor *out) {
+    rx_ending ending = rx_ending_of(cpu, epilogue, true);
+    rx_tensor result = rx_staging(cpu, out, RX_FLOAT32);
+    if (packed->packing == RX_PACKED_PANELS) {
+        convolve_directly(cpu, conv, x, packed, &ending, &result);
+    } else {
+        rx_tensor image = rx_channels_last(cpu, x, RX_FLOAT32);
+        if (packed->packing == RX_PACKED_DEPTHWISE)
+            convolve_depthwise(cpu, &conv->window, &image, packed, &ending, &result);
+        else
+            rx_winograd_conv(cpu, &conv->window, &image, packed, &ending, &result);
+    }
+    rx_deliver(cpu, &result, out);
+}

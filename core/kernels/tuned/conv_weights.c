@@ -1,0 +1,75 @@
+/* Chooses how a convolution is computed, and lays its weights out for that. */
+#include "kernels/tuned/tuned.h"
+
+typedef struct packer {
+    const rx_isa *isa;
+    const rx_packed *packed;
+    const char *weights;                   /* row-major float32, perhaps unaligned */
+    int64_t inputs, outputs, taps, panels; /* of one group */
+    rx_workspace windows;
+} packer;
+
+/* A panel of the weights as they are has rows for [input, tap], and we want [tap, input]. */
+static void pack_panel(void *argument, int64_t index, int thread) {
+    const packer *job = argument;
+    int64_t width = job->isa->panel_width, depth = job->inputs * job->taps;
+    int64_t column = index % job->panels * width;
+    int64_t output = index / job->panels * job->outputs + column;
+    rx_matrix source = {job->weights + output * depth * RX_FLOAT_BYTES, depth,
+                        rx_lesser(width, job->outputs - column), RX_FLOAT_BYTES,
+                        depth * RX_FLOAT_BYTES};
+    float *panel = job->packed->data + index * depth * width;
+    float *windows = job->taps > 1 ? rx_workspace_of(&job->windows, thread) : panel;
+    job->isa->layouts->pack(&source, windows);
+
+    if (job->packed->packing == RX_PACKED_WINOGRAD) {
+        rx_winograd_pack(job->isa, job->packed, windows, job->inputs, job->outputs, column);
+        return;
+    }
+    for (int64_t tap = 0; tap < job->taps && job->taps > 1; tap++) {
+        rx_matrix rows = {(char *)(windows + tap * width), job->inputs, width,
+                          job->taps * width * RX_FLOAT_BYTES, RX_FLOAT_BYTES};
+        job->isa->layouts->pack(&rows, panel + tap * job->inputs * width);
+    }
+}
+
+static float *allocate(rx_cpu *cpu, rx_arena *arena, int64_t floats) {
+    return arena ? rx_arena_buffer(arena, (size_t)rx_checked_mul(floats, RX_FLOAT_BYTES))
+                 : rx_scratch(cpu, floats, sizeof(float));
+}
+
+static rx_packed pack_depthwise(rx_cpu *cpu, rx_arena *arena, const rx_tensor *weight) {
+    rx_tensor from = rx_axis_last(weight, 0), to = rx_tensor_of(RX_FLOAT32, from.rank, from.shape);
+    to.data = allocate(cpu, arena, rx_tensor_count(weight));
+    rx_kernel_copy(cpu, &from, &to);
+    return (rx_packed){.packing = RX_PACKED_DEPTHWISE, .data = to.data};
+}
+
+rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution *conv,
+                             const rx_tensor *weight) {
+    int64_t inputs = weight->shape[1], outputs = weight->shape[0] / conv->groups;
+    if (inputs == 1 && outputs == 1 && conv->window.rank <= 2)
+        return pack_depthwise(cpu, arena, weight);
+
+    /* For one use, transforming the weights may cost more than it saves. */
+    int side = arena ? rx_winograd_side(cpu->isa, conv, weight) : 0;
+    rx_packed packed = {side ? RX_PACKED_WINOGRAD : RX_PACKED_PANELS, side};
+    bool is_ready = weight->dtype == RX_FLOAT32 && rx_tensor_is_row_major(weight);
+    packer job = {
+        .isa = cpu->isa,
+        .packed = &packed,
+        .weights = is_ready ? weight->data : rx_row_major(cpu, weight, RX_FLOAT32).data,
+        .inputs = inputs,
+        .outputs = outputs,
+        .taps = rx_walk_of_axes(weight, 2, weight->rank).count,
+        .panels = rx_pieces(outputs, cpu->isa->panel_width),
+    };
+    int64_t points = side ? (int64_t)(side + 2) * (side + 2) : job.taps;
+    packed.data =
+        allocate(cpu, arena, rx_panels_size(cpu->isa, conv->groups * points * inputs, outputs));
+    if (job.taps > 1)
+        job.windows =
+            rx_workspace_new(cpu, rx_panels_size(cpu->isa, job.taps * inputs, 1), sizeof(float));
+    rx_parallel_for(cpu, conv->groups * job.panels, pack_panel, &job);
+    return packed;
+}

@@ -1,0 +1,80 @@
+/* The drivers of the tuned kernels: they lay out operands, cut the work into pieces that fit the
+ * caches, and share it among the threads. They compute in float32, and no operand is empty. */
+#ifndef RX_KERNELS_TUNED_TUNED_H
+#define RX_KERNELS_TUNED_TUNED_H
+
+#include "kernels/isa.h"
+
+#define RX_FLOAT_BYTES ((int64_t)sizeof(float))
+
+typedef enum rx_packing {
+    RX_PACKED_PANELS, /* for each group, panels whose rows go through the window, then channels */
+    RX_PACKED_DEPTHWISE, /* [window, channels] */
+    RX_PACKED_WINOGRAD,
+} rx_packing;
+
+struct rx_packed {
+    rx_packing packing;
+    int tile_side; /* of Winograd's outputs */
+    float *data;
+};
+
+/* An epilogue made ready for an output. */
+typedef struct rx_ending {
+    rx_finish finish;
+    rx_loop *activation; /* NULL, or what follows the finish */
+} rx_ending;
+
+/* `epilogue` may be NULL. The output is channels-last, or else row-major. */
+rx_ending rx_ending_of(rx_cpu *cpu, const rx_epilogue *epilogue, bool channels_last);
+
+static inline void rx_activate(const rx_ending *ending, float *out, int64_t count) {
+    if (ending->activation)
+        rx_apply(ending->activation, out, out, NULL, count);
+}
+
+/* A batch of products c = a b. The rows of `a` are made of segments, as in rx_panel_product. */
+typedef struct rx_gemm {
+    rx_walk a_rows, a_batch; /* a row starts at the sum of their offsets */
+    const int64_t *segment_offsets;
+    int64_t segment_count, segment_length;
+
+    const float *panels; /* of each `b` in turn; or NULL, and then: */
+    rx_walk b_batch;
+    rx_matrix b;
+
+    float *c;
+    int64_t columns, c_stride;
+    int64_t c_batch_stride, bias_batch_stride;
+    rx_ending ending;
+} rx_gemm;
+
+void rx_run_gemm(rx_cpu *cpu, const rx_gemm *gemm);
+
+/* The floats that the panels of a matrix take. */
+int64_t rx_panels_size(const rx_isa *isa, int64_t rows, int64_t columns);
+void rx_pack_panels(rx_cpu *cpu, const rx_matrix *matrix, float *panels);
+
+const rx_packed *rx_tuned_pack_matmul(rx_cpu *cpu, rx_arena *arena, const rx_tensor *b);
+void rx_tuned_matmul(rx_cpu *cpu, const rx_tensor *a, const rx_tensor *b, const rx_packed *packed,
+                     const rx_epilogue *epilogue, const rx_tensor *out);
+
+/* Without an arena, the result lies in scratch memory, for one use. */
+rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution *conv,
+                             const rx_tensor *weight);
+void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
+                   const rx_packed *packed, const rx_epilogue *epilogue, const rx_tensor *out);
+
+/* The side of the tiles in which Winograd's method pays for this convolution, or 0. */
+int rx_winograd_side(const rx_isa *isa, const rx_convolution *conv, const rx_tensor *weight);
+/* Transforms the panel that starts at output channel `column`, given as [inputs, 9, panel]. */
+void rx_winograd_pack(const rx_isa *isa, const rx_packed *packed, const float *windows,
+                      int64_t inputs, int64_t outputs, int64_t column);
+/* `x` and `out` are channels-last float32. */
+void rx_winograd_conv(rx_cpu *cpu, const rx_window *window, const rx_tensor *x,
+                      const rx_packed *packed, const rx_ending *ending, const rx_tensor *out);
+
+void rx_tuned_attention(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,
+                        const rx_tensor *key, const rx_tensor *value, const rx_tensor *out);
+
+#endif

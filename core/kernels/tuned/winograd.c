@@ -1,0 +1,197 @@
+/* Winograd convolution for 3x3 windows.
+ *
+ * A task transforms a block of input tiles, multiplies them by the weights at each point of a tile,
+ * and transforms the products back, a band of output channels at a time, all within the cache. The
+ * weights lie in the order of their use: [band, point, panel, input channel, panel width]. */
+#include <string.h>
+
+#include "kernels/tuned/tuned.h"
+
+#define MAX_POINTS 36
+#define BAND 64
+#define LEAST_CHANNELS 16
+/* F(4x4) has 4 times the weights and F(2x2) 16/9 times. Below these areas, too few tiles share
+ * each weight to pay for reading it. */
+#define LEAST_AREA_FOR_4 144
+#define LEAST_AREA_FOR_2 25
+/* Where the area is not known: wider layers than this come late in a network, on small images. */
+#define MOST_WEIGHTS_FOR_4 65536
+/* A block has as many tiles as fill this many floats once transformed, within bounds. */
+#define BLOCK_FLOATS 57344
+#define LEAST_BLOCK_TILES 48
+#define MOST_BLOCK_TILES 96
+/* Keeps the points of a tile from falling into the same cache sets. */
+#define SKEW 16
+
+int rx_winograd_side(const rx_isa *isa, const rx_convolution *conv, const rx_tensor *weight) {
+    const rx_window *window = &conv->window;
+    int64_t outputs = weight->shape[0], inputs = weight->shape[1];
+    bool fits = window->rank == 2 && conv->groups == 1 && inputs % isa->lanes == 0 &&
+                outputs % isa->lanes == 0 && rx_lesser(inputs, outputs) >= LEAST_CHANNELS;
+    for (int i = 0; fits && i < 2; i++)
+        fits = window->size[i] == 3 && window->stride[i] == 1 && window->dilation[i] == 1;
+    if (!fits)
+        return 0;
+    if (conv->output_area == 0)
+        return inputs * outputs <= MOST_WEIGHTS_FOR_4 ? 4 : 2;
+    if (conv->output_area >= LEAST_AREA_FOR_4)
+        return 4;
+    return conv->output_area >= LEAST_AREA_FOR_2 ? 2 : 0;
+}
+
+static int64_t points_of(int side) {
+    return (int64_t)(side + 2) * (side + 2);
+}
+
+void rx_winograd_pack(const rx_isa *isa, const rx_packed *packed, const float *windows,
+                      int64_t inputs, int64_t outputs, int64_t column) {
+    int64_t width = isa->panel_width, band = column - column % BAND;
+    int64_t stride = rx_round_up(rx_lesser(BAND, outputs - band), width) * inputs;
+    float *panel = packed->data + (band * points_of(packed->tile_side) + column - band) * inputs;
+    for (int64_t i = 0; i < inputs; i++)
+        isa->winograd->weights(packed->tile_side, windows + i * 9 * width, panel + i * width,
+                               stride);
+}
+
+typedef struct winograd {
+    const rx_isa *isa;
+    const rx_packed *packed;
+    const rx_ending *ending;
+    const rx_tensor *x, *out;
+    const int64_t *pad_before;
+    const float *zeros; /* a pixel of padding */
+    int64_t inputs, outputs, points;
+    int64_t tiles_down, tiles_across, tiles, blocks, bands;
+    int64_t input_stride, product_stride; /* from one point to the next */
+    int64_t row_offsets[MOST_BLOCK_TILES];
+    rx_workspace transformed, products;
+    int64_t held[RX_MAX_THREADS]; /* 1 + the block that each thread has transformed */
+} winograd;
+
+/* The first output of a tile. */
+typedef struct corner {
+    int64_t image, y, x;
+} corner;
+
+static corner corner_of(const winograd *job, int64_t tile) {
+    int64_t side = job->packed->tile_side, row = tile / job->tiles_across;
+    return (corner){row / job->tiles_down, row % job->tiles_down * side,
+                    tile % job->tiles_across * side};
+}
+
+static int64_t offset_of(const rx_tensor *tensor, int64_t image, int64_t y, int64_t x) {
+    return image * tensor->strides[0] + y * tensor->strides[2] + x * tensor->strides[3];
+}
+
+static void transform_input(const winograd *job, int64_t tile, float *points) {
+    int side = job->packed->tile_side;
+    corner at = corner_of(job, tile);
+    int64_t top = at.y - job->pad_before[0], left = at.x - job->pad_before[1];
+    const float *pixels[MAX_POINTS], **next = pixels, *data = job->x->data;
+    for (int64_t y = top; y < top + side + 2; y++) {
+        for (int64_t x = left; x < left + side + 2; x++) {
+            bool inside = y >= 0 && y < job->x->shape[2] && x >= 0 && x < job->x->shape[3];
+            *next++ = inside ? data + offset_of(job->x, at.image, y, x) : job->zeros;
+        }
+    }
+    job->isa->winograd->input(side, pixels, job->inputs, points, job->input_stride);
+}
+
+static void transform_output(const winograd *job, int64_t tile, int64_t band, const float *points) {
+    int side = job->packed->tile_side;
+    corner at = corner_of(job, tile);
+    int64_t offset = offset_of(job->out, at.image, at.y, at.x) + band;
+    rx_output_tile target = {
+        .out = (float *)job->out->data + offset,
+        .rows = rx_lesser(side, job->out->shape[2] - at.y),
+        .columns = rx_lesser(side, job->out->shape[3] - at.x),
+        .row_stride = job->out->strides[2],
+        .column_stride = job->out->strides[3],
+        .channels = rx_lesser(BAND, job->outputs - band),
+        .finish = rx_finish_at(&job->ending->finish, offset, band),
+    };
+    job->isa->winograd->output(side, points, job->product_stride, &target);
+    for (int64_t y = 0; job->ending->activation && y < target.rows; y++)
+        for (int64_t x = 0; x < target.columns; x++)
+            rx_activate(job->ending, target.out + offset_of(job->out, 0, y, x), target.channels);
+}
+
+static void multiply_points(const winograd *job, int64_t tiles, int64_t band,
+                            const float *transformed, float *products) {
+    int64_t width = job->isa->panel_width, columns = rx_lesser(BAND, job->outputs - band);
+    rx_panel_product product = {
+        .row_offsets = job->row_offsets,
+        .segment_offsets = &(int64_t){0},
+        .rows = tiles,
+        .segment_count = 1,
+        .segment_length = job->inputs,
+        .next_panel = job->packed->data + band * job->points * job->inputs,
+        .c_stride = BAND,
+    };
+    for (int64_t point = 0; point < job->points; point++) {
+        product.a = (const char *)(transformed + point * job->input_stride);
+        for (int64_t column = 0; column < columns; column += width) {
+            product.panel = product.next_panel;
+            product.next_panel += job->inputs * width;
+            product.c = products + point * job->product_stride + column;
+            product.columns = rx_lesser(width, columns - column);
+            job->isa->products->multiply(&product);
+        }
+    }
+}
+
+static void convolve_band(void *argument, int64_t index, int thread) {
+    winograd *job = argument;
+    int64_t block = index / job->bands, band = index % job->bands * BAND;
+    int64_t first = rx_piece_start(job->tiles, job->blocks, block);
+    int64_t count = rx_piece_start(job->tiles, job->blocks, block + 1) - first;
+    float *transformed = rx_workspace_of(&job->transformed, thread);
+    float *products = rx_workspace_of(&job->products, thread);
+    if (job->held[thread] != block + 1) {
+        for (int64_t i = 0; i < count; i++)
+            transform_input(job, first + i, transformed + i * job->inputs);
+        job->held[thread] = block + 1;
+    }
+    multiply_points(job, count, band, transformed, products);
+    for (int64_t i = 0; i < count; i++)
+        transform_output(job, first + i, band, products + i * BAND);
+}
+
+static int64_t count_blocks(const winograd *job, int threads) {
+    int64_t tiles = BLOCK_FLOATS / (job->points * job->inputs);
+    tiles = rx_lesser(rx_greater(tiles, LEAST_BLOCK_TILES), MOST_BLOCK_TILES);
+    int64_t blocks = rx_greater(job->tiles / tiles, rx_pieces(job->tiles, MOST_BLOCK_TILES));
+    if (job->bands % threads != 0 && blocks * job->bands < (int64_t)8 * threads)
+        blocks = rx_round_up(blocks, threads);
+    return rx_lesser(blocks, rx_pieces(job->tiles, RX_TILE_ROWS));
+}
+
+void rx_winograd_conv(rx_cpu *cpu, const rx_window *window, const rx_tensor *x,
+                      const rx_packed *packed, const rx_ending *ending, const rx_tensor *out) {
+    winograd job = {
+        .isa = cpu->isa,
+        .packed = packed,
+        .ending = ending,
+        .x = x,
+        .out = out,
+        .pad_before = window->pad_before,
+        .inputs = x->shape[1],
+        .outputs = out->shape[1],
+        .points = points_of(packed->tile_side),
+        .tiles_down = rx_pieces(out->shape[2], packed->tile_side),
+        .tiles_across = rx_pieces(out->shape[3], packed->tile_side),
+        .bands = rx_pieces(out->shape[1], BAND),
+    };
+    job.tiles = out->shape[0] * job.tiles_down * job.tiles_across;
+    job.blocks = count_blocks(&job, rx_thread_count(cpu));
+    int64_t block_tiles = rx_pieces(job.tiles, job.blocks);
+    for (int64_t i = 0; i < block_tiles; i++)
+        job.row_offsets[i] = i * job.inputs * RX_FLOAT_BYTES;
+    job.input_stride = block_tiles * job.inputs + SKEW;
+    job.product_stride = block_tiles * BAND + SKEW;
+    job.transformed = rx_workspace_new(cpu, job.points * job.input_stride, sizeof(float));
+    job.products = rx_workspace_new(cpu, job.points * job.product_stride, sizeof(float));
+    job.zeros =
+        memset(rx_scratch(cpu, job.inputs, sizeof(float)), 0, (size_t)job.inputs * sizeof(float));
+    rx_parallel_for(cpu, job.blocks * job.bands, convolve_band, &job);
+}

@@ -1,0 +1,113 @@
+/* Depthwise convolution and pooling. Channels lie across the lanes. */
+#include <math.h>
+
+#include "kernels/vector/vector.h"
+
+/* The blocks of outputs that stay in registers: several pixels share each weight that is loaded,
+ * and a lone pixel, at an edge, takes more channels instead. */
+#define BLOCK_PIXELS 4
+#define BLOCK_VECTORS 2
+#define LONE_VECTORS 4
+
+#define FOR_BLOCK(pixel, vector)                                                                   \
+    UNROLLED                                                                                       \
+    for (int pixel = 0; pixel < pixels; pixel++)                                                   \
+        UNROLLED                                                                                   \
+    for (int vector = 0; vector < vectors; vector++)
+
+/* `taps` are those of the first pixel. Each vector has `lanes` channels. */
+INLINE void convolve_block(int pixels, int vectors, int64_t lanes, const rx_depthwise_row *row,
+                           rx_taps taps, int64_t position, int64_t channel) {
+    int64_t channels = row->channels, pixel_step = row->axis->stride * channels;
+    vec sums[BLOCK_PIXELS][LONE_VECTORS];
+    FOR_BLOCK (p, v)
+        sums[p][v] = splat(0);
+    for (int64_t y = 0; y < row->row_count; y++) {
+        const float *x = row->x + y * row->row_step + taps.offset + channel;
+        const float *weights =
+            row->weights + (y * row->axis->size + taps.first) * channels + channel;
+        _Pragma("GCC unroll 3")
+        for (int64_t tap = 0; tap < taps.count; tap++) {
+            FOR_BLOCK (p, v)
+                sums[p][v] =
+                    mul_add(load_up_to(x + tap * taps.step + p * pixel_step + v * LANES, lanes),
+                            load_up_to(weights + tap * channels + v * LANES, lanes), sums[p][v]);
+        }
+    }
+    rx_finish finish = row->finish;
+    float *out = row->out;
+    FOR_BLOCK (p, v) {
+        int64_t column = channel + v * LANES, offset = (position + p) * channels + column;
+        store_up_to(out + offset, finished(sums[p][v], &finish, offset, column, lanes), lanes);
+    }
+}
+
+INLINE void convolve_pixels(int pixels, int vectors, const rx_depthwise_row *row, rx_taps taps,
+                            int64_t position) {
+    int64_t channel = 0;
+    for (; channel + vectors * LANES <= row->channels; channel += vectors * LANES)
+        convolve_block(pixels, vectors, LANES, row, taps, position, channel);
+    for (; channel < row->channels; channel += LANES)
+        convolve_block(pixels, 1, row->channels - channel, row, taps, position, channel);
+}
+
+static void depthwise(const rx_depthwise_row *row) {
+    for (int64_t position = 0; position < row->axis->out_extent;) {
+        rx_taps taps = rx_taps_at(row->axis, position);
+        if (position < row->inner_first || position + BLOCK_PIXELS > row->inner_end) {
+            convolve_pixels(1, LONE_VECTORS, row, taps, position++);
+            continue;
+        }
+        for (; position + BLOCK_PIXELS <= row->inner_end; position += BLOCK_PIXELS) {
+            /* The commonest window is worth a loop without counting. */
+            if (taps.count == 3)
+                convolve_pixels(BLOCK_PIXELS, BLOCK_VECTORS, row,
+                                (rx_taps){0, 3, taps.offset, taps.step}, position);
+            else
+                convolve_pixels(BLOCK_PIXELS, BLOCK_VECTORS, row, taps, position);
+            taps.offset += BLOCK_PIXELS * row->axis->stride * row->channels;
+        }
+    }
+}
+
+INLINE void pool_block(int vectors, int64_t lanes, const float *x, const rx_taps *taps, bool is_max,
+                       float divisor, float *out) {
+    vec totals[LONE_VECTORS];
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        totals[v] = splat(is_max ? -INFINITY : 0);
+    for (int64_t z = 0; z < taps[RX_DEPTH].count; z++) {
+        for (int64_t y = 0; y < taps[RX_HEIGHT].count; y++) {
+            const float *line = x + z * taps[RX_DEPTH].step + y * taps[RX_HEIGHT].step;
+            for (int64_t i = 0; i < taps[RX_WIDTH].count; i++) {
+                UNROLLED
+                for (int v = 0; v < vectors; v++) {
+                    vec next = load_up_to(line + i * taps[RX_WIDTH].step + v * LANES, lanes);
+                    totals[v] = is_max ? maximum(next, totals[v]) : next + totals[v];
+                }
+            }
+        }
+    }
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        store_up_to(out + v * LANES, is_max ? totals[v] : totals[v] / divisor, lanes);
+}
+
+INLINE void pool_channels(const float *x, const rx_taps *taps, int64_t channels, bool is_max,
+                          float divisor, float *out) {
+    int64_t at = 0;
+    for (; at + LONE_VECTORS * LANES <= channels; at += LONE_VECTORS * LANES)
+        pool_block(LONE_VECTORS, LANES, x + at, taps, is_max, divisor, out + at);
+    for (; at < channels; at += LANES)
+        pool_block(1, channels - at, x + at, taps, is_max, divisor, out + at);
+}
+
+static void pool(const float *x, const rx_patch *patch, int64_t channels, bool is_max,
+                 float divisor, float *out) {
+    if (is_max)
+        pool_channels(x + patch->offset, patch->taps, channels, true, divisor, out);
+    else
+        pool_channels(x + patch->offset, patch->taps, channels, false, divisor, out);
+}
+
+const rx_vector_windows ISA(rx_vector_windows) = {.depthwise = depthwise, .pool = pool};

@@ -1,0 +1,149 @@
+/* The transforms of Winograd's F(2x2, 3x3), on the points 0, 1, -1 and infinity, and of
+ * F(4x4, 3x3), which adds 2 and -2. Each is a transform of lines, down the columns and then along
+ * the rows. */
+#include "kernels/vector/vector.h"
+
+#define MAX_POINTS 6
+
+INLINE vec plus_times(vec x, float factor, vec y) {
+    return mul_add(splat(factor), y, x);
+}
+
+INLINE void transform_weights(int side, const vec *g, vec *out) {
+    vec ends = g[0] + g[2];
+    out[side + 1] = g[2];
+    if (side == 2) {
+        out[0] = g[0];
+        out[1] = (ends + g[1]) * 0.5f;
+        out[2] = (ends - g[1]) * 0.5f;
+        return;
+    }
+    vec even = plus_times(g[0], 4, g[2]);
+    out[0] = g[0] * 0.25f;
+    out[1] = (ends + g[1]) * (-1.0f / 6);
+    out[2] = (ends - g[1]) * (-1.0f / 6);
+    out[3] = plus_times(even, 2, g[1]) * (1.0f / 24);
+    out[4] = plus_times(even, -2, g[1]) * (1.0f / 24);
+}
+
+INLINE void transform_input(int side, const vec *d, vec *out) {
+    if (side == 2) {
+        out[0] = d[0] - d[2];
+        out[1] = d[1] + d[2];
+        out[2] = d[2] - d[1];
+        out[3] = d[3] - d[1];
+        return;
+    }
+    vec even1 = plus_times(d[4], -4, d[2]), odd1 = plus_times(d[3], -4, d[1]);
+    vec even2 = d[4] - d[2], odd2 = d[3] - d[1];
+    out[0] = plus_times(even2, -4, d[2] - d[0]);
+    out[1] = even1 + odd1;
+    out[2] = even1 - odd1;
+    out[3] = plus_times(even2, 2, odd2);
+    out[4] = plus_times(even2, -2, odd2);
+    out[5] = plus_times(d[5] - d[3], -4, odd2);
+}
+
+INLINE void transform_output(int side, const vec *m, vec *out) {
+    vec sum1 = m[1] + m[2], difference1 = m[1] - m[2];
+    if (side == 2) {
+        out[0] = m[0] + sum1;
+        out[1] = difference1 + m[3];
+        return;
+    }
+    vec sum2 = m[3] + m[4], difference2 = m[3] - m[4];
+    out[0] = m[0] + sum1 + sum2;
+    out[1] = plus_times(difference1, 2, difference2);
+    out[2] = plus_times(sum1, 4, sum2);
+    out[3] = plus_times(difference1, 8, difference2) + m[5];
+}
+
+#define EACH(index, count)                                                                         \
+    UNROLLED                                                                                       \
+    for (int index = 0; index < (count); index++)
+
+INLINE void weight_tile(int side, const float *window, float *points, int64_t stride) {
+    int span = side + 2;
+    vec columns[3][MAX_POINTS], line[MAX_POINTS];
+    EACH (x, 3) {
+        EACH (y, 3)
+            line[y] = load(window + (y * 3 + x) * PANEL_WIDTH);
+        transform_weights(side, line, columns[x]);
+    }
+    EACH (y, span) {
+        transform_weights(side, (vec[]){columns[0][y], columns[1][y], columns[2][y]}, line);
+        EACH (x, span)
+            store(points + (y * span + x) * stride, line[x]);
+    }
+}
+
+INLINE void input_tile(int side, const float *const *pixels, int64_t channel, float *points,
+                       int64_t stride) {
+    int span = side + 2;
+    vec columns[MAX_POINTS][MAX_POINTS], line[MAX_POINTS], result[MAX_POINTS];
+    EACH (x, span) {
+        EACH (y, span)
+            line[y] = load(pixels[y * span + x] + channel);
+        transform_input(side, line, columns[x]);
+    }
+    EACH (y, span) {
+        EACH (x, span)
+            line[x] = columns[x][y];
+        transform_input(side, line, result);
+        EACH (x, span)
+            store(points + (y * span + x) * stride + channel, result[x]);
+    }
+}
+
+INLINE void output_tile(int side, const float *points, int64_t stride, const rx_output_tile *tile,
+                        int64_t channel) {
+    int span = side + 2;
+    vec columns[MAX_POINTS][MAX_POINTS], line[MAX_POINTS], result[MAX_POINTS];
+    EACH (x, span) {
+        EACH (y, span)
+            line[y] = load(points + (y * span + x) * stride + channel);
+        transform_output(side, line, columns[x]);
+    }
+    EACH (y, side) {
+        EACH (x, span)
+            line[x] = columns[x][y];
+        transform_output(side, line, result);
+        EACH (x, side) {
+            int64_t offset = y * tile->row_stride + x * tile->column_stride + channel;
+            if (y < tile->rows && x < tile->columns)
+                store(tile->out + offset,
+                      finished(result[x], &tile->finish, offset, channel, LANES));
+        }
+    }
+}
+
+static void weights(int side, const float *window, float *points, int64_t stride) {
+    for (int64_t column = 0; column < PANEL_WIDTH; column += LANES) {
+        if (side == 2)
+            weight_tile(2, window + column, points + column, stride);
+        else
+            weight_tile(4, window + column, points + column, stride);
+    }
+}
+
+static void input(int side, const float *const *pixels, int64_t channels, float *points,
+                  int64_t stride) {
+    for (int64_t channel = 0; channel < channels; channel += LANES) {
+        if (side == 2)
+            input_tile(2, pixels, channel, points, stride);
+        else
+            input_tile(4, pixels, channel, points, stride);
+    }
+}
+
+static void output(int side, const float *points, int64_t stride, const rx_output_tile *tile) {
+    rx_output_tile local = *tile; /* which the stores cannot be taken to change */
+    for (int64_t channel = 0; channel < local.channels; channel += LANES) {
+        if (side == 2)
+            output_tile(2, points, stride, &local, channel);
+        else
+            output_tile(4, points, stride, &local, channel);
+    }
+}
+
+const rx_vector_winograd ISA(rx_vector_winograd) = {weights, input, output};

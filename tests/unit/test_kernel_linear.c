@@ -1,0 +1,296 @@
+/* Matrix products, convolution, pooling and attention. */
+#include <math.h>
+
+#include "kernel_testing.h"
+
+#define TOLERANCE 1e-5
+#define WINOGRAD_TOLERANCE 5e-5
+#define HALF_TOLERANCE 1e-2
+
+/* Operands of a product or a convolution. */
+typedef struct product {
+    rx_tensor a, b, bias, residual;
+    rx_convolution conv;
+    rx_epilogue epilogue;
+    bool packs;
+} product;
+
+static void matmul(rx_cpu *cpu, const void *arguments, const rx_tensor *out) {
+    const product *p = arguments;
+    const rx_packed *packed = p->packs ? rx_pack_matmul(cpu, &test_arena, &p->b) : NULL;
+    rx_tensor b = p->b;
+    if (b.rank < out->rank) {
+        rx_tensor shape = *out;
+        shape.shape[out->rank - 2] = b.shape[b.rank - 2];
+        b = rx_tensor_broadcast(&b, shape.rank, shape.shape);
+    }
+    b.data = packed ? NULL : b.data;
+    rx_kernel_matmul(cpu, &p->a, &b, packed, &p->epilogue, out);
+}
+
+static void conv(rx_cpu *cpu, const void *arguments, const rx_tensor *out) {
+    const product *p = arguments;
+    const rx_packed *packed = p->packs ? rx_pack_conv(cpu, &test_arena, &p->conv, &p->b) : NULL;
+    rx_tensor weight = p->b;
+    weight.data = packed ? NULL : weight.data;
+    rx_kernel_conv(cpu, &p->conv, &p->a, &weight, packed, &p->epilogue, out);
+}
+
+static void add_random_epilogue(product *p, const rx_tensor *out, int bias_axis) {
+    if (out->dtype != RX_FLOAT32)
+        return;
+    p->bias = noise(RX_FLOAT32, SHAPE(out->shape[bias_axis]));
+    p->residual = shuffled(noise(RX_FLOAT32, out->rank, out->shape));
+    /* An activation can leave a few outputs all near 0, with nothing to measure errors against. */
+    rx_activation last = rx_tensor_count(out) > 20 ? RX_ACTIVATION_SILU : RX_ACTIVATION_NONE;
+    p->epilogue = (rx_epilogue){pick(0, 1) ? &p->bias : NULL, pick(0, 1) ? &p->residual : NULL,
+                                (rx_activation)pick(0, last), -0.5f, 6};
+}
+
+static void products_give_known_values(void) {
+    product p = {tensor_with(RX_FLOAT32, SHAPE(2, 2), VALUES(1, 2, 3, NAN)),
+                 tensor_with(RX_FLOAT32, SHAPE(2, 3), VALUES(1, -2, 3, 4, -5, 6)),
+                 tensor_with(RX_FLOAT32, SHAPE(3), VALUES(1, 2, 3)),
+                 tensor_with(RX_FLOAT32, SHAPE(2, 3), VALUES(1, 1, 1, 0, 0, 0))};
+    rx_tensor out = blank(RX_FLOAT32, SHAPE(2, 3));
+    p.epilogue = (rx_epilogue){&p.bias, &p.residual, RX_ACTIVATION_CLAMP, 0, 15};
+    compare_everywhere(matmul, &p, &out, 0);
+    assert_values(&out, VALUES(11, 0, 15, NAN, NAN, NAN));
+
+    p.a = blank(RX_FLOAT32, SHAPE(2, 0));
+    p.b = blank(RX_FLOAT32, SHAPE(0, 3));
+    compare_everywhere(matmul, &p, &out, 0);
+    assert_values(&out, VALUES(2, 3, 4, 1, 2, 3));
+}
+
+static void integers_accumulate_in_the_output_dtype(void) {
+    product p = {tensor_with(RX_INT8, SHAPE(1, 2), VALUES(100, -100)),
+                 tensor_with(RX_INT8, SHAPE(2, 1), VALUES(100, 3))};
+    rx_tensor wide = blank(RX_INT32, SHAPE(1, 1)), narrow = blank(RX_INT8, SHAPE(1, 1));
+    compare_everywhere(matmul, &p, &wide, 0);
+    compare_everywhere(matmul, &p, &narrow, 0);
+    assert_values(&wide, VALUES(9700));
+    assert_values(&narrow, VALUES(9700 - 38 * 256));
+}
+
+static void check_matmul(rx_dtype dtype, int64_t batch, int64_t m, int64_t n, int64_t k) {
+    bool shares_b = batch == 1 || pick(0, 1);
+    product p = {shuffled(noise(dtype, SHAPE(batch, m, k))),
+                 shuffled(shares_b ? noise(dtype, SHAPE(k, n)) : noise(dtype, SHAPE(batch, k, n)))};
+    rx_tensor out = blank(dtype, SHAPE(batch, m, n));
+    add_random_epilogue(&p, &out, 2);
+    double tolerance = dtype == RX_FLOAT32 ? TOLERANCE : HALF_TOLERANCE;
+    compare_everywhere(matmul, &p, &out, tolerance);
+    p.packs = true;
+    if (shares_b)
+        compare_everywhere(matmul, &p, &out, tolerance);
+}
+
+static void products_agree_at_every_tail(void) {
+    for (int64_t m = 1; m <= 7; m++)
+        for (int64_t n = 1; n <= 66; n++)
+            check_matmul(RX_FLOAT32, 1, m, n, pick(1, 9));
+}
+
+static void products_agree_across_blocks(void) {
+    static const int64_t sizes[][4] = {{1, 1, 530, 70},  {1, 2, 40, 600},   {1, 49, 290, 130},
+                                       {1, 450, 20, 33}, {2, 13, 35, 1100}, {1, 140, 70, 520},
+                                       {3, 40, 1, 77},   {5, 16, 24, 32},   {2, 420, 9, 8}};
+    for (size_t i = 0; i < RX_COUNT_OF(sizes); i++)
+        check_matmul(RX_FLOAT32, sizes[i][0], sizes[i][1], sizes[i][2], sizes[i][3]);
+    check_matmul(RX_FLOAT16, 2, 9, 21, 40);
+    check_matmul(RX_BFLOAT16, 2, 9, 21, 40);
+}
+
+static rx_window square_window(int rank, int64_t size, int64_t stride, int64_t pad) {
+    return (rx_window){rank,      {size, size, size}, {stride, stride, stride},
+                       {1, 1, 1}, {pad, pad, pad},    {pad, pad, pad}};
+}
+
+static rx_window random_window(int rank) {
+    rx_window window = {.rank = rank};
+    for (int i = 0; i < rank; i++) {
+        window.size[i] = pick(1, rank == 3 ? 2 : 4);
+        window.stride[i] = pick(1, 2);
+        window.dilation[i] = pick(1, 4) / 4 + 1;
+        window.pad_before[i] = pick(0, 2);
+        window.pad_after[i] = pick(0, 2);
+    }
+    return window;
+}
+
+/* An input of about `side` positions a side, and the blank output that goes with it. */
+static rx_tensor make_images(rx_dtype dtype, const rx_window *window, int64_t side, int64_t inputs,
+                             int64_t outputs, rx_tensor *out_x) {
+    int64_t batch = pick(1, 2), in[5] = {batch, inputs}, out[5] = {batch, outputs};
+    for (int i = 0; i < window->rank; i++) {
+        int64_t span = (window->size[i] - 1) * window->dilation[i] + 1;
+        in[2 + i] = span + pick(side / 2, side) - 1;
+        out[2 + i] =
+            (in[2 + i] + window->pad_before[i] + window->pad_after[i] - span) / window->stride[i] +
+            1;
+    }
+    *out_x = noise(dtype, 2 + window->rank, in);
+    *out_x = pick(0, 2) ? channels_last(*out_x) : shuffled(*out_x);
+    return channels_last(blank(dtype, 2 + window->rank, out));
+}
+
+static void check_conv(rx_dtype dtype, rx_convolution how, int64_t side, int64_t inputs,
+                       int64_t outputs, double tolerance) {
+    product p = {.conv = how, .packs = how.output_area > 0 || pick(0, 1)};
+    rx_tensor out =
+        make_images(dtype, &how.window, side, how.groups * inputs, how.groups * outputs, &p.a);
+    const int64_t *size = how.window.size;
+    p.b = noise(dtype, out.rank, (int64_t[]){out.shape[1], inputs, size[0], size[1], size[2]});
+    add_random_epilogue(&p, &out, 1);
+    compare_everywhere(conv, &p, &out, tolerance);
+}
+
+static void convolution_gives_known_values(void) {
+    product p = {tensor_with(RX_FLOAT32, SHAPE(1, 2, 4), VALUES(1, 2, 3, 4, 5, 6, 7, 8)),
+                 tensor_with(RX_FLOAT32, SHAPE(2, 1, 2), VALUES(1, 10, 100, -1)),
+                 .conv = {{1, {2}, {2}, {2}, {1}, {1}}, .groups = 2}};
+    rx_tensor out = channels_last(blank(RX_FLOAT32, SHAPE(1, 2, 2)));
+    compare_everywhere(conv, &p, &out, 0);
+    assert_values(&out, VALUES(20, 42, -6, 592));
+
+    p = (product){tensor_with(RX_FLOAT32, SHAPE(1, 2, 2, 2), VALUES(1, 2, 3, 4, 5, 6, 7, 8)),
+                  tensor_with(RX_FLOAT32, SHAPE(1, 2, 2, 1), VALUES(1, 10, 100, 1000)),
+                  .conv = {{2, {2, 1}, {1, 1}, {1, 1}, {1, 0}}, .groups = 1}};
+    out = channels_last(blank(RX_FLOAT32, SHAPE(1, 1, 2, 2)));
+    compare_everywhere(conv, &p, &out, 0);
+    assert_values(&out, VALUES(5010, 6020, 7531, 8642));
+}
+
+static void convolutions_agree(void) {
+    for (int trial = 0; trial < 60; trial++) {
+        int rank = 1 + trial % 3;
+        rx_convolution how = {random_window(rank), pick(0, 2) ? 1 : pick(2, 3)};
+        check_conv(trial % 10 ? RX_FLOAT32 : RX_FLOAT16, how, rank == 3 ? 2 : 6, pick(1, 9),
+                   pick(1, 20), trial % 10 ? TOLERANCE : HALF_TOLERANCE);
+    }
+    check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 7, 2, 3), 1}, 20, 3, 32, TOLERANCE);
+    check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 16, 16, 0), 1}, 40, 3, 24, TOLERANCE);
+    check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 3, 2, 1), 1}, 6, 190, 20, TOLERANCE);
+    check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 1, 2, 0), 1}, 20, 40, 70, TOLERANCE);
+}
+
+static void depthwise_convolutions_agree_at_every_tail(void) {
+    for (int64_t channels = 1; channels <= 81; channels++) {
+        rx_window window = channels % 2 ? random_window((int)pick(1, 2))
+                                        : square_window(2, channels % 8 ? 3 : 7, pick(1, 2), 1);
+        check_conv(RX_FLOAT32, (rx_convolution){window, channels}, 12, 1, 1, TOLERANCE);
+    }
+}
+
+/* The area is only a hint, so it can ask for either tile on any image. */
+static void winograd_agrees_at_every_edge(void) {
+    for (int trial = 0; trial < 16; trial++) {
+        rx_convolution how = {square_window(2, 3, 1, pick(0, 2)), 1, trial % 2 ? 49 : 3136};
+        check_conv(RX_FLOAT32, how, trial < 14 ? 2 + trial / 2 : 44, trial < 14 ? 32 : 16,
+                   trial % 3 == 1 ? 80 : 16, WINOGRAD_TOLERANCE);
+    }
+}
+
+typedef struct pool_case {
+    rx_pooling pooling;
+    rx_window window;
+    rx_tensor x;
+} pool_case;
+
+static void pool(rx_cpu *cpu, const void *arguments, const rx_tensor *out) {
+    const pool_case *c = arguments;
+    rx_kernel_pool(cpu, c->pooling, &c->window, &c->x, out);
+}
+
+/* The last window covers one element, one place of padding and one of overhang. */
+static void pooling_gives_known_values(void) {
+    pool_case c = {RX_POOL_MAX, square_window(1, 3, 2, 1),
+                   tensor_with(RX_FLOAT32, SHAPE(1, 1, 4), VALUES(-1, -2, -4, -6))};
+    rx_tensor out = blank(RX_FLOAT32, SHAPE(1, 1, 3));
+    compare_everywhere(pool, &c, &out, 0);
+    assert_values(&out, VALUES(-1, -2, -6));
+    c.pooling = RX_POOL_AVERAGE;
+    compare_everywhere(pool, &c, &out, 0);
+    assert_values(&out, VALUES(-1.5, -4, -6));
+    c.pooling = RX_POOL_AVERAGE_PADDED;
+    compare_everywhere(pool, &c, &out, 0);
+    assert_values(&out, VALUES(-1, -4, -3));
+}
+
+static void pooling_agrees_at_every_tail(void) {
+    for (int64_t channels = 1; channels <= 81; channels++) {
+        pool_case c = {(rx_pooling)(channels % 3), random_window((int)pick(1, 3))};
+        rx_tensor out = make_images(RX_FLOAT32, &c.window, 3, channels, channels, &c.x);
+        set_value(&c.x, pick(0, rx_tensor_count(&c.x) - 1), NAN);
+        compare_everywhere(pool, &c, &out, TOLERANCE);
+    }
+}
+
+typedef struct attention_case {
+    rx_attention how;
+    rx_tensor query, key, value;
+} attention_case;
+
+static void attend(rx_cpu *cpu, const void *arguments, const rx_tensor *out) {
+    const attention_case *c = arguments;
+    rx_kernel_attention(cpu, &c->how, &c->query, &c->key, &c->value, out);
+}
+
+static void attention_gives_known_values(void) {
+    attention_case c = {{.scale = 0.5},
+                        tensor_with(RX_FLOAT32, SHAPE(1, 3, 1, 1), VALUES(0, 2, 2)),
+                        tensor_with(RX_FLOAT32, SHAPE(1, 2, 1, 1), VALUES(0, 1)),
+                        tensor_with(RX_FLOAT32, SHAPE(1, 2, 1, 1), VALUES(10, 20))};
+    rx_tensor out = blank(RX_FLOAT32, SHAPE(1, 3, 1, 1));
+    rx_tensor bias =
+        tensor_with(RX_FLOAT32, SHAPE(1, 1, 3, 2), VALUES(0, 0, 0, 0, -INFINITY, -INFINITY));
+    c.how.bias = &bias;
+    compare_everywhere(attend, &c, &out, 1e-6);
+    assert_values(&out, VALUES(15, 17.31058579, 0));
+    c.how = (rx_attention){0.5, NULL, true, -1, 1, true};
+    compare_everywhere(attend, &c, &out, 1e-6);
+    assert_values(&out, VALUES(NAN, 10, 20));
+}
+
+static void attention_agrees_at_every_tail(void) {
+    for (int64_t trial = 1; trial <= 72; trial++) {
+        bool is_long = trial > 66;
+        int64_t keys = is_long ? pick(520, 1100) : trial, queries = pick(1, 30), batch = pick(1, 2);
+        int64_t width = trial % 11 ? pick(1, 9) : 64, value_width = is_long ? 5 : 67 - trial;
+        int64_t key_heads = pick(1, 2);
+        rx_dtype dtype = trial % 13 ? RX_FLOAT32 : RX_BFLOAT16;
+        attention_case c = {{.scale = 2,
+                             .causal = pick(0, 1),
+                             .causal_offset = keys - pick(0, 40),
+                             .window = pick(0, 1) * pick(1, keys)},
+                            shuffled(noise(dtype, SHAPE(batch, queries, 2, width))),
+                            shuffled(noise(dtype, SHAPE(batch, keys, key_heads, width))),
+                            shuffled(noise(dtype, SHAPE(batch, keys, key_heads, value_width)))};
+        rx_tensor bias = noise(dtype, SHAPE(batch, 1, queries, keys));
+        for (int64_t i = 0; i < keys * 3 / 4; i++)
+            set_value(&bias, i, -INFINITY);
+        bias = rx_tensor_broadcast(&bias, SHAPE(batch, 2, queries, keys));
+        c.how.bias = trial % 3 ? &bias : NULL;
+        rx_tensor out = blank(dtype, SHAPE(batch, queries, 2, value_width));
+        compare_everywhere(attend, &c, &out, dtype == RX_FLOAT32 ? TOLERANCE : HALF_TOLERANCE);
+    }
+}
+
+int main(void) {
+    const struct CMUnitTest tests[] = {
+        KERNEL_TEST(products_give_known_values),
+        KERNEL_TEST(integers_accumulate_in_the_output_dtype),
+        KERNEL_TEST(products_agree_at_every_tail),
+        KERNEL_TEST(products_agree_across_blocks),
+        KERNEL_TEST(convolution_gives_known_values),
+        KERNEL_TEST(convolutions_agree),
+        KERNEL_TEST(depthwise_convolutions_agree_at_every_tail),
+        KERNEL_TEST(winograd_agrees_at_every_edge),
+        KERNEL_TEST(pooling_gives_known_values),
+        KERNEL_TEST(pooling_agrees_at_every_tail),
+        KERNEL_TEST(attention_gives_known_values),
+        KERNEL_TEST(attention_agrees_at_every_tail),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
