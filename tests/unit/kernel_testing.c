@@ -1,6 +1,7 @@
 #include "kernel_testing.h"
 
 #include <math.h>
+#include <stdlib.h>
 #include <string.h>
 
 #define GUARD_BYTES ((size_t)128)
@@ -19,7 +20,10 @@ int start_kernel_test(void **state) {
     seed = 1;
     plain_cpu = (rx_cpu){.pool = &pool};
     threads = rx_threads_new();
-    return 0;
+    /* An emulated run would prove nothing if its instruction set were not there. */
+    const char *required = getenv("REQUIRED_ISA");
+    return required && *required && strcmp(required, rx_isa_name(rx_isa_available(0))) != 0 ? -1
+                                                                                            : 0;
 }
 
 int finish_kernel_test(void **state) {
