@@ -10,8 +10,23 @@
 #include "kernels/loops.h"
 #include "kernels/rows.h"
 
-/* Any loop may be NULL. */
+/* One step of a chain: the value so far, combined with an array. */
+typedef struct rx_link {
+    rx_scalar_op op;
+    bool reversed; /* the array is the first operand */
+    const float *operand;
+} rx_link;
+
+static inline bool rx_can_link(rx_scalar_op op) {
+    return op == RX_SCALAR_ADD || op == RX_SCALAR_SUBTRACT || op == RX_SCALAR_MULTIPLY ||
+           op == RX_SCALAR_DIVIDE || op == RX_SCALAR_MAXIMUM || op == RX_SCALAR_MINIMUM;
+}
+
 typedef struct rx_vector_loops {
+    /* Takes `first` through all the links in registers. `out` may be any of the arrays. */
+    void (*chain)(float *out, const float *first, const rx_link *links, int link_count,
+                  int64_t count);
+    /* Any of these may be NULL. */
     rx_loop *scalar[RX_SCALAR_COUNT];
     rx_loop *widen[RX_DTYPE_COUNT], *narrow[RX_DTYPE_COUNT]; /* casts to and from float32 */
 } rx_vector_loops;
@@ -20,6 +35,9 @@ typedef struct rx_vector_loops {
 typedef struct rx_vector_rows {
     /* With RX_SCALAR_ADD, MULTIPLY, MAXIMUM or MINIMUM. */
     float (*fold)(rx_scalar_op op, const float *x, int64_t count);
+    /* Combines into `out` the rows that start at `offsets` bytes from `x`. */
+    void (*fold_rows)(rx_scalar_op op, float *out, const char *x, const int64_t *offsets,
+                      int64_t rows, int64_t count);
     float (*dot)(const float *a, const float *b, int64_t count);
     int64_t (*find_extreme)(const void *elements, int64_t count, bool largest);
     rx_row_kernel *softmax, *normalize;

@@ -1,9 +1,9 @@
 /* The elementwise map. An expression becomes a list of typed loops, which run one after the other
- * over a tile of the output while the values between them stay in the first-level cache. */
+ * over a tile of the output while the values between them stay in the first-level cache.
+ * Consecutive float32 arithmetic goes further, and runs as one chain in registers. */
 #include <stdatomic.h>
 
-#include "kernels/kernels.h"
-#include "kernels/loops.h"
+#include "kernels/isa.h"
 
 #define MAP_TILE 512
 /* A step takes at most two loops, and the result one more. */
@@ -20,6 +20,9 @@ typedef struct value {
     rx_loop *loop; /* for an input, the cast that widens it or NULL */
     int operand_count, operands[3];
     bool (*has_zero)(const void *divisors, int64_t count); /* for an integer division */
+
+    rx_scalar_op link; /* the operation if it can be part of a chain, or else RX_SCALAR_CAST */
+    bool continues;    /* the next value takes this one from its registers */
 } value;
 
 typedef struct program {
@@ -85,6 +88,8 @@ static int emit_step(program *map, const rx_scalar_step *step, const int *operan
     rx_loop *loop = rx_scalar_loop(map->cpu, step->op, dtype);
     RX_ASSERT(loop);
     int result = emit(map, loop, info->gives_bool ? RX_BOOL : dtype, info->operand_count, operands);
+    if (map->cpu->isa && dtype == RX_FLOAT32 && rx_can_link(step->op))
+        map->values[result].link = step->op;
     if (divides(step->op) && rx_dtype_is(dtype, RX_INTEGERS))
         map->values[result].has_zero = rx_loops_of(dtype)->has_zero;
     return result;
@@ -127,12 +132,46 @@ static int assign_buffers(program *map) {
     return count;
 }
 
+static void find_chains(program *map) {
+    for (int i = map->input_count; i + 1 < map->value_count; i++) {
+        value *current = &map->values[i], *next = current + 1;
+        current->continues = rx_can_link(current->link) && rx_can_link(next->link) &&
+                             !current->uniform && current->last_use == i + 1 &&
+                             next->operands[0] != next->operands[1];
+    }
+}
+
+/* Runs the chain that ends with the value `last`. */
+static void run_chain(const program *map, int last, void *out, const void **tiles, int64_t count) {
+    int first = last;
+    while (map->values[first - 1].continues)
+        first--;
+    rx_link links[MAX_LOOPS];
+    for (int i = first; i <= last; i++) {
+        const value *step = &map->values[i];
+        bool reversed = i > first && step->operands[1] == i - 1;
+        links[i - first] = (rx_link){step->link, reversed, tiles[step->operands[!reversed]]};
+    }
+    map->cpu->isa->loops->chain(out, tiles[map->values[first].operands[0]], links, last - first + 1,
+                                count);
+}
+
+static void run_loop(program *map, const value *step, void *out, const void **tiles,
+                     int64_t count) {
+    const void *operands[3] = {NULL};
+    for (int i = 0; i < step->operand_count; i++)
+        operands[i] = tiles[step->operands[i]];
+    if (step->has_zero && step->has_zero(operands[1], count))
+        atomic_store(&map->divided_by_zero, true);
+    step->loop(out, operands, count);
+}
+
 /* Computes the uniform values, or else the others, and notes in `tiles` where each is. */
 static void run_tile(program *map, bool uniform, int64_t at, int64_t count, char *buffers,
                      const void **tiles) {
     for (int i = 0; i < map->value_count; i++) {
         const value *next = &map->values[i];
-        if (next->uniform != uniform)
+        if (next->uniform != uniform || next->continues)
             continue;
         void *out = i == map->value_count - 1 ? map->out + at * map->out_size
                                               : buffers + next->buffer * map->buffer_bytes;
@@ -140,12 +179,10 @@ static void run_tile(program *map, bool uniform, int64_t at, int64_t count, char
             tiles[i] = rx_walk_load(&map->inputs[i], next->loop, at, count, out);
             continue;
         }
-        const void *operands[3] = {NULL};
-        for (int j = 0; j < next->operand_count; j++)
-            operands[j] = tiles[next->operands[j]];
-        if (next->has_zero && next->has_zero(operands[1], count))
-            atomic_store(&map->divided_by_zero, true);
-        next->loop(out, operands, count);
+        if (map->values[i - 1].continues)
+            run_chain(map, i, out, tiles, count);
+        else
+            run_loop(map, next, out, tiles, count);
         tiles[i] = out;
     }
 }
@@ -208,6 +245,7 @@ void rx_kernel_map(rx_cpu *cpu, const rx_expression *expression, const rx_tensor
         add_input(&map, cpu, &input);
     }
     emit_expression(&map, expression, inputs, out->dtype);
+    find_chains(&map);
 
     map.out = out->data;
     map.out_size = (int64_t)rx_dtype_size(out->dtype);

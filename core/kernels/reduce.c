@@ -45,10 +45,26 @@ static void fold_tile(const reducer *job, int64_t output, int64_t first, int64_t
     memcpy(out, x, (size_t)job->size);
 }
 
+/* For dense float32 rows, which are read where they lie. */
+static void accumulate_in_place(const reducer *job, int64_t output, int64_t width,
+                                const int64_t *offsets, int64_t count, float *out) {
+    int64_t length = job->kept.shape[job->kept.rank - 1];
+    for (int64_t done = 0, run; done < width; done += run) {
+        run = rx_lesser(width - done, length - (output + done) % length);
+        const char *x = rx_walk_at(&job->kept, output + done);
+        memcpy(out + done, x + offsets[0], (size_t)run * sizeof(float));
+        job->tuned->fold_rows(job->op, out + done, x, offsets + 1, count - 1, run);
+    }
+}
+
 static void accumulate_rows(const reducer *job, int64_t output, int64_t width, int64_t first,
                             int64_t count, void *out) {
     int64_t offsets[ROWS_PER_LEAF];
     rx_walk_offsets(&job->reduced, first, count, offsets);
+    if (job->tuned && !job->widen && job->kept.steps[job->kept.rank - 1] == sizeof(float)) {
+        accumulate_in_place(job, output, width, offsets, count, out);
+        return;
+    }
     rx_walk row = job->kept;
     rx_tile_buffer buffer;
     for (int64_t i = 0; i < count; i++) {

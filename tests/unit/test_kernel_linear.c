@@ -177,9 +177,11 @@ static void convolutions_agree(void) {
 
 static void depthwise_convolutions_agree_at_every_tail(void) {
     for (int64_t channels = 1; channels <= 81; channels++) {
-        rx_window window = channels % 2 ? random_window((int)pick(1, 2))
-                                        : square_window(2, channels % 8 ? 3 : 7, pick(1, 2), 1);
-        check_conv(RX_FLOAT32, (rx_convolution){window, channels}, 12, 1, 1, TOLERANCE);
+        rx_window window = channels % 2
+                               ? random_window((int)pick(1, 2))
+                               : square_window(2, 3 + channels % 3 * 2, pick(1, 2), pick(0, 3));
+        check_conv(RX_FLOAT32, (rx_convolution){window, channels}, channels % 5 ? 8 : 36, 1, 1,
+                   TOLERANCE);
     }
 }
 

@@ -30,6 +30,7 @@ static const bound bounds[] = {
 };
 
 #define SAMPLES 40000
+#define CHAIN_STEPS 8
 
 /* Special values, a fine grid where the functions bend, and random bit patterns. */
 static rx_tensor samples(void) {
@@ -99,6 +100,36 @@ static void loops_agree_at_every_length(void) {
     }
 }
 
+static void map_chain(rx_cpu *cpu, const void *arguments, const rx_tensor *out) {
+    const map_case *cases = arguments;
+    rx_scalar_step steps[CHAIN_STEPS];
+    for (int i = 0; i < CHAIN_STEPS; i++)
+        steps[i] = cases[i].step;
+    rx_kernel_map(cpu, &(rx_expression){2, CHAIN_STEPS, steps}, cases[0].inputs, out);
+}
+
+/* Most steps take the one before, on either side, and any earlier value. */
+static void chains_give_the_bits_of_single_steps(void) {
+    static const rx_scalar_op ops[] = {RX_SCALAR_ADD,    RX_SCALAR_SUBTRACT, RX_SCALAR_MULTIPLY,
+                                       RX_SCALAR_DIVIDE, RX_SCALAR_MAXIMUM,  RX_SCALAR_MINIMUM,
+                                       RX_SCALAR_ABS};
+    for (int64_t trial = 1; trial <= 300; trial++) {
+        int64_t length = trial < 280 ? trial : 5 * trial;
+        rx_tensor other = noise(RX_FLOAT32, SHAPE(trial % 3 ? length : 1));
+        map_case cases[CHAIN_STEPS] = {{.inputs = {noise(RX_FLOAT32, SHAPE(length)),
+                                                   rx_tensor_broadcast(&other, SHAPE(length))}}};
+        set_value(&cases[0].inputs[0], pick(0, length - 1), NAN);
+        for (int i = 0; i < CHAIN_STEPS; i++) {
+            cases[i].step = (rx_scalar_step){
+                ops[pick(0, 6)], .operands = {(int)pick(0, i + 1), (int)pick(0, i + 1)}};
+            if (pick(0, 5))
+                cases[i].step.operands[pick(0, 1)] = i + 1;
+        }
+        rx_tensor out = blank(RX_FLOAT32, SHAPE(length));
+        compare_everywhere(map_chain, cases, &out, 0);
+    }
+}
+
 static void float16_conversions_agree(void) {
     rx_tensor floats = samples(), halves = blank(RX_FLOAT16, SHAPE(SAMPLES));
     compare_everywhere(map, &(map_case){{RX_SCALAR_CAST, RX_FLOAT16}, {floats, floats}}, &halves,
@@ -111,6 +142,7 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         KERNEL_TEST(functions_keep_their_bounds),
         KERNEL_TEST(loops_agree_at_every_length),
+        KERNEL_TEST(chains_give_the_bits_of_single_steps),
         KERNEL_TEST(float16_conversions_agree),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

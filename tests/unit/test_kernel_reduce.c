@@ -92,6 +92,10 @@ static void folds_agree_at_every_length(void) {
         for (c.reduction = RX_REDUCE_SUM; c.reduction <= RX_REDUCE_MIN; c.reduction++)
             if (c.reduction != RX_REDUCE_PROD || length < 40)
                 compare_everywhere(reduce, &c, &out, 1e-5);
+        reduction_case down = {(rx_reduction)(length % 5), noise(RX_FLOAT32, SHAPE(11, length)), 1};
+        set_value(&down.x, pick(0, 11 * length - 1), NAN);
+        out = reduced_blank(&down.x, 1);
+        compare_everywhere(reduce, &down, &out, 1e-5);
         compare_everywhere(find_largest, &c.x, &positions, 0);
         compare_everywhere(find_least, &c.x, &positions, 0);
     }

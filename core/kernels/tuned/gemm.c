@@ -5,7 +5,7 @@
  * they depend on the shapes alone. */
 #include "kernels/tuned/tuned.h"
 
-#define MAX_DEPTH 512
+#define MAX_DEPTH 1024
 #define MAX_ROWS 408
 #define MAX_COLUMNS 256
 /* The floats of `a` in one block. */
@@ -15,6 +15,7 @@
 #define ROWS_FOR_SMALL_B 48
 /* The floats of an unpacked `b` that a task packs at once. */
 #define PACK_FLOATS 32768
+#define DEPTH_FOR_PACKING 256
 /* Under a single tile of rows, packing is most of the work, and it is fastest along long rows. */
 #define DEPTH_FOR_FEW_ROWS 16
 /* Enough for a thread that starts late to catch up, but each worth handing out. */
@@ -154,7 +155,9 @@ static int64_t cut_depth(blocking *job) {
     const rx_gemm *gemm = job->gemm;
     bool is_mostly_packing = !gemm->panels && job->rows <= RX_TILE_ROWS &&
                              gemm->b.column_step == RX_FLOAT_BYTES && gemm->columns > MAX_COLUMNS;
-    int64_t limit = is_mostly_packing ? DEPTH_FOR_FEW_ROWS : MAX_DEPTH;
+    int64_t limit = gemm->panels ? MAX_DEPTH : DEPTH_FOR_PACKING;
+    if (is_mostly_packing)
+        limit = DEPTH_FOR_FEW_ROWS;
     job->cuts_per_segment = rx_pieces(gemm->segment_length, limit);
     int64_t runs = rx_pieces(gemm->segment_count, rx_greater(1, limit / gemm->segment_length));
     job->depth_blocks = runs * job->cuts_per_segment;

@@ -4,6 +4,8 @@
 
 /* Vectors in flight at once. The long functions need that to hide their latency. */
 #define GROUP 4
+#define CHAIN_VECTORS 8
+#define CHAIN_LOOKAHEAD 512
 
 /* A loop that stores `formula`, of the vectors `a` and `b`. With one operand, they are the same. */
 #define VECTOR_LOOP(name, operand_count, formula)                                                  \
@@ -63,6 +65,64 @@ VECTOR_LOOP(silu_loop, 1, silu(a))
 VECTOR_LOOP(gelu_loop, 1, gelu(a))
 VECTOR_LOOP(gelu_tanh_loop, 1, gelu_tanh(a))
 
+#define FOR_CHAIN(j)                                                                               \
+    UNROLLED                                                                                       \
+    for (int j = 0; j < vectors; j++)
+
+INLINE void combine(vec (*function)(vec, vec), bool reversed, vec *values, int vectors,
+                    const float *operand, int64_t lanes) {
+    if (reversed) {
+        FOR_CHAIN (j)
+            values[j] = function(load_up_to(operand + j * LANES, lanes), values[j]);
+    } else {
+        FOR_CHAIN (j)
+            values[j] = function(values[j], load_up_to(operand + j * LANES, lanes));
+    }
+}
+
+INLINE void follow_link(const rx_link *link, vec *values, int vectors, int64_t at, int64_t lanes) {
+    const float *operand = link->operand + at;
+    if (link->op == RX_SCALAR_ADD)
+        combine(add_loop_of, false, values, vectors, operand, lanes);
+    else if (link->op == RX_SCALAR_MULTIPLY)
+        combine(multiply_loop_of, false, values, vectors, operand, lanes);
+    else if (link->op == RX_SCALAR_MAXIMUM)
+        combine(maximum, link->reversed, values, vectors, operand, lanes);
+    else if (link->op == RX_SCALAR_MINIMUM)
+        combine(minimum, link->reversed, values, vectors, operand, lanes);
+    else if (link->op == RX_SCALAR_SUBTRACT)
+        combine(subtract_loop_of, link->reversed, values, vectors, operand, lanes);
+    else
+        combine(divide_loop_of, link->reversed, values, vectors, operand, lanes);
+}
+
+INLINE void chain_block(int vectors, int64_t lanes, float *out, const float *first,
+                        const rx_link *links, int link_count, int64_t at) {
+    vec values[CHAIN_VECTORS];
+    FOR_CHAIN (j)
+        values[j] = load_up_to(first + at + j * LANES, lanes);
+    for (int i = 0; i < link_count; i++)
+        follow_link(&links[i], values, vectors, at, lanes);
+    FOR_CHAIN (j)
+        store_up_to(out + at + j * LANES, values[j], lanes);
+}
+
+/* A long chain fills the processor's window, which then cannot look ahead for the next loads. */
+static void chain(float *out, const float *first, const rx_link *links, int link_count,
+                  int64_t count) {
+    int64_t at = 0;
+    for (; at + CHAIN_VECTORS * LANES <= count; at += CHAIN_VECTORS * LANES) {
+        UNROLLED
+        for (int line = 0; line < CHAIN_VECTORS * LANES; line += LINE_FLOATS) {
+            prefetch(first + at + line, CHAIN_LOOKAHEAD);
+            prefetch(out + at + line, CHAIN_LOOKAHEAD);
+        }
+        chain_block(CHAIN_VECTORS, LANES, out, first, links, link_count, at);
+    }
+    for (; at < count; at += LANES)
+        chain_block(1, count - at, out, first, links, link_count, at);
+}
+
 #ifdef HAS_FLOAT16
 static void widen_float16(void *out, const void *const *operands, int64_t count) {
     const uint16_t *halves = operands[0];
@@ -86,6 +146,7 @@ static void narrow_float16(void *out, const void *const *operands, int64_t count
 #endif
 
 const rx_vector_loops ISA(rx_vector_loops) = {
+    .chain = chain,
     .scalar =
         {
             [RX_SCALAR_ADD] = add_loop,           [RX_SCALAR_SUBTRACT] = subtract_loop,

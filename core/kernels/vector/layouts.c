@@ -8,10 +8,13 @@
 
 static void copy_part(const rx_matrix *from, int64_t first_row, int64_t first_column, int64_t rows,
                       char *to, int64_t row_step) {
-    for (int64_t column = first_column; column < from->columns; column++)
+    rx_matrix source = *from; /* which the stores cannot be taken to change */
+    for (int64_t column = first_column; column < source.columns; column++) {
+        _Pragma("GCC unroll 4")
         for (int64_t row = first_row; row < first_row + rows; row++)
             memcpy(to + row * row_step + column * ELEMENT,
-                   from->data + row * from->row_step + column * from->column_step, ELEMENT);
+                   source.data + row * source.row_step + column * source.column_step, ELEMENT);
+    }
 }
 
 static void transpose(const rx_matrix *from, void *to, int64_t row_step) {

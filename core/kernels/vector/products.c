@@ -4,11 +4,17 @@
  * of each row of `a`. Every output adds its terms in the same order whatever its tile's shape. */
 #include "kernels/vector/vector.h"
 
-#define CACHE_LINE 64
+/* The most that one prefetch moves on: the hardware fetches lines in pairs. */
+#define LONGEST_PREFETCH_STEP 128
+#define STEPS_AT_ONCE 4
+#define STEPS_PER_PREFETCH 2
+/* From this depth on, a tile lasts long enough to fetch its outputs from memory meanwhile. */
+#define DEPTH_TO_PREFETCH_OUTPUTS 256
 
 typedef vec tile_sums[RX_TILE_ROWS][PANEL_VECTORS];
 
-/* The part of the next panel that one tile fetches: `step` more bytes for each row of its own. */
+/* Moves `step` bytes through the next panel with each prefetch, so that the tiles of this
+ * one cover it between them. It may run past the end, hence no pointer. */
 typedef struct prefetcher {
     uintptr_t address;
     uintptr_t step;
@@ -20,34 +26,50 @@ typedef struct prefetcher {
         UNROLLED                                                                                   \
     for (int column = 0; column < vectors; column++)
 
+INLINE void add_step(tile_sums sums, int rows, int vectors, const float *const *a, int64_t k,
+                     const float *panel_row) {
+    vec b[PANEL_VECTORS];
+    UNROLLED
+    for (int v = 0; v < vectors; v++)
+        b[v] = load(panel_row + v * LANES);
+    FOR_TILE (r, v)
+        sums[r][v] = mul_add(splat(a[r][k]), b[v], sums[r][v]);
+}
+
 INLINE void add_products(tile_sums sums, int rows, int vectors, const rx_panel_product *product,
-                         int64_t first_row, prefetcher ahead) {
+                         int64_t first_row, prefetcher *ahead) {
     const float *panel = product->panel;
-    int64_t length = product->segment_length;
-    for (int64_t segment = 0; segment < product->segment_count; segment++) {
+    int64_t length = product->segment_length, segment = 0;
+    do {
         const char *start = product->a + product->segment_offsets[segment];
         const float *a[RX_TILE_ROWS];
         UNROLLED
         for (int r = 0; r < rows; r++)
             a[r] = (const void *)(start + product->row_offsets[first_row + r]);
 
-        _Pragma("GCC unroll 4")
-        for (int64_t k = 0; k < length; k++, panel += PANEL_WIDTH) {
-            __builtin_prefetch((const void *)ahead.address, 0, 2); /* NOLINT(*-int-to-ptr) */
-            ahead.address += ahead.step;
-            vec b[PANEL_VECTORS];
+        int64_t k = 0;
+        for (; k < length - length % STEPS_AT_ONCE; k += STEPS_AT_ONCE) {
             UNROLLED
-            for (int v = 0; v < vectors; v++)
-                b[v] = load(panel + v * LANES);
-            FOR_TILE (r, v)
-                sums[r][v] = mul_add(splat(a[r][k]), b[v], sums[r][v]);
+            for (int i = 0; i < STEPS_AT_ONCE; i++, panel += PANEL_WIDTH) {
+                if (i % STEPS_PER_PREFETCH == 0) {
+                    __builtin_prefetch((const void *)ahead->address, 0, 2);
+                    ahead->address += ahead->step;
+                }
+                add_step(sums, rows, vectors, a, k + i, panel);
+            }
         }
-    }
+        for (; k < length; k++, panel += PANEL_WIDTH)
+            add_step(sums, rows, vectors, a, k, panel);
+    } while (++segment < product->segment_count);
 }
 
 INLINE void add_matrix(tile_sums sums, int rows, int vectors, const float *x, int64_t stride) {
-    FOR_TILE (r, v)
-        sums[r][v] += load(x + r * stride + v * LANES);
+    UNROLLED
+    for (int r = 0; r < rows; r++, x += stride) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            sums[r][v] += load(x + v * LANES);
+    }
 }
 
 INLINE void store_whole(tile_sums sums, int rows, int vectors, const rx_panel_product *product,
@@ -65,8 +87,12 @@ INLINE void store_whole(tile_sums sums, int rows, int vectors, const rx_panel_pr
         FOR_TILE (r, v)
             sums[r][v] = clamp(sums[r][v], finish->low, finish->high);
     }
-    FOR_TILE (r, v)
-        store(c + r * stride + v * LANES, sums[r][v]);
+    UNROLLED
+    for (int r = 0; r < rows; r++, c += stride) {
+        UNROLLED
+        for (int v = 0; v < vectors; v++)
+            store(c + v * LANES, sums[r][v]);
+    }
 }
 
 static void store_ragged(tile_sums sums, int rows, const rx_panel_product *product,
@@ -84,8 +110,20 @@ static void store_ragged(tile_sums sums, int rows, const rx_panel_product *produ
     }
 }
 
+INLINE void prefetch_outputs(int rows, const rx_panel_product *product, int64_t first_row) {
+    UNROLLED
+    for (int r = 0; r < rows; r++) {
+        int64_t offset = (first_row + r) * product->c_stride;
+        __builtin_prefetch(product->c + offset, 1);
+        if (product->finish.residual)
+            __builtin_prefetch(product->finish.residual + offset);
+    }
+}
+
 INLINE void multiply_tile(int rows, int vectors, const rx_panel_product *product, int64_t first_row,
-                          prefetcher ahead) {
+                          prefetcher *ahead) {
+    if (product->segment_length >= DEPTH_TO_PREFETCH_OUTPUTS)
+        prefetch_outputs(rows, product, first_row);
     tile_sums sums;
     FOR_TILE (r, v)
         sums[r][v] = splat(0);
@@ -101,15 +139,26 @@ INLINE void multiply_tile(int rows, int vectors, const rx_panel_product *product
     store_ragged(spilled, rows, product, first_row);
 }
 
-typedef void tile_kernel(const rx_panel_product *product, int64_t first_row, prefetcher ahead);
+INLINE void multiply_tiles(int rows, int vectors, const rx_panel_product *product, int64_t first,
+                           int64_t end, prefetcher *ahead) {
+    prefetcher local = *ahead;
+    for (int64_t row = first; row < end; row += rows)
+        multiply_tile(rows, vectors, product, row, &local);
+    *ahead = local;
+}
 
-#define TILE_KERNELS(rows)                                                                         \
-    static void wide_##rows(const rx_panel_product *product, int64_t first, prefetcher ahead) {    \
-        multiply_tile(rows, PANEL_VECTORS, product, first, ahead);                                 \
-    }                                                                                              \
-    static void narrow_##rows(const rx_panel_product *product, int64_t first, prefetcher ahead) {  \
-        multiply_tile(rows, PANEL_VECTORS / 2, product, first, ahead);                             \
+/* For the rows from `first` up to `end`, which are whole tiles of the kernel's height. */
+typedef void tile_kernel(const rx_panel_product *product, int64_t first, int64_t end,
+                         prefetcher *ahead);
+
+#define TILE_KERNEL(name, rows, vectors)                                                           \
+    static void name(const rx_panel_product *product, int64_t first, int64_t end,                  \
+                     prefetcher *ahead) {                                                          \
+        multiply_tiles(rows, vectors, product, first, end, ahead);                                 \
     }
+#define TILE_KERNELS(rows)                                                                         \
+    TILE_KERNEL(wide_##rows, rows, PANEL_VECTORS)                                                  \
+    TILE_KERNEL(narrow_##rows, rows, PANEL_VECTORS / 2)
 
 TILE_KERNELS(1)
 TILE_KERNELS(2)
@@ -125,16 +174,14 @@ static void multiply(const rx_panel_product *product) {
                                           narrow_4, narrow_5, narrow_6};
     tile_kernel *const *kernels = product->columns > PANEL_WIDTH / 2 ? wide : narrow;
 
-    int64_t tiles = rx_pieces(product->rows, RX_TILE_ROWS);
-    int64_t height = product->rows / tiles, taller = product->rows % tiles;
-    int64_t step = rx_lesser(CACHE_LINE, rx_pieces(PANEL_WIDTH * sizeof(float), tiles));
+    int64_t rows = product->rows, tiles = rx_pieces(rows, RX_TILE_ROWS);
+    int64_t height = rows / tiles, taller_rows = rows % tiles * (height + 1);
+    int64_t step = rx_lesser(LONGEST_PREFETCH_STEP,
+                             rx_pieces(STEPS_PER_PREFETCH * PANEL_WIDTH * sizeof(float), tiles));
     prefetcher ahead = {(uintptr_t)product->next_panel, (uintptr_t)step};
-    for (int64_t tile = 0, row = 0; tile < tiles; tile++) {
-        int64_t rows = height + (tile < taller);
-        kernels[rows - 1](product, row, ahead);
-        row += rows;
-        ahead.address += (uintptr_t)(step * product->segment_count * product->segment_length);
-    }
+    if (taller_rows > 0)
+        kernels[height](product, 0, taller_rows, &ahead);
+    kernels[height - 1](product, taller_rows, rows, &ahead);
 }
 
 const rx_vector_products ISA(rx_vector_products) = {.multiply = multiply};

@@ -2,6 +2,8 @@
 #include "kernels/vector/functions.h"
 
 #define ACCUMULATORS 4
+/* Rows that are read side by side: few enough for the hardware to prefetch them all. */
+#define STREAMS 8
 /* Sums of blocks this long are added up in double, so that long rows stay accurate. */
 #define SUM_BLOCK 2048
 /* An attention weight below exp of this cannot move a sum, and would breed subnormal products. */
@@ -113,6 +115,47 @@ static float fold(rx_scalar_op op, const float *x, int64_t count) {
     }
 }
 
+INLINE void fold_rows_with(combiner *combine, float *out, const char *x, const int64_t *offsets,
+                           int64_t rows, int64_t count) {
+    int64_t at = 0;
+    for (; at + ACCUMULATORS * LANES <= count; at += ACCUMULATORS * LANES) {
+        vec totals[ACCUMULATORS];
+        UNROLLED
+        for (int i = 0; i < ACCUMULATORS; i++)
+            totals[i] = load(out + at + i * LANES);
+        for (int64_t r = 0; r < rows; r++) {
+            const float *line = (const void *)(x + offsets[r]);
+            UNROLLED
+            for (int i = 0; i < ACCUMULATORS; i++)
+                totals[i] = combine(totals[i], load(line + at + i * LANES));
+        }
+        UNROLLED
+        for (int i = 0; i < ACCUMULATORS; i++)
+            store(out + at + i * LANES, totals[i]);
+    }
+    for (; at < count; at += LANES) {
+        vec total = load_up_to(out + at, count - at);
+        for (int64_t r = 0; r < rows; r++)
+            total = combine(total, load_up_to((const float *)(x + offsets[r]) + at, count - at));
+        store_up_to(out + at, total, count - at);
+    }
+}
+
+static void fold_rows(rx_scalar_op op, float *out, const char *x, const int64_t *offsets,
+                      int64_t rows, int64_t count) {
+    for (int64_t first = 0; first < rows; first += STREAMS) {
+        int64_t some = rx_lesser(rows - first, STREAMS);
+        if (op == RX_SCALAR_ADD)
+            fold_rows_with(plus, out, x, offsets + first, some, count);
+        else if (op == RX_SCALAR_MULTIPLY)
+            fold_rows_with(times, out, x, offsets + first, some, count);
+        else if (op == RX_SCALAR_MAXIMUM)
+            fold_rows_with(maximum, out, x, offsets + first, some, count);
+        else
+            fold_rows_with(minimum, out, x, offsets + first, some, count);
+    }
+}
+
 static float dot(const float *a, const float *b, int64_t count) {
     return (float)sum_of(product, &(row){.x = a, .other = b}, count);
 }
@@ -184,6 +227,7 @@ static void normalize(const rx_row_options *options, void *out, const void *x, i
 
 const rx_vector_rows ISA(rx_vector_rows) = {
     .fold = fold,
+    .fold_rows = fold_rows,
     .dot = dot,
     .find_extreme = find_extreme,
     .softmax = softmax,

@@ -32,6 +32,7 @@
 #endif
 
 #define PANEL_WIDTH (PANEL_VECTORS * LANES)
+#define LINE_FLOATS 16 /* in a cache line */
 
 /* A comparison gives one, with all bits set in the lanes where it holds. */
 typedef int32_t mask __attribute__((vector_size(sizeof(vec))));
@@ -63,6 +64,11 @@ INLINE void store_up_to(float *to, vec x, int64_t count) {
         store(to, x);
     else
         store_some(to, x, count);
+}
+
+/* The line `distance` floats further on, which may lie past the end of the array. */
+INLINE void prefetch(const float *from, int64_t distance) {
+    __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)distance * sizeof(float)));
 }
 
 INLINE vec choose(mask condition, vec a, vec b) {

@@ -8,6 +8,9 @@
 #define BLOCK_PIXELS 4
 #define BLOCK_VECTORS 2
 #define LONE_VECTORS 4
+/* A row of the window and a run of outputs fill 16 registers, with the input. */
+#define WIDEST_WINDOW 7
+#define RUN_PIXELS 7
 
 #define FOR_BLOCK(pixel, vector)                                                                   \
     UNROLLED                                                                                       \
@@ -43,31 +46,109 @@ INLINE void convolve_block(int pixels, int vectors, int64_t lanes, const rx_dept
 }
 
 INLINE void convolve_pixels(int pixels, int vectors, const rx_depthwise_row *row, rx_taps taps,
-                            int64_t position) {
-    int64_t channel = 0;
+                            int64_t position, int64_t channel) {
     for (; channel + vectors * LANES <= row->channels; channel += vectors * LANES)
         convolve_block(pixels, vectors, LANES, row, taps, position, channel);
     for (; channel < row->channels; channel += LANES)
         convolve_block(pixels, 1, row->channels - channel, row, taps, position, channel);
 }
 
-static void depthwise(const rx_depthwise_row *row) {
+/* Any window, for the channels from `channel` on. */
+static void convolve_any(const rx_depthwise_row *row, int64_t channel) {
     for (int64_t position = 0; position < row->axis->out_extent;) {
         rx_taps taps = rx_taps_at(row->axis, position);
         if (position < row->inner_first || position + BLOCK_PIXELS > row->inner_end) {
-            convolve_pixels(1, LONE_VECTORS, row, taps, position++);
-            continue;
-        }
-        for (; position + BLOCK_PIXELS <= row->inner_end; position += BLOCK_PIXELS) {
-            /* The commonest window is worth a loop without counting. */
-            if (taps.count == 3)
-                convolve_pixels(BLOCK_PIXELS, BLOCK_VECTORS, row,
-                                (rx_taps){0, 3, taps.offset, taps.step}, position);
-            else
-                convolve_pixels(BLOCK_PIXELS, BLOCK_VECTORS, row, taps, position);
-            taps.offset += BLOCK_PIXELS * row->axis->stride * row->channels;
+            convolve_pixels(1, LONE_VECTORS, row, taps, position, channel);
+            position++;
+        } else {
+            convolve_pixels(BLOCK_PIXELS, BLOCK_VECTORS, row, taps, position, channel);
+            position += BLOCK_PIXELS;
         }
     }
+}
+
+/* A run of outputs whose windows overlap. It reads the input columns from `start`, of which those
+ * from `first` up to `end` exist. */
+typedef struct run {
+    int64_t position, count, start, first, end;
+} run;
+
+/* Each input is loaded once, and goes to every output whose window covers it. */
+INLINE void slide_line(int size, int stride, bool at_edge, const run *span, const float *line,
+                       const float *weights, int64_t channels, vec *sums) {
+    vec taps[WIDEST_WINDOW];
+    UNROLLED
+    for (int tap = 0; tap < size; tap++)
+        taps[tap] = load(weights + tap * channels);
+    int64_t offset = span->start * channels;
+    _Pragma("GCC unroll 32")
+    for (int column = 0; column < (RUN_PIXELS - 1) * stride + size; column++, offset += channels) {
+        if (at_edge && (column < span->first || column >= span->end))
+            continue;
+        vec x = load(line + offset);
+        UNROLLED
+        for (int p = 0; p < RUN_PIXELS; p++)
+            if (column >= p * stride && column < p * stride + size)
+                sums[p] = mul_add(x, taps[column - p * stride], sums[p]);
+    }
+}
+
+INLINE void slide_run(int size, int stride, bool at_edge, const rx_depthwise_row *row,
+                      const run *span) {
+    int64_t channels = row->channels;
+    for (int64_t channel = 0; channel + LANES <= channels; channel += LANES) {
+        vec sums[RUN_PIXELS];
+        UNROLLED
+        for (int p = 0; p < RUN_PIXELS; p++)
+            sums[p] = row->finish.bias ? load(row->finish.bias + channel) : splat(0);
+        for (int64_t y = 0; y < row->row_count; y++)
+            slide_line(size, stride, at_edge, span, row->x + y * row->row_step + channel,
+                       row->weights + y * size * channels + channel, channels, sums);
+
+        rx_finish rest = row->finish;
+        rest.bias = NULL;
+        int64_t offset = span->position * channels + channel;
+        UNROLLED
+        for (int p = 0; p < RUN_PIXELS; p++, offset += channels)
+            if (!at_edge || p < span->count)
+                store(row->out + offset, finished(sums[p], &rest, offset, channel, LANES));
+    }
+}
+
+/* The whole vectors of channels, for a window of a constant size without dilation. */
+INLINE void slide(int size, int stride, const rx_depthwise_row *given) {
+    rx_depthwise_row row = *given; /* which the stores cannot be taken to change */
+    for (int64_t position = 0; position < row.axis->out_extent; position += RUN_PIXELS) {
+        int64_t start = position * stride - row.axis->pad_before;
+        run span = {position, row.axis->out_extent - position, start, -start,
+                    row.axis->extent - start};
+        if (position < row.inner_first || position + RUN_PIXELS > row.inner_end)
+            slide_run(size, stride, true, &row, &span);
+        else
+            slide_run(size, stride, false, &row, &span);
+    }
+}
+
+static bool is_window(const rx_frame_axis *axis, int size, int stride) {
+    return axis->size == size && axis->stride == stride && axis->dilation == 1;
+}
+
+static void depthwise(const rx_depthwise_row *row) {
+    int64_t done = row->channels - row->channels % LANES;
+    if (is_window(row->axis, 3, 1))
+        slide(3, 1, row);
+    else if (is_window(row->axis, 3, 2))
+        slide(3, 2, row);
+    else if (is_window(row->axis, 5, 1))
+        slide(5, 1, row);
+    else if (is_window(row->axis, 5, 2))
+        slide(5, 2, row);
+    else if (is_window(row->axis, 7, 1))
+        slide(7, 1, row);
+    else
+        done = 0;
+    if (done < row->channels)
+        convolve_any(row, done);
 }
 
 INLINE void pool_block(int vectors, int64_t lanes, const float *x, const rx_taps *taps, bool is_max,
