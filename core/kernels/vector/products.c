@@ -6,8 +6,6 @@
 
 /* The most that one prefetch moves on: the hardware fetches lines in pairs. */
 #define LONGEST_PREFETCH_STEP 128
-#define STEPS_AT_ONCE 4
-#define STEPS_PER_PREFETCH 2
 /* From this depth on, a tile lasts long enough to fetch its outputs from memory meanwhile. */
 #define DEPTH_TO_PREFETCH_OUTPUTS 256
 
@@ -47,19 +45,13 @@ INLINE void add_products(tile_sums sums, int rows, int vectors, const rx_panel_p
         for (int r = 0; r < rows; r++)
             a[r] = (const void *)(start + product->row_offsets[first_row + r]);
 
-        int64_t k = 0;
-        for (; k < length - length % STEPS_AT_ONCE; k += STEPS_AT_ONCE) {
-            UNROLLED
-            for (int i = 0; i < STEPS_AT_ONCE; i++, panel += PANEL_WIDTH) {
-                if (i % STEPS_PER_PREFETCH == 0) {
-                    __builtin_prefetch((const void *)ahead->address, 0, 2);
-                    ahead->address += ahead->step;
-                }
-                add_step(sums, rows, vectors, a, k + i, panel);
-            }
-        }
-        for (; k < length; k++, panel += PANEL_WIDTH)
+        /* Unrolled by hand, or further, this loop makes GCC spill the sums. */
+        _Pragma("GCC unroll 2")
+        for (int64_t k = 0; k < length; k++, panel += PANEL_WIDTH) {
+            __builtin_prefetch((const void *)ahead->address, 0, 2);
+            ahead->address += ahead->step;
             add_step(sums, rows, vectors, a, k, panel);
+        }
     } while (++segment < product->segment_count);
 }
 
@@ -176,8 +168,7 @@ static void multiply(const rx_panel_product *product) {
 
     int64_t rows = product->rows, tiles = rx_pieces(rows, RX_TILE_ROWS);
     int64_t height = rows / tiles, taller_rows = rows % tiles * (height + 1);
-    int64_t step = rx_lesser(LONGEST_PREFETCH_STEP,
-                             rx_pieces(STEPS_PER_PREFETCH * PANEL_WIDTH * sizeof(float), tiles));
+    int64_t step = rx_lesser(LONGEST_PREFETCH_STEP, rx_pieces(PANEL_WIDTH * sizeof(float), tiles));
     prefetcher ahead = {(uintptr_t)product->next_panel, (uintptr_t)step};
     if (taller_rows > 0)
         kernels[height](product, 0, taller_rows, &ahead);
