@@ -25,6 +25,17 @@
 /* Errors past this many help nobody, and a reply must stay small. */
 #define RX_MAX_DIAGNOSTICS 1000
 
+/* ---- ONNX files ---- */
+
+/* Nodes, names, attributes and list items, each of which takes far more memory than file. */
+#define RX_MAX_ONNX_ITEMS 4000000
+/* Subgraphs and function calls inside each other. Real models stay below 5. */
+#define RX_MAX_ONNX_NESTING 32
+/* Nodes and operands read in function bodies and subgraphs: n functions could describe 2^n. */
+#define RX_MAX_ONNX_STEPS 2000000
+/* The sparse tensors of one file, once they are dense. */
+#define RX_MAX_ONNX_SPARSE_BYTES RX_GIB
+
 /* ---- Runs ---- */
 
 /* Nested calls, branches and loops of one run. Each level takes native stack. */

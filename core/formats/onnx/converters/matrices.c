@@ -1,0 +1,109 @@
+/* Matrix products and determinants. */
+#include "formats/onnx/converters/shared.h"
+
+static rx_node *convert_matmul(rx_builder *b, onnx_call *call) {
+    return rx_binary(b, "matmul", rx_onnx_input(call, 0), rx_onnx_input(call, 1));
+}
+
+static rx_node *scaled(rx_builder *b, rx_node *x, double factor) {
+    if (factor == 1)
+        return x;
+    rx_dtype dtype = x->type->dtype;
+    rx_node *real = rx_dtype_is(dtype, RX_FLOATS) ? x : rx_cast(b, x, RX_FLOAT64);
+    return rx_cast(b, rx_binary_scalar(b, "multiply", real, factor), dtype);
+}
+
+/* alpha times the product of the first two inputs, each transposed if its attribute says so. */
+static rx_node *scaled_product(rx_builder *b, onnx_call *call, rx_node *left, rx_node *right) {
+    if (rx_onnx_flag(call, "transA", false) && left->type->rank > 1)
+        left = rx_onnx_transpose(b, left);
+    if (rx_onnx_flag(call, "transB", false) && right->type->rank > 1)
+        right = rx_onnx_transpose(b, right);
+    return scaled(b, rx_binary(b, "matmul", left, right), rx_onnx_float(call, "alpha", 1));
+}
+
+static rx_node *convert_gemm(rx_builder *b, onnx_call *call) {
+    rx_node *left = rx_onnx_ranked(call, 0, 2, 2), *right = rx_onnx_ranked(call, 1, 2, 2);
+    rx_node *product = scaled_product(b, call, left, right), *addend = rx_onnx_optional(call, 2);
+    double beta = rx_onnx_float(call, "beta", 1);
+    if (!addend || beta == 0)
+        return product;
+    rx_check_broadcast_to(b, addend, 2, product->type->shape);
+    return rx_binary(b, "add", product, scaled(b, addend, beta));
+}
+
+static rx_node *batch_transposed(rx_builder *b, onnx_call *call, size_t index, const char *name) {
+    if (!rx_onnx_flag(call, name, false))
+        return rx_onnx_input(call, index);
+    rx_node *x = rx_onnx_ranked(call, index, 3, RX_MAX_RANK);
+    return rx_move_axis(b, x, 0, x->type->rank - 2);
+}
+
+static rx_node *convert_fused_matmul(rx_builder *b, onnx_call *call) {
+    rx_node *left = batch_transposed(b, call, 0, "transBatchA");
+    return scaled_product(b, call, left, batch_transposed(b, call, 1, "transBatchB"));
+}
+
+static rx_node *convert_einsum(rx_builder *b, onnx_call *call) {
+    rx_onnx_required(call, "equation");
+    for (size_t i = 0; i < call->inputs.count; i++)
+        rx_onnx_input(call, i);
+    return rx_emit(b, "einsum", RX_ARGS(rx_build_tuple(b, call->inputs)),
+                   RX_WITH({"subscripts", RX_STRING(rx_onnx_string(call, "equation", ""))}));
+}
+
+/* One step of Gaussian elimination with partial pivoting. It carries matrices [batch, n, n] and the
+ * products of the pivots so far [batch, 1, 1]. */
+static rx_node *eliminate_column(rx_builder *b, void *argument, rx_nodes params) {
+    (void)argument;
+    rx_node *step = params.items[0], *matrix = params.items[1];
+    const rx_type *type = matrix->type;
+    rx_node *at_step = ONNX_RESHAPE(b, step, rx_int(b, 1));
+    rx_node *rows = rx_onnx_positions(b, RX_INT64, type->shape[1], 1, 3);
+    rx_node *column = rx_onnx_take(b, matrix, at_step, 2), *one = rx_scalar(b, type->dtype, 1);
+    rx_node *sizes =
+        rx_map(b, "where(less(x1, x2), negative(x3), abs(x0))", RX_ARGS(column, rows, step, one));
+    rx_node *best = rx_emit(b, "argmax", RX_ARGS(sizes),
+                            RX_WITH({"axis", RX_INT(1)}, {"keepdims", RX_FLAG(true)}));
+    rx_node *order = rx_map(b, "where(equal(x0, x1), x2, where(equal(x0, x2), x1, x0))",
+                            RX_ARGS(rows, step, best));
+    matrix = rx_emit(b, "gather_elements", RX_ARGS(matrix, rx_broadcast(b, order, 3, type->shape)),
+                     RX_WITH({"axis", RX_INT(1)}));
+    column = rx_onnx_take(b, matrix, at_step, 2);
+    rx_node *row = rx_onnx_take(b, matrix, at_step, 1), *pivot = rx_onnx_take(b, row, at_step, 2);
+    /* Below a pivot of 0 the column is all zeros, so any divisor will do. */
+    rx_node *reduced = rx_map(b, "subtract(x0, multiply(divide(x1, where(bool(x2), x2, x4)), x3))",
+                              RX_ARGS(matrix, column, pivot, row, one));
+    rx_node *product = rx_map(b, "multiply(x0, where(equal(x2, x3), x1, negative(x1)))",
+                              RX_ARGS(params.items[2], pivot, best, step));
+    return rx_build_tuple(b, RX_ARGS(rx_scalar(b, RX_BOOL, 1), reduced, product));
+}
+
+static rx_node *convert_det(rx_builder *b, onnx_call *call) {
+    rx_node *x = rx_onnx_ranked(call, 0, 2, RX_MAX_RANK);
+    int batch_rank = x->type->rank - 2;
+    const rx_dim *size = rx_same_extent(b, x, batch_rank, x, batch_rank + 1), *one = rx_int(b, 1);
+    const rx_dim *batch = rx_onnx_volume(b, x, 0, batch_rank);
+    rx_node *matrices = ONNX_RESHAPE(b, rx_cast(b, x, RX_FLOAT64), batch, size, size);
+    rx_node *products = rx_full(b, RX_FLOAT64, 1, 3, ONNX_DIMS(batch, one, one));
+    rx_node *steps = rx_dim_tensor(b, RX_INT64, size);
+    rx_node *loop = rx_build_loop(b, steps, rx_scalar(b, RX_BOOL, 1), RX_ARGS(matrices, products),
+                                  eliminate_column, NULL);
+    rx_node *determinants = rx_reshape(b, rx_build_get(b, loop, 1), batch_rank, x->type->shape);
+    return rx_cast(b, determinants, x->type->dtype);
+}
+
+static const onnx_converter converters[] = {
+    {"Det", 1, 1, convert_det},
+    {"Einsum", 1, ONNX_MANY, convert_einsum},
+    {"Gemm", 2, 3, convert_gemm},
+    {"MatMul", 2, 2, convert_matmul, NULL, ONNX_ANY_RANK},
+    {0},
+};
+
+static const onnx_converter microsoft_converters[] = {
+    {"FusedMatMul", 2, 2, convert_fused_matmul},
+    {0},
+};
+
+const onnx_family rx_onnx_matrices = {converters, microsoft_converters};

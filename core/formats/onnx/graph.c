@@ -1,0 +1,205 @@
+/* The values of a graph: their names, their scopes and the initializers among them. */
+#include "formats/onnx/import.h"
+
+const rx_origin *rx_onnx_origin(const onnx_scope *scope, const char *binding,
+                                const onnx_node *node) {
+    rx_arena *arena = scope->importer->b->arena;
+    rx_origin *origin = RX_NEW(arena, rx_origin);
+    *origin = (rx_origin){.source = &scope->importer->source,
+                          .function = "main",
+                          .binding = binding,
+                          .op = node ? node->op_type : NULL,
+                          .node = node && *node->name ? node->name : NULL};
+    const rx_origin *outer = scope->inlined_at;
+    if (outer) {
+        origin->binding = outer->binding;
+        origin->node = outer->node ? outer->node : origin->node;
+    }
+    return origin;
+}
+
+void rx_onnx_spend(onnx_importer *importer, size_t steps) {
+    bool reported = importer->steps > RX_MAX_ONNX_STEPS;
+    importer->steps += steps;
+    if (reported)
+        rx_abandon();
+    if (importer->steps > RX_MAX_ONNX_STEPS)
+        rx_throw(RX_CODE_LIMIT_EXCEEDED,
+                 "with its functions and subgraphs written out, the model has more than %d nodes "
+                 "and operands",
+                 RX_MAX_ONNX_STEPS);
+}
+
+onnx_value *rx_onnx_declare(onnx_scope *scope, const char *name, const onnx_node *producer) {
+    rx_builder *b = scope->importer->b;
+    if (rx_onnx_local_value(scope, name)) {
+        rx_report(b->diagnostics, rx_onnx_origin(scope, name, producer), NULL,
+                  RX_CODE_DUPLICATE_NAME, "tensor `%s` is defined more than once", name);
+        return NULL;
+    }
+    onnx_value *value = RX_NEW(b->arena, onnx_value);
+    *value = (onnx_value){.name = name, .producer = producer};
+    rx_table_set(&scope->values, b->arena, name, value);
+    return value;
+}
+
+rx_node *rx_onnx_use(const onnx_scope *scope, const char *name) {
+    for (const onnx_scope *outer = scope; outer; outer = outer->parent) {
+        const onnx_value *value = rx_onnx_local_value(outer, name);
+        if (value && !value->node && !value->omitted)
+            rx_abandon();
+        if (value)
+            return value->node;
+    }
+    rx_builder *b = scope->importer->b;
+    rx_diagnostic *error = rx_complain(
+        b, NULL, RX_CODE_UNKNOWN_VARIABLE,
+        "tensor `%s` is neither an input, an initializer nor the output of a node", name);
+    /* A search for each of very many wrong names would take quadratic time. */
+    if (b->diagnostics->list.count < 16) {
+        rx_suggestion nearest = {.wanted = name};
+        rx_suggest_keys(&nearest, &scope->values);
+        rx_hint_nearest(b->diagnostics, error, &nearest);
+    }
+    rx_abandon();
+}
+
+static bool is_name_taken(const onnx_importer *importer, const char *name) {
+    /* A loop's body is read again while its types settle, and then keeps its names. */
+    const char *holder = rx_table_get(&importer->bindings, name);
+    return (holder && holder != name) || rx_onnx_local_value(importer->main, name);
+}
+
+/* Subgraphs may repeat each other's names, but bindings may not. */
+static const char *unique_name(onnx_importer *importer, const char *wanted) {
+    rx_arena *arena = importer->b->arena;
+    const char *name = wanted;
+    while (is_name_taken(importer, name))
+        name = rx_format(arena, "%s#%zu", wanted, ++importer->renamed);
+    rx_table_set(&importer->bindings, arena, name, name);
+    return name;
+}
+
+void rx_onnx_define(onnx_scope *scope, onnx_value *value, rx_node *node) {
+    onnx_importer *importer = scope->importer;
+    if (value->declared)
+        node = rx_onnx_apply_annotation(scope, value, node);
+    if (!scope->inlined_at) {
+        bool is_main = scope == importer->main;
+        node = rx_bind_name(importer->b, node,
+                            is_main ? value->name : unique_name(importer, value->name));
+    }
+    value->node = node;
+}
+
+typedef struct initializer_job {
+    onnx_scope *scope;
+    const onnx_tensor *tensor;
+    onnx_value *value;
+} initializer_job;
+
+static void import_initializer(void *argument) {
+    const initializer_job *job = argument;
+    onnx_importer *importer = job->scope->importer;
+    const rx_read_options *options = importer->options;
+    const rx_tensor *given = NULL;
+    if (options->weight && job->scope == importer->main)
+        given = options->weight(options->argument, job->tensor->name);
+    rx_tensor tensor = given ? *given : rx_onnx_read_tensor(&importer->tensors, job->tensor);
+    rx_onnx_define(job->scope, job->value, rx_build_const(importer->b, &tensor));
+}
+
+static void import_initializers(onnx_scope *scope) {
+    for (size_t i = 0; i < scope->graph->initializer_count; i++) {
+        const onnx_tensor *tensor = &scope->graph->initializers[i];
+        const onnx_value *earlier = rx_onnx_local_value(scope, tensor->name);
+        /* The input of a subgraph wins over its default. */
+        if (!*tensor->name || (earlier && scope->parent))
+            continue;
+        initializer_job job = {scope, tensor, rx_onnx_declare(scope, tensor->name, NULL)};
+        if (job.value)
+            rx_build_attempt(scope->importer->b, rx_onnx_origin(scope, tensor->name, NULL),
+                             import_initializer, &job);
+    }
+}
+
+static void attach_annotations(const onnx_scope *scope, onnx_value_infos infos) {
+    for (size_t i = 0; i < infos.count; i++) {
+        onnx_value *value = rx_onnx_local_value(scope, infos.items[i].name);
+        if (value && infos.items[i].kind != ONNX_UNTYPED)
+            value->declared = &infos.items[i];
+    }
+}
+
+void rx_onnx_import_body(onnx_scope *scope) {
+    const onnx_graph *graph = scope->graph;
+    import_initializers(scope);
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const onnx_node *node = &graph->nodes[i];
+        for (size_t j = 0; j < node->outputs.count; j++) {
+            if (*node->outputs.items[j])
+                rx_onnx_declare(scope, node->outputs.items[j], node);
+        }
+    }
+    attach_annotations(scope, graph->annotations);
+    attach_annotations(scope, graph->outputs);
+    const onnx_node **order = rx_onnx_sort(scope);
+    for (size_t i = 0; i < graph->node_count; i++)
+        rx_onnx_import_node(scope, order[i]);
+}
+
+/* What one more reading of a graph costs. */
+static size_t graph_size(const onnx_graph *graph) {
+    size_t size = 1 + graph->inputs.count + graph->outputs.count + graph->annotations.count +
+                  graph->initializer_count;
+    for (size_t i = 0; i < graph->node_count; i++) {
+        const onnx_node *node = &graph->nodes[i];
+        size += 1 + node->inputs.count + node->outputs.count + node->attributes.count;
+    }
+    return size;
+}
+
+rx_nodes rx_onnx_import_nested(onnx_scope *scope, rx_nodes inputs) {
+    onnx_importer *importer = scope->importer;
+    rx_builder *b = importer->b;
+    const onnx_graph *graph = scope->graph;
+    rx_onnx_spend(importer, graph_size(graph));
+    if (importer->depth == RX_MAX_ONNX_NESTING)
+        rx_fail(b, NULL, RX_CODE_LIMIT_EXCEEDED,
+                "functions and subgraphs nest more than %d deep, or a function calls itself",
+                RX_MAX_ONNX_NESTING);
+    for (size_t i = 0; i < graph->inputs.count; i++) {
+        onnx_value *value = rx_onnx_declare(scope, graph->inputs.items[i].name, NULL);
+        if (value && i < inputs.count && inputs.items[i])
+            rx_onnx_define(scope, value, inputs.items[i]);
+        else if (value)
+            value->omitted = true;
+    }
+    importer->depth++;
+    rx_onnx_import_body(scope);
+    importer->depth--;
+    rx_node **outputs = RX_NEW_ARRAY(b->arena, rx_node *, graph->outputs.count);
+    for (size_t i = 0; i < graph->outputs.count; i++) {
+        outputs[i] = rx_onnx_use(scope, graph->outputs.items[i].name);
+        if (!outputs[i])
+            outputs[i] = rx_build_null(b);
+    }
+    return (rx_nodes){outputs, graph->outputs.count};
+}
+
+rx_nodes rx_onnx_subgraph(const onnx_call *call, onnx_graph *graph, rx_nodes inputs,
+                          bool repeated) {
+    size_t declared = graph->inputs.count;
+    if (inputs.count > declared || declared - inputs.count > graph->initializer_count)
+        rx_fail(call->b, NULL, RX_CODE_ARGUMENT_COUNT, "its subgraph must have %zu inputs, not %zu",
+                inputs.count, declared);
+    onnx_graph used = *graph;
+    used.inputs.count = inputs.count; /* the rest are initializers */
+    onnx_scope scope = *call->scope;
+    scope.parent = call->scope;
+    scope.graph = &used;
+    scope.values = (rx_table){0};
+    if (repeated && !scope.inlined_at)
+        scope.inlined_at = call->b->origin;
+    return rx_onnx_import_nested(&scope, inputs);
+}

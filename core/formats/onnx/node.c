@@ -1,0 +1,187 @@
+/* One node: finds what converts it, gathers its inputs, and names its outputs. */
+#include "formats/onnx/import.h"
+
+typedef struct node_job {
+    onnx_scope *scope;
+    const onnx_node *node;
+} node_job;
+
+typedef struct found_converter {
+    const char *domain;
+    const onnx_converter *converter;
+} found_converter;
+
+const char *rx_onnx_function_key(rx_arena *arena, const char *domain, const char *name,
+                                 const char *overload) {
+    return rx_format(arena, "%s%s%s%s%s", domain, *domain ? "." : "", name, *overload ? ":" : "",
+                     overload);
+}
+
+int64_t rx_onnx_default_opset(onnx_opsets opsets, int64_t fallback) {
+    for (size_t i = opsets.count; i-- > 0;) {
+        if (!*opsets.items[i].domain)
+            return opsets.items[i].version;
+    }
+    return fallback;
+}
+
+static const onnx_converter *converter_for(onnx_importer *importer, const onnx_node *node) {
+    found_converter *found = rx_table_get(&importer->converters, node->op_type);
+    if (found && strcmp(found->domain, node->domain) == 0)
+        return found->converter;
+    found = RX_NEW(importer->b->arena, found_converter);
+    *found = (found_converter){node->domain, rx_onnx_find_converter(node->domain, node->op_type)};
+    rx_table_set(&importer->converters, importer->b->arena, node->op_type, found);
+    return found->converter;
+}
+
+static const char *full_name(rx_arena *arena, const onnx_node *node) {
+    return rx_onnx_function_key(arena, node->domain, node->op_type, node->overload);
+}
+
+static rx_nodes gather_inputs(const onnx_scope *scope, const onnx_node *node) {
+    size_t count = node->inputs.count;
+    rx_node **inputs = RX_NEW_ARRAY(scope->importer->b->arena, rx_node *, count);
+    for (size_t i = 0; i < count; i++)
+        inputs[i] = *node->inputs.items[i] ? rx_onnx_use(scope, node->inputs.items[i]) : NULL;
+    while (count > 0 && !inputs[count - 1])
+        count--;
+    return (rx_nodes){inputs, count};
+}
+
+/* Inside a function, an attribute may stand for one of the call's, and is missing if that is. */
+static onnx_attributes resolve_attributes(const onnx_scope *scope, const onnx_node *node) {
+    if (!scope->function)
+        return node->attributes;
+    onnx_attributes resolved = {
+        RX_NEW_ARRAY(scope->importer->b->arena, onnx_attribute, node->attributes.count)};
+    for (size_t i = 0; i < node->attributes.count; i++) {
+        const onnx_attribute *written = &node->attributes.items[i], *meant = written;
+        if (written->reference) {
+            rx_onnx_spend(scope->importer,
+                          (scope->arguments.count + scope->function->defaults.count) / 16);
+            meant = rx_onnx_find_attribute(scope->arguments, written->reference);
+        }
+        if (!meant)
+            meant = rx_onnx_find_attribute(scope->function->defaults, written->reference);
+        if (meant) {
+            resolved.items[resolved.count] = *meant;
+            resolved.items[resolved.count++].name = written->name;
+        }
+    }
+    return resolved;
+}
+
+/* NULL for an output that is left out, or whose name another value has taken. */
+static onnx_value *output_value(const onnx_scope *scope, const onnx_node *node, size_t index) {
+    const char *name = node->outputs.items[index];
+    onnx_value *value = *name ? rx_onnx_local_value(scope, name) : NULL;
+    return value && value->name == name ? value : NULL;
+}
+
+static void define_outputs(onnx_scope *scope, const onnx_node *node, rx_nodes results) {
+    for (size_t i = 0; i < node->outputs.count; i++) {
+        onnx_value *value = output_value(scope, node, i);
+        if (value && (i >= results.count || !results.items[i]))
+            rx_fail(scope->importer->b, NULL, RX_CODE_INVALID_ONNX,
+                    "it has no output %zu to give to `%s`", i, value->name);
+        if (value)
+            rx_onnx_define(scope, value, results.items[i]);
+    }
+}
+
+static void call_function(onnx_scope *caller, const onnx_node *node, onnx_function *function) {
+    rx_builder *b = caller->importer->b;
+    rx_nodes inputs = gather_inputs(caller, node);
+    if (inputs.count > function->body.inputs.count)
+        rx_fail(b, NULL, RX_CODE_ARGUMENT_COUNT, "the function takes %zu inputs, but got %zu",
+                function->body.inputs.count, inputs.count);
+    onnx_scope scope = {.importer = caller->importer,
+                        .graph = &function->body,
+                        .opset = rx_onnx_default_opset(function->opsets, caller->opset),
+                        .function = function,
+                        .arguments = resolve_attributes(caller, node),
+                        .inlined_at = b->origin};
+    define_outputs(caller, node, rx_onnx_import_nested(&scope, inputs));
+}
+
+static void call_converter(onnx_scope *scope, const onnx_node *node,
+                           const onnx_converter *converter) {
+    rx_builder *b = scope->importer->b;
+    size_t count = node->outputs.count;
+    if (count == 0)
+        rx_fail(b, NULL, RX_CODE_INVALID_ONNX, "the node has no outputs");
+    bool *wanted = RX_NEW_ARRAY(b->arena, bool, count);
+    for (size_t i = 0; i < count; i++)
+        wanted[i] = *node->outputs.items[i] != '\0';
+    onnx_call call = {.b = b,
+                      .converter = converter,
+                      .scope = scope,
+                      .opset = scope->opset,
+                      .attributes = resolve_attributes(scope, node),
+                      .outputs = RX_NEW_ARRAY(b->arena, rx_node *, count),
+                      .wanted = wanted,
+                      .output_count = count};
+    call.inputs = gather_inputs(scope, node);
+    rx_onnx_convert(&call);
+    define_outputs(scope, node, (rx_nodes){call.outputs, count});
+}
+
+static bool offer_operator(void *nearest, const onnx_converter *converter) {
+    rx_suggest(nearest, converter->op_type);
+    return false;
+}
+
+static void hint_nearest_operator(rx_builder *b, rx_diagnostic *error, const onnx_node *node) {
+    rx_suggestion nearest = {.wanted = node->op_type};
+    rx_onnx_search_converters(node->domain, offer_operator, &nearest);
+    rx_hint_nearest(b->diagnostics, error, &nearest);
+}
+
+/* Reports each operator once. Inference goes on from what the file declares of its outputs. */
+static void skip_unsupported(onnx_scope *scope, const onnx_node *node,
+                             const onnx_converter *known) {
+    onnx_importer *importer = scope->importer;
+    rx_builder *b = importer->b;
+    const char *name = full_name(b->arena, node);
+    if (!rx_table_get(&importer->reported, name) && b->diagnostics->dropped == 0) {
+        rx_table_set(&importer->reported, b->arena, name, name);
+        rx_diagnostic *error = rx_report(b->diagnostics, b->origin, NULL, RX_CODE_UNSUPPORTED,
+                                         "the ONNX operator %s is not supported", name);
+        if (known)
+            rx_hint(b->diagnostics, error, "%s", known->note);
+        else
+            hint_nearest_operator(b, error, node);
+    }
+    for (size_t i = 0; i < node->outputs.count; i++) {
+        onnx_value *value = output_value(scope, node, i);
+        const rx_type *type = value ? rx_onnx_declared_type(scope, value->declared) : NULL;
+        if (type)
+            rx_onnx_define(scope, value, rx_build_match_cast(b, rx_build_null(b), type));
+    }
+}
+
+static void import_node(void *argument) {
+    const node_job *job = argument;
+    onnx_importer *importer = job->scope->importer;
+    const onnx_node *node = job->node;
+    const onnx_converter *converter = converter_for(importer, node);
+    bool supported = converter && converter->convert;
+    onnx_function *function = NULL;
+    if (importer->functions.count > 0 && (!supported || *node->domain))
+        function = rx_table_get(&importer->functions, full_name(importer->b->arena, node));
+    if (function)
+        call_function(job->scope, node, function);
+    else if (supported)
+        call_converter(job->scope, node, converter);
+    else
+        skip_unsupported(job->scope, node, converter);
+}
+
+void rx_onnx_import_node(onnx_scope *scope, const onnx_node *node) {
+    const char *binding = NULL;
+    for (size_t i = 0; i < node->outputs.count && !binding; i++)
+        binding = *node->outputs.items[i] ? node->outputs.items[i] : NULL;
+    rx_build_attempt(scope->importer->b, rx_onnx_origin(scope, binding, node), import_node,
+                     &(node_job){scope, node});
+}

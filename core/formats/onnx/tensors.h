@@ -1,0 +1,28 @@
+/* The element types and the tensors of an ONNX file. */
+#ifndef RX_FORMATS_ONNX_TENSORS_H
+#define RX_FORMATS_ONNX_TENSORS_H
+
+#include "formats/onnx/model.h"
+#include "formats/reader.h"
+
+/* Throws for a type that we lack. `owner` names what has it, as in "tensor `x`". */
+rx_dtype rx_onnx_dtype(int64_t element_type, const char *owner);
+/* RX_DTYPE_UNKNOWN for a type that we lack. */
+rx_dtype rx_onnx_find_dtype(int64_t element_type);
+/* The number of the type that ONNX writes as "FLOAT", "INT64", ...; 0 if there is none. */
+int64_t rx_onnx_element_type_named(const char *name);
+
+typedef struct onnx_tensor_reader {
+    rx_arena *arena;
+    const rx_read_options *options;
+    size_t expanded_bytes; /* of the sparse tensors so far */
+    /* The tensors whose external file was not uploaded. */
+    size_t absent_count;
+    const char *first_absent, *first_absent_file;
+} onnx_tensor_reader;
+
+/* The data points into the upload wherever that holds it as plain bytes, and is NULL if it is
+ * absent. An element of 4 bits gets a byte of its own. */
+rx_tensor rx_onnx_read_tensor(onnx_tensor_reader *reader, const onnx_tensor *tensor);
+
+#endif
