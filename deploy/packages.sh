@@ -8,7 +8,7 @@ packages_of() {
     build) echo gcc libc6-dev make pkg-config curl libmicrohttpd-dev libuv1-dev libcjson-dev \
         libgnutls28-dev libseccomp-dev zlib1g-dev libcurl4-openssl-dev ;;
     test) echo libcmocka-dev python3 python3-venv openssl ;;
-    lint) echo git clang-format clang-tidy ;;
+    lint) echo git clang-format clang-tidy libopenblas-dev ;;
     deploy) echo git dpkg-dev haproxy systemd man-db ;;
     *) echo "$0: unknown group '$1'" >&2 && exit 2 ;;
     esac
