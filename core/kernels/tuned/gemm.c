@@ -123,9 +123,12 @@ static int64_t first_column(const blocking *job, int64_t column_block) {
 static void run_block(const blocking *job, int64_t index, int thread) {
     const rx_gemm *gemm = job->gemm;
     int64_t column_block = index % job->column_blocks;
-    int64_t row_block = index / job->column_blocks % job->row_blocks;
-    block at = {index / job->column_blocks / job->row_blocks, first_row(job, row_block),
-                first_column(job, column_block)};
+    int64_t rest = index / job->column_blocks;
+    /* The groups of a convolution lie side by side in each row, so they go through it together. */
+    bool side_by_side = gemm->c_batch_stride < gemm->c_stride;
+    int64_t row_block = side_by_side ? rest / gemm->a_batch.count : rest % job->row_blocks;
+    int64_t batch = side_by_side ? rest % gemm->a_batch.count : rest / job->row_blocks;
+    block at = {batch, first_row(job, row_block), first_column(job, column_block)};
     at.columns = first_column(job, column_block + 1) - at.column;
     int64_t offset = at.batch * gemm->c_batch_stride + at.row * gemm->c_stride + at.column;
     at.c = gemm->c + offset;

@@ -41,8 +41,21 @@ INLINE vec load_some(const float *from, int64_t count) {
     return _mm256_maskload_ps(from, first_lanes(count));
 }
 
+/* In pieces, because a masked store takes dozens of cycles on AMD's processors. */
 INLINE void store_some(float *to, vec x, int64_t count) {
-    _mm256_maskstore_ps(to, first_lanes(count), x);
+    __m128 rest = _mm256_castps256_ps128(x);
+    if (count & 4) {
+        _mm_storeu_ps(to, rest);
+        rest = _mm256_extractf128_ps(x, 1);
+        to += 4;
+    }
+    if (count & 2) {
+        memcpy(to, &rest, 2 * sizeof(float));
+        rest = _mm_movehl_ps(rest, rest);
+        to += 2;
+    }
+    if (count & 1)
+        *to = rest[0];
 }
 
 INLINE vec load_float16(const uint16_t *from) {

@@ -5,7 +5,7 @@
 /* Vectors in flight at once. The long functions need that to hide their latency. */
 #define GROUP 4
 #define CHAIN_VECTORS 8
-#define CHAIN_LOOKAHEAD 512
+#define CHAIN_LOOKAHEAD 2048 /* bytes */
 
 /* A loop that stores `formula`, of the vectors `a` and `b`. With one operand, they are the same. */
 #define VECTOR_LOOP(name, operand_count, formula)                                                  \

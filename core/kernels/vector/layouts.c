@@ -38,6 +38,7 @@ static void pack_dense_rows(const rx_matrix *from, int64_t panel_count, float *p
         for (int64_t panel = 0; panel < panel_count; panel++) {
             const char *source = from->data + panel * PANEL_ROW;
             for (int64_t row = first; row < end; row++) {
+                prefetch(source + row * row_step, ROWS_AT_ONCE * row_step);
                 UNROLLED
                 for (int v = 0; v < PANEL_VECTORS; v++)
                     store(panels + (panel * rows + row) * PANEL_WIDTH + v * LANES,

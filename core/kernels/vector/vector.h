@@ -18,8 +18,14 @@
 #include "kernels/isa.h"
 
 /* Register blocks are written as loops over arrays, with counts that are constant once inlined. */
+#ifdef __SANITIZE_ADDRESS__
+/* With every access instrumented, the unrolled code would take a minute to compile. */
+#define INLINE static inline
+#define UNROLLED
+#else
 #define INLINE static inline __attribute__((always_inline))
-#define UNROLLED _Pragma("GCC unroll 16")
+#define UNROLLED _Pragma("GCC unroll 32")
+#endif
 
 #if defined(RX_ISA_avx512)
 #include "kernels/vector/avx512.h"
@@ -66,9 +72,9 @@ INLINE void store_up_to(float *to, vec x, int64_t count) {
         store_some(to, x, count);
 }
 
-/* The line `distance` floats further on, which may lie past the end of the array. */
-INLINE void prefetch(const float *from, int64_t distance) {
-    __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)distance * sizeof(float)));
+/* The line `distance` bytes further on, which may lie past the end of the array. */
+INLINE void prefetch(const void *from, int64_t distance) {
+    __builtin_prefetch((const void *)((uintptr_t)from + (uintptr_t)distance));
 }
 
 INLINE vec choose(mask condition, vec a, vec b) {

@@ -81,7 +81,7 @@ INLINE void slide_line(int size, int stride, bool at_edge, const run *span, cons
     for (int tap = 0; tap < size; tap++)
         taps[tap] = load(weights + tap * channels);
     int64_t offset = span->start * channels;
-    _Pragma("GCC unroll 32")
+    UNROLLED
     for (int column = 0; column < (RUN_PIXELS - 1) * stride + size; column++, offset += channels) {
         if (at_edge && (column < span->first || column >= span->end))
             continue;
