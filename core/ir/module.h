@@ -23,7 +23,7 @@ typedef enum rx_node_kind {
     RX_NODE_GET,
     RX_NODE_OP,
     RX_NODE_CALL,       /* args[0] is the callee */
-    RX_NODE_MATCH_CAST, /* checks args[0] against its own type, at run time */
+    RX_NODE_MATCH_CAST, /* checks args[0] against its own type, and any shape in args[1] */
     RX_NODE_IF,         /* args[0] chooses blocks[0] or blocks[1] */
     RX_NODE_LOOP,       /* see rx_build_loop */
     RX_NODE_CHECK,      /* a requirement: the run stops here unless `check` holds */
@@ -62,6 +62,7 @@ typedef struct rx_node {
         size_t index;               /* of a field */
         struct rx_block *blocks[2]; /* a loop has only the first */
         rx_check check;
+        struct rx_node *original; /* of an alias: a short cut down a chain of aliases */
     };
 } rx_node;
 
@@ -108,6 +109,9 @@ rx_function *rx_find_function(const rx_module *module, const char *name);
 rx_function *rx_add_function(rx_module *module, const char *name, bool pure,
                              const rx_origin *origin);
 
+/* A node that is in no block yet. `args` is copied. */
+rx_node *rx_new_node(rx_module *module, rx_node_kind kind, const rx_origin *origin,
+                     rx_node *const *args, size_t arg_count);
 /* The node that `node` is another name for, or itself. */
 rx_node *rx_resolve(const rx_node *node);
 /* 2 for a branch, 1 for a loop, otherwise 0. */
@@ -118,5 +122,6 @@ bool rx_has_effect(const rx_node *node);
 /* Visits every node of a block in order, those of nested blocks before their owner. */
 typedef void rx_visit_node(void *argument, rx_node *node);
 void rx_walk_block(const rx_block *block, rx_visit_node *visit, void *argument);
+void rx_walk_module(const rx_module *module, rx_visit_node *visit, void *argument);
 
 #endif

@@ -98,6 +98,9 @@ const char *rx_param_kind_name(rx_param_kind kind);
 /* Whether `node`, or what it is an alias of, calls the operator of that name. */
 bool rx_is_call_of(const rx_node *node, const char *op_name);
 
+/* Whether an unknown rank or dtype keeps a call from being legalized or run as it is. */
+bool rx_call_is_open(const rx_node *call);
+
 /* NULL for an optional argument that is left out or null. */
 rx_node *rx_arg(const rx_node *call, size_t index);
 const rx_type *rx_arg_type(const rx_node *call, size_t index);

@@ -74,6 +74,14 @@ rx_type *rx_type_like(rx_arena *arena, const rx_type *tensor, rx_dtype dtype);
 /* A copy that can be changed, its `shape` included. */
 rx_type *rx_type_copy(rx_arena *arena, const rx_type *type);
 
+/* `tuple` itself if it has those very fields. */
+const rx_type *rx_type_with_fields(rx_arena *arena, const rx_type *tuple,
+                                   const rx_type *const *fields);
+
+/* Either may be NULL. */
+bool rx_same_device(const char *a, const char *b);
+bool rx_same_distribution(const rx_distribution *a, const rx_distribution *b);
+
 static inline bool rx_has_rank(const rx_type *type) {
     return type->rank != RX_UNKNOWN_RANK;
 }
@@ -85,7 +93,8 @@ int64_t rx_static_count(const rx_type *tensor);
 /* Whether every rank and dtype in it is known, so that a kernel can be chosen. */
 bool rx_type_is_closed(const rx_type *type);
 
-/* A copy in which each dimension is `change(argument, dimension)`, which may be NULL. */
+/* A copy in which each dimension is `change(argument, dimension)`, which may be NULL. It has no
+ * bounds, and leaves function types alone: their symbols are their own. */
 typedef const rx_dim *rx_change_dim(void *argument, const rx_dim *dim);
 const rx_type *rx_type_map_dims(rx_arena *arena, const rx_type *type, rx_change_dim *change,
                                 void *argument);
@@ -97,6 +106,8 @@ void rx_type_print(rx_text *text, const rx_type *type);
 const char *rx_type_string(rx_arena *arena, const rx_type *type);
 /* "[n, 4]" */
 const char *rx_shape_string(rx_arena *arena, int rank, const rx_dim *const *shape);
+/* "S[0], R" */
+const char *rx_placement_string(rx_arena *arena, const rx_distribution *distribution);
 /* "tensor", "shape", ...: the `kind` of the wire format. */
 const char *rx_type_kind_name(rx_type_kind kind);
 
