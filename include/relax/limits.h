@@ -53,6 +53,10 @@
 
 /* ---- Requests ---- */
 
+/* Arrays and objects inside each other: room for RX_MAX_NESTING branches, and within cJSON's own. */
+#define RX_MAX_JSON_DEPTH 512
+/* Values of one JSON document, tensor data aside. Each takes about 150 bytes while it is read. */
+#define RX_MAX_JSON_VALUES 16000000
 /* Holds a model with a billion float32 weights. */
 #define RX_DEFAULT_BODY_BYTES (4 * RX_GIB)
 /* A larger result is better fetched in pieces. */

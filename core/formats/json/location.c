@@ -1,0 +1,149 @@
+/* From a value to its JSON Pointer, line, column and excerpt. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "formats/json/scan.h"
+#include "formats/utf8.h"
+
+/* Lines are counted from the nearest checkpoint, so many diagnostics do not take quadratic time. */
+#define CHECKPOINT_BYTES 4096
+/* The bytes of a long line that an excerpt shows on each side of the column. */
+#define EXCERPT_BEFORE 60
+#define EXCERPT_AFTER 90
+
+typedef struct rx_checkpoint {
+    size_t line, column;
+} rx_checkpoint;
+
+static rx_checkpoint advance(rx_checkpoint position, const char *at, const char *end) {
+    for (; at < end; at++) {
+        if (*at == '\n')
+            position = (rx_checkpoint){position.line + 1, 1};
+        else
+            position.column += !rx_utf8_continues(*at);
+    }
+    return position;
+}
+
+static rx_checkpoint position_of(rx_json_document *document, size_t offset) {
+    const char *text = document->original.data;
+    if (!document->checkpoints) {
+        size_t count = document->original.size / CHECKPOINT_BYTES + 1;
+        document->checkpoints = RX_NEW_ARRAY(document->arena, rx_checkpoint, count);
+        document->checkpoints[0] = (rx_checkpoint){1, 1};
+    }
+    rx_checkpoint *points = document->checkpoints;
+    size_t wanted = offset / CHECKPOINT_BYTES, known = wanted;
+    while (points[known].line == 0)
+        known--;
+    for (; known < wanted; known++)
+        points[known + 1] = advance(points[known], text + known * CHECKPOINT_BYTES,
+                                    text + (known + 1) * CHECKPOINT_BYTES);
+    return advance(points[wanted], text + wanted * CHECKPOINT_BYTES, text + offset);
+}
+
+/* Adds what is safe to show in a terminal, and returns the number of characters. */
+static size_t add_printable(rx_text *excerpt, const char *at, const char *end) {
+    size_t characters = 0;
+    for (; at < end; characters++) {
+        size_t length = rx_utf8_length(at, (size_t)(end - at));
+        if (length == 0 || (unsigned char)*at < ' ' || *at == 0x7f)
+            rx_text_add(excerpt, length ? " " : "?");
+        else
+            rx_text_append(excerpt, at, length);
+        at += length ? length : 1;
+    }
+    return characters;
+}
+
+static void take_excerpt(rx_bytes original, size_t offset, rx_arena *arena, rx_location *location) {
+    const char *text = original.data, *limit = text + original.size, *at = text + offset;
+    const char *start = at, *end = at;
+    while (start > text && start[-1] != '\n' && at - start < EXCERPT_BEFORE)
+        start--;
+    while (start < at && rx_utf8_continues(*start))
+        start++;
+    while (end < limit && *end != '\n' && *end != '\r' && end - at < EXCERPT_AFTER)
+        end++;
+    while (end > at && end < limit && rx_utf8_continues(*end))
+        end--;
+    rx_text excerpt = {.arena = arena};
+    if (start > text && start[-1] != '\n')
+        rx_text_add(&excerpt, "...");
+    location->caret = excerpt.length;
+    location->caret += add_printable(&excerpt, start, at);
+    add_printable(&excerpt, at, end);
+    if (end < limit && *end != '\n' && *end != '\r')
+        rx_text_add(&excerpt, "...");
+    location->excerpt = rx_text_string(&excerpt);
+}
+
+void rx_json_place(rx_json_document *document, size_t original_offset, rx_arena *arena,
+                   rx_location *location) {
+    if (document->original.size == 0)
+        return;
+    rx_checkpoint position = position_of(document, original_offset);
+    location->line = position.line;
+    location->column = position.column;
+    take_excerpt(document->original, original_offset, arena, location);
+}
+
+void rx_json_place_offset(rx_json_document *document, size_t offset, rx_arena *arena,
+                          rx_location *location) {
+    if (document->mark_count) {
+        size_t low = 0, high = document->mark_count;
+        while (high - low > 1) {
+            size_t middle = (low + high) / 2;
+            *(document->marks[middle].offset <= offset ? &low : &high) = middle;
+        }
+        offset = document->marks[low].original_offset;
+    }
+    rx_json_place(document, offset, arena, location);
+}
+
+static void add_path(rx_text *path, const rx_json *value) {
+    if (!value->parent)
+        return;
+    add_path(path, value->parent);
+    if (!value->key) {
+        rx_text_printf(path, "/%zu", value->index);
+        return;
+    }
+    rx_text_add(path, "/");
+    for (const char *at = value->key; *at; at++) {
+        if (*at == '~' || *at == '/')
+            rx_text_add(path, *at == '~' ? "~0" : "~1");
+        else
+            rx_text_append(path, at, 1);
+    }
+}
+
+static const rx_json *step_into(const rx_json *value, const char *step) {
+    if (value->kind != RX_JSON_ARRAY || value->bulk)
+        return rx_json_get(value, step);
+    char *end;
+    size_t index = strtoull(step, &end, 10);
+    RX_JSON_EACH (item, value)
+        if (item->index == index && end != step)
+            return item;
+    return NULL;
+}
+
+rx_location rx_json_locate(const rx_source *source, const void *item, const char *inside,
+                           rx_arena *arena) {
+    (void)source;
+    const rx_json *value = item;
+    while (*inside == '/') {
+        size_t length = strcspn(++inside, "/");
+        const rx_json *inner = step_into(value, rx_string_copy(arena, inside, length));
+        if (!inner)
+            break;
+        value = inner;
+        inside += length;
+    }
+    rx_text path = {.arena = arena};
+    add_path(&path, value);
+    rx_location location = {.path = rx_text_string(&path)};
+    rx_json_place_offset(value->document, value->start, arena, &location);
+    return location;
+}

@@ -1,0 +1,35 @@
+/* Tensors and values, to and from JSON. The readers report an error and throw. */
+#ifndef RX_FORMATS_JSON_VALUES_H
+#define RX_FORMATS_JSON_VALUES_H
+
+#include "formats/json/json.h"
+#include "ir/type.h"
+#include "ir/value.h"
+#include "kernels/cpu.h"
+
+rx_dtype rx_json_read_dtype(const rx_json_reader *reader, const rx_json *json);
+/* The same for a name that is part of the value `at`. */
+rx_dtype rx_json_dtype_named(const rx_json_reader *reader, const rx_json *at, const char *name);
+rx_bytes rx_json_read_base64(const rx_json_reader *reader, const rx_json *json);
+
+/* What a bare number or nested array is where nothing else says: bool, int64 or float32. */
+rx_dtype rx_json_natural_dtype(const rx_json *json);
+/* A bare number or nested array. `dtype` may be unknown. */
+rx_tensor rx_json_read_elements(const rx_json_reader *reader, const rx_json *json, rx_dtype dtype);
+/* The same, or a tensor object, whose own dtype then comes first. Only with `may_be_absent` can it
+ * be without data. */
+rx_tensor rx_json_read_tensor(const rx_json_reader *reader, const rx_json *json, rx_dtype dtype,
+                              bool may_be_absent);
+/* `expected` says what a bare value is; whether the result fits it is not checked. */
+rx_value *rx_json_read_value(const rx_json_reader *reader, const rx_json *json,
+                             const rx_type *expected);
+
+/* One element. */
+void rx_json_put_element(rx_text *out, rx_dtype dtype, const void *element);
+/* The members of a tensor object, without the braces. Uses the scratch memory of `cpu`. */
+void rx_json_put_tensor_members(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor, bool base64);
+/* `names` are those of a tuple's fields, or NULL. */
+void rx_json_put_value(rx_text *out, rx_cpu *cpu, const rx_value *value, const char *const *names,
+                       bool base64);
+
+#endif

@@ -1,0 +1,142 @@
+#include "formats/json/writer.h"
+
+#include <math.h>
+#include <string.h>
+
+#include "formats/decimal.h"
+#include "formats/utf8.h"
+
+static void add_byte(rx_text *out, char byte) {
+    if (out->length + 2 > out->capacity)
+        rx_text_reserve(out, 1);
+    out->data[out->length++] = byte;
+}
+
+static void separate(rx_text *out) {
+    if (out->length == 0)
+        return;
+    char last = out->data[out->length - 1];
+    if (last != '{' && last != '[' && last != ':' && last != ',')
+        add_byte(out, ',');
+}
+
+void rx_json_open(rx_text *out, char bracket) {
+    separate(out);
+    add_byte(out, bracket);
+}
+
+void rx_json_close(rx_text *out, char bracket) {
+    add_byte(out, bracket);
+}
+
+void rx_json_key(rx_text *out, const char *key) {
+    rx_json_put_string(out, key);
+    add_byte(out, ':');
+}
+
+void rx_json_put_raw(rx_text *out, const char *json, size_t size) {
+    separate(out);
+    rx_text_append(out, json, size);
+}
+
+void rx_json_put_null(rx_text *out) {
+    rx_json_put_raw(out, "null", 4);
+}
+
+void rx_json_put_bool(rx_text *out, bool value) {
+    rx_json_put_raw(out, value ? "true" : "false", value ? 4 : 5);
+}
+
+void rx_json_put_int(rx_text *out, int64_t value) {
+    char digits[RX_DECIMAL_SIZE];
+    rx_json_put_raw(out, digits, (size_t)(rx_print_int(digits, value) - digits));
+}
+
+const char *rx_non_finite_name(double value) {
+    if (isnan(value))
+        return "NaN";
+    return value > 0 ? "Infinity" : "-Infinity";
+}
+
+void rx_json_put_double(rx_text *out, double value) {
+    char digits[RX_DECIMAL_SIZE];
+    if (isfinite(value))
+        rx_json_put_raw(out, digits, (size_t)(rx_print_double(digits, value) - digits));
+    else
+        rx_json_put_string(out, rx_non_finite_name(value));
+}
+
+static void add_escape(rx_text *out, char byte) {
+    if (byte == '"' || byte == '\\')
+        rx_text_printf(out, "\\%c", byte);
+    else if (byte == '\n')
+        rx_text_add(out, "\\n");
+    else
+        rx_text_printf(out, "\\u%04x", byte & 0x80 ? 0xfffdu : (unsigned)byte);
+}
+
+void rx_json_put_chars(rx_text *out, const char *characters, size_t length) {
+    rx_json_open(out, '"');
+    size_t copied = 0;
+    for (size_t at = 0; at < length;) {
+        char byte = characters[at];
+        size_t size = rx_utf8_length(characters + at, length - at);
+        if (size && (unsigned char)byte >= ' ' && byte != '"' && byte != '\\') {
+            at += size;
+            continue;
+        }
+        rx_text_append(out, characters + copied, at - copied);
+        add_escape(out, byte);
+        copied = ++at;
+    }
+    rx_text_append(out, characters + copied, length - copied);
+    add_byte(out, '"');
+}
+
+void rx_json_put_string(rx_text *out, const char *string) {
+    if (string)
+        rx_json_put_chars(out, string, strlen(string));
+    else
+        rx_json_put_null(out);
+}
+
+void rx_json_put_ints(rx_text *out, const int64_t *items, size_t count) {
+    rx_json_open(out, '[');
+    for (size_t i = 0; i < count; i++)
+        rx_json_put_int(out, items[i]);
+    rx_json_close(out, ']');
+}
+
+void rx_json_put_strings(rx_text *out, const char *const *items, size_t count) {
+    rx_json_open(out, '[');
+    for (size_t i = 0; i < count; i++)
+        rx_json_put_string(out, items[i]);
+    rx_json_close(out, ']');
+}
+
+void rx_json_string_member(rx_text *out, const char *key, const char *string) {
+    if (!string)
+        return;
+    rx_json_key(out, key);
+    rx_json_put_string(out, string);
+}
+
+void rx_json_int_member(rx_text *out, const char *key, int64_t value) {
+    rx_json_key(out, key);
+    rx_json_put_int(out, value);
+}
+
+void rx_json_bool_member(rx_text *out, const char *key, bool value) {
+    rx_json_key(out, key);
+    rx_json_put_bool(out, value);
+}
+
+void rx_json_double_member(rx_text *out, const char *key, double value) {
+    rx_json_key(out, key);
+    rx_json_put_double(out, value);
+}
+
+void rx_json_open_member(rx_text *out, const char *key, char bracket) {
+    rx_json_key(out, key);
+    rx_json_open(out, bracket);
+}
