@@ -45,7 +45,8 @@ AVX2 static size_t encode_avx2(const uint8_t *bytes, size_t size, char *out) {
  * characters it has read. */
 AVX2 static size_t decode_avx2(const uint8_t *text, size_t size, uint8_t *out) {
     /* Each high nibble has a bit, which is set for the low nibbles that are invalid beside it. */
-    const __m256i row_bits = IN_BOTH_LANES(16, 16, 1, 2, 4, 8, 4, 8, 16, 16, 16, 16, 16, 16, 16, 16);
+    const __m256i row_bits =
+        IN_BOTH_LANES(16, 16, 1, 2, 4, 8, 4, 8, 16, 16, 16, 16, 16, 16, 16, 16);
     const __m256i invalid_rows =
         IN_BOTH_LANES(21, 17, 17, 17, 17, 17, 17, 17, 17, 17, 19, 26, 27, 27, 27, 26);
     /* By high nibble; `/` shares that of `+`, so it moves one place down. */

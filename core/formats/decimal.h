@@ -9,8 +9,8 @@ typedef struct rx_decimal {
     uint64_t digits;
     int64_t exponent;
     bool negative;
-    bool truncated;      /* digits other than 0 did not fit */
-    const char *text;    /* for the rare number that needs all of them */
+    bool truncated;   /* digits other than 0 did not fit */
+    const char *text; /* for the rare number that needs all of them */
     const char *text_end;
 } rx_decimal;
 

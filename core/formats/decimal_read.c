@@ -8,7 +8,34 @@
 
 typedef unsigned __int128 uint128;
 
-const uint64_t rx_powers_of_5[] = {1, 5, 25, 125, 625, 3125, 15625, 78125, 390625, 1953125, 9765625, 48828125, 244140625, 1220703125, 6103515625, 30517578125, 152587890625, 762939453125, 3814697265625, 19073486328125, 95367431640625, 476837158203125, 2384185791015625, 11920928955078125, 59604644775390625, 298023223876953125, 1490116119384765625, 7450580596923828125};
+const uint64_t rx_powers_of_5[] = {1,
+                                   5,
+                                   25,
+                                   125,
+                                   625,
+                                   3125,
+                                   15625,
+                                   78125,
+                                   390625,
+                                   1953125,
+                                   9765625,
+                                   48828125,
+                                   244140625,
+                                   1220703125,
+                                   6103515625,
+                                   30517578125,
+                                   152587890625,
+                                   762939453125,
+                                   3814697265625,
+                                   19073486328125,
+                                   95367431640625,
+                                   476837158203125,
+                                   2384185791015625,
+                                   11920928955078125,
+                                   59604644775390625,
+                                   298023223876953125,
+                                   1490116119384765625,
+                                   7450580596923828125};
 
 /* Beyond any float, and any count of digits that could make up for it. */
 #define LARGEST_EXPONENT (INT64_C(1) << 48)
@@ -21,9 +48,9 @@ static bool is_digit(const char *at, const char *limit) {
 
 /* Returns false if the digit does not fit. */
 static bool add_digit(rx_decimal *decimal, unsigned digit) {
-    bool fits = decimal->digits < UINT64_MAX / 10 ||
-                (decimal->digits == UINT64_MAX / 10 && digit <= UINT64_MAX % 10 &&
-                 !decimal->truncated);
+    bool fits =
+        decimal->digits < UINT64_MAX / 10 ||
+        (decimal->digits == UINT64_MAX / 10 && digit <= UINT64_MAX % 10 && !decimal->truncated);
     if (fits)
         decimal->digits = decimal->digits * 10 + digit;
     else
@@ -31,7 +58,8 @@ static bool add_digit(rx_decimal *decimal, unsigned digit) {
     return fits;
 }
 
-/* Takes eight digits at once if they are there and fit, by adding neighbours in ever wider lanes. */
+/* Takes eight digits at once if they are there and fit, by adding neighbours in ever wider lanes.
+ */
 static bool add_eight_digits(rx_decimal *decimal, const char *at, const char *limit) {
     const uint64_t ones = UINT64_C(0x0101010101010101);
     uint64_t word;

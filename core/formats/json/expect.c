@@ -95,8 +95,8 @@ bool rx_json_expect_bool(const rx_json_reader *reader, const rx_json *value) {
     return rx_json_is_true(rx_json_expect(reader, value, RX_JSON_BOOL));
 }
 
-const rx_json *rx_json_require(const rx_json_reader *reader, const rx_json *object,
-                               const char *key, const char *what) {
+const rx_json *rx_json_require(const rx_json_reader *reader, const rx_json *object, const char *key,
+                               const char *what) {
     const rx_json *member = rx_json_get(object, key);
     if (!member)
         rx_json_fail(reader, object, "%s needs the key `%s`", what, key);
@@ -139,7 +139,8 @@ bool rx_json_check_keys(const rx_json_reader *reader, const rx_json *object,
 void rx_json_expect_object(const rx_json_reader *reader, const rx_json *object,
                            const char *const *keys, const char *what) {
     if (object->kind != RX_JSON_OBJECT)
-        rx_json_expected(reader, object, rx_format(reader->diagnostics->arena, "%s, an object", what));
+        rx_json_expected(reader, object,
+                         rx_format(reader->diagnostics->arena, "%s, an object", what));
     if (!rx_json_check_keys(reader, object, keys, what))
         rx_abandon();
 }

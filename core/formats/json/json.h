@@ -1,7 +1,8 @@
 /* JSON documents whose values know where they stand.
  *
- * A strict scan checks the text, notes the extent of every value, and hands cJSON a skeleton without
- * the numbers and the bulk data. Those are read from the text itself, which a document borrows. */
+ * A strict scan checks the text, notes the extent of every value, and hands cJSON a skeleton
+ * without the numbers and the bulk data. Those are read from the text itself, which a document
+ * borrows. */
 #ifndef RX_FORMATS_JSON_JSON_H
 #define RX_FORMATS_JSON_JSON_H
 
@@ -33,9 +34,9 @@ typedef struct rx_json_document {
 
 typedef struct rx_json {
     rx_json_kind kind;
-    bool bulk;      /* a long string or array of numbers, which cJSON has not seen */
-    size_t count;   /* of items or members */
-    size_t index;   /* in its parent */
+    bool bulk;    /* a long string or array of numbers, which cJSON has not seen */
+    size_t count; /* of items or members */
+    size_t index; /* in its parent */
     size_t start, end;
     const char *key; /* of a member */
     const struct rx_json *parent;
@@ -123,8 +124,8 @@ const char *rx_json_expect_string(const rx_json_reader *reader, const rx_json *v
 int64_t rx_json_expect_int(const rx_json_reader *reader, const rx_json *value);
 bool rx_json_expect_bool(const rx_json_reader *reader, const rx_json *value);
 /* `what` is the object's role: "a function". */
-const rx_json *rx_json_require(const rx_json_reader *reader, const rx_json *object,
-                               const char *key, const char *what);
+const rx_json *rx_json_require(const rx_json_reader *reader, const rx_json *object, const char *key,
+                               const char *what);
 
 #define RX_KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
 

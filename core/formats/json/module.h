@@ -12,7 +12,7 @@ rx_module *rx_read_json_module(rx_arena *arena, const rx_json *json, const rx_re
 
 typedef enum rx_module_detail {
     RX_WITH_WEIGHTS, /* all that it takes to post the module back */
-    RX_WITH_TYPES,   /* for people: every binding has its struct info, and large constants no data */
+    RX_WITH_TYPES, /* for people: every binding has its struct info, and large constants no data */
 } rx_module_detail;
 
 /* Works in the arena of `out`, and in the scratch memory of `cpu`. */

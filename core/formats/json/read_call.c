@@ -85,7 +85,8 @@ static rx_dtype free_dtype(const call_job *call, const rx_param *param) {
     if (!named && call->args[0] && param_at(call, 0)->dtypes != RX_BOOLS)
         suggested = call->args[0]->type->dtype;
     bool holds_it = rx_dtype_is(suggested, RX_FLOATS) || natural != RX_FLOAT32;
-    if (rx_dtype_executes(suggested) && suggested != RX_BOOL && allows(param, suggested) && holds_it)
+    if (rx_dtype_executes(suggested) && suggested != RX_BOOL && allows(param, suggested) &&
+        holds_it)
         return suggested;
     return allows(param, natural) ? natural : RX_FLOAT32;
 }

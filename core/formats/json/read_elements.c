@@ -136,8 +136,9 @@ static void read_rows(elements *state, int axis) {
     state->at++;
 }
 
-/* Takes the extents from the first row at each depth, in one pass over the first outer row. A string
- * with a comma or a bracket in it may mislead this, but is rejected when the elements are read. */
+/* Takes the extents from the first row at each depth, in one pass over the first outer row. A
+ * string with a comma or a bracket in it may mislead this, but is rejected when the elements are
+ * read. */
 static int measure(const elements *state, int64_t *shape) {
     const char *at = state->at;
     int rank = 0;

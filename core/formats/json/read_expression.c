@@ -185,10 +185,11 @@ static _Noreturn void reject_formless(const rx_json_reader *form, const rx_json 
         rx_hint_nearest(form->diagnostics, error, &nearest);
         rx_abandon();
     }
-    rx_json_fail(form, json,
-                 "an expression needs one of the keys `op`, `call`, `var`, `const`, `shape`, "
-                 "`prim`, `string`, `dtype`, `global`, `extern`, `tuple`, `get`, `match_cast`, `if` "
-                 "and `loop`");
+    rx_json_fail(
+        form, json,
+        "an expression needs one of the keys `op`, `call`, `var`, `const`, `shape`, "
+        "`prim`, `string`, `dtype`, `global`, `extern`, `tuple`, `get`, `match_cast`, `if` "
+        "and `loop`");
 }
 
 rx_node *rx_read_form(rx_function_reader *reader, const rx_json *json, bool is_binding) {

@@ -47,8 +47,9 @@ static void read_param(void *argument) {
     const rx_read_options *options = reader->module->options;
     rx_json_expect_object(&reader->types.json, job->json, RX_KEYS("name", "struct_info"),
                           "a parameter");
-    const char *name = rx_json_expect_string(
-        &reader->types.json, rx_json_require(&reader->types.json, job->json, "name", "a parameter"));
+    const char *name =
+        rx_json_expect_string(&reader->types.json, rx_json_require(&reader->types.json, job->json,
+                                                                   "name", "a parameter"));
     if (job->in_entry && options->weight)
         job->weight = options->weight(options->argument, name);
     if (!job->weight)
@@ -162,13 +163,14 @@ static void check_function_keys(const rx_json_reader *form, const rx_json *json)
     rx_json_expect(form, json, RX_JSON_OBJECT);
     const rx_json *kind = rx_json_given(json, "kind"), *pure = rx_json_given(json, "pure");
     if (kind) {
-        rx_json_complain(form, kind, RX_CODE_UNSUPPORTED, "functions of the kind `%s` cannot be read",
+        rx_json_complain(form, kind, RX_CODE_UNSUPPORTED,
+                         "functions of the kind `%s` cannot be read",
                          rx_json_expect_string(form, kind));
         rx_abandon();
     }
-    rx_json_expect_object(form, json,
-                          RX_KEYS("params", "body", "return", "return_struct_info", "pure", "outputs"),
-                          "a function");
+    rx_json_expect_object(
+        form, json, RX_KEYS("params", "body", "return", "return_struct_info", "pure", "outputs"),
+        "a function");
     if (pure)
         rx_json_expect_bool(form, pure);
 }

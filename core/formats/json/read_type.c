@@ -72,8 +72,8 @@ static const rx_dim *read_dim(const rx_type_reader *reader, const rx_json *json,
 static void check_rank(const rx_type_reader *reader, const rx_json *at, int64_t rank) {
     if (rank <= RX_MAX_RANK)
         return;
-    rx_json_complain(&reader->json, at, RX_CODE_LIMIT_EXCEEDED,
-                     "a shape has at most %d dimensions", RX_MAX_RANK);
+    rx_json_complain(&reader->json, at, RX_CODE_LIMIT_EXCEEDED, "a shape has at most %d dimensions",
+                     RX_MAX_RANK);
     rx_abandon();
 }
 
@@ -104,9 +104,9 @@ static rx_type *new_tensor_type(const rx_type_reader *reader, const rx_json *at,
     for (int axis = 0; shape && axis < rank; axis++) {
         if (!shape[axis] || !rx_dim_is_int(shape[axis]) || shape[axis]->value >= 0)
             continue;
-        rx_diagnostic *error = rx_json_complain(
-            &reader->json, at, RX_CODE_INVALID_DIMENSION, "axis %d has the negative extent %" PRId64,
-            axis, shape[axis]->value);
+        rx_diagnostic *error =
+            rx_json_complain(&reader->json, at, RX_CODE_INVALID_DIMENSION,
+                             "axis %d has the negative extent %" PRId64, axis, shape[axis]->value);
         error->hint = "for an extent that is not fixed, write a symbol such as `n`, or `?`";
         rx_abandon();
     }
@@ -315,7 +315,9 @@ static const struct {
     const rx_type *(*read)(const rx_type_reader *reader, const rx_json *json);
     const char *keys[7];
 } kinds[] = {
-    {"tensor", "tensor struct info", read_tensor_type,
+    {"tensor",
+     "tensor struct info",
+     read_tensor_type,
      {"kind", "dtype", "ndim", "shape", "vdevice", "values"}},
     {"shape", "shape struct info", read_shape_type, {"kind", "ndim", "values"}},
     {"prim", "prim struct info", read_prim_type, {"kind", "dtype", "value"}},
@@ -329,7 +331,8 @@ const rx_type *rx_json_read_type(const rx_type_reader *reader, const rx_json *js
     if (json->kind == RX_JSON_STRING)
         return read_short_form(reader, json);
     const rx_json *kind = rx_json_given(json, "kind");
-    rx_suggestion nearest = {.wanted = kind ? rx_json_expect_string(&reader->json, kind) : "tensor"};
+    rx_suggestion nearest = {.wanted =
+                                 kind ? rx_json_expect_string(&reader->json, kind) : "tensor"};
     for (size_t i = 0; i < RX_COUNT_OF(kinds); i++) {
         if (strcmp(kinds[i].kind, nearest.wanted) != 0)
             continue;

@@ -58,8 +58,9 @@ static rx_tensor read_data(const rx_json_reader *reader, const rx_json *data, co
     const char *wanted = rx_ints_string(reader->arena, tensor.shape, (size_t)tensor.rank);
     int64_t count = rx_tensor_count(&given);
     if (count != rx_tensor_count(&tensor))
-        rx_json_fail(reader, data, "the shape %s takes %" PRId64 " elements, but `data` has %" PRId64,
-                     wanted, rx_tensor_count(&tensor), count);
+        rx_json_fail(reader, data,
+                     "the shape %s takes %" PRId64 " elements, but `data` has %" PRId64, wanted,
+                     rx_tensor_count(&tensor), count);
     if (given.rank > 1 && count > 0 &&
         (given.rank != tensor.rank || memcmp(given.shape, tensor.shape, sizeof given.shape) != 0))
         rx_json_fail(reader, data, "the shape is %s, but `data` is nested as %s", wanted,
@@ -85,10 +86,10 @@ rx_tensor rx_json_read_tensor(const rx_json_reader *reader, const rx_json *json,
                               bool may_be_absent) {
     if (json->kind != RX_JSON_OBJECT)
         return rx_json_read_elements(reader, json, dtype);
-    rx_json_expect_object(reader, json,
-                          RX_KEYS("kind", "dtype", "shape", "data", "base64",
-                                  may_be_absent ? "absent" : NULL),
-                          "a tensor");
+    rx_json_expect_object(
+        reader, json,
+        RX_KEYS("kind", "dtype", "shape", "data", "base64", may_be_absent ? "absent" : NULL),
+        "a tensor");
     const rx_json *kind = rx_json_given(json, "kind");
     if (kind && strcmp(rx_json_expect_string(reader, kind), "tensor") != 0)
         rx_json_expected(reader, kind, "\"tensor\"");

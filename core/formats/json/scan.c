@@ -189,7 +189,8 @@ static bool scan_string(rx_json_scan *scan) {
         }
     }
     if (at == scan->limit)
-        rx_json_reject(scan, scan->at, "the body may have been cut short", "a string is not closed");
+        rx_json_reject(scan, scan->at, "the body may have been cut short",
+                       "a string is not closed");
     scan->at = at + 1;
     return escaped;
 }
@@ -235,8 +236,8 @@ static size_t scan_container(rx_json_scan *scan, char closer) {
             keep_byte(scan);
             skip_blanks(scan);
             if (peek(scan) == closer)
-                rx_json_reject(scan, comma, "remove it", "JSON allows no trailing comma before `%c`",
-                               closer);
+                rx_json_reject(scan, comma, "remove it",
+                               "JSON allows no trailing comma before `%c`", closer);
         }
         if (closer == '}')
             scan_key(scan);

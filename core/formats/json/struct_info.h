@@ -16,7 +16,8 @@ typedef struct rx_type_reader {
 
 /* A pattern. */
 const rx_type *rx_json_read_type(const rx_type_reader *reader, const rx_json *json);
-/* An array of dimensions, each of which is an integer or over bound symbols. Returns their count. */
+/* An array of dimensions, each of which is an integer or over bound symbols. Returns their count.
+ */
 int rx_json_read_dims(const rx_type_reader *reader, const rx_json *json, const rx_dim **out_dims);
 const rx_dim *rx_json_read_dim(const rx_type_reader *reader, const rx_json *json);
 const rx_cond *rx_json_read_condition(const rx_type_reader *reader, const rx_json *json);

@@ -51,10 +51,10 @@ static void reject_foreign_punctuation(const rx_json_scan *scan, const char *at)
 
 static void reject_foreign_word(const rx_json_scan *scan, const char *at, const char *word) {
     static const char *const spellings[][2] = {
-        {"true", "write `true`"},    {"false", "write `false`"},
-        {"none", "write `null`"},    {"null", "write `null`"},
-        {"nil", "write `null`"},     {"undefined", "write `null`"},
-        {"nan", "write `NaN`"},      {"inf", "write `Infinity`"},
+        {"true", "write `true`"},         {"false", "write `false`"},
+        {"none", "write `null`"},         {"null", "write `null`"},
+        {"nil", "write `null`"},          {"undefined", "write `null`"},
+        {"nan", "write `NaN`"},           {"inf", "write `Infinity`"},
         {"infinity", "write `Infinity`"}, {"-inf", "write `-Infinity`"},
     };
     for (size_t i = 0; i < RX_COUNT_OF(spellings); i++)
@@ -89,7 +89,8 @@ void rx_json_syntax_error(const rx_json_scan *scan, const char *at, const char *
     const char *word = word_at(scan, at);
     bool wants_comma = starts_with(scan, at, "\"") || *word || *at == '{' || *at == '[';
     if (strncmp(expected, "`,`", 3) == 0 && wants_comma)
-        rx_json_reject(scan, at, "put `,` before this", "a comma is missing: expected %s", expected);
+        rx_json_reject(scan, at, "put `,` before this", "a comma is missing: expected %s",
+                       expected);
     if (*word && strcmp(expected, "a value") == 0) {
         reject_foreign_word(scan, at, word);
         if (!isalpha((unsigned char)*word) && *word != '_')

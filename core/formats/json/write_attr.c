@@ -38,7 +38,8 @@ void rx_json_put_attr(rx_text *out, const rx_attr *attr) {
         rx_json_put_string(out, attr->string);
         break;
     case RX_ATTR_DTYPE:
-        rx_json_put_string(out, attr->dtype == RX_DTYPE_UNKNOWN ? NULL : rx_dtype_name(attr->dtype));
+        rx_json_put_string(out,
+                           attr->dtype == RX_DTYPE_UNKNOWN ? NULL : rx_dtype_name(attr->dtype));
         break;
     case RX_ATTR_INTS:
         rx_json_put_ints(out, attr->ints, attr->count);

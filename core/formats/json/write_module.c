@@ -178,7 +178,8 @@ static void put_members(module_writer *writer, const rx_node *node) {
         break;
     case RX_NODE_STRING:
     case RX_NODE_EXTERN:
-        rx_json_string_member(out, node->kind == RX_NODE_STRING ? "string" : "extern", node->string);
+        rx_json_string_member(out, node->kind == RX_NODE_STRING ? "string" : "extern",
+                              node->string);
         break;
     case RX_NODE_DTYPE:
         rx_json_string_member(out, "dtype", rx_dtype_name(node->dtype));

@@ -1,0 +1,141 @@
+/* A 64-bit size, a JSON header of that size, and the tensors' bytes. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "formats/json/json.h"
+#include "formats/json/writer.h"
+#include "formats/tensor_files.h"
+
+#define SIZE_BYTES sizeof(uint64_t)
+
+static const char *const dtype_names[RX_DTYPE_COUNT] = {
+    [RX_BOOL] = "BOOL",           [RX_INT8] = "I8",
+    [RX_INT16] = "I16",           [RX_INT32] = "I32",
+    [RX_INT64] = "I64",           [RX_UINT8] = "U8",
+    [RX_UINT16] = "U16",          [RX_UINT32] = "U32",
+    [RX_UINT64] = "U64",          [RX_FLOAT16] = "F16",
+    [RX_BFLOAT16] = "BF16",       [RX_FLOAT32] = "F32",
+    [RX_FLOAT64] = "F64",         [RX_FLOAT8_E4M3FN] = "F8_E4M3",
+    [RX_FLOAT8_E5M2] = "F8_E5M2",
+};
+
+void rx_check_bools(const rx_tensor *dense) {
+    const uint8_t *elements = dense->data;
+    size_t count = dense->dtype == RX_BOOL ? rx_tensor_bytes(dense) : 0;
+    for (size_t i = 0; i < count; i++)
+        if (elements[i] > 1)
+            rx_throw(RX_CODE_INVALID_VALUE, "a bool is the byte 0 or 1, but element %zu is %d", i,
+                     elements[i]);
+}
+
+void rx_append_elements(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor) {
+    rx_text_reserve(out, rx_tensor_bytes(tensor));
+    rx_tensor dense =
+        rx_tensor_is_row_major(tensor) ? *tensor : rx_row_major(cpu, tensor, tensor->dtype);
+    rx_text_append(out, dense.data, rx_tensor_bytes(&dense));
+    rx_release_scratch(cpu);
+}
+
+static uint64_t header_size(rx_bytes bytes) {
+    uint64_t size;
+    memcpy(&size, bytes.data, sizeof size);
+    return size;
+}
+
+/* Text cannot pass for one: the size has zeros in its upper bytes. */
+bool rx_looks_like_safetensors(rx_bytes bytes) {
+    return bytes.size > SIZE_BYTES && header_size(bytes) <= UINT32_MAX &&
+           ((const char *)bytes.data)[SIZE_BYTES] == '{';
+}
+
+static rx_dtype dtype_of(const rx_json *entry) {
+    const char *name = rx_json_string(rx_json_get(entry, "dtype"));
+    for (rx_dtype dtype = RX_BOOL; name && dtype < RX_DTYPE_COUNT; dtype++)
+        if (dtype_names[dtype] && strcmp(dtype_names[dtype], name) == 0)
+            return dtype;
+    rx_throw(RX_CODE_UNKNOWN_DTYPE, "the safetensors entry `%s` has the unknown dtype `%s`",
+             entry->key, name ? name : "");
+}
+
+/* Returns their count. */
+static int read_sizes(const rx_json *entry, const char *key, int64_t sizes[RX_MAX_RANK]) {
+    const rx_json *array = rx_json_get(entry, key);
+    bool sound = rx_json_is(array, RX_JSON_ARRAY) && array->count <= RX_MAX_RANK;
+    RX_JSON_EACH (item, sound ? array : NULL)
+        sound &= rx_json_to_int(item, &sizes[item->index]) && sizes[item->index] >= 0;
+    if (!sound)
+        rx_throw(RX_CODE_INVALID_VALUE, "the safetensors entry `%s` has no valid `%s`", entry->key,
+                 key);
+    return (int)array->count;
+}
+
+static rx_tensor read_entry(rx_arena *arena, const rx_json *entry, rx_bytes data) {
+    int64_t shape[RX_MAX_RANK], offsets[RX_MAX_RANK] = {0};
+    int rank = read_sizes(entry, "shape", shape);
+    rx_tensor tensor = rx_tensor_of(dtype_of(entry), rank, shape);
+    if (read_sizes(entry, "data_offsets", offsets) != 2 ||
+        offsets[1] - offsets[0] != (int64_t)rx_tensor_bytes(&tensor))
+        rx_throw(RX_CODE_INVALID_VALUE,
+                 "the safetensors entry `%s` is %s, but its `data_offsets` do not span %zu bytes",
+                 entry->key, rx_tensor_string(arena, &tensor), rx_tensor_bytes(&tensor));
+    if ((uint64_t)offsets[1] > data.size)
+        rx_throw(RX_CODE_INVALID_VALUE,
+                 "the safetensors file is cut short: `%s` ends at byte %" PRId64 " of %zu",
+                 entry->key, offsets[1], data.size);
+    tensor.data = (char *)data.data + offsets[0];
+    rx_check_bools(&tensor);
+    return tensor;
+}
+
+rx_named_tensors rx_read_safetensors(rx_arena *arena, rx_bytes bytes, rx_diagnostics *diagnostics) {
+    if (!rx_looks_like_safetensors(bytes))
+        rx_throw(RX_CODE_INVALID_VALUE, "the weights are not a safetensors file");
+    if (header_size(bytes) > bytes.size - SIZE_BYTES)
+        rx_throw(RX_CODE_INVALID_VALUE, "the safetensors file is cut short inside its header");
+    const char *start = (const char *)bytes.data + SIZE_BYTES;
+    rx_bytes header = {start, header_size(bytes)};
+    rx_bytes data = {start + header.size, bytes.size - SIZE_BYTES - header.size};
+    rx_named_tensors tensors = {0};
+    RX_JSON_EACH (entry, rx_json_parse(arena, header, diagnostics))
+        if (strcmp(entry->key, "__metadata__") != 0)
+            RX_PUSH(arena, &tensors, (rx_named_tensor){entry->key, read_entry(arena, entry, data)});
+    return tensors;
+}
+
+/* Wider dtypes come first, so that every tensor is aligned without padding, which is not allowed.
+ */
+static rx_named_tensors widest_first(rx_arena *arena, rx_named_tensors tensors) {
+    rx_named_tensors sorted = {0};
+    for (size_t width = sizeof(uint64_t); width > 0; width /= 2)
+        for (size_t i = 0; i < tensors.count; i++)
+            if (rx_dtype_size(tensors.items[i].tensor.dtype) == width)
+                RX_PUSH(arena, &sorted, tensors.items[i]);
+    return sorted;
+}
+
+void rx_write_safetensors(rx_text *out, rx_cpu *cpu, rx_named_tensors tensors) {
+    tensors = widest_first(out->arena, tensors);
+    rx_text header = {.arena = out->arena};
+    int64_t offsets[2] = {0};
+    rx_json_open(&header, '{');
+    for (size_t i = 0; i < tensors.count; i++) {
+        const rx_tensor *tensor = &tensors.items[i].tensor;
+        offsets[0] = offsets[1];
+        offsets[1] = rx_checked_add(offsets[0], (int64_t)rx_tensor_bytes(tensor));
+        rx_json_open_member(&header, tensors.items[i].name, '{');
+        rx_json_string_member(&header, "dtype", dtype_names[tensor->dtype]);
+        rx_json_key(&header, "shape");
+        rx_json_put_ints(&header, tensor->shape, (size_t)tensor->rank);
+        rx_json_key(&header, "data_offsets");
+        rx_json_put_ints(&header, offsets, 2);
+        rx_json_close(&header, '}');
+    }
+    rx_json_close(&header, '}');
+    while (header.length % SIZE_BYTES)
+        rx_text_add(&header, " ");
+    uint64_t size = header.length;
+    rx_text_append(out, (const char *)&size, sizeof size);
+    rx_text_append(out, header.data, header.length);
+    for (size_t i = 0; i < tensors.count; i++)
+        rx_append_elements(out, cpu, &tensors.items[i].tensor);
+}

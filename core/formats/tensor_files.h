@@ -1,0 +1,30 @@
+/* Tensors as NumPy's .npy files and as safetensors. The readers borrow the bytes where they can, so
+ * a tensor may be unaligned; they throw on a fault. The writers use the scratch memory of `cpu`. */
+#ifndef RX_FORMATS_TENSOR_FILES_H
+#define RX_FORMATS_TENSOR_FILES_H
+
+#include "base/diagnostics.h"
+#include "base/text.h"
+#include "kernels/cpu.h"
+
+typedef struct rx_named_tensor {
+    const char *name;
+    rx_tensor tensor;
+} rx_named_tensor;
+
+typedef RX_VECTOR(rx_named_tensor) rx_named_tensors;
+
+bool rx_looks_like_safetensors(rx_bytes bytes);
+rx_named_tensors rx_read_safetensors(rx_arena *arena, rx_bytes bytes, rx_diagnostics *diagnostics);
+void rx_write_safetensors(rx_text *out, rx_cpu *cpu, rx_named_tensors tensors);
+
+bool rx_looks_like_npy(rx_bytes bytes);
+/* The result has any strides. */
+rx_tensor rx_read_npy(rx_arena *arena, rx_bytes bytes);
+void rx_write_npy(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor);
+
+/* What the formats share: the elements in row-major order, and the check of a file's bools. */
+void rx_append_elements(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor);
+void rx_check_bools(const rx_tensor *dense);
+
+#endif

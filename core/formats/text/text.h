@@ -1,0 +1,26 @@
+/* Modules, values and diagnostics, laid out for a terminal. The printers work in the arena of
+ * `out`.
+ *
+ * The printed program is another notation for the JSON form: it is printed from that, and read by
+ * translating it back, so the two cannot drift apart. */
+#ifndef RX_FORMATS_TEXT_TEXT_H
+#define RX_FORMATS_TEXT_TEXT_H
+
+#include "formats/json/json.h"
+#include "ir/module.h"
+#include "ir/value.h"
+#include "kernels/cpu.h"
+
+void rx_print_module(rx_text *out, rx_cpu *cpu, const rx_module *module);
+void rx_print_signature(rx_text *out, const rx_function *function);
+/* `names` are those of a tuple's fields, or NULL. A large tensor is cut to its corners. */
+void rx_print_value(rx_text *out, const char *label, const rx_value *value,
+                    const char *const *names);
+void rx_print_diagnostics(rx_text *out, const rx_diagnostics *diagnostics);
+const char *rx_severity_name(rx_severity severity);
+
+/* Text from a request, with what could steer a terminal replaced. The first keeps line breaks. */
+void rx_print_safely(rx_text *out, const char *text, size_t length);
+const char *rx_safe_string(rx_arena *arena, const char *text);
+
+#endif

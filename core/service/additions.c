@@ -1,0 +1,181 @@
+#include "service/additions.h"
+
+#include <string.h>
+
+#include "formats/json/struct_info.h"
+#include "formats/tensor_files.h"
+
+/* Each key with a `*` is tried on every parameter. */
+#define MOST_PATTERNS 256
+
+typedef struct shape_rules {
+    rx_table by_key;
+    RX_VECTOR(const rx_json *) patterns;
+} shape_rules;
+
+struct rx_additions {
+    rx_job *job;
+    shape_rules shapes[2]; /* the request's, then the stored ones */
+    rx_named_tensors weights;
+    rx_table weights_by_name, files;
+    rx_table used;        /* the addresses of members of `shapes`, and of weights */
+    rx_table param_names; /* that the reader has asked about */
+};
+
+static void gather_shapes(rx_job *job, const rx_json *json, shape_rules *rules) {
+    RX_JSON_EACH (member, json) {
+        rx_table_set(&rules->by_key, &job->arena, member->key, member);
+        if (strchr(member->key, '*'))
+            RX_PUSH(&job->arena, &rules->patterns, member);
+    }
+    if (rules->patterns.count > MOST_PATTERNS)
+        rx_throw(RX_CODE_LIMIT_EXCEEDED, "`shapes` has more than %d patterns", MOST_PATTERNS);
+}
+
+rx_additions *rx_gather_additions(rx_job *job, const rx_bundle *bundle) {
+    rx_arena *arena = &job->arena;
+    rx_additions *additions = RX_NEW(arena, rx_additions);
+    additions->job = job;
+    gather_shapes(job, job->options.shapes, &additions->shapes[0]);
+    gather_shapes(job, job->model->stored.shapes, &additions->shapes[1]);
+    if (bundle->weights.data)
+        additions->weights =
+            rx_read_safetensors(job->model->arena, bundle->weights, &job->diagnostics);
+    for (size_t i = 0; i < additions->weights.count; i++)
+        rx_table_set(&additions->weights_by_name, arena, additions->weights.items[i].name,
+                     &additions->weights.items[i]);
+    const rx_part *files = bundle->files.items;
+    for (size_t i = 0; i < bundle->files.count; i++)
+        if (files[i].file_name)
+            rx_table_set(&additions->files, arena, files[i].file_name, &files[i]);
+    for (size_t i = 0; i < bundle->files.count; i++)
+        rx_table_set(&additions->files, arena, files[i].name, &files[i]);
+    return additions;
+}
+
+static void mark_used(rx_additions *additions, const void *address) {
+    rx_table_set_address(&additions->used, &additions->job->arena, address, address);
+}
+
+/* The key that is the name itself, or else the first pattern that matches. */
+static const rx_json *find_shape(rx_additions *additions, const shape_rules *rules,
+                                 const char *name) {
+    const rx_json *found = rx_table_get(&rules->by_key, name);
+    if (found)
+        mark_used(additions, found);
+    for (size_t i = 0; i < rules->patterns.count; i++) {
+        const rx_json *pattern = rules->patterns.items[i];
+        if (rx_name_matches(pattern->key, name)) {
+            mark_used(additions, pattern);
+            found = found ? found : pattern;
+        }
+    }
+    return found;
+}
+
+static void note_param(rx_additions *additions, const char *name) {
+    rx_arena *arena = &additions->job->arena;
+    name = rx_string_copy(arena, name, strlen(name));
+    rx_table_set(&additions->param_names, arena, name, name);
+}
+
+static const rx_type *param_type(void *argument, rx_builder *b, const char *name) {
+    rx_additions *additions = argument;
+    note_param(additions, name);
+    const rx_json *json = find_shape(additions, &additions->shapes[0], name);
+    if (!json)
+        json = find_shape(additions, &additions->shapes[1], name);
+    if (!json)
+        return NULL;
+    rx_type_reader reader = {{b->arena, b->diagnostics, NULL, RX_CODE_INVALID_VALUE}, b};
+    return rx_json_read_type(&reader, json);
+}
+
+static const rx_tensor *weight(void *argument, const char *name) {
+    rx_additions *additions = argument;
+    note_param(additions, name);
+    const rx_named_tensor *found = rx_table_get(&additions->weights_by_name, name);
+    if (!found)
+        return NULL;
+    mark_used(additions, found);
+    return &found->tensor;
+}
+
+/* curl names a part's file without its folders, so the last component will do. */
+static bool external_data(void *argument, const char *location, rx_bytes *out_content) {
+    rx_additions *additions = argument;
+    const char *slash = strrchr(location, '/');
+    const rx_part *part = rx_table_get(&additions->files, location);
+    if (!part && slash)
+        part = rx_table_get(&additions->files, slash + 1);
+    if (!part)
+        return false;
+    rx_model *model = additions->job->model;
+    if (!rx_table_get(&model->external_files, location))
+        rx_table_set(&model->external_files, model->arena, rx_format(model->arena, "%s", location),
+                     part);
+    *out_content = part->content;
+    return true;
+}
+
+rx_read_options rx_options_for_reader(rx_additions *additions, const char *entry) {
+    rx_job *job = additions->job;
+    rx_arena *arena = job->model->arena;
+    const rx_json *wanted =
+        job->options.outputs ? job->options.outputs : job->model->stored.outputs;
+    RX_VECTOR(const char *) outputs = {0};
+    RX_EACH_STRING (name, wanted)
+        RX_PUSH(arena, &outputs, rx_format(arena, "%s", rx_json_string(name)));
+    bool has_shapes = job->options.shapes || job->model->stored.shapes;
+    return (rx_read_options){.entry = entry,
+                             .argument = additions,
+                             .param_type = has_shapes ? param_type : NULL,
+                             .weight = additions->weights.count ? weight : NULL,
+                             .external_data = external_data,
+                             .outputs = outputs.items,
+                             .output_count = outputs.count};
+}
+
+static void suggest_param(rx_additions *additions, rx_diagnostic *diagnostic, const char *name) {
+    rx_diagnostics *diagnostics = &additions->job->diagnostics;
+    rx_suggestion nearest = {.wanted = name};
+    if (!diagnostics->dropped)
+        rx_suggest_keys(&nearest, &additions->param_names);
+    rx_hint_nearest(diagnostics, diagnostic, &nearest);
+}
+
+/* A checkpoint often holds more than one function needs, so that is only a warning. */
+static void report_unused_weights(rx_additions *additions) {
+    const char *first = NULL;
+    size_t count = 0;
+    for (size_t i = 0; i < additions->weights.count; i++)
+        if (!rx_table_get_address(&additions->used, &additions->weights.items[i]) && count++ == 0)
+            first = additions->weights.items[i].name;
+    if (!first)
+        return;
+    rx_diagnostic *warning =
+        rx_report(&additions->job->diagnostics, NULL, NULL, RX_CODE_UNKNOWN_INPUT,
+                  "no parameter takes the weight `%s`%s", first,
+                  count > 1 ? rx_format(&additions->job->arena, ", nor %zu more", count - 1) : "");
+    warning->severity = RX_WARNING;
+    suggest_param(additions, warning, first);
+}
+
+void rx_report_unused_additions(rx_additions *additions) {
+    rx_job *job = additions->job;
+    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
+    /* A function that failed before its parameters were read has used nothing. */
+    if (additions->param_names.count == 0 && !rx_job_is_sound(job))
+        return;
+    RX_JSON_EACH (member, job->options.shapes) {
+        if (rx_table_get_address(&additions->used, member))
+            continue;
+        rx_diagnostic *error = rx_json_complain(
+            &reader, member, RX_CODE_UNKNOWN_INPUT, "`shapes` has `%s`, which %s of `%s`",
+            member->key, strchr(member->key, '*') ? "matches no parameter" : "is no parameter",
+            job->model->entry->name);
+        rx_json_point_at_key(&reader, member, error);
+        suggest_param(additions, error, member->key);
+    }
+    report_unused_weights(additions);
+}

@@ -1,0 +1,62 @@
+#include <string.h>
+
+#include "service/job.h"
+
+/* Each keeps a file mapped, and a look-up walks them. */
+#define MOST_MODELS 256
+
+bool rx_cache_fetch(rx_job *job, const char *key) {
+    rx_model **link = &job->service->cache;
+    while (*link && strcmp((*link)->key, key) != 0)
+        link = &(*link)->next;
+    rx_model *model = *link;
+    if (!model)
+        return false;
+    *link = model->next;
+    model->next = job->service->cache;
+    job->model = job->service->cache = model;
+    for (size_t i = 0; i < model->warnings.count; i++)
+        RX_PUSH(&job->arena, &job->diagnostics.list, model->warnings.items[i]);
+    return true;
+}
+
+static rx_diagnostic *copy_diagnostic(rx_arena *arena, const rx_diagnostic *original) {
+    rx_diagnostic *copy = RX_COPY_ARRAY(arena, rx_diagnostic, original, 1);
+    const char **strings[] = {
+        &copy->message, &copy->hint, &copy->function,      &copy->binding,
+        &copy->op,      &copy->node, &copy->location.path, &copy->location.excerpt};
+    for (size_t i = 0; i < RX_COUNT_OF(strings); i++)
+        if (*strings[i])
+            *strings[i] = rx_string_copy(arena, *strings[i], strlen(*strings[i]));
+    return copy;
+}
+
+void rx_cache_trim(rx_service *service, size_t bytes) {
+    size_t count = 0;
+    for (rx_model **link = &service->cache, *model; (model = *link) != NULL;) {
+        if (model->own_arena.bytes <= bytes && count++ < MOST_MODELS) {
+            bytes -= model->own_arena.bytes;
+            link = &model->next;
+        } else {
+            *link = model->next;
+            model->cached = false;
+            rx_release_model(model);
+        }
+    }
+}
+
+void rx_cache_keep(rx_job *job, const char *key) {
+    rx_service *service = job->service;
+    rx_model *model = job->model;
+    model->key = rx_string_copy(model->arena, key, strlen(key));
+    for (size_t i = 0; i < job->diagnostics.list.count; i++)
+        RX_PUSH(model->arena, &model->warnings,
+                copy_diagnostic(model->arena, job->diagnostics.list.items[i]));
+    size_t budget = (size_t)service->settings[RX_SETTING_CACHE_BYTES];
+    if (model->own_arena.bytes > budget)
+        return;
+    model->cached = true;
+    model->next = service->cache;
+    service->cache = model;
+    rx_cache_trim(service, budget);
+}

@@ -1,0 +1,59 @@
+/* A module as a request has it read: from the body or the store, and under the request's options.
+ */
+#ifndef RX_SERVICE_MODEL_H
+#define RX_SERVICE_MODEL_H
+
+#include "formats/parts.h"
+#include "relax/service.h"
+#include "runtime/runtime.h"
+#include "service/options.h"
+
+struct rx_job;
+
+typedef struct rx_model {
+    /* Holds the module. A stored model has its own, so that it can outlive the request: what the
+     * module keeps of the request's options must be copied here. */
+    rx_arena *arena;
+    rx_module *module;  /* NULL where nothing could be made of the input */
+    rx_function *entry; /* NULL where the module has no `main`, and the request names no other */
+    rx_options stored;  /* what was uploaded with it, and holds for this entry */
+    rx_table
+        external_files; /* the parts that it took as external data, by the names it has for them */
+    struct rx_verdict *verdict;
+
+    /* For runs. */
+    rx_program *program;
+    rx_dim_list conditions; /* that the entry requires of its symbols before any branch */
+
+    /* For the cache. */
+    rx_arena own_arena;
+    rx_store *store;
+    rx_bytes content;
+    const char *key;
+    RX_VECTOR(rx_diagnostic *) warnings; /* from reading and compiling, repeated for each run */
+    bool cached;
+    struct rx_model *next;
+} rx_model;
+
+/* Sets the job's `id` if it names a stored model. Throws unless it has that or a module. */
+void rx_identify_model(struct rx_job *job);
+/* Reads the identified module into the job's `model`, and judges it. Errors in the module are
+ * reported, not thrown. */
+void rx_load_model(struct rx_job *job);
+/* Throws unless the model has an entry. */
+void rx_require_entry(struct rx_job *job);
+/* The parts of the request that the model did not take as external data. */
+rx_parts rx_unused_files(struct rx_job *job);
+void rx_reject_unused_files(struct rx_job *job);
+/* Releases a stored model that is not in the cache. */
+void rx_release_model(rx_model *model);
+
+/* ---- The cache of compiled stored models ---- */
+
+/* Makes the one under `key` the job's model, and repeats its warnings. False if there is none. */
+bool rx_cache_fetch(struct rx_job *job, const char *key);
+/* Keeps the job's model if it fits, and lets go of those that were used longest ago. */
+void rx_cache_keep(struct rx_job *job, const char *key);
+void rx_cache_trim(rx_service *service, size_t bytes);
+
+#endif

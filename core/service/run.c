@@ -1,0 +1,131 @@
+#include "service/run.h"
+
+#include "base/clock.h"
+#include "formats/json/values.h"
+#include "formats/json/writer.h"
+#include "formats/text/text.h"
+#include "service/observation.h"
+
+#define NANOS_PER_MILLI 1000000
+
+/* Passes will change the checks, and random inputs must meet them. */
+static void note_conditions(rx_model *model) {
+    const rx_node_list *nodes = &model->entry->body.nodes;
+    for (size_t i = 0; i < nodes->count; i++)
+        if (nodes->items[i]->kind == RX_NODE_CHECK)
+            RX_PUSH(model->arena, &model->conditions, nodes->items[i]->check.condition);
+}
+
+static void prepare_program(rx_job *job) {
+    rx_identify_model(job);
+    const char *key = NULL;
+    if (*job->id) {
+        key =
+            rx_format(&job->arena, "%s%s", job->id, rx_compilation_key(&job->arena, &job->options));
+        if (!job->bundle.weights.data && rx_cache_fetch(job, key))
+            return;
+    }
+    rx_load_model(job);
+    rx_stop_on_error(job);
+    rx_require_entry(job);
+    rx_model *model = job->model;
+    note_conditions(model);
+    rx_mark_observed(job);
+    model->program =
+        rx_compile(model->module, model->entry, RX_OPTIMIZE, &job->cpu, &job->diagnostics);
+    rx_stop_on_error(job);
+    if (key)
+        rx_cache_keep(job, key);
+}
+
+static int64_t deadline_of(const rx_job *job) {
+    int64_t most = job->service->settings[RX_SETTING_TIMEOUT_MS];
+    int64_t asked = rx_option_int(job->options.timeout_ms, most);
+    int64_t millis = asked < most ? asked : most;
+    return millis < INT64_MAX / 2 / NANOS_PER_MILLI ? job->started + millis * NANOS_PER_MILLI : 0;
+}
+
+static void run(rx_job *job) {
+    int64_t start = rx_now_nanos();
+    prepare_program(job);
+    rx_run_report *report = RX_NEW(&job->arena, rx_run_report);
+    report->compile_nanos = rx_now_nanos() - start;
+    report->printed = (rx_text){.arena = &job->arena, .limit = RX_MAX_PRINTED_BYTES};
+    job->report = report;
+
+    rx_value **inputs = rx_gather_inputs(job);
+    rx_run settings = {.cpu = &job->cpu,
+                       .arena = &job->arena,
+                       .diagnostics = &job->diagnostics,
+                       .deadline = deadline_of(job),
+                       .printed = &report->printed};
+    report->observation = rx_start_observing(job, &settings, inputs);
+    start = rx_now_nanos();
+    report->result = rx_execute(job->model->program, &settings, inputs);
+    report->run_nanos = rx_now_nanos() - start;
+    if (rx_stopped_value(report->observation))
+        report->result = rx_stopped_value(report->observation);
+    else if (!report->result)
+        rx_abandon();
+    /* The limit is on the run; laying out its result for the reply has its own. */
+    job->service->pool.limit = 0;
+}
+
+/* The names of the result's fields, or NULL. */
+static const char *const *field_names(const rx_job *job) {
+    const rx_function *entry = job->model->entry;
+    return entry->output_count > 1 && !job->options.stop_at ? entry->output_names : NULL;
+}
+
+static double millis_of(int64_t nanos) {
+    int64_t micros = nanos / 1000;
+    return (double)micros / 1000;
+}
+
+static void put_run(rx_job *job, rx_text *out) {
+    rx_run_report *report = job->report;
+    if (!report)
+        return;
+    if (report->printed.length) {
+        rx_json_key(out, "printed");
+        rx_json_put_chars(out, report->printed.data, report->printed.length);
+    }
+    if (report->symbols.count) {
+        rx_json_open_member(out, "symbols", '{');
+        for (size_t i = 0; i < report->symbols.count; i++)
+            rx_json_int_member(out, report->symbols.items[i]->name,
+                               report->symbol_values[report->symbols.items[i]->value]);
+        rx_json_close(out, '}');
+    }
+    rx_put_observation(report->observation, out);
+    if (!report->result)
+        return;
+    rx_json_key(out, "result");
+    rx_json_put_value(out, &job->cpu, report->result, field_names(job), rx_wants_base64(job));
+    rx_json_open_member(out, "timing", '{');
+    rx_json_double_member(out, "compile_ms", millis_of(report->compile_nanos));
+    rx_json_double_member(out, "run_ms", millis_of(report->run_nanos));
+    rx_json_double_member(out, "total_ms", millis_of(rx_now_nanos() - job->started));
+    rx_json_close(out, '}');
+}
+
+static void print_run(rx_job *job, rx_text *out) {
+    rx_run_report *report = job->report;
+    if (!report)
+        return;
+    rx_print_safely(out, report->printed.data, report->printed.length);
+    for (size_t i = 0; i < report->symbols.count; i++)
+        rx_text_printf(out, "%s%s = %lld%s", i ? "" : "random inputs with ",
+                       report->symbols.items[i]->name,
+                       (long long)report->symbol_values[report->symbols.items[i]->value],
+                       i + 1 < report->symbols.count ? ", " : "\n\n");
+    rx_print_observation(report->observation, out);
+    if (!report->result)
+        return;
+    const char *label = job->options.stop_at ? rx_json_string(job->options.stop_at) : "result";
+    rx_print_value(out, label, report->result, field_names(job));
+    rx_text_printf(out, "\nran in %.3f ms, after %.3f ms of compiling\n",
+                   millis_of(report->run_nanos), millis_of(report->compile_nanos));
+}
+
+const rx_service_action rx_run_action = {"run", run, put_run, print_run};

@@ -1,0 +1,24 @@
+/* Inside the `run` action. */
+#ifndef RX_SERVICE_RUN_H
+#define RX_SERVICE_RUN_H
+
+#include "service/job.h"
+
+typedef struct rx_run_report {
+    rx_value *result; /* NULL after a failure */
+    rx_text printed;
+    int64_t compile_nanos, run_nanos;
+    struct rx_observation *observation; /* NULL unless the request looks inside the run */
+    /* The values that random inputs gave the parameters' symbols. */
+    rx_dim_list symbols;
+    const int64_t *symbol_values; /* indexed as for rx_dim_evaluate */
+} rx_run_report;
+
+/* One value for each parameter of the entry. Reports every fault, and then throws. */
+rx_value **rx_gather_inputs(rx_job *job);
+
+static inline bool rx_wants_base64(const rx_job *job) {
+    return job->options.encoding && *rx_json_string(job->options.encoding) == 'b';
+}
+
+#endif

@@ -1,0 +1,169 @@
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/clock.h"
+#include "base/memory.h"
+#include "service/job.h"
+
+static const rx_service_action *const actions[] = {
+    &rx_infer_action, &rx_legalize_action, &rx_run_action,
+    &rx_ops_action,   &rx_upload_action,   &rx_describe_action,
+};
+
+struct rx_reply {
+    rx_arena arena;
+    int http_status;
+    const char *content_type;
+    rx_bytes body;
+};
+
+#define NO_MEMORY_BODY                                                                             \
+    "{\"ok\":false,\"diagnostics\":[{\"severity\":\"error\",\"code\":\"out-of-memory\","           \
+    "\"message\":\"there is no memory left for a reply\",\"path\":\"\"}]}\n"
+
+static const rx_reply no_memory_reply = {.http_status = 422,
+                                         .content_type = "application/json",
+                                         .body = {NO_MEMORY_BODY, sizeof NO_MEMORY_BODY - 1}};
+
+rx_service *rx_service_new(const rx_store *store) {
+    rx_service *service = rx_try_realloc(NULL, sizeof *service);
+    if (!service)
+        return NULL;
+    *service = (rx_service){.store = store ? *store : (rx_store){0},
+                            .isa = rx_isa_best(),
+                            .settings = {[RX_SETTING_THREADS] = 1,
+                                         [RX_SETTING_TIMEOUT_MS] = RX_DEFAULT_TIMEOUT_MS,
+                                         [RX_SETTING_TENSOR_BYTES] = RX_DEFAULT_TENSOR_BYTES,
+                                         [RX_SETTING_CACHE_BYTES] = RX_DEFAULT_CACHE_BYTES,
+                                         [RX_SETTING_BODY_BYTES] = RX_DEFAULT_BODY_BYTES,
+                                         [RX_SETTING_REPLY_BYTES] = RX_DEFAULT_REPLY_BYTES}};
+    return service;
+}
+
+void rx_service_free(rx_service *service) {
+    if (!service)
+        return;
+    rx_cache_trim(service, 0);
+    if (service->threads)
+        rx_threads_free(service->threads);
+    rx_pool_free(&service->pool);
+    free(service);
+}
+
+rx_status rx_service_set(rx_service *service, rx_setting setting, int64_t value) {
+    if ((unsigned)setting >= RX_SETTING_COUNT || value < 1)
+        return RX_INVALID;
+    service->settings[setting] = value;
+    if (setting == RX_SETTING_CACHE_BYTES)
+        rx_cache_trim(service, (size_t)value);
+    return RX_OK;
+}
+
+static void choose_threads(rx_job *job) {
+    rx_service *service = job->service;
+    int64_t most = service->settings[RX_SETTING_THREADS];
+    most = most < RX_MAX_THREADS ? most : RX_MAX_THREADS;
+    int64_t asked = rx_option_int(job->options.threads, most);
+    job->cpu.thread_count = (int)(asked < most ? asked : most);
+    if (job->cpu.thread_count > 1 && !service->threads)
+        service->threads = rx_threads_new();
+    job->cpu.threads = service->threads;
+}
+
+static void perform(void *argument) {
+    rx_job *job = argument;
+    job->format = rx_wanted_format(job);
+    for (size_t i = 0; i < RX_COUNT_OF(actions); i++)
+        if (strcmp(actions[i]->name, job->request->action) == 0)
+            job->action = actions[i];
+    if (!job->action)
+        rx_throw(RX_CODE_INVALID_REQUEST, "there is no action `%s`", job->request->action);
+    rx_unpack_request(job);
+    rx_read_job_options(job);
+    choose_threads(job);
+    job->action->perform(job);
+}
+
+static int http_status_of(rx_status status) {
+    static const int statuses[] = {
+        [RX_OK] = 200,        [RX_MALFORMED] = 400, [RX_INVALID] = 422,  [RX_NOT_FOUND] = 404,
+        [RX_NO_MEMORY] = 422, [RX_TIMEOUT] = 504,   [RX_INTERNAL] = 500, [RX_TOO_LARGE] = 413};
+    return statuses[status];
+}
+
+typedef struct answer {
+    rx_job *job;
+    rx_reply *reply;
+    const rx_failure *failure; /* to report first, or NULL */
+    bool whole;
+} answer;
+
+static void write_answer(void *argument) {
+    const answer *work = argument;
+    rx_job *job = work->job;
+    if (work->failure)
+        rx_report_failure(&job->diagnostics, NULL, work->failure);
+    if (work->failure && rx_job_is_sound(job))
+        rx_report(&job->diagnostics, NULL, NULL, RX_CODE_INTERNAL_ERROR,
+                  "the request was given up without a reason");
+    rx_reply *reply = work->reply;
+    rx_arena_free(&reply->arena);
+    rx_text out = {.arena = &reply->arena};
+    if (work->whole)
+        out.limit = (size_t)job->service->settings[RX_SETTING_REPLY_BYTES];
+    reply->content_type = rx_put_reply(job, &out, work->whole);
+    reply->http_status = http_status_of(rx_diagnostics_status(&job->diagnostics));
+    reply->body = (rx_bytes){out.data, out.length};
+}
+
+/* If the whole reply cannot be written, one that says why may still be. */
+static bool answer_job(rx_job *job, rx_reply *reply) {
+    rx_failure failure, second_failure, last_failure;
+    bool performed = rx_guard(perform, job, &failure);
+    answer whole = {job, reply, performed ? NULL : &failure, true};
+    answer brief = {job, reply, &second_failure, false};
+    return rx_guard(write_answer, &whole, &second_failure) ||
+           rx_guard(write_answer, &brief, &last_failure);
+}
+
+rx_reply *rx_service_handle(rx_service *service, const rx_request *request) {
+    rx_reply *reply = rx_try_realloc(NULL, sizeof *reply);
+    if (!reply)
+        return (rx_reply *)&no_memory_reply;
+    *reply = (rx_reply){0};
+    service->pool.limit = (size_t)service->settings[RX_SETTING_TENSOR_BYTES];
+    rx_job job = {.service = service,
+                  .request = request,
+                  .diagnostics = {.arena = &job.arena},
+                  .cpu = {.isa = service->isa, .pool = &service->pool},
+                  .started = rx_now_nanos()};
+    bool answered = answer_job(&job, reply);
+    /* Requests that run nothing must not age the buffers that runs keep warm. */
+    if (job.report || service->pool.peak_bytes)
+        rx_pool_reset(&service->pool);
+    rx_release_model(job.model);
+    rx_arena_free(&job.arena);
+    if (answered)
+        return reply;
+    rx_reply_free(reply);
+    return (rx_reply *)&no_memory_reply;
+}
+
+int rx_reply_http_status(const rx_reply *reply) {
+    return reply->http_status;
+}
+
+const char *rx_reply_content_type(const rx_reply *reply) {
+    return reply->content_type;
+}
+
+rx_bytes rx_reply_body(const rx_reply *reply) {
+    return reply->body;
+}
+
+void rx_reply_free(rx_reply *reply) {
+    if (!reply || reply == &no_memory_reply)
+        return;
+    rx_arena_free(&reply->arena);
+    free(reply);
+}
