@@ -16,9 +16,10 @@
 #define LEAST_AREA_FOR_2 25
 /* Where the area is not known: wider layers than this come late in a network, on small images. */
 #define MOST_WEIGHTS_FOR_4 65536
-/* A block has as many tiles as fill this many floats once transformed, within bounds. */
-#define BLOCK_FLOATS 57344
-#define LEAST_BLOCK_TILES 48
+/* Short blocks of tiles stay in the cache, and long ones read the weights less often. */
+#define MOST_WEIGHTS_FOR_SHORT_BLOCKS 8192
+#define SHORT_BLOCK_TILES 24
+#define LONG_BLOCK_TILES 48
 #define MOST_BLOCK_TILES 96
 /* Keeps the points of a tile from falling into the same cache sets. */
 #define SKEW 16
@@ -158,8 +159,8 @@ static void convolve_band(void *argument, int64_t index, int thread) {
 }
 
 static int64_t count_blocks(const winograd *job, int threads) {
-    int64_t tiles = BLOCK_FLOATS / (job->points * job->inputs);
-    tiles = rx_lesser(rx_greater(tiles, LEAST_BLOCK_TILES), MOST_BLOCK_TILES);
+    bool is_narrow = job->inputs * job->outputs <= MOST_WEIGHTS_FOR_SHORT_BLOCKS;
+    int64_t tiles = is_narrow ? SHORT_BLOCK_TILES : LONG_BLOCK_TILES;
     int64_t blocks = rx_greater(job->tiles / tiles, rx_pieces(job->tiles, MOST_BLOCK_TILES));
     if (job->bands % threads != 0 && blocks * job->bands < (int64_t)8 * threads)
         blocks = rx_round_up(blocks, threads);

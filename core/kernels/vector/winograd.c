@@ -77,9 +77,17 @@ INLINE void weight_tile(int side, const float *window, float *points, int64_t st
     }
 }
 
-INLINE void input_tile(int side, const float *const *pixels, int64_t channel, float *points,
-                       int64_t stride) {
+/* Both transforms prefetch for the next tile to the right: a tile touches too many rows at once for
+ * the hardware to follow. */
+INLINE void input_tile(int side, const float *const *pixels, int64_t channels, int64_t channel,
+                       float *points, int64_t stride) {
     int span = side + 2;
+    if (channel % LINE_FLOATS == 0) {
+        EACH (y, span)
+            EACH (x, side)
+                prefetch(pixels[y * span + 2 + x] + channel,
+                         side * channels * (int64_t)sizeof(float));
+    }
     vec columns[MAX_POINTS][MAX_POINTS], line[MAX_POINTS], result[MAX_POINTS];
     EACH (x, span) {
         EACH (y, span)
@@ -104,15 +112,19 @@ INLINE void output_tile(int side, const float *points, int64_t stride, const rx_
             line[y] = load(points + (y * span + x) * stride + channel);
         transform_output(side, line, columns[x]);
     }
+    int64_t to_next_tile = side * tile->column_stride * (int64_t)sizeof(float);
     EACH (y, side) {
         EACH (x, span)
             line[x] = columns[x][y];
         transform_output(side, line, result);
         EACH (x, side) {
             int64_t offset = y * tile->row_stride + x * tile->column_stride + channel;
-            if (y < tile->rows && x < tile->columns)
-                store(tile->out + offset,
-                      finished(result[x], &tile->finish, offset, channel, LANES));
+            if (y >= tile->rows || x >= tile->columns)
+                continue;
+            prefetch(tile->out + offset, to_next_tile);
+            if (tile->finish.residual)
+                prefetch(tile->finish.residual + offset, to_next_tile);
+            store(tile->out + offset, finished(result[x], &tile->finish, offset, channel, LANES));
         }
     }
 }
@@ -130,9 +142,9 @@ static void input(int side, const float *const *pixels, int64_t channels, float 
                   int64_t stride) {
     for (int64_t channel = 0; channel < channels; channel += LANES) {
         if (side == 2)
-            input_tile(2, pixels, channel, points, stride);
+            input_tile(2, pixels, channels, channel, points, stride);
         else
-            input_tile(4, pixels, channel, points, stride);
+            input_tile(4, pixels, channels, channel, points, stride);
     }
 }
 
