@@ -39,7 +39,7 @@ run:
 
 test:
 	@deploy/packages.sh build test
-	@$(MAKE) $(PARALLEL) --no-print-directory all $(UNIT_PROGRAMS) $(VENV)/.test
+	@$(MAKE) $(PARALLEL) --no-print-directory all $(UNIT_PROGRAMS) $(SERVER_TESTS) $(VENV)/.test
 	@$(MAKE) --no-print-directory unit-tests http-tests
 
 http-tests: all $(VENV)/.test

@@ -64,9 +64,13 @@ static bool allow_directory(int rules, const char *path, uint64_t access) {
     return added;
 }
 
+bool sandbox_limits_files(void) {
+    return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) >=
+           RENAME_VERSION;
+}
+
 static bool restrict_files(const char *store) {
-    if (syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) <
-        RENAME_VERSION)
+    if (!sandbox_limits_files())
         return true;
     struct landlock_ruleset_attr handled = {.handled_access_fs = STORE_ACCESS};
     int rules = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
@@ -148,8 +152,12 @@ static bool restrict_calls(void) {
     return !error;
 }
 
+bool sandbox_is_possible(void) {
+    return !SANITIZED;
+}
+
 bool sandbox_enter(const options *settings) {
-    if (SANITIZED)
+    if (!sandbox_is_possible())
         return true;
     if (!limit_memory(settings->max_worker_bytes))
         return complain("a worker cannot limit its memory: %s", strerror(errno));

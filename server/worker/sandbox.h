@@ -9,4 +9,9 @@
  * before there are threads. Says what is wrong if it fails. */
 bool sandbox_enter(const options *settings);
 
+/* False in a build with a sanitizer, where sandbox_enter does nothing. */
+bool sandbox_is_possible(void);
+/* Whether this kernel has the Landlock that is needed. */
+bool sandbox_limits_files(void);
+
 #endif

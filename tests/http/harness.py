@@ -109,6 +109,30 @@ def clean_environment(extra=None):
     return inherited | (extra or {})
 
 
+def refusal(binary, store, *flags, env=None):
+    """What a daemon says when it must refuse to start."""
+    command = [str(word) for word in (binary, "--port", "0", "--store", store, *flags)]
+    ended = subprocess.run(
+        command, env=clean_environment(env), capture_output=True, text=True, timeout=PATIENCE
+    )
+    assert ended.returncode in (1, 2) and not ended.stdout
+    assert not SANITIZER_REPORT.search(ended.stderr), ended.stderr
+    return ended.stderr
+
+
+def process_status(pid):
+    """The fields of /proc/PID/status, or none once the process is gone."""
+    try:
+        lines = Path(f"/proc/{pid}/status").read_text().splitlines()
+    except OSError:
+        return {}
+    return {key: value.strip() for key, _, value in (line.partition(":") for line in lines)}
+
+
+def is_running(pid):
+    return process_status(pid).get("State", "Z")[0] not in "ZX"
+
+
 class Daemon:
     """relaxd on a free port, with its log and, unless one is given, its store in `directory`."""
 
@@ -140,19 +164,31 @@ class Daemon:
 
     def workers(self):
         """The process ids of the daemon's children."""
-        children = []
-        for stat in Path("/proc").glob("[0-9]*/stat"):
-            with contextlib.suppress(OSError):
-                state, parent = stat.read_text().rpartition(")")[2].split()[:2]
-                if int(parent) == self.process.pid and state != "Z":
-                    children.append(int(stat.parent.name))
-        return sorted(children)
+        everyone = (int(path.name) for path in Path("/proc").glob("[0-9]*"))
+        parent = str(self.process.pid)
+        return [x for x in everyone if process_status(x).get("PPid") == parent and is_running(x)]
 
     def metric(self, sample):
         """The value of one sample of /metrics, named with its labels; 0 if it is absent."""
         with contextlib.closing(Client(self.url)) as client:
             lines = client.get("/metrics").text.splitlines()
         return sum(float(x.split()[-1]) for x in lines if x.rpartition(" ")[0] == sample)
+
+    def await_metric(self, sample, value):
+        wait_until(lambda: self.metric(sample) == value)
+
+    @contextlib.contextmanager
+    def frozen(self):
+        """Stops the workers for a while, so that a request stays with them."""
+        workers = self.workers()
+        for pid in workers:
+            os.kill(pid, signal.SIGSTOP)
+        wait_until(lambda: all(process_status(x)["State"][0] == "T" for x in workers))
+        try:
+            yield
+        finally:
+            for pid in set(workers) & set(self.workers()):
+                os.kill(pid, signal.SIGCONT)
 
     def log(self):
         lines = self.log_path.read_text().splitlines(keepends=True)

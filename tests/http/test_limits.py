@@ -1,0 +1,130 @@
+"""The daemon's limits, each at its value and one past it, and clients that take their time."""
+
+import http.client
+
+import pytest
+from harness import Reply
+from samples import FIRST_REQUEST, adder, padded, run_of, spread
+
+HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
+
+
+def head(length, extra=""):
+    lines = f"POST /v1/run HTTP/1.1\r\nHost: localhost\r\nContent-Length: {length}\r\n{extra}\r\n"
+    return lines.encode()
+
+
+def reply_on(connection):
+    response = http.client.HTTPResponse(connection)
+    response.begin()
+    return Reply.read(response)
+
+
+def is_closed(connection):
+    try:
+        return connection.recv(1) == b""
+    except ConnectionResetError:
+        return True
+
+
+@pytest.mark.parametrize("wrap", [bytes, lambda body: iter([body])], ids=["sized", "chunked"])
+def test_body_size(start_daemon, wrap):
+    client = start_daemon("--max-body-bytes", "1K").client()
+    client.post("/v1/run", wrap(padded(FIRST_REQUEST, 1024))).ok()
+    for size in (1025, 20 << 20):
+        error = client.post("/v1/run", wrap(padded(FIRST_REQUEST, size))).error(413)
+        assert "1024 bytes (--max-body-bytes)" in error["message"]
+
+
+@pytest.mark.parametrize("extra", ["", "Expect: 100-continue\r\n"])
+def test_a_huge_body_is_refused_before_it_is_sent(daemon, extra):
+    with daemon.socket() as connection:
+        connection.sendall(head(1 << 50, extra))
+        reply_on(connection).error(413, "body-too-large")
+
+
+def test_head_size(daemon):
+    def ask(size):
+        start = HEALTH[:-2] + b"Padding: "
+        with daemon.socket() as connection:
+            connection.sendall(start.ljust(size - 4, b"x") + b"\r\n\r\n")
+            return reply_on(connection)
+
+    ask(32768).ok()
+    assert "32768" in ask(32769).error(431, "headers-too-large")["message"]
+
+
+def test_buffered_bytes(start_daemon):
+    daemon = start_daemon("--max-buffered-bytes", 10_000, "--max-body-bytes", 10_000)
+    slow = daemon.socket()
+    slow.sendall(head(7000) + b" " * 6000)
+    daemon.await_metric("relaxd_buffered_bytes", 6000)
+    daemon.client().post("/v1/run", padded(FIRST_REQUEST, 4000)).ok()
+    refused = daemon.client().post("/v1/run", padded(FIRST_REQUEST, 4001))
+    assert "--max-buffered-bytes" in refused.error(503, "overloaded")["message"]
+    slow.close()
+    daemon.await_metric("relaxd_buffered_bytes", 0)
+
+
+def test_reply_size(start_daemon, client):
+    request = padded(adder(1), 0)
+    size = len(client.post("/v1/legalize", request).body)
+    start_daemon("--max-reply-bytes", size).client().post("/v1/legalize", request).ok()
+    reply = start_daemon("--max-reply-bytes", size - 1).client().post("/v1/legalize", request)
+    assert "--max-reply-bytes" in reply.error(422, "limit-exceeded")["message"]
+
+
+def test_tensor_bytes(start_daemon):
+    client = start_daemon("--max-tensor-bytes", "1M").client()
+    client.post("/v1/run", spread(1 << 16)).ok()
+    assert "--max-tensor-bytes" in client.post("/v1/run", spread(1 << 18 | 1)).error(422)["message"]
+
+
+def test_models_run_from_a_cache_too_small_for_them(start_daemon):
+    client = start_daemon("--max-cache-bytes", 1).client()
+    ids = [client.post("/v1/models", adder(amount)).ok()["id"] for amount in range(3)]
+    for amount in (0, 1, 2, 0):
+        assert client.post("/v1/run", run_of(ids[amount])).ok()["result"]["data"] == [1 + amount]
+
+
+def test_a_newcomer_displaces_the_most_silent_connection(start_daemon):
+    daemon = start_daemon("--max-connections", 3)
+    connections = [daemon.socket() for _ in range(3)]
+    for index in (0, 1, 2, 0):
+        connections[index].sendall(HEALTH)
+        reply_on(connections[index]).ok()
+    daemon.client().get("/healthz").ok()
+    assert is_closed(connections[1])
+    for index in (0, 2):
+        connections[index].sendall(HEALTH)
+        reply_on(connections[index]).ok()
+
+
+def test_slow_clients_neither_lock_others_out_nor_displace_work(start_daemon):
+    daemon = start_daemon("--max-connections", 8)
+    with daemon.frozen():
+        waiting = daemon.client().send("POST", "/v1/run", FIRST_REQUEST)
+        daemon.await_metric("relaxd_workers_busy", 1)
+        for index in range(150):
+            daemon.socket().sendall([b"", b"POST /v1/ru", head(100) + b"{"][index % 3])
+        daemon.client().get("/healthz").ok()
+    waiting.receive().ok()
+    daemon.client().post("/v1/run", FIRST_REQUEST).ok()
+
+
+def test_a_reader_that_stalls_does_not_hold_a_worker(start_daemon):
+    daemon = start_daemon()
+    stalled = daemon.client().send("POST", "/v1/run", spread(4 << 20))
+    response = stalled.connection.getresponse()
+    daemon.client().post("/v1/run", FIRST_REQUEST).ok()
+    assert Reply.read(response).ok()["result"]["shape"] == [4 << 20]
+
+
+def test_idle_time(start_daemon):
+    daemon = start_daemon("--idle-seconds", 1)
+    with daemon.frozen():
+        waiting = daemon.client().send("POST", "/v1/run", FIRST_REQUEST)
+        silent, unfinished = daemon.socket(), daemon.socket()
+        unfinished.sendall(head(100))
+        assert is_closed(silent) and is_closed(unfinished)
+    waiting.receive().ok()
