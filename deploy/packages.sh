@@ -9,7 +9,8 @@ packages_of() {
         libgnutls28-dev libseccomp-dev zlib1g-dev libcurl4-openssl-dev ;;
     test) echo libcmocka-dev python3 python3-venv openssl ;;
     lint) echo git clang-format clang-tidy libopenblas-dev ;;
-    deploy) echo git dpkg-dev haproxy systemd man-db ;;
+    package) echo dpkg-dev ;;
+    deploy-checks) echo git haproxy systemd man-db ;;
     *) echo "$0: unknown group '$1'" >&2 && exit 2 ;;
     esac
 }

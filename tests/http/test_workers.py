@@ -105,9 +105,8 @@ def test_a_full_queue_refuses_runs_and_checks_still_pass(start_daemon):
 def test_a_model_goes_back_to_the_worker_that_has_it(start_daemon):
     daemon = start_daemon("--workers", 2)
     clients = {name: daemon.client({"X-Request-Id": name}) for name in "ab"}
-    for amount, name in enumerate(clients):
-        daemon.client().post("/v1/models", adder(amount)).ok()
-    ids = dict(zip(clients, (m["id"] for m in daemon.client().get("/v1/models").ok()["models"])))
+    uploader = daemon.client()
+    ids = {name: uploader.post("/v1/models", adder(ord(name))).ok()["id"] for name in clients}
     with daemon.frozen():
         for name, client in clients.items():
             client.send("POST", "/v1/run", run_of(ids[name]))

@@ -1,0 +1,150 @@
+"""Mixed good and bad requests, while a worker is killed every second.
+
+Each request must get its right answer or its right error. Only a request on a killed worker may
+fail otherwise, and memory and descriptors must stay flat. One worker is never killed, so that a
+leak in workers shows too.
+
+Usage: soak.py RELAXD REQUESTS
+"""
+
+import json
+import os
+import random
+import signal
+import sys
+import tempfile
+import time
+from concurrent.futures import ThreadPoolExecutor, wait
+from pathlib import Path
+
+from harness import Daemon, process_status, wait_until
+from samples import FIRST_REQUEST, adder, module, padded, run_of, slow_run
+
+CLIENTS = 8
+WORKERS = 3
+BODY_LIMIT = 200_000
+ALLOWED_GROWTH_KIB = 8192
+
+
+def gives(data):
+    return lambda reply: reply.ok()["result"]["data"] == data
+
+
+def fails(status, code=None):
+    return lambda reply: reply.error(status, code)
+
+
+def choose_request(rng):
+    """A method, a path, a body, and a test of the reply."""
+    x, amount = rng.randrange(1000), rng.randrange(1000)
+    run = run_of(adder(amount), [x])
+    text = json.dumps(run).encode()
+    softmax = {"let": "y", "op": "nn.softmax", "args": ["x"], "attrs": {"axis": 1 + amount}}
+
+    def infers(reply):
+        main = reply.ok()["functions"]["main"]
+        return main["bindings"][0]["struct_info"]["shape"] == ["n", 6]
+
+    weighted = [
+        (250, "POST", "/v1/run", run, gives([x + amount])),
+        (200, "POST", "/v1/run", run_of("seven", [x, amount]), gives([x + 7, amount + 7])),
+        (10, "POST", "/v1/run", padded(run, BODY_LIMIT), gives([x + amount])),
+        (1, "POST", "/v1/run", slow_run(1), gives([512])),
+        (150, "POST", "/v1/infer", FIRST_REQUEST["module"], infers),
+        (
+            50,
+            "POST",
+            "/v1/legalize",
+            adder(amount),
+            lambda r: "main" in r.ok()["module"]["functions"],
+        ),
+        (3, "PUT", "/v1/models/seven", adder(7), lambda r: r.ok()["id"] in r.headers["ETag"]),
+        (100, "POST", "/v1/run", text[: rng.randrange(1, len(text))], fails(400, "invalid-json")),
+        (
+            100,
+            "POST",
+            "/v1/infer",
+            module("float32[n]", [softmax], "y"),
+            fails(422, "axis-out-of-range"),
+        ),
+        (50, "POST", "/v1/run", run_of("seven", [[x]]), fails(422)),
+        (40, "POST", "/v1/run", run_of("absent"), fails(404, "unknown-model")),
+        (40, "GET", f"/v1/{x}", None, fails(404, "unknown-route")),
+        (6, "POST", "/v1/run", padded(run, BODY_LIMIT + 1), fails(413, "body-too-large")),
+    ]
+    return rng.choices(weighted, [row[0] for row in weighted])[0][1:]
+
+
+def send_requests(daemon, seed, count, progress):
+    """Gives the ids of the requests that failed because their worker ended."""
+    rng, client, lost = random.Random(seed), daemon.client(), []
+    for _ in range(count):
+        method, path, body, is_right = choose_request(rng)
+        reply = client.request(method, path, body)
+        if reply.status == 500:
+            reply.error(500, "worker-crashed")
+            lost.append(reply.headers["X-Request-Id"])
+        else:
+            assert is_right(reply), (method, path, reply.body)
+        progress[seed] += 1
+    return lost
+
+
+def footprint(pid):
+    """Resident KiB and open descriptors."""
+    return int(process_status(pid)["VmRSS"].split()[0]), len(os.listdir(f"/proc/{pid}/fd"))
+
+
+def check_flat(name, samples):
+    """Compares the least of each half, since requests in progress come and go."""
+    early, late = samples[: len(samples) // 2], samples[len(samples) // 2 :]
+    (kib_before, fds_before), (kib_after, fds_after) = (map(min, zip(*x)) for x in (early, late))
+    print(f"{name}: {kib_before} -> {kib_after} KiB, {fds_before} -> {fds_after} descriptors")
+    assert kib_after - kib_before <= ALLOWED_GROWTH_KIB, "memory grew"
+    assert fds_after <= fds_before + CLIENTS, "descriptors grew"
+
+
+def soak(daemon, requests):
+    daemon.client().put("/v1/models/seven", adder(7)).ok()
+    watched = {"front": daemon.process.pid, "surviving worker": daemon.workers()[0]}
+    samples = {name: [] for name in watched}
+    progress, killed, began = [0] * CLIENTS, set(), time.monotonic()
+    with ThreadPoolExecutor(CLIENTS) as threads:
+        shares = [len(range(seed, requests, CLIENTS)) for seed in range(CLIENTS)]
+        clients = [threads.submit(send_requests, daemon, *x, progress) for x in enumerate(shares)]
+        while wait(clients, timeout=1).not_done:
+            if requests / 5 <= sum(progress):  # by then, caches and heaps are warm
+                for name, pid in watched.items():
+                    samples[name].append(footprint(pid))
+            victims = wait_until(lambda: set(daemon.workers()) - set(watched.values()))
+            victim = random.choice(sorted(victims))
+            os.kill(victim, signal.SIGKILL)
+            killed.add(victim)
+    lost = [request for client in clients for request in client.result()]
+    seconds = time.monotonic() - began
+    print(f"{sum(progress)} requests in {seconds:.0f} s, {len(killed)} kills, {len(lost)} lost")
+
+    daemon.await_metric("relaxd_buffered_bytes", 0)
+    daemon.stop()
+    worker_of = {line["id"]: line["worker"] for line in daemon.log() if "id" in line}
+    blamed = [worker_of[request] for request in lost]
+    assert set(blamed) <= killed and len(set(blamed)) == len(blamed), "a live worker failed"
+    ended = {line["worker"] for line in daemon.log() if line["event"] == "worker-ended"}
+    assert ended <= killed, "a worker ended by itself"
+    for name, series in samples.items():
+        assert len(series) >= 2, "too few requests to judge memory"
+        check_flat(name, series)
+
+
+def main(relaxd, requests):
+    flags = ["--workers", WORKERS, "--log", "errors", "--max-body-bytes", BODY_LIMIT]
+    with tempfile.TemporaryDirectory() as directory:
+        daemon = Daemon(relaxd, Path(directory), *flags, "--max-cache-bytes", "8M")
+        try:
+            soak(daemon, int(requests))
+        finally:
+            daemon.stop()
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])
