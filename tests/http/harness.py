@@ -105,7 +105,7 @@ class Client:
 
 
 def clean_environment(extra=None):
-    inherited = {k: v for k, v in os.environ.items() if not k.startswith("RELAXD_")}
+    inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RELAXD_", "NOTIFY_"))}
     return inherited | (extra or {})
 
 
