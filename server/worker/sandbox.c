@@ -52,6 +52,12 @@ static bool limit_memory(int64_t bytes) {
  * directories, which is how the store publishes a file. */
 #define RENAME_VERSION 2
 #define RENAME_ACCESS (UINT64_C(1) << 13)
+#define TRUNCATE_VERSION 3
+#define TRUNCATE_ACCESS (UINT64_C(1) << 14)
+
+static long landlock_version(void) {
+    return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION);
+}
 
 static bool allow_directory(int rules, const char *path, uint64_t access) {
     struct landlock_path_beneath_attr rule = {
@@ -65,14 +71,14 @@ static bool allow_directory(int rules, const char *path, uint64_t access) {
 }
 
 bool sandbox_limits_files(void) {
-    return syscall(SYS_landlock_create_ruleset, NULL, 0, LANDLOCK_CREATE_RULESET_VERSION) >=
-           RENAME_VERSION;
+    return landlock_version() >= RENAME_VERSION;
 }
 
 static bool restrict_files(const char *store) {
     if (!sandbox_limits_files())
         return true;
-    struct landlock_ruleset_attr handled = {.handled_access_fs = STORE_ACCESS};
+    uint64_t access = STORE_ACCESS | (landlock_version() >= TRUNCATE_VERSION ? TRUNCATE_ACCESS : 0);
+    struct landlock_ruleset_attr handled = {.handled_access_fs = access};
     int rules = (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof handled, 0);
     if (rules < 0)
         return false;
@@ -80,7 +86,7 @@ static bool restrict_files(const char *store) {
     static const char *const readable[] = {"/usr", "/lib", "/sys/devices/system/cpu", "/proc/self"};
     for (size_t i = 0; i < COUNT_OF(readable); i++)
         allow_directory(rules, readable[i], READ_ACCESS);
-    bool restricted = allow_directory(rules, store, STORE_ACCESS) &&
+    bool restricted = allow_directory(rules, store, access) &&
                       syscall(SYS_landlock_restrict_self, rules, 0) == 0;
     close_quietly(rules);
     return restricted;
