@@ -2,6 +2,7 @@
 
 #include <string.h>
 
+#include "front/documents.h"
 #include "front/front.h"
 
 #define PLACEHOLDER "{model}"
@@ -39,6 +40,8 @@ const route routes[] = {
     {"GET", "/healthz", PERMISSION_NONE, .answer = answer_health},
     {"GET", "/readyz", PERMISSION_NONE, .answer = answer_readiness},
     {"GET", "/metrics", PERMISSION_READ, .answer = answer_metrics},
+    {"GET", "/openapi.json", PERMISSION_NONE, .answer = answer_openapi},
+    {"GET", "/module.schema.json", PERMISSION_NONE, .answer = answer_module_schema},
 };
 
 const size_t route_count = COUNT_OF(routes);
