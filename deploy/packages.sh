@@ -11,8 +11,6 @@ packages_of() {
     lint) echo git clang-format clang-tidy libopenblas-dev ;;
     package) echo dpkg-dev ;;
     deploy-checks) echo git haproxy systemd man-db ;;
-    package) echo dpkg-dev ;;
-    deploy-checks) echo git haproxy systemd man-db ;;
     *) echo "$0: unknown group '$1'" >&2 && exit 2 ;;
     esac
 }

@@ -2,7 +2,7 @@ SERVER_PACKAGES := libmicrohttpd libuv libcjson gnutls libseccomp
 SERVER_LIBS = $(shell $(PKG_CONFIG) --libs $(SERVER_PACKAGES))
 SERVER_OBJECTS := $(call objects_of,$(call sources_in,server))
 
-all: $(if $(shell grep -rl '^rx_reply .rx_service_handle' core),$(BUILD)/relaxd,$(SERVER_OBJECTS))
+all: $(if $(wildcard core/runtime/*.c),$(BUILD)/relaxd,$(SERVER_OBJECTS))
 
 $(BUILD)/obj/server/%.o: LOCAL_FLAGS += -Iserver
 

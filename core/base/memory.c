@@ -35,5 +35,6 @@ void *rx_try_aligned(size_t size) {
 }
 
 void rx_throw_out_of_memory(size_t size) {
-    rx_throw(RX_CODE_OUT_OF_MEMORY, "out of memory while asking for %zu bytes", size);
+    rx_throw(RX_CODE_OUT_OF_MEMORY, "out of memory while asking for %zu bytes (--max-worker-bytes)",
+             size);
 }

@@ -7,7 +7,8 @@
 char *rx_text_reserve(rx_text *text, size_t size) {
     size_t limit = text->limit ? text->limit : PTRDIFF_MAX / 4;
     if (size > limit || text->length > limit - size)
-        rx_throw(RX_CODE_LIMIT_EXCEEDED, "the output would pass its limit of %zu bytes", limit);
+        rx_throw(RX_CODE_LIMIT_EXCEEDED, "the output would pass its limit of %zu bytes (%s)", limit,
+                 text->limit_name ? text->limit_name : "the address space");
     size_t needed = text->length + size + 1;
     if (needed > text->capacity) {
         size_t capacity = needed > 2 * text->capacity ? needed + 64 : 2 * text->capacity;

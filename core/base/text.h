@@ -8,7 +8,8 @@ typedef struct rx_text {
     rx_arena *arena;
     char *data;
     size_t length, capacity;
-    size_t limit; /* growing past this many bytes throws; 0 for no limit */
+    size_t limit;           /* growing past this many bytes throws; 0 for no limit */
+    const char *limit_name; /* the flag or constant that the message names */
 } rx_text;
 
 /* Makes room for `size` more bytes and returns it. The caller adds what it used to `length`. */

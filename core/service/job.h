@@ -13,6 +13,8 @@
 struct rx_service {
     rx_store store; /* all zeros without one */
     int64_t settings[RX_SETTING_COUNT];
+    rx_timeout_listener *timeout_listener;
+    void *timeout_user;
     const rx_isa *isa;
     rx_threads *threads;
     rx_pool pool;

@@ -50,7 +50,8 @@ static void run(rx_job *job) {
     prepare_program(job);
     rx_run_report *report = RX_NEW(&job->arena, rx_run_report);
     report->compile_nanos = rx_now_nanos() - start;
-    report->printed = (rx_text){.arena = &job->arena, .limit = RX_MAX_PRINTED_BYTES};
+    report->printed = (rx_text){
+        .arena = &job->arena, .limit = RX_MAX_PRINTED_BYTES, .limit_name = "RX_MAX_PRINTED_BYTES"};
     job->report = report;
 
     rx_value **inputs = rx_gather_inputs(job);

@@ -59,6 +59,17 @@ rx_status rx_service_set(rx_service *service, rx_setting setting, int64_t value)
     return RX_OK;
 }
 
+void rx_service_on_timeout_option(rx_service *service, rx_timeout_listener *listener, void *user) {
+    service->timeout_listener = listener;
+    service->timeout_user = user;
+}
+
+static void announce_timeout(const rx_job *job) {
+    const rx_service *service = job->service;
+    if (service->timeout_listener && job->options.timeout_ms)
+        service->timeout_listener(service->timeout_user, rx_option_int(job->options.timeout_ms, 0));
+}
+
 static void choose_threads(rx_job *job) {
     rx_service *service = job->service;
     int64_t most = service->settings[RX_SETTING_THREADS];
@@ -80,6 +91,7 @@ static void perform(void *argument) {
         rx_throw(RX_CODE_INVALID_REQUEST, "there is no action `%s`", job->request->action);
     rx_unpack_request(job);
     rx_read_job_options(job);
+    announce_timeout(job);
     choose_threads(job);
     job->action->perform(job);
 }
@@ -109,8 +121,10 @@ static void write_answer(void *argument) {
     rx_reply *reply = work->reply;
     rx_arena_free(&reply->arena);
     rx_text out = {.arena = &reply->arena};
-    if (work->whole)
+    if (work->whole) {
         out.limit = (size_t)job->service->settings[RX_SETTING_REPLY_BYTES];
+        out.limit_name = "--max-reply-bytes";
+    }
     reply->content_type = rx_put_reply(job, &out, work->whole);
     reply->http_status = http_status_of(rx_diagnostics_status(&job->diagnostics));
     reply->body = (rx_bytes){out.data, out.length};

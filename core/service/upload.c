@@ -57,8 +57,18 @@ static rx_pieces stored_form(rx_job *job) {
     return rx_write_container(arena, parts);
 }
 
+static void describe(rx_job *job) {
+    rx_identify_model(job);
+    rx_load_model(job);
+}
+
 static void upload(rx_job *job) {
     const rx_store *store = &job->service->store;
+    bool adds_nothing = !lasting_options(job).size && !job->bundle.weights.data;
+    if (job->options.model && adds_nothing) { /* it is stored already, and may get a name */
+        describe(job);
+        return;
+    }
     if (job->bundle.format == RX_NO_MODULE)
         rx_throw(RX_CODE_INVALID_REQUEST, "an upload needs a module or an ONNX file in its body");
     if (!store->save)
@@ -72,11 +82,6 @@ static void upload(rx_job *job) {
     if (store->save(store->user, pieces.items, pieces.count, id) != RX_OK)
         rx_throw(RX_CODE_STORE_FAILURE, "the model could not be stored");
     memcpy(job->id, id, sizeof id);
-}
-
-static void describe(rx_job *job) {
-    rx_identify_model(job);
-    rx_load_model(job);
 }
 
 static void put_signatures(rx_job *job, rx_text *out) {

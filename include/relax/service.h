@@ -45,6 +45,12 @@ RX_API void rx_service_free(rx_service *service);
 /* Takes effect from the next request. RX_INVALID for an unknown setting or a value below 1. */
 RX_API rx_status rx_service_set(rx_service *service, rx_setting setting, int64_t value);
 
+/* The library stops a run only between kernels. A caller with a harder way to stop one learns here
+ * of a request's own `timeout_ms`, as soon as that has been read. NULL ends the calls. */
+typedef void rx_timeout_listener(void *user, int64_t timeout_ms);
+RX_API void rx_service_on_timeout_option(rx_service *service, rx_timeout_listener *listener,
+                                         void *user);
+
 /* `action` is "infer", "legalize", "transform", "run" or "ops", as in the routes of those names;
  * "upload", which checks a model and saves it in the store; or "describe", which gives the
  * signature of the stored model that the option "model" names. `body` is borrowed until the

@@ -41,8 +41,13 @@ static rx_status save_model(void *user, const rx_bytes *pieces, size_t count,
     return note_outcome(shop, store_save(&shop->models, pieces, count, out_id), out_id);
 }
 
+static void tell_front_of_timeout(void *user, int64_t timeout_ms) {
+    mailbox *box = user;
+    box->timeout_ms = timeout_ms;
+}
+
 bool workshop_open(workshop *out, const options *settings, mailbox *box) {
-    *out = (workshop){.box = box};
+    *out = (workshop){0};
     if (store_open(&out->models, settings->store, settings->max_store_bytes) != STORE_OK)
         return complain("--store %s: %s", settings->store, out->models.problem);
     out->service = rx_service_new(&(rx_store){.user = out,
@@ -52,6 +57,7 @@ bool workshop_open(workshop *out, const options *settings, mailbox *box) {
                                               .save = save_model});
     if (!out->service)
         return complain("a worker has no memory to start with");
+    rx_service_on_timeout_option(out->service, tell_front_of_timeout, box);
     rx_service_set(out->service, RX_SETTING_TIMEOUT_MS, settings->timeout_ms);
     rx_service_set(out->service, RX_SETTING_TENSOR_BYTES, settings->max_tensor_bytes);
     rx_service_set(out->service, RX_SETTING_CACHE_BYTES, settings->max_cache_bytes);

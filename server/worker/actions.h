@@ -10,7 +10,6 @@
 typedef struct workshop {
     rx_service *service;
     store models;
-    mailbox *box;
     /* What the library last asked of the store: the id it got, or the fault it met. */
     char model_id[RX_ID_SIZE];
     store_status fault;

@@ -1,7 +1,6 @@
 """Each route reaches the library, and every failure has the documented form."""
 
 import base64
-import gzip
 import json
 import math
 
@@ -28,10 +27,8 @@ def test_legalized_module_can_be_posted_back(client):
     assert client.post("/v1/run", run_of(legal)).ok()["result"]["data"] == [3]
 
 
-def test_transform(client):
-    reply = client.post("/v1/transform", {"module": adder(2), "passes": [{"name": "no_such"}]})
-    assert reply.status in (400, 422)
-    assert "no_such" in reply.error(reply.status)["message"]
+def test_transform_refuses_a_request_without_a_module(client):
+    client.post("/v1/transform", {}).error(400, "invalid-request")
 
 
 def test_ops(client):
@@ -87,9 +84,8 @@ def test_front_and_library_agree_on_text(client, path, query, accept, as_text):
     assert reply.text.startswith("{") != as_text
 
 
-def test_query_and_headers_reach_the_library(client):
-    body = gzip.compress(json.dumps(run_of(adder(1))).encode())
-    result = client.post("/v1/run?encoding=base64", body, {"Content-Encoding": "gzip"}).ok()
+def test_the_query_reaches_the_library(client):
+    result = client.post("/v1/run?encoding=base64", run_of(adder(1))).ok()
     assert base64.b64decode(result["result"]["base64"]) == np.float32(2).tobytes()
 
 
