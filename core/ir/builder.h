@@ -18,6 +18,7 @@ struct rx_builder {
     rx_block *block;
     struct rx_scope *scope;
     const rx_node *call; /* the call being inferred, which messages name */
+    bool lowering;       /* a pass is at work, so the user has had every note and warning */
 };
 
 typedef struct rx_nodes {

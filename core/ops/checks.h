@@ -32,6 +32,8 @@ static inline rx_axis_set rx_axis_range(int first, int end) {
 void rx_check_rank(rx_builder *b, const rx_node *call, size_t index, int rank);
 void rx_check_min_rank(rx_builder *b, const rx_node *call, size_t index, int least);
 
+/* Of two dimensions that must be equal, the one that tells a reader more. */
+const rx_dim *rx_simpler_dim(const rx_dim *a, const rx_dim *b);
 /* Requires two extents to be equal, and returns the simpler. */
 const rx_dim *rx_same_extent(rx_builder *b, const rx_node *x, int x_axis, const rx_node *y,
                              int y_axis);
@@ -49,6 +51,8 @@ void rx_check_broadcast_to(rx_builder *b, const rx_node *x, int rank, const rx_d
 rx_dtype rx_shared_dtype(const rx_node *call);
 /* The dtype attribute `name`, or `fallback` where it is null. */
 rx_dtype rx_dtype_or(const rx_node *call, const char *name, rx_dtype fallback);
+/* The dtype of a product of the first two arguments. They may differ only with `out_dtype`. */
+rx_dtype rx_product_dtype(rx_builder *b, const rx_node *call);
 /* The dimension that an integer prim argument holds, or `fallback` where it is left out. */
 const rx_dim *rx_prim_arg(rx_builder *b, const rx_node *call, size_t index, int64_t fallback);
 /* The value of a prim, or of a constant with one element, where it is known before the run. */

@@ -53,6 +53,8 @@ rx_node *rx_along_axis(rx_builder *b, rx_node *vector, int axis, int rank);
 /* `count` elements from `start`, which must all exist; `step` may be negative. */
 rx_node *rx_slice(rx_builder *b, rx_node *x, int axis, const rx_dim *start, const rx_dim *count,
                   int64_t step);
+rx_node *rx_slice_by(rx_builder *b, rx_node *x, int axis, const rx_dim *start, const rx_dim *count,
+                     const rx_dim *step);
 rx_node *rx_concat(rx_builder *b, rx_nodes tensors, int axis);
 /* int64[count]: 0, 1, 2, ... */
 rx_node *rx_iota(rx_builder *b, const rx_dim *count);

@@ -39,6 +39,24 @@ void rx_tensor_lay_out(rx_tensor *tensor, const int *axes) {
     }
 }
 
+void rx_tensor_lay_out_like(rx_tensor *tensor, const rx_tensor *model) {
+    /* An axis on which the model does not move has no say, and keeps its place. */
+    int axes[RX_MAX_RANK], places[RX_MAX_RANK], moving = 0;
+    for (int axis = 0; axis < tensor->rank; axis++) {
+        axes[axis] = axis;
+        if (model->shape[axis] == 1 || model->strides[axis] == 0)
+            continue;
+        int at = moving;
+        places[moving++] = axis;
+        for (; at > 0 &&
+               imaxabs(model->strides[axes[places[at - 1]]]) < imaxabs(model->strides[axis]);
+             at--)
+            axes[places[at]] = axes[places[at - 1]];
+        axes[places[at]] = axis;
+    }
+    rx_tensor_lay_out(tensor, axes);
+}
+
 void rx_tensor_lay_out_channels_last(rx_tensor *tensor) {
     int axes[RX_MAX_RANK] = {0};
     for (int i = 1; i < tensor->rank; i++)

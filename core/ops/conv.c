@@ -1,0 +1,152 @@
+/* Convolution. `variant` is the spatial rank, or 0 for the primitive, which has any. */
+#include "ops/epilogue.h"
+#include "ops/family.h"
+#include "ops/layout.h"
+#include "ops/window.h"
+
+typedef struct layouts {
+    rx_layout data, weight, out;
+} layouts;
+
+static layouts read_layouts(rx_builder *b, const rx_node *call, int rank) {
+    const char *image = rx_standard_layout(b, "NC", rank),
+               *filter = rx_standard_layout(b, "OI", rank);
+    if (call->op->variant == 0) {
+        rx_layout standard = rx_parse_layout(b, "", image, image);
+        return (layouts){standard, rx_parse_layout(b, "", filter, filter), standard};
+    }
+    layouts read = {.data = rx_layout_attr(b, call, "data_layout", NULL, image)};
+    read.weight = rx_layout_attr(b, call, "kernel_layout", NULL, filter);
+    read.out = rx_layout_attr(b, call, "out_layout", "data_layout", image);
+    return read;
+}
+
+static void check_channels(rx_builder *b, const rx_node *call, const layouts *in,
+                           const rx_dim *const *data, const rx_dim *const *weight) {
+    int64_t groups = rx_attr_int(call, "groups");
+    RX_REQUIRE(b, rx_cond_eq(data[1], rx_dim_mul_int(weight[1], groups)), RX_CODE_SHAPE_MISMATCH,
+               "the data's channels, %s, must equal the weight's input channels, %s%s",
+               rx_describe_standard_extent(b, call->args[0], &in->data, 1),
+               rx_describe_standard_extent(b, call->args[1], &in->weight, 1),
+               groups == 1 ? "" : rx_format(b->arena, ", times %" PRId64 " groups", groups));
+    RX_REQUIRE(b, rx_cond_eq_int(rx_dim_mod(weight[0], rx_int(b, groups)), 0),
+               RX_CODE_SHAPE_MISMATCH,
+               "the weight's output channels, %s, must divide into %" PRId64 " groups",
+               rx_describe_standard_extent(b, call->args[1], &in->weight, 0), groups);
+}
+
+static const rx_type *infer_conv(rx_builder *b, const rx_node *call) {
+    rx_dtype dtype = rx_product_dtype(b, call);
+    if (call->op->variant == 0 && !rx_has_rank(call->args[0]->type))
+        return rx_tensor_type(b->arena, dtype, RX_UNKNOWN_RANK, NULL);
+    int rank = call->op->variant ? call->op->variant : rx_spatial_rank(b, call);
+    rx_check_window(b, call, rank);
+    if (rx_attr_int(call, "groups") < 1)
+        rx_fail(b, rx_at_attr(b, "groups"), RX_CODE_INVALID_ATTRIBUTE,
+                "attribute `groups` must be at least 1, not %" PRId64, rx_attr_int(call, "groups"));
+    layouts in = read_layouts(b, call, rank);
+    const rx_dim *const *data = rx_standard_shape(b, call, 0, &in.data);
+    const rx_dim *const *weight = rx_standard_shape(b, call, 1, &in.weight);
+    const rx_dim *shape[2 + RX_MAX_SPATIAL_RANK] = {data ? data[0] : NULL,
+                                                    weight ? weight[0] : NULL};
+    if (data && weight) {
+        check_channels(b, call, &in, data, weight);
+        rx_window window = rx_window_of(call, rank);
+        for (int axis = 0; axis < rank; axis++)
+            shape[2 + axis] =
+                rx_window_places(b, call, &window, axis, data[2 + axis], weight[2 + axis], false);
+    }
+    return rx_laid_out_type(b, dtype, shape, &in.out);
+}
+
+static rx_node *legalize_conv(rx_builder *b, const rx_node *call) {
+    rx_node *data = call->args[0], *weight = call->args[1];
+    if (data->type->dtype != weight->type->dtype) {
+        data = rx_cast(b, data, call->type->dtype);
+        weight = rx_cast(b, weight, call->type->dtype);
+    } else if (call->op->variant == 0) {
+        return NULL;
+    }
+    layouts in =
+        read_layouts(b, call, call->op->variant ? call->op->variant : data->type->rank - 2);
+    data = rx_to_standard(b, data, &in.data);
+    weight = rx_to_standard(b, weight, &in.weight);
+    rx_attrs shared = rx_attrs_of(b->arena, call);
+    shared.count = rx_op_attr_count(&rx_conv_ops[0]);
+    return rx_from_standard(b, rx_emit(b, "conv", RX_ARGS(data, weight), shared), &in.out);
+}
+
+static rx_convolution convolution_of(const rx_node *call, const rx_tensor *weight) {
+    rx_convolution conv = {rx_window_of(call, weight->rank - 2), rx_attr_int(call, "groups"), 1};
+    for (int axis = 0; axis < conv.window.rank; axis++) {
+        const rx_dim *places = call->type->shape[2 + axis];
+        conv.window.size[axis] = weight->shape[2 + axis];
+        conv.output_area =
+            rx_dim_is_int(places) ? rx_checked_mul(conv.output_area, places->value) : 0;
+    }
+    return conv;
+}
+
+static const void *prepare_conv(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
+                                unsigned *out_unread) {
+    const rx_node *weight = call->args[1];
+    if (weight->kind != RX_NODE_CONST || weight->type->dtype != call->type->dtype)
+        return NULL;
+    rx_convolution conv = convolution_of(call, weight->tensor);
+    const rx_packed *packed = rx_pack_conv(cpu, arena, &conv, weight->tensor);
+    *out_unread = packed ? 1 << 1 : 0;
+    return packed;
+}
+
+static void run_conv(rx_launch *launch) {
+    const rx_tensor *weight = rx_input(launch, 1);
+    rx_convolution conv = convolution_of(launch->call, weight);
+    rx_epilogue epilogue = rx_epilogue_of(launch);
+    rx_tensor form = rx_form_of(launch, launch->call->type);
+    rx_tensor_lay_out_channels_last(&form);
+    rx_kernel_conv(launch->cpu, &conv, rx_input(launch, 0), weight, launch->prepared, &epilogue,
+                   rx_output_as(launch, &form));
+}
+
+// clang-format off
+#define OPERANDS {"data", RX_TAKES_TENSOR}, {"weight", RX_TAKES_TENSOR}
+/* These come first in every schema here, so that a call can hand them on. */
+#define SHARED_ATTRS                                                                               \
+    {"strides", RX_ATTR_INTS, RX_INTS(1)}, {"padding", RX_ATTR_INTS, RX_INTS(0)},                  \
+    {"dilation", RX_ATTR_INTS, RX_INTS(1)}, {"groups", RX_ATTR_INT, RX_INT(1)},                    \
+    {"out_dtype", RX_ATTR_DTYPE, RX_NONE}
+// clang-format on
+
+#define CONV(op_name, rank, spatial, sentence)                                                     \
+    {                                                                                              \
+        .name = (op_name), .doc = (sentence), .params = RX_PARAMS(OPERANDS),                       \
+        .attrs = RX_ATTRS(SHARED_ATTRS, {"data_layout", RX_ATTR_STRING, RX_STRING("NC" spatial)},  \
+                          {"kernel_layout", RX_ATTR_STRING, RX_STRING("OI" spatial)},              \
+                          {"out_layout", RX_ATTR_STRING, RX_NONE}),                                \
+        .variant = (rank), .infer = infer_conv, .legalize = legalize_conv                          \
+    }
+
+const rx_op rx_fused_conv = {
+    .name = "fused_conv",
+    .params = RX_PARAMS(OPERANDS, RX_EPILOGUE_PARAMS),
+    .attrs = RX_ATTRS(SHARED_ATTRS, RX_EPILOGUE_ATTRS),
+    .flags = RX_OP_INTERNAL,
+    .infer = infer_conv,
+    .prepare = prepare_conv,
+    .run = run_conv,
+};
+
+const rx_op rx_conv_ops[] = {
+    {.name = "conv",
+     .doc = "Convolves data [batch, channels, ...] with a weight [out, in, ...] over 1 to 3 axes.",
+     .params = RX_PARAMS(OPERANDS),
+     .attrs = RX_ATTRS(SHARED_ATTRS),
+     .infer = infer_conv,
+     .legalize = legalize_conv,
+     .prepare = prepare_conv,
+     .run = run_conv},
+    CONV("nn.conv1d", 1, "W", "Convolution over one axis."),
+    CONV("nn.conv2d", 2, "HW", "Convolution over two axes."),
+    CONV("nn.conv3d", 3, "DHW", "Convolution over three axes."),
+    {0},
+};

@@ -1,0 +1,33 @@
+/* The internal forms of matmul and conv that also add a bias and a residual, and apply an
+ * activation. Their arguments are the two operands, the bias and the residual. */
+#ifndef RX_OPS_EPILOGUE_H
+#define RX_OPS_EPILOGUE_H
+
+#include "ir/launch.h"
+#include "kernels/linear.h"
+
+enum { RX_EPILOGUE_BIAS = 2, RX_EPILOGUE_RESIDUAL = 3 };
+
+extern const rx_op rx_fused_matmul, rx_fused_conv;
+/* nn.attention_bias, but a wholly masked row gives NaN, as the softmax that it replaces does. */
+extern const rx_op rx_spelt_out_attention;
+
+// clang-format off
+#define RX_EPILOGUE_PARAMS                                                                         \
+    {"bias", RX_TAKES_TENSOR, 0, RX_OPTIONAL}, {"residual", RX_TAKES_TENSOR, 0, RX_OPTIONAL}
+#define RX_EPILOGUE_ATTRS                                                                          \
+    {"activation", RX_ATTR_INT, RX_INT(RX_ACTIVATION_NONE)},                                       \
+    {"low", RX_ATTR_FLOAT, RX_FLOAT(0)}, {"high", RX_ATTR_FLOAT, RX_FLOAT(0)}
+// clang-format on
+
+/* One that does nothing, for a call that is not fused. */
+static inline rx_epilogue rx_epilogue_of(const rx_launch *launch) {
+    const rx_node *call = launch->call;
+    if (!(call->op->flags & RX_OP_INTERNAL))
+        return (rx_epilogue){0};
+    return (rx_epilogue){rx_input(launch, RX_EPILOGUE_BIAS), rx_input(launch, RX_EPILOGUE_RESIDUAL),
+                         (rx_activation)rx_attr_int(call, "activation"),
+                         (float)rx_attr_float(call, "low"), (float)rx_attr_float(call, "high")};
+}
+
+#endif

@@ -1,0 +1,160 @@
+/* Operators that read elements at the positions that a tensor holds. */
+#include <math.h>
+
+#include "ops/family.h"
+
+static rx_type *unranked_like(rx_builder *b, const rx_type *x) {
+    return rx_tensor_type(b->arena, x->dtype, RX_UNKNOWN_RANK, NULL);
+}
+
+/* Picking from a shape vector, with indices that have been required to be in range. */
+static void take_values(rx_builder *b, const rx_type *x, const rx_type *indices, rx_type *result) {
+    if (!x->values || !indices->values || x->rank != 1)
+        return;
+    int64_t extent = x->shape[0]->value, count = rx_static_count(indices);
+    const rx_dim **values = RX_NEW_ARRAY(b->arena, const rx_dim *, (size_t)count);
+    for (int64_t i = 0; i < count; i++) {
+        const rx_dim *index = indices->values[i];
+        if (!rx_dim_is_int(index) || index->value < -extent || index->value >= extent)
+            return;
+        values[i] = x->values[(index->value + extent) % extent];
+    }
+    result->values = values;
+}
+
+static const rx_type *infer_take(rx_builder *b, const rx_node *call) {
+    const rx_type *x = call->args[0]->type, *indices = call->args[1]->type;
+    if (rx_attr_is_null(call, "axis") && x->rank != 1)
+        rx_fail(b, "/attrs", RX_CODE_MISSING_ATTRIBUTE,
+                "attribute `axis` is required, since %s is not a vector",
+                rx_describe_arg(b, call, 0));
+    if (rx_attr_is(call, "mode", "nan") && x->dtype && !rx_dtype_is(x->dtype, RX_FLOATS))
+        rx_fail(b, rx_at_attr(b, "mode"), RX_CODE_INVALID_DTYPE,
+                "mode \"nan\" needs a float dtype, not %s", rx_dtype_name(x->dtype));
+    int axis = rx_has_rank(x) ? rx_axis_attr(b, call, "axis", x->rank) : -1;
+    if (axis < 0 || !rx_has_rank(indices))
+        return unranked_like(b, x);
+    rx_type *result = rx_tensor_type(b->arena, x->dtype, x->rank - 1 + indices->rank, NULL);
+    for (int i = 0; i < result->rank; i++)
+        result->shape[i] = i < axis                   ? x->shape[i]
+                           : i < axis + indices->rank ? indices->shape[i - axis]
+                                                      : x->shape[i + 1 - indices->rank];
+    if (rx_attr_is(call, "mode", "fast")) {
+        rx_check_indices(b, call->args[1], -1, call->args[0], axis);
+        take_values(b, x, indices, result);
+    }
+    return result;
+}
+
+static rx_node *legalize_take(rx_builder *b, const rx_node *call) {
+    if (!rx_attr_is(call, "mode", "nan"))
+        return NULL;
+    rx_node *x = call->args[0], *indices = rx_cast(b, rx_as_tensor(b, call->args[1]), RX_INT64);
+    int axis = rx_checked_axis(call, "axis", x->type->rank);
+    rx_node *taken = rx_emit(b, "take", RX_ARGS(x, indices),
+                             RX_WITH({"axis", RX_INT(axis)}, {"mode", RX_STRING("clip")}));
+    rx_node *zero = rx_scalar_int(b, RX_INT64, 0);
+    rx_node *inside =
+        rx_map(b, "bitwise_and(greater_equal(x0, x1), less(x0, x2))",
+               RX_ARGS(indices, zero, rx_dim_tensor(b, RX_INT64, x->type->shape[axis])));
+    for (int after = axis + 1; after < x->type->rank; after++)
+        inside = rx_insert_axis(b, inside, inside->type->rank);
+    return rx_where(b, inside, taken, rx_scalar(b, x->type->dtype, NAN));
+}
+
+static void run_take(rx_launch *launch) {
+    const rx_node *call = launch->call;
+    const rx_tensor *x = rx_input(launch, 0);
+    rx_index_mode mode = rx_attr_is(call, "mode", "wrap")   ? RX_INDEX_WRAP
+                         : rx_attr_is(call, "mode", "clip") ? RX_INDEX_CLIP
+                                                            : RX_INDEX_CHECK;
+    rx_kernel_take(launch->cpu, x, rx_input(launch, 1), rx_checked_axis(call, "axis", x->rank),
+                   mode, rx_output(launch));
+}
+
+static const rx_type *infer_gather_elements(rx_builder *b, const rx_node *call) {
+    const rx_node *x = call->args[0], *indices = call->args[1];
+    rx_type *result = rx_type_like(b->arena, indices->type, x->type->dtype);
+    if (!rx_has_rank(x->type))
+        return result;
+    int axis = rx_axis_attr(b, call, "axis", x->type->rank);
+    rx_check_rank(b, call, 1, x->type->rank);
+    for (int i = 0; i < indices->type->rank; i++) {
+        if (i == axis)
+            rx_check_indices(b, indices, -1, x, axis);
+        else
+            RX_REQUIRE(b, rx_cond_le(indices->type->shape[i], x->type->shape[i]),
+                       RX_CODE_SHAPE_MISMATCH, "%s must not pass %s",
+                       rx_describe_extent(b, indices, i), rx_describe_extent(b, x, i));
+    }
+    take_values(b, x->type, indices->type, result);
+    return result;
+}
+
+static void run_gather_elements(rx_launch *launch) {
+    const rx_tensor *x = rx_input(launch, 0);
+    rx_kernel_gather_elements(launch->cpu, x, rx_input(launch, 1),
+                              rx_checked_axis(launch->call, "axis", x->rank), rx_output(launch));
+}
+
+static const rx_type *infer_gather_nd(rx_builder *b, const rx_node *call) {
+    const rx_node *x = call->args[0], *indices = call->args[1];
+    int64_t batch_rank = rx_attr_int(call, "batch_dims");
+    int outer = indices->type->rank - 1;
+    rx_check_min_rank(b, call, 1, 1);
+    if (batch_rank < 0 || (rx_has_rank(indices->type) && batch_rank > outer))
+        rx_fail(b, rx_at_attr(b, "batch_dims"), RX_CODE_INVALID_ATTRIBUTE,
+                "`batch_dims` is %" PRId64 ", but must be at least 0 and below the rank of %s",
+                batch_rank, rx_describe_arg(b, call, 1));
+    if (!rx_has_rank(x->type) || !rx_has_rank(indices->type) ||
+        !rx_dim_is_int(indices->type->shape[outer]))
+        return unranked_like(b, x->type);
+    int64_t width = indices->type->shape[outer]->value;
+    if (width > x->type->rank - batch_rank)
+        rx_fail(b, rx_at_arg(b, 1), RX_CODE_RANK_MISMATCH,
+                "%s has %" PRId64 " coordinates after %" PRId64 " batch axes, too many for %s",
+                rx_describe_arg(b, call, 1), width, batch_rank, rx_describe_arg(b, call, 0));
+    int used = (int)(batch_rank + width);
+    rx_type *result = rx_tensor_type(b->arena, x->type->dtype, outer + x->type->rank - used, NULL);
+    for (int i = 0; i < result->rank; i++)
+        result->shape[i] = i < batch_rank ? rx_same_extent(b, x, i, indices, i)
+                           : i < outer    ? indices->type->shape[i]
+                                          : x->type->shape[used + i - outer];
+    for (int column = 0; column < width; column++)
+        rx_check_indices(b, indices, column, x, (int)batch_rank + column);
+    return result;
+}
+
+static void run_gather_nd(rx_launch *launch) {
+    rx_kernel_gather_nd(launch->cpu, rx_input(launch, 0), rx_input(launch, 1),
+                        (int)rx_attr_int(launch->call, "batch_dims"), rx_output(launch));
+}
+
+const rx_op rx_gather_ops[] = {
+    {.name = "take",
+     .doc =
+         "Picks slices along an axis; in mode \"fast\" a negative index counts from the end, and "
+         "one out of range is an error.",
+     .params = RX_PARAMS({"x", RX_TAKES_TENSOR}, {"indices", RX_TAKES_OPERAND, RX_INTEGERS}),
+     .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_NONE},
+                       {"mode", RX_ATTR_STRING, RX_STRING("fast"), "fast|wrap|clip|nan"}),
+     .flags = RX_OP_UNALIGNED,
+     .infer = infer_take,
+     .legalize = legalize_take,
+     .run = run_take},
+    {.name = "gather_elements",
+     .doc = "Picks one element for each index, whose value replaces its coordinate on `axis`.",
+     .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"indices", RX_TAKES_TENSOR, RX_INTEGERS}),
+     .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(0)}),
+     .flags = RX_OP_UNALIGNED,
+     .infer = infer_gather_elements,
+     .run = run_gather_elements},
+    {.name = "gather_nd",
+     .doc = "Picks the slices whose coordinates the last axis of the indices holds.",
+     .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"indices", RX_TAKES_TENSOR, RX_INTEGERS}),
+     .attrs = RX_ATTRS({"batch_dims", RX_ATTR_INT, RX_INT(0)}),
+     .flags = RX_OP_UNALIGNED,
+     .infer = infer_gather_nd,
+     .run = run_gather_nd},
+    {0},
+};

@@ -1,0 +1,187 @@
+/* Matrix products. */
+#include "ops/epilogue.h"
+#include "ops/family.h"
+
+/* Explains a contraction that can never fit, with a hint where the other axis would. */
+static void check_contraction(rx_builder *b, const rx_node *x, const rx_node *weight, int axis) {
+    const rx_type *type = weight->type;
+    int last = x->type->rank - 1, other = type->rank - 1 - (axis == type->rank - 1);
+    const rx_dim *inner = x->type->shape[last];
+    if (other >= 0 && type->shape[other] == inner &&
+        rx_cond_is_false(rx_cond_eq(inner, type->shape[axis]))) {
+        rx_diagnostic *error =
+            rx_complain(b, rx_at_arg(b, 1), RX_CODE_SHAPE_MISMATCH, "%s must equal %s",
+                        rx_describe_extent(b, x, last), rx_describe_extent(b, weight, axis));
+        rx_hint(b->diagnostics, error,
+                "%s looks transposed: matmul takes [in, out] and linear takes "
+                "[out, in], and permute_dims swaps the axes",
+                rx_describe(b, weight));
+        rx_abandon();
+    }
+    rx_same_extent(b, x, last, weight, axis);
+}
+
+static const rx_type *infer_matmul(rx_builder *b, const rx_node *call) {
+    const rx_type *left = call->args[0]->type, *right = call->args[1]->type;
+    rx_dtype dtype = rx_product_dtype(b, call);
+    rx_check_min_rank(b, call, 0, 1);
+    rx_check_min_rank(b, call, 1, 1);
+    const rx_type *batch = rx_broadcast_type(b, dtype, (rx_nodes){call->args, 2}, 2);
+    if (!rx_has_rank(batch))
+        return batch;
+    check_contraction(b, call->args[0], call->args[1], right->rank > 1 ? right->rank - 2 : 0);
+    const rx_dim *shape[RX_MAX_RANK];
+    int rank = 0;
+    for (; rank < batch->rank; rank++)
+        shape[rank] = batch->shape[rank];
+    if (left->rank > 1)
+        shape[rank++] = left->shape[left->rank - 2];
+    if (right->rank > 1)
+        shape[rank++] = right->shape[right->rank - 1];
+    return rx_tensor_type(b->arena, dtype, rank, shape);
+}
+
+/* The kernel takes matrices of one dtype. */
+static rx_node *legalize_matmul(rx_builder *b, const rx_node *call) {
+    rx_node *left = call->args[0], *right = call->args[1];
+    if (left->type->dtype != right->type->dtype) {
+        left = rx_cast(b, left, call->type->dtype);
+        right = rx_cast(b, right, call->type->dtype);
+    }
+    left = left->type->rank == 1 ? rx_insert_axis(b, left, 0) : left;
+    right = right->type->rank == 1 ? rx_insert_axis(b, right, 1) : right;
+    if (left == call->args[0] && right == call->args[1])
+        return NULL;
+    rx_node *product = rx_emit(b, "matmul", RX_ARGS(left, right), rx_attrs_of(b->arena, call));
+    return rx_reshape(b, product, call->type->rank, call->type->shape);
+}
+
+static const void *prepare_matmul(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
+                                  unsigned *out_unread) {
+    const rx_node *right = call->args[1];
+    if (right->kind != RX_NODE_CONST || right->type->rank != 2 ||
+        right->type->dtype != call->type->dtype)
+        return NULL;
+    const rx_packed *packed = rx_pack_matmul(cpu, arena, right->tensor);
+    *out_unread = packed ? 1 << 1 : 0;
+    return packed;
+}
+
+/* All the leading axes as the rows of one matrix. */
+static rx_tensor as_rows(rx_cpu *cpu, const rx_tensor *x) {
+    int64_t shape[2] = {1, x->shape[x->rank - 1]};
+    for (int axis = 0; axis + 1 < x->rank; axis++)
+        shape[0] *= x->shape[axis];
+    rx_tensor rows;
+    if (!rx_tensor_reshape(x, 2, shape, &rows)) {
+        rx_tensor dense = rx_row_major(cpu, x, x->dtype);
+        rx_tensor_reshape(&dense, 2, shape, &rows);
+    }
+    return rows;
+}
+
+static rx_tensor with_batch_of(const rx_tensor *x, const rx_tensor *out) {
+    rx_tensor form = *out;
+    form.shape[form.rank - 2] = x->shape[x->rank - 2];
+    form.shape[form.rank - 1] = x->shape[x->rank - 1];
+    return rx_tensor_broadcast(x, form.rank, form.shape);
+}
+
+static void run_matmul(rx_launch *launch) {
+    rx_tensor left = *rx_input(launch, 0), right = *rx_input(launch, 1), out = *rx_output(launch);
+    rx_tensor residual;
+    rx_epilogue epilogue = rx_epilogue_of(launch);
+    if (right.rank == 2) {
+        left = as_rows(launch->cpu, &left);
+        out = as_rows(launch->cpu, &out);
+        if (epilogue.residual) {
+            residual = as_rows(launch->cpu, epilogue.residual);
+            epilogue.residual = &residual;
+        }
+    } else {
+        left = with_batch_of(&left, &out);
+        right = with_batch_of(&right, &out);
+    }
+    rx_kernel_matmul(launch->cpu, &left, &right, launch->prepared, &epilogue, &out);
+}
+
+static const rx_type *infer_linear(rx_builder *b, const rx_node *call) {
+    const rx_node *data = call->args[0], *weight = call->args[1];
+    rx_dtype dtype = rx_product_dtype(b, call);
+    int weight_rank = weight->type->rank;
+    rx_check_min_rank(b, call, 0, 1);
+    if (weight_rank != 1)
+        rx_check_rank(b, call, 1, 2);
+    rx_type *product = rx_tensor_type(b->arena, dtype, RX_UNKNOWN_RANK, NULL);
+    if (rx_has_rank(data->type) && rx_has_rank(weight->type)) {
+        check_contraction(b, data, weight, weight_rank - 1);
+        product =
+            rx_tensor_type(b->arena, dtype, data->type->rank + weight_rank - 2, data->type->shape);
+        if (weight_rank == 2)
+            product->shape[product->rank - 1] = weight->type->shape[0];
+    }
+    rx_node *bias = rx_arg(call, 2);
+    if (!bias)
+        return product;
+    if (dtype && bias->type->dtype && bias->type->dtype != dtype)
+        rx_fail(b, rx_at_arg(b, 2), RX_CODE_DTYPE_MISMATCH,
+                "%s must have the dtype of the product, %s", rx_describe_arg(b, call, 2),
+                rx_dtype_name(dtype));
+    return rx_broadcast_type(b, dtype,
+                             RX_ARGS(&(rx_node){.kind = RX_NODE_OP, .type = product}, bias), 0);
+}
+
+static rx_node *legalize_linear(rx_builder *b, const rx_node *call) {
+    rx_node *weight = rx_unary(b, "permute_dims", call->args[1]);
+    rx_node *product =
+        rx_emit(b, "matmul", RX_ARGS(call->args[0], weight), rx_attrs_of(b->arena, call));
+    return rx_arg(call, 2) ? rx_binary(b, "add", product, call->args[2]) : product;
+}
+
+static const rx_type *infer_outer(rx_builder *b, const rx_node *call) {
+    rx_type *result = rx_tensor_type(b->arena, rx_shared_dtype(call), 2, NULL);
+    for (size_t i = 0; i < 2; i++) {
+        rx_check_rank(b, call, i, 1);
+        result->shape[i] = rx_has_rank(call->args[i]->type) ? call->args[i]->type->shape[0] : NULL;
+    }
+    return result;
+}
+
+static rx_node *legalize_outer(rx_builder *b, const rx_node *call) {
+    return rx_binary(b, "multiply", rx_insert_axis(b, call->args[0], 1), call->args[1]);
+}
+
+const rx_op rx_fused_matmul = {
+    .name = "fused_matmul",
+    .params = RX_PARAMS({"x1", RX_TAKES_TENSOR}, {"x2", RX_TAKES_TENSOR}, RX_EPILOGUE_PARAMS),
+    .attrs = RX_ATTRS({"out_dtype", RX_ATTR_DTYPE, RX_NONE}, RX_EPILOGUE_ATTRS),
+    .flags = RX_OP_INTERNAL,
+    .infer = infer_matmul,
+    .prepare = prepare_matmul,
+    .run = run_matmul,
+};
+
+const rx_op rx_matmul_ops[] = {
+    {.name = "matmul",
+     .doc = "The matrix product, with NumPy's rules for vectors and batches.",
+     .params = RX_PARAMS({"x1", RX_TAKES_TENSOR}, {"x2", RX_TAKES_TENSOR}),
+     .attrs = RX_ATTRS({"out_dtype", RX_ATTR_DTYPE, RX_NONE}),
+     .infer = infer_matmul,
+     .legalize = legalize_matmul,
+     .prepare = prepare_matmul,
+     .run = run_matmul},
+    {.name = "linear",
+     .doc = "The data times the transpose of a weight [out, in], plus a bias.",
+     .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"weight", RX_TAKES_TENSOR},
+                         {"bias", RX_TAKES_TENSOR, 0, RX_OPTIONAL}),
+     .attrs = RX_ATTRS({"out_dtype", RX_ATTR_DTYPE, RX_NONE}),
+     .infer = infer_linear,
+     .legalize = legalize_linear},
+    {.name = "outer",
+     .doc = "The products of all pairs of elements of two vectors.",
+     .params = RX_PARAMS({"x1", RX_TAKES_TENSOR, 0, RX_SAME_DTYPE},
+                         {"x2", RX_TAKES_TENSOR, 0, RX_SAME_DTYPE}),
+     .infer = infer_outer,
+     .legalize = legalize_outer},
+    {0},
+};

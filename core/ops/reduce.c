@@ -1,0 +1,143 @@
+/* Operators that reduce axes to one element. */
+#include "ops/reduce.h"
+
+#include "ops/family.h"
+
+rx_type *rx_reduced_type(rx_builder *b, const rx_node *call, rx_dtype dtype) {
+    const rx_type *x = call->args[0]->type;
+    bool keep = rx_attr_bool(call, "keepdims");
+    if (!rx_has_rank(x))
+        return rx_tensor_type(b->arena, dtype,
+                              rx_attr_is_null(call, "axis") && !keep ? 0 : RX_UNKNOWN_RANK, NULL);
+    rx_axis_set axes = rx_axes_attr(b, call, "axis", x->rank);
+    const rx_dim *shape[RX_MAX_RANK];
+    int rank = 0;
+    for (int axis = 0; axis < x->rank; axis++)
+        if (keep || !rx_has_axis(axes, axis))
+            shape[rank++] = rx_has_axis(axes, axis) ? rx_int(b, 1) : x->shape[axis];
+    return rx_tensor_type(b->arena, dtype, rank, shape);
+}
+
+void rx_require_elements_to_reduce(rx_builder *b, const rx_node *call) {
+    const rx_node *x = call->args[0];
+    for (int axis = 0; axis < x->type->rank; axis++)
+        if (rx_has_axis(rx_checked_axes(call, "axis", x->type->rank), axis))
+            RX_REQUIRE(b, rx_cond_at_least(x->type->shape[axis], 1), RX_CODE_SHAPE_MISMATCH,
+                       "%s must not be empty", rx_describe_extent(b, x, axis));
+}
+
+typedef struct total {
+    rx_builder *b;
+    const rx_node *call;
+    rx_type *result;
+} total;
+
+static void track_total(void *argument) {
+    static const rx_dim *(*const combine[])(const rx_dim *,
+                                            const rx_dim *) = {[RX_REDUCE_SUM] = rx_dim_add,
+                                                               [RX_REDUCE_PROD] = rx_dim_mul,
+                                                               [RX_REDUCE_MAX] = rx_dim_max,
+                                                               [RX_REDUCE_MIN] = rx_dim_min};
+    const total *work = argument;
+    const rx_type *x = work->call->args[0]->type;
+    const rx_dim *value = x->values[0];
+    for (int64_t i = 1; i < rx_static_count(x); i++)
+        value = combine[work->call->op->variant](value, x->values[i]);
+    work->result->values = RX_COPY_ARRAY(work->b->arena, const rx_dim *, &value, 1);
+}
+
+static const rx_type *infer_reduce(rx_builder *b, const rx_node *call) {
+    const rx_type *x = call->args[0]->type;
+    rx_type *result = rx_reduced_type(b, call, x->dtype);
+    if (x->values && x->dtype == RX_INT64 && call->op->variant != RX_REDUCE_MEAN &&
+        rx_static_count(x) > 0 && rx_static_count(result) == 1)
+        rx_try_tracking(track_total, &(total){b, call, result});
+    return result;
+}
+
+/* The output, seen with extent 1 on the reduced axes of `x`. */
+static rx_tensor output_with_axes(rx_launch *launch, const rx_tensor *x, rx_axis_set axes) {
+    const rx_tensor *out = rx_output(launch);
+    int64_t shape[RX_MAX_RANK];
+    for (int axis = 0; axis < x->rank; axis++)
+        shape[axis] = rx_has_axis(axes, axis) ? 1 : x->shape[axis];
+    rx_tensor view = rx_tensor_of(out->dtype, x->rank, shape);
+    view.data = out->data;
+    return view;
+}
+
+static void run_reduce(rx_launch *launch) {
+    const rx_tensor *x = rx_input(launch, 0);
+    rx_axis_set axes = rx_checked_axes(launch->call, "axis", x->rank);
+    rx_tensor out = output_with_axes(launch, x, axes);
+    rx_kernel_reduce(launch->cpu, (rx_reduction)launch->call->op->variant, x, axes, &out);
+}
+
+static const rx_type *infer_arg_reduce(rx_builder *b, const rx_node *call) {
+    const rx_type *result = rx_reduced_type(b, call, RX_INT64);
+    rx_require_elements_to_reduce(b, call);
+    return result;
+}
+
+static rx_node *legalize_arg_reduce(rx_builder *b, const rx_node *call) {
+    if (!rx_attr_is_null(call, "axis"))
+        return NULL;
+    rx_node *flat = rx_unary(b, "flatten", call->args[0]);
+    rx_node *position = rx_emit(b, call->op->name, RX_ARGS(flat), RX_WITH({"axis", RX_INT(0)}));
+    return rx_reshape(b, position, call->type->rank, call->type->shape);
+}
+
+/* `variant` is 1 for the largest element. */
+static void run_arg_reduce(rx_launch *launch) {
+    const rx_tensor *x = rx_input(launch, 0);
+    int axis = rx_checked_axis(launch->call, "axis", x->rank);
+    rx_tensor out = output_with_axes(launch, x, rx_axis_range(axis, axis + 1));
+    rx_kernel_arg_reduce(launch->cpu, launch->call->op->variant, x, axis, &out);
+}
+
+static const rx_type *infer_spread(rx_builder *b, const rx_node *call) {
+    return rx_reduced_type(b, call, call->args[0]->type->dtype);
+}
+
+/* Two passes, because the mean of squares less the squared mean loses its digits. `variant` is 1
+ * for the standard deviation. */
+static rx_node *legalize_spread(rx_builder *b, const rx_node *call) {
+    rx_dtype dtype = call->type->dtype;
+    rx_node *x = rx_cast(b, call->args[0],
+                         rx_dtype_is(dtype, RX_FLOATS) ? rx_dtype_computed(dtype) : RX_FLOAT64);
+    rx_axis_set axes = rx_checked_axes(call, "axis", x->type->rank);
+    rx_node *centered = rx_binary(b, "subtract", x, rx_reduce(b, "mean", x, axes, true));
+    rx_node *variance =
+        rx_reduce(b, "mean", rx_unary(b, "square", centered), axes, rx_attr_bool(call, "keepdims"));
+    return rx_cast(b, call->op->variant ? rx_unary(b, "sqrt", variance) : variance, dtype);
+}
+
+#define REDUCTION(op_name, sentence, axis_kind, ...)                                               \
+    {                                                                                              \
+        .name = (op_name), .doc = (sentence), .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),         \
+        .attrs =                                                                                   \
+            RX_ATTRS({"axis", axis_kind, RX_NONE}, {"keepdims", RX_ATTR_BOOL, RX_FLAG(false)}),    \
+        __VA_ARGS__                                                                                \
+    }
+#define TOTAL(op_name, reduction, sentence)                                                        \
+    REDUCTION(op_name, sentence, RX_ATTR_INTS, .variant = (reduction), .infer = infer_reduce,      \
+              .run = run_reduce)
+#define POSITION(op_name, largest, sentence)                                                       \
+    REDUCTION(op_name, sentence, RX_ATTR_INT, .variant = (largest), .infer = infer_arg_reduce,     \
+              .legalize = legalize_arg_reduce, .run = run_arg_reduce)
+#define SPREAD(op_name, rooted, sentence)                                                          \
+    REDUCTION(op_name, sentence, RX_ATTR_INTS, .variant = (rooted), .infer = infer_spread,         \
+              .legalize = legalize_spread)
+
+const rx_op rx_reduce_ops[] = {
+    TOTAL("sum", RX_REDUCE_SUM, "The sum over axes."),
+    TOTAL("mean", RX_REDUCE_MEAN, "The mean over axes."),
+    TOTAL("prod", RX_REDUCE_PROD, "The product over axes."),
+    TOTAL("max", RX_REDUCE_MAX, "The largest element over axes, or NaN if there is one."),
+    TOTAL("min", RX_REDUCE_MIN, "The least element over axes, or NaN if there is one."),
+    POSITION("argmax", 1, "The first position of the largest element, or of a NaN."),
+    POSITION("argmin", 0, "The first position of the least element, or of a NaN."),
+    SPREAD("variance", 0, "The biased variance over axes."),
+    SPREAD("std", 1, "The square root of the biased variance over axes."),
+    {0},
+};
