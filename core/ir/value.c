@@ -81,6 +81,19 @@ void rx_value_release(rx_value *value) {
     }
 }
 
+static void count_fields(const rx_value *value, int depth, size_t *count) {
+    if (depth > RX_MAX_NESTING || ++*count > RX_MAX_TYPE_SIZE)
+        rx_throw(RX_CODE_LIMIT_EXCEEDED, "a tuple passes the limit of %d levels or %d fields",
+                 RX_MAX_NESTING, RX_MAX_TYPE_SIZE);
+    for (size_t i = 0; i < value->field_count; i++)
+        count_fields(value->fields[i], depth + 1, count);
+}
+
+void rx_check_value_size(const rx_value *value) {
+    size_t count = 0;
+    count_fields(value, 0, &count);
+}
+
 /* Messages need only the outline of a large tuple. */
 #define SHOWN_DEPTH 3
 #define SHOWN_FIELDS 8

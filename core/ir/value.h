@@ -43,6 +43,10 @@ rx_value *rx_value_new_shape(rx_pool *pool, int rank, const int64_t *values);
 rx_value *rx_value_retain(rx_value *value);
 void rx_value_release(rx_value *value);
 
+/* A loop can nest tuples without bound. This throws unless `value` is within the limits of a type,
+ * and so safe to walk by recursion. */
+void rx_check_value_size(const rx_value *value);
+
 /* For messages, in the notation of types: "float32[2, 3]". */
 const char *rx_value_string(rx_arena *arena, const rx_value *value);
 

@@ -103,6 +103,10 @@ static const rx_type *infer_reshape(rx_builder *b, const rx_node *call) {
     return reshaped(b, x->type, to.rank, to.shape);
 }
 
+static rx_node *legalize_reshape(rx_builder *b, const rx_node *call) {
+    return rx_attr_bool(call, "allowzero") ? NULL : legalize_as_reshape(b, call);
+}
+
 static void run_reshape(rx_launch *launch) {
     const rx_tensor *x = rx_input(launch, 0);
     rx_tensor form = rx_form_of(launch, launch->call->type), view;
@@ -228,6 +232,7 @@ const rx_op rx_reshape_ops[] = {
      .attrs = RX_ATTRS({"allowzero", RX_ATTR_BOOL, RX_FLAG(false)}),
      .flags = RX_OP_VIEW | RX_OP_UNALIGNED,
      .infer = infer_reshape,
+     .legalize = legalize_reshape,
      .run = run_reshape},
     {.name = "permute_dims",
      .doc = "Reorders the axes, or reverses them.",

@@ -39,7 +39,7 @@
 /* ---- Runs ---- */
 
 /* Nested calls, branches and loops of one run. Each level takes native stack. */
-#define RX_MAX_CALL_DEPTH 2048
+#define RX_MAX_CALL_DEPTH 4096
 /* What `print` may write in one run. */
 #define RX_MAX_PRINTED_BYTES (4 * RX_MIB)
 /* More threads than this gain nothing on one request. */
@@ -53,7 +53,8 @@
 
 /* ---- Requests ---- */
 
-/* Arrays and objects inside each other: room for RX_MAX_NESTING branches, and within cJSON's own. */
+/* Arrays and objects inside each other: room for RX_MAX_NESTING branches, and within cJSON's own.
+ */
 #define RX_MAX_JSON_DEPTH 512
 /* Values of one JSON document, tensor data aside. Each takes about 150 bytes while it is read. */
 #define RX_MAX_JSON_VALUES 16000000

@@ -1,0 +1,56 @@
+#include "passes/passes.h"
+#include "passes/rewrite.h"
+
+static void look_through(void *argument, rx_node *node) {
+    (void)argument;
+    for (size_t i = 0; i < node->arg_count; i++)
+        node->args[i] = rx_resolve(node->args[i]);
+    if (node->kind == RX_NODE_GET && node->args[0]->kind == RX_NODE_TUPLE) {
+        node->kind = RX_NODE_ALIAS;
+        node->args[0] = node->args[0]->args[node->index];
+    }
+    if (node->kind != RX_NODE_ALIAS)
+        return;
+    node->original = node->args[0];
+    if (!node->original->name && node->original->kind != RX_NODE_PARAM) {
+        node->original->name = node->name;
+        node->name = NULL;
+    }
+}
+
+static void sweep(rx_block *block, bool *used, bool keep_named) {
+    if (!block->result)
+        return;
+    block->result = rx_resolve(block->result);
+    used[block->result->id] = true;
+    for (size_t i = block->nodes.count; i-- > 0;) {
+        const rx_node *node = block->nodes.items[i];
+        used[node->id] = used[node->id] || (keep_named && node->name) || rx_has_effect(node);
+        if (!used[node->id])
+            continue;
+        for (size_t k = 0; k < rx_block_count(node); k++)
+            sweep(node->blocks[k], used, keep_named);
+        for (size_t k = 0; k < node->arg_count; k++)
+            used[node->args[k]->id] = true;
+    }
+    size_t kept = 0;
+    for (size_t i = 0; i < block->nodes.count; i++)
+        if (used[block->nodes.items[i]->id])
+            block->nodes.items[kept++] = block->nodes.items[i];
+    block->nodes.count = kept;
+}
+
+static void remove_dead_code(rx_module *module, bool keep_named) {
+    rx_walk_module(module, look_through, NULL);
+    bool *used = RX_NEW_ARRAY(module->arena, bool, module->node_count);
+    for (size_t i = 0; i < module->functions.count; i++)
+        sweep(&module->functions.items[i]->body, used, keep_named);
+}
+
+void rx_remove_dead_code(rx_module *module) {
+    remove_dead_code(module, false);
+}
+
+void rx_remove_unnamed_dead_code(rx_module *module) {
+    remove_dead_code(module, true);
+}

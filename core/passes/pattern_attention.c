@@ -1,0 +1,97 @@
+/* Attention as exporters spell it: softmax(scale * (q k) + bias) v, on [batch, heads, rows,
+ * columns].
+ */
+#include <math.h>
+
+#include "ops/checks.h"
+#include "ops/compose.h"
+#include "ops/epilogue.h"
+#include "passes/patterns.h"
+
+typedef struct spelling {
+    rx_builder *b;
+    const rx_uses *uses;
+    double scale;
+} spelling;
+
+/* What `node` is a constant multiple of. The constant goes into the scale. */
+static rx_node *without_scale(spelling *found, rx_node *node) {
+    rx_node *inner;
+    double constant;
+    while (rx_is_only_use(found->uses, found->b, node)) {
+        if (rx_match_with_constant(node, RX_SCALAR_MULTIPLY, &inner, &constant))
+            found->scale *= constant;
+        else if (rx_match_with_constant(node, RX_SCALAR_DIVIDE, &inner, &constant))
+            found->scale /= constant;
+        else
+            break;
+        node = inner;
+    }
+    return node;
+}
+
+static const rx_node *private_call(const spelling *found, const rx_node *node, const char *name) {
+    return rx_is_only_use(found->uses, found->b, node) ? rx_as_call(node, name) : NULL;
+}
+
+static const rx_node *scaled_product(spelling *found, rx_node *node) {
+    found->scale = 1;
+    return private_call(found, without_scale(found, node), "matmul");
+}
+
+/* The product of queries and keys inside `scores`, or NULL. */
+static const rx_node *find_product(spelling *found, rx_node *scores, rx_node **out_bias) {
+    rx_node *operands[3];
+    if (!rx_is_only_use(found->uses, found->b, scores) ||
+        rx_single_step(scores, operands) != RX_SCALAR_ADD)
+        return scaled_product(found, scores);
+    for (int side = 0; side < 2; side++) {
+        const rx_node *product = scaled_product(found, operands[side]);
+        *out_bias = operands[1 - side];
+        if (product && rx_same_shape(product->type, scores->type) &&
+            (*out_bias)->type->kind == RX_TYPE_TENSOR)
+            return product;
+    }
+    return NULL;
+}
+
+static bool has_batch_of(const rx_node *operand, const rx_node *result) {
+    const rx_type *own = operand->type, *whole = result->type;
+    bool same = own->rank == whole->rank && own->dtype == whole->dtype;
+    for (int axis = 0; same && axis < own->rank - 2; axis++)
+        same = own->shape[axis] == whole->shape[axis];
+    return same;
+}
+
+/* Without a batch axis, the one leading axis counts as the heads. */
+static rx_node *sequence_first(rx_builder *b, rx_node *x, int sequence_axis) {
+    while (x->type->rank < 4)
+        x = rx_insert_axis(b, x, 0);
+    return rx_move_axis(b, x, sequence_axis, 1);
+}
+
+rx_node *rx_recognize_attention(rx_builder *b, const rx_uses *uses, const rx_node *node) {
+    spelling found = {b, uses};
+    const rx_node *softmax =
+        rx_as_call(node, "matmul") ? private_call(&found, node->args[0], "nn.softmax") : NULL;
+    int rank = node->type->rank;
+    if (!softmax || rank > 4 || rx_checked_axis(softmax, "axis", softmax->type->rank) != rank - 1)
+        return NULL;
+    rx_node *bias = NULL, *value = node->args[1];
+    const rx_node *product = find_product(&found, softmax->args[0], &bias);
+    if (!product)
+        return NULL;
+    rx_node *query = without_scale(&found, product->args[0]);
+    rx_node *key = without_scale(&found, product->args[1]);
+    if (!has_batch_of(query, node) || !has_batch_of(key, node) || !has_batch_of(value, node) ||
+        product->type->dtype != node->type->dtype || !isnormal(found.scale))
+        return NULL;
+
+    query = sequence_first(b, query, 2);
+    key = sequence_first(b, key, 3);
+    value = sequence_first(b, value, 2);
+    rx_call_parts parts = {RX_ARGS(query, key, value, bias),
+                           RX_WITH({"scale", RX_FLOAT(found.scale)})};
+    rx_node *attended = rx_move_axis(b, rx_build_op(b, &rx_spelt_out_attention, parts), 1, 2);
+    return rx_reshape(b, attended, rank, node->type->shape);
+}

@@ -1,0 +1,80 @@
+#include "passes/patterns.h"
+
+#include "ops/checks.h"
+#include "ops/compose.h"
+#include "passes/passes.h"
+
+rx_node *rx_as_call(const rx_node *node, const char *name) {
+    rx_node *call = rx_resolve(node);
+    return rx_is_call_of(call, name) && !rx_call_is_open(call) ? call : NULL;
+}
+
+const rx_expression *rx_map_expression(const rx_node *node) {
+    const rx_node *map = rx_as_call(node, "map");
+    return map ? rx_attr_of(map, "expression")->expression : NULL;
+}
+
+rx_scalar_op rx_single_step(const rx_node *node, rx_node *out_operands[3]) {
+    const rx_expression *expression = rx_map_expression(node);
+    if (!expression || expression->step_count != 1)
+        return RX_SCALAR_COUNT;
+    const rx_scalar_step *step = expression->steps;
+    unsigned used = 0;
+    for (int k = 0; k < rx_scalar_infos[step->op].operand_count; k++) {
+        out_operands[k] = rx_resolve(node)->args[step->operands[k]];
+        used |= 1U << step->operands[k];
+    }
+    /* An input that the step does not read still takes part in broadcasting. */
+    return used + 1 == 1U << expression->input_count ? step->op : RX_SCALAR_COUNT;
+}
+
+bool rx_same_shape(const rx_type *a, const rx_type *b) {
+    bool same = a->kind == b->kind && a->rank == b->rank;
+    for (int axis = 0; same && axis < a->rank; axis++)
+        same = a->shape[axis] == b->shape[axis];
+    return same;
+}
+
+bool rx_match_with_constant(const rx_node *node, rx_scalar_op op, rx_node **out_x,
+                            double *out_constant) {
+    rx_node *operands[3];
+    if (rx_single_step(node, operands) != op)
+        return false;
+    bool commutes = op == RX_SCALAR_ADD || op == RX_SCALAR_MULTIPLY || op == RX_SCALAR_MAXIMUM ||
+                    op == RX_SCALAR_MINIMUM;
+    for (int side = 0; side <= commutes; side++) {
+        if (rx_constant_number(operands[1 - side], out_constant) &&
+            rx_same_shape(operands[side]->type, node->type)) {
+            *out_x = operands[side];
+            return true;
+        }
+    }
+    return false;
+}
+
+static rx_node *expand_power(rx_builder *b, const rx_node *node) {
+    rx_node *x;
+    double exponent;
+    if (!rx_match_with_constant(node, RX_SCALAR_POWER, &x, &exponent) ||
+        (exponent != 2 && exponent != 3))
+        return NULL;
+    rx_node *square = rx_map(b, "multiply(x0, x0)", RX_ARGS(x));
+    return exponent == 2 ? square : rx_map(b, "multiply(x0, x1)", RX_ARGS(square, x));
+}
+
+static void recognize(rx_builder *b, void *uses, rx_node *node) {
+    if (node->kind != RX_NODE_OP || !rx_dtype_is(node->type->dtype, RX_FLOATS))
+        return;
+    rx_node *replacement = expand_power(b, node);
+    replacement = replacement ? replacement : rx_recognize_activation(b, node);
+    replacement = replacement ? replacement : rx_recognize_normalization(b, uses, node);
+    replacement = replacement ? replacement : rx_recognize_attention(b, uses, node);
+    if (replacement)
+        rx_replace_node(b, node, replacement);
+}
+
+void rx_recognize_patterns(rx_module *module, rx_diagnostics *diagnostics) {
+    rx_remove_dead_code(module);
+    rx_uses uses = rx_count_uses(module);
+    rx_rewrite_module(module, diagnostics, recognize, &uses);
+}

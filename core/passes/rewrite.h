@@ -1,0 +1,31 @@
+/* What the passes share: walking a module with a builder, and knowing who uses what. */
+#ifndef RX_PASSES_REWRITE_H
+#define RX_PASSES_REWRITE_H
+
+#include "ir/builder.h"
+
+/* Sees each node in order. What it emits goes before that node, and has the same origin. */
+typedef void rx_rewrite_node(rx_builder *b, void *argument, rx_node *node);
+/* A visit that fails is reported at its node, and the pass gives up. */
+void rx_rewrite_module(rx_module *module, rx_diagnostics *diagnostics, rx_rewrite_node *visit,
+                       void *argument);
+
+/* Makes `node` another name for `replacement`. It keeps its own type, and the symbols that it
+ * defines, so the nodes after it see no change. */
+void rx_replace_node(rx_builder *b, rx_node *node, rx_node *replacement);
+
+/* rx_remove_dead_code, but whatever has a name stays. */
+void rx_remove_unnamed_dead_code(rx_module *module);
+
+/* A census, which a pass keeps up to date itself where it needs to. */
+typedef struct rx_uses {
+    size_t node_count;
+    size_t *counts;          /* by node id */
+    const rx_block **blocks; /* where each node is */
+} rx_uses;
+
+rx_uses rx_count_uses(const rx_module *module);
+/* Whether `node` is in the builder's block and has one use. A node made since the census has. */
+bool rx_is_only_use(const rx_uses *uses, const rx_builder *b, const rx_node *node);
+
+#endif
