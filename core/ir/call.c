@@ -53,7 +53,7 @@ rx_node *rx_build_op(rx_builder *b, const rx_op *op, rx_call_parts parts) {
     const rx_node *outer = b->call;
     b->call = call;
     bool valid = rx_check_args(b, call);
-    if (!rx_read_attrs(b, call, parts.attrs) || !valid)
+    if (!rx_check_attrs(b, call, parts.attrs) || !valid)
         rx_abandon();
     read_sinfo_args(b, call, parts);
     if (op->flags & RX_OP_IMPURE)

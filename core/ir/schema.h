@@ -7,7 +7,7 @@
 /* Both report every fault that they find, and return false if there was one. */
 bool rx_check_args(rx_builder *b, const rx_node *call);
 /* Fills `call->attrs`, with the defaults for those that are not given. */
-bool rx_read_attrs(rx_builder *b, rx_node *call, rx_attrs given);
+bool rx_check_attrs(rx_builder *b, rx_node *call, rx_attrs given);
 
 /* "a float", "an integer or bool" */
 const char *rx_dtype_class_name(unsigned classes);

@@ -110,7 +110,7 @@ static size_t position_of(const rx_op *op, size_t count, const char *name) {
     return index;
 }
 
-bool rx_read_attrs(rx_builder *b, rx_node *call, rx_attrs given) {
+bool rx_check_attrs(rx_builder *b, rx_node *call, rx_attrs given) {
     const rx_op *op = call->op;
     size_t count = rx_op_attr_count(op);
     rx_attr *attrs = RX_NEW_ARRAY(b->arena, rx_attr, count);
