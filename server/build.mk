@@ -2,7 +2,7 @@ SERVER_PACKAGES := libmicrohttpd libuv libcjson gnutls libseccomp
 SERVER_LIBS = $(shell $(PKG_CONFIG) --libs $(SERVER_PACKAGES))
 SERVER_OBJECTS := $(call objects_of,$(call sources_in,server))
 
-all: $(if $(wildcard core/runtime/*.c),$(BUILD)/relaxd,$(SERVER_OBJECTS))
+all: $(BUILD)/relaxd
 
 $(BUILD)/obj/server/%.o: LOCAL_FLAGS += -Iserver
 
