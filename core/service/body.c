@@ -1,5 +1,61 @@
+/* From the bytes and headers of a request to its bundle. */
+#include <string.h>
+
+#include "formats/encodings.h"
+#include "formats/tensor_files.h"
 #include "service/job.h"
 
+static bool is_compressed(const rx_request *request) {
+    const char *coding = rx_request_header(request, "Content-Encoding");
+    if (!coding || !*coding || strcasecmp(coding, "identity") == 0)
+        return rx_is_gzip(request->body);
+    if (strcasecmp(coding, "gzip") != 0 && strcasecmp(coding, "x-gzip") != 0 &&
+        strcasecmp(coding, "deflate") != 0)
+        rx_throw(RX_CODE_INVALID_REQUEST, "the Content-Encoding `%s` is neither gzip nor deflate",
+                 coding);
+    return request->body.size > 0;
+}
+
+/* A plain form field with the name of an option, as in `curl -F trace=true`. */
+static bool is_option_field(const rx_part *part) {
+    return !part->file_name && rx_is_option(part->name) && strcmp(part->name, "module") != 0 &&
+           !memchr(part->content.data, '\0', part->content.size);
+}
+
+static void unpack_form(rx_job *job, rx_parts form) {
+    rx_parts parts = {0};
+    for (size_t i = 0; i < form.count; i++) {
+        const rx_part *part = &form.items[i];
+        if (is_option_field(part))
+            RX_PUSH(&job->arena, &job->query,
+                    (rx_pair){part->name,
+                              rx_string_copy(&job->arena, part->content.data, part->content.size)});
+        else
+            RX_PUSH(&job->arena, &parts, *part);
+    }
+    rx_unpack_parts(&job->bundle, &job->arena, parts, &job->diagnostics);
+}
+
 void rx_unpack_request(rx_job *job) {
-    rx_unpack_body(&job->bundle, &job->arena, job->request->body, &job->diagnostics);
+    const rx_request *request = job->request;
+    rx_arena *arena = &job->arena;
+    for (size_t i = 0; i < request->options.count; i++)
+        RX_PUSH(arena, &job->query, request->options.items[i]);
+
+    size_t limit = (size_t)job->service->settings[RX_SETTING_BODY_BYTES];
+    rx_bytes body = request->body;
+    if (body.size > limit)
+        rx_throw(RX_CODE_BODY_TOO_LARGE, "the body passes the limit of %zu bytes", limit);
+    if (is_compressed(request))
+        body = rx_inflate(arena, body, limit);
+
+    const char *type = rx_request_header(request, "Content-Type");
+    bool claims_parts = type && strncasecmp(type, "multipart/", strlen("multipart/")) == 0;
+    if (rx_is_multipart(body) ||
+        (claims_parts && body.size && memmem(body.data, body.size, "\n--", 3)))
+        unpack_form(job, rx_read_multipart(arena, body, claims_parts ? type : NULL));
+    else if (rx_looks_like_npy(body) || rx_looks_like_safetensors(body))
+        RX_PUSH(arena, &job->bundle.files, (rx_part){.name = "", .content = body});
+    else
+        rx_unpack_body(&job->bundle, arena, body, &job->diagnostics);
 }

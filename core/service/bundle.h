@@ -26,4 +26,7 @@ void rx_unpack_body(rx_bundle *bundle, rx_arena *arena, rx_bytes body, rx_diagno
 void rx_unpack_parts(rx_bundle *bundle, rx_arena *arena, rx_parts parts,
                      rx_diagnostics *diagnostics);
 
+/* Throws, naming what they are, for bytes that are often sent by mistake where text is wanted. */
+void rx_reject_foreign_file(rx_arena *arena, rx_bytes bytes);
+
 #endif

@@ -1,6 +1,8 @@
 #include <string.h>
 
+#include "formats/encodings.h"
 #include "formats/json/values.h"
+#include "formats/tensor_files.h"
 #include "service/run.h"
 
 typedef struct gathering {
@@ -12,6 +14,7 @@ typedef struct gathering {
 
     /* The one that is being read. */
     const rx_json *json;
+    const rx_part *part;
     size_t index;
 } gathering;
 
@@ -67,6 +70,62 @@ static void gather_json(gathering *work, const rx_json *inputs) {
     }
 }
 
+/* The file's own bytes serve where kernels can read them as they lie. */
+static void take_tensor(gathering *work, const rx_tensor *tensor) {
+    rx_arena *arena = &work->job->arena;
+    rx_value *value = work->values[work->index] = RX_NEW(arena, rx_value);
+    bool is_prim =
+        work->params->items[work->index]->type->kind == RX_TYPE_PRIM && tensor->rank == 0;
+    value->kind = is_prim ? RX_VALUE_PRIM : RX_VALUE_TENSOR;
+    value->tensor = *tensor;
+    size_t size = rx_tensor_bytes(tensor);
+    if (!rx_tensor_is_aligned(tensor))
+        value->tensor.data = memcpy(rx_arena_buffer(arena, size), tensor->data, size);
+}
+
+/* A part is a .npy file, safetensors with any number of inputs, or a value in JSON. A whole body
+ * has no name, and is for the first parameter. */
+static void read_part(void *argument) {
+    gathering *work = argument;
+    rx_job *job = work->job;
+    rx_bytes content = work->part->content;
+    const char *name = work->part->name;
+    if (rx_looks_like_safetensors(content)) {
+        rx_named_tensors tensors = rx_read_safetensors(&job->arena, content, &job->diagnostics);
+        bool named_by_part = tensors.count == 1 && rx_table_get(&work->by_name, name);
+        for (size_t i = 0; i < tensors.count; i++)
+            if (claim(work, named_by_part ? name : tensors.items[i].name, NULL))
+                take_tensor(work, &tensors.items[i].tensor);
+        return;
+    }
+    if (!claim(work, *name || work->params->count == 0 ? name : work->params->items[0]->name, NULL))
+        return;
+    if (rx_looks_like_npy(content)) {
+        rx_tensor tensor = rx_read_npy(&job->arena, content);
+        take_tensor(work, &tensor);
+    } else {
+        rx_reject_foreign_file(&job->arena, content);
+        work->json =
+            rx_json_parse(&job->arena, rx_text_as_utf8(&job->arena, content), &job->diagnostics);
+        read_json_input(work);
+    }
+}
+
+static void gather_parts(gathering *work) {
+    rx_job *job = work->job;
+    rx_parts parts = rx_unused_files(job);
+    for (size_t i = 0; i < parts.count; i++) {
+        size_t first = job->diagnostics.list.count;
+        work->part = &parts.items[i];
+        rx_attempt(&job->diagnostics, NULL, read_part, work);
+        for (size_t j = first; *work->part->name && j < job->diagnostics.list.count; j++) {
+            rx_diagnostic *error = job->diagnostics.list.items[j];
+            error->message =
+                rx_format(&job->arena, "in the part `%s`: %s", work->part->name, error->message);
+        }
+    }
+}
+
 /* One that a misspelt name was meant for is not reported again. */
 static void report_missing(gathering *work) {
     rx_job *job = work->job;
@@ -101,8 +160,16 @@ rx_value **rx_gather_inputs(rx_job *job) {
                       .offered = RX_NEW_ARRAY(&job->arena, bool, params->count)};
     for (size_t i = 0; i < params->count; i++)
         rx_table_set(&work.by_name, &job->arena, params->items[i]->name, &params->items[i]);
+    const char *word = rx_json_string(job->options.inputs);
+    if (word && strcmp(word, "random") == 0) {
+        rx_reject_unused_files(job);
+        rx_stop_on_error(job);
+        rx_make_random_inputs(job, work.values);
+        return work.values;
+    }
     if (job->options.inputs)
         gather_json(&work, job->options.inputs);
+    gather_parts(&work);
     report_missing(&work);
     rx_stop_on_error(job);
     return work.values;

@@ -66,11 +66,19 @@ void rx_put_program(rx_job *job, rx_text *out) {
         rx_print_module(out, &job->cpu, rx_job_module(job));
 }
 
+const char *rx_put_graph(rx_job *job, rx_text *out) {
+    if (job->format != RX_REPLY_GRAPHVIZ)
+        return NULL;
+    rx_print_graph(out, &job->cpu, rx_job_module(job));
+    return "text/vnd.graphviz; charset=utf-8";
+}
+
 /* ---- infer ---- */
 
 static void infer(rx_job *job) {
     rx_identify_model(job);
     rx_load_model(job);
+    rx_reject_unused_files(job);
 }
 
 static void put_inference(rx_job *job, rx_text *out) {
@@ -82,7 +90,8 @@ static void print_inference(rx_job *job, rx_text *out) {
         rx_print_module(out, &job->cpu, rx_job_module(job));
 }
 
-const rx_service_action rx_infer_action = {"infer", infer, put_inference, print_inference};
+const rx_service_action rx_infer_action = {"infer", infer, put_inference, print_inference,
+                                           rx_put_graph};
 
 /* ---- legalize ---- */
 
@@ -96,4 +105,5 @@ static void legalize(rx_job *job) {
         rx_report_unlegalized(module, &job->diagnostics);
 }
 
-const rx_service_action rx_legalize_action = {"legalize", legalize, rx_put_module, rx_put_program};
+const rx_service_action rx_legalize_action = {"legalize", legalize, rx_put_module, rx_put_program,
+                                              rx_put_graph};

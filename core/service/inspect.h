@@ -13,5 +13,6 @@ void rx_put_functions(rx_job *job, rx_text *out, bool with_bindings);
 /* The writers of an action that rewrites the module: the member `module`, and the same as text. */
 void rx_put_module(rx_job *job, rx_text *out);
 void rx_put_program(rx_job *job, rx_text *out);
+const char *rx_put_graph(rx_job *job, rx_text *out);
 
 #endif

@@ -45,6 +45,7 @@ typedef struct rx_job {
     int64_t started; /* on the clock of rx_now_nanos */
     rx_reply_format format;
 
+    RX_VECTOR(rx_pair) query; /* with the plain fields of a form */
     rx_bundle bundle;
     rx_options options;
     rx_model *model;
@@ -59,6 +60,9 @@ typedef struct rx_service_action {
     void (*perform)(rx_job *job);
     void (*put_json)(rx_job *job, rx_text *out);
     void (*put_text)(rx_job *job, rx_text *out);
+    /* May be NULL. Writes a success in the job's format and returns the content type; or writes
+     * nothing and returns NULL, for JSON. */
+    const char *(*put_file)(rx_job *job, rx_text *out);
 } rx_service_action;
 
 extern const rx_service_action rx_infer_action, rx_legalize_action, rx_run_action, rx_ops_action,

@@ -57,9 +57,6 @@ static void open_stored(rx_job *job, rx_bundle *out_bundle) {
     rx_unpack_body(out_bundle, model->arena, model->content, &job->diagnostics);
     rx_json_reader reader = {model->arena, &job->diagnostics, NULL, RX_CODE_INVALID_REQUEST};
     rx_read_options_from(&reader, out_bundle->envelope, &model->stored);
-    if (job->bundle.weights.data)
-        rx_throw(RX_CODE_INVALID_REQUEST,
-                 "`weights` go with the module when it is uploaded, not with a stored `model`");
 }
 
 void rx_release_model(rx_model *model) {
@@ -127,6 +124,12 @@ void rx_load_model(rx_job *job) {
     if (*job->id && strcmp(entry, entry_name(model->stored.function)) != 0) {
         model->stored = (rx_options){0};
         bundle.weights = (rx_bytes){0};
+    }
+
+    if (*job->id && job->bundle.weights.data) {
+        if (bundle.weights.data)
+            rx_throw(RX_CODE_INVALID_REQUEST, "the stored model has its `weights` already");
+        bundle.weights = job->bundle.weights;
     }
 
     rx_additions *additions = rx_gather_additions(job, &bundle);

@@ -45,6 +45,10 @@ static const rx_json **slot_of(const rx_options *options, const struct option *o
     return (const rx_json **)((const char *)options + option->offset);
 }
 
+bool rx_is_option(const char *name) {
+    return find_option(name) != NULL;
+}
+
 int64_t rx_option_int(const rx_json *option, int64_t fallback) {
     int64_t value;
     return rx_json_to_int(option, &value) ? value : fallback;
@@ -190,7 +194,7 @@ static void put_scalar(rx_job *job, rx_text *out, const rx_pair *pair, option_fo
 
 /* Writes the member for the parameter `first`, and for the later ones of its name. */
 static void put_parameter(rx_job *job, rx_text *out, size_t first) {
-    const rx_pair *pairs = job->request->options.items;
+    const rx_pair *pairs = job->query.items;
     const struct option *option = find_option(pairs[first].name);
     option_form form = option ? option->form : STRING;
     bool repeats = form == STRINGS || form == NAMES || form == OBJECT;
@@ -199,7 +203,7 @@ static void put_parameter(rx_job *job, rx_text *out, size_t first) {
         rx_json_open(out, form == OBJECT ? '{' : '[');
     else
         put_scalar(job, out, &pairs[first], form);
-    for (size_t i = first; option && i < job->request->options.count; i++) {
+    for (size_t i = first; option && i < job->query.count; i++) {
         if (strcmp(pairs[i].name, option->name) != 0)
             continue;
         if (repeats)
@@ -215,8 +219,8 @@ static const rx_json *query_as_json(rx_job *job) {
     rx_text out = {.arena = &job->arena};
     rx_table seen = {0};
     rx_json_open(&out, '{');
-    for (size_t i = 0; i < job->request->options.count; i++) {
-        const char *name = job->request->options.items[i].name;
+    for (size_t i = 0; i < job->query.count; i++) {
+        const char *name = job->query.items[i].name;
         if (!rx_table_get(&seen, name))
             put_parameter(job, &out, i);
         rx_table_set(&seen, &job->arena, name, name);
@@ -294,7 +298,7 @@ void rx_read_job_options(rx_job *job) {
     rx_options *options = &job->options;
     rx_read_options_from(&reader, job->bundle.envelope, options);
     const rx_json *module = options->module;
-    if (job->request->options.count)
+    if (job->query.count)
         read_members(&reader, query_as_json(job), "the query", options);
     if (options->module != module)
         rx_json_fail(&reader, options->module, "a module goes in the body, not in the query");

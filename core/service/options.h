@@ -30,6 +30,7 @@ void rx_read_job_options(struct rx_job *job);
 /* Text that is the same for options under which a model compiles to the same program. */
 const char *rx_compilation_key(rx_arena *arena, const rx_options *options);
 
+bool rx_is_option(const char *name);
 int64_t rx_option_int(const rx_json *option, int64_t fallback);
 /* Whether `name` matches a key in which `*` stands for any run of characters. */
 bool rx_name_matches(const char *pattern, const char *name);

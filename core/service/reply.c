@@ -52,6 +52,10 @@ const char *rx_put_reply(rx_job *job, rx_text *out, bool whole) {
         put_text_reply(job, out, whole);
         return "text/plain; charset=utf-8";
     }
+    bool may_be_file = whole && job->action->put_file && rx_job_is_sound(job);
+    const char *content_type = may_be_file ? job->action->put_file(job, out) : NULL;
+    if (content_type)
+        return content_type;
     put_json_reply(job, out, whole);
     return "application/json";
 }

@@ -19,10 +19,11 @@ static void note_conditions(rx_model *model) {
 static void prepare_program(rx_job *job) {
     rx_identify_model(job);
     const char *key = NULL;
-    if (*job->id) {
+    /* Weights in the request are gone with it, so what is compiled with them cannot be kept. */
+    if (*job->id && !job->bundle.weights.data) {
         key =
             rx_format(&job->arena, "%s%s", job->id, rx_compilation_key(&job->arena, &job->options));
-        if (!job->bundle.weights.data && rx_cache_fetch(job, key))
+        if (rx_cache_fetch(job, key))
             return;
     }
     rx_load_model(job);
@@ -72,8 +73,14 @@ static void run(rx_job *job) {
     job->service->pool.limit = 0;
 }
 
-/* The names of the result's fields, or NULL. */
-static const char *const *field_names(const rx_job *job) {
+const char *rx_result_name(const rx_job *job) {
+    const rx_function *entry = job->model->entry;
+    if (job->options.stop_at)
+        return rx_json_string(job->options.stop_at);
+    return entry->output_count == 1 ? entry->output_names[0] : "result";
+}
+
+const char *const *rx_result_field_names(const rx_job *job) {
     const rx_function *entry = job->model->entry;
     return entry->output_count > 1 && !job->options.stop_at ? entry->output_names : NULL;
 }
@@ -102,7 +109,8 @@ static void put_run(rx_job *job, rx_text *out) {
     if (!report->result)
         return;
     rx_json_key(out, "result");
-    rx_json_put_value(out, &job->cpu, report->result, field_names(job), rx_wants_base64(job));
+    rx_json_put_value(out, &job->cpu, report->result, rx_result_field_names(job),
+                      rx_wants_base64(job));
     rx_json_open_member(out, "timing", '{');
     rx_json_double_member(out, "compile_ms", millis_of(report->compile_nanos));
     rx_json_double_member(out, "run_ms", millis_of(report->run_nanos));
@@ -123,10 +131,9 @@ static void print_run(rx_job *job, rx_text *out) {
     rx_print_observation(report->observation, out);
     if (!report->result)
         return;
-    const char *label = job->options.stop_at ? rx_json_string(job->options.stop_at) : "result";
-    rx_print_value(out, label, report->result, field_names(job));
+    rx_print_value(out, rx_result_name(job), report->result, rx_result_field_names(job));
     rx_text_printf(out, "\nran in %.3f ms, after %.3f ms of compiling\n",
                    millis_of(report->run_nanos), millis_of(report->compile_nanos));
 }
 
-const rx_service_action rx_run_action = {"run", run, put_run, print_run};
+const rx_service_action rx_run_action = {"run", run, put_run, print_run, rx_put_result_file};

@@ -17,6 +17,14 @@ typedef struct rx_run_report {
 /* One value for each parameter of the entry. Reports every fault, and then throws. */
 rx_value **rx_gather_inputs(rx_job *job);
 
+/* Fills `values`, one for each parameter, and the symbols of the job's report. */
+void rx_make_random_inputs(rx_job *job, rx_value **values);
+
+const char *rx_result_name(const rx_job *job);
+/* NULL unless the result is a tuple of named outputs. */
+const char *const *rx_result_field_names(const rx_job *job);
+const char *rx_put_result_file(rx_job *job, rx_text *out);
+
 static inline bool rx_wants_base64(const rx_job *job) {
     return job->options.encoding && *rx_json_string(job->options.encoding) == 'b';
 }

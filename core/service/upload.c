@@ -99,4 +99,4 @@ static void print_signatures(rx_job *job, rx_text *out) {
 
 const rx_service_action rx_upload_action = {"upload", upload, put_signatures, print_signatures};
 const rx_service_action rx_describe_action = {"describe", describe, put_signatures,
-                                              print_signatures};
+                                              print_signatures, rx_put_graph};

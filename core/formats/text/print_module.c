@@ -65,7 +65,7 @@ static void print_const(printer *p, const rx_json *json, const rx_json *tensor) 
     rx_text_printf(p->out, "const(%s", rx_json_string(rx_json_get(tensor, "dtype")));
     rx_print_dims(p->out, shape);
     if (data || base64) {
-        rx_text_add(p->out, ", ");
+        rx_text_add(p->out, base64 ? ", base64 " : ", ");
         rx_print_json(p->out, base64 ? base64 : shape->count ? data : rx_json_first(data));
     }
     rx_text_add(p->out, ")");

@@ -11,6 +11,14 @@
 #include "ir/value.h"
 #include "kernels/cpu.h"
 
+/* Whether `text` starts as a printed program does. */
+bool rx_looks_like_program(rx_bytes text);
+/* The JSON form of a printed program, whose diagnostics point into `text`. Reports a syntax error
+ * and throws. */
+const rx_json *rx_translate_program(rx_arena *arena, rx_bytes text, rx_diagnostics *diagnostics);
+
+/* The data flow in Graphviz's language, with struct info on the edges. */
+void rx_print_graph(rx_text *out, rx_cpu *cpu, const rx_module *module);
 void rx_print_module(rx_text *out, rx_cpu *cpu, const rx_module *module);
 void rx_print_signature(rx_text *out, const rx_function *function);
 /* `names` are those of a tuple's fields, or NULL. A large tensor is cut to its corners. */
