@@ -46,6 +46,8 @@ bool rx_is_call_of(const rx_node *node, const char *op_name) {
 }
 
 bool rx_call_is_open(const rx_node *call) {
+    if (call->op->flags & RX_OP_AWAITS_VALUES)
+        return call->type->kind != RX_TYPE_OBJECT;
     bool closed = rx_type_is_closed(call->type);
     for (size_t i = 0; closed && i < call->arg_count; i++)
         closed = rx_type_is_closed(call->args[i]->type);

@@ -58,6 +58,9 @@ typedef enum rx_op_flags {
     RX_OP_NO_FOLD = 64,        /* is not evaluated at compile time */
     RX_OP_INTERNAL = 128,      /* made by the optimizer alone, and not in the registry */
     RX_OP_TAKES_DTENSOR = 256, /* a dtensor passes where it asks for a tensor */
+    /* Needs the values of its arguments, so a call is open whatever its types. Once it has them,
+       its infer hook gives `object`, and that closes it. */
+    RX_OP_AWAITS_VALUES = 1 << 16,
 } rx_op_flags;
 
 typedef struct rx_op {

@@ -15,23 +15,38 @@ typedef struct open_call {
     const rx_node *call;
     rx_value *const *args;
     rx_arena arena;
+    rx_table lenders; /* the tensors among the arguments, by the address of their data */
     rx_value *result;
 } open_call;
 
+static void list_lenders(open_call *work, rx_value *const *values, size_t count) {
+    for (size_t i = 0; i < count; i++) {
+        if (values[i]->kind == RX_VALUE_TUPLE)
+            list_lenders(work, values[i]->fields, values[i]->field_count);
+        else if (values[i]->kind == RX_VALUE_TENSOR && values[i]->buffer)
+            rx_table_set_address(&work->lenders, &work->arena, values[i]->tensor.data, values[i]);
+    }
+}
+
 /* A reference to an equal value that borrows nothing from the module that made it. */
-static rx_value *detached(rx_cpu *cpu, rx_value *value) {
+static rx_value *detached(const open_call *work, rx_value *value) {
+    rx_cpu *cpu = work->outer->run->cpu;
     const rx_tensor *tensor = &value->tensor;
     if (value->kind == RX_VALUE_SHAPE)
         return rx_value_new_shape(cpu->pool, tensor->rank, tensor->shape);
     if (value->kind == RX_VALUE_TUPLE || value->kind == RX_VALUE_NULL) {
         rx_value *copy = rx_value_new(cpu->pool, value->kind, value->field_count);
         for (size_t i = 0; i < value->field_count; i++)
-            copy->fields[i] = detached(cpu, value->fields[i]);
+            copy->fields[i] = detached(work, value->fields[i]);
         return copy;
     }
     if (value->buffer)
         return rx_value_retain(value);
     RX_ASSERT(value->kind == RX_VALUE_TENSOR || value->kind == RX_VALUE_PRIM);
+    /* Adding to a long sequence would otherwise copy all of it. */
+    const rx_value *lender = rx_table_get_address(&work->lenders, tensor->data);
+    if (lender && value->kind == RX_VALUE_TENSOR)
+        return rx_value_new_view(cpu->pool, tensor, lender);
     rx_tensor form = rx_tensor_of(tensor->dtype, tensor->rank, tensor->shape);
     rx_value *copy = value->kind == RX_VALUE_PRIM ? rx_value_new_prim(cpu->pool, tensor->dtype)
                                                   : rx_value_new_tensor(cpu->pool, &form);
@@ -67,7 +82,8 @@ static void run_alone(void *argument) {
     inner.depth = work->outer->depth;
     inner.open_depth = work->outer->open_depth + 1;
     rx_value *result = rx_call_function(&inner, program->entry, NULL);
-    work->result = detached(inner.run->cpu, result);
+    list_lenders(work, work->args, work->call->arg_count);
+    work->result = detached(work, result);
     rx_value_release(result);
 }
 

@@ -18,16 +18,41 @@ const rx_origin *rx_onnx_origin(const onnx_scope *scope, const char *binding,
     return origin;
 }
 
+typedef struct report_mark {
+    size_t index;
+    const rx_diagnostic *diagnostic;
+} report_mark;
+
+/* A loop whose body is read again drops the reports of the last reading, so each is looked for. */
+bool rx_onnx_was_reported(const onnx_importer *importer, const char *topic) {
+    const rx_diagnostics *diagnostics = importer->b->diagnostics;
+    const report_mark *mark = rx_table_get(&importer->reported, topic);
+    if (diagnostics->list.count >= RX_MAX_DIAGNOSTICS)
+        return mark != NULL;
+    return mark && mark->index < diagnostics->list.count &&
+           diagnostics->list.items[mark->index] == mark->diagnostic;
+}
+
+void rx_onnx_mark_reported(onnx_importer *importer, const char *topic,
+                           const rx_diagnostic *diagnostic) {
+    report_mark *mark = RX_NEW(importer->b->arena, report_mark);
+    *mark = (report_mark){importer->b->diagnostics->list.count - 1, diagnostic};
+    rx_table_set(&importer->reported, importer->b->arena, topic, mark);
+}
+
 void rx_onnx_spend(onnx_importer *importer, size_t steps) {
-    bool reported = importer->steps > RX_MAX_ONNX_STEPS;
     importer->steps += steps;
-    if (reported)
+    if (importer->steps <= RX_MAX_ONNX_STEPS)
+        return;
+    if (rx_onnx_was_reported(importer, "too many steps"))
         rx_abandon();
-    if (importer->steps > RX_MAX_ONNX_STEPS)
-        rx_throw(RX_CODE_LIMIT_EXCEEDED,
-                 "with its functions and subgraphs written out, the model has more than %d nodes "
-                 "and operands",
-                 RX_MAX_ONNX_STEPS);
+    const rx_diagnostic *error =
+        rx_report(importer->b->diagnostics, importer->b->origin, NULL, RX_CODE_LIMIT_EXCEEDED,
+                  "with its functions and subgraphs written out, the model has more than %d nodes "
+                  "and operands",
+                  RX_MAX_ONNX_STEPS);
+    rx_onnx_mark_reported(importer, "too many steps", error);
+    rx_abandon();
 }
 
 onnx_value *rx_onnx_declare(onnx_scope *scope, const char *name, const onnx_node *producer) {

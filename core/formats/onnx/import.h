@@ -13,7 +13,7 @@ typedef struct onnx_importer {
     onnx_tensor_reader tensors;
     rx_table functions;  /* by rx_onnx_function_key */
     rx_table converters; /* by op_type: the last one found */
-    rx_table reported;   /* the unsupported operators */
+    rx_table reported;   /* by topic: see rx_onnx_was_reported */
     rx_table bindings;   /* the names taken in subgraphs, each to the string that took it */
     rx_table dimensions; /* the inputs' dimension names, to what they stand for */
     const struct onnx_scope *main;
@@ -63,6 +63,10 @@ void rx_onnx_define(onnx_scope *scope, onnx_value *value, rx_node *node);
 void rx_onnx_import_body(onnx_scope *scope);
 /* The same for a graph inside another, with its inputs; returns its outputs. */
 rx_nodes rx_onnx_import_nested(onnx_scope *scope, rx_nodes inputs);
+/* For what is reported only once, such as an unsupported operator. The mark follows the report. */
+bool rx_onnx_was_reported(const onnx_importer *importer, const char *topic);
+void rx_onnx_mark_reported(onnx_importer *importer, const char *topic,
+                           const rx_diagnostic *diagnostic);
 /* Counts work against RX_MAX_ONNX_STEPS. */
 void rx_onnx_spend(onnx_importer *importer, size_t steps);
 

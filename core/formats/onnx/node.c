@@ -144,13 +144,13 @@ static void skip_unsupported(onnx_scope *scope, const onnx_node *node,
     onnx_importer *importer = scope->importer;
     rx_builder *b = importer->b;
     const char *name = full_name(b->arena, node);
-    if (!rx_table_get(&importer->reported, name) && b->diagnostics->dropped == 0) {
-        rx_table_set(&importer->reported, b->arena, name, name);
+    if (!rx_onnx_was_reported(importer, name)) {
         rx_diagnostic *error = rx_report(b->diagnostics, b->origin, NULL, RX_CODE_UNSUPPORTED,
                                          "the ONNX operator %s is not supported", name);
+        rx_onnx_mark_reported(importer, name, error);
         if (known)
             rx_hint(b->diagnostics, error, "%s", known->note);
-        else
+        else if (b->diagnostics->dropped == 0)
             hint_nearest_operator(b, error, node);
     }
     for (size_t i = 0; i < node->outputs.count; i++) {

@@ -1,10 +1,12 @@
 /* Converts a node now, or else leaves a call of the operator `onnx.node` in its place.
  *
  * The result of that operator is open, so the executor infers and legalizes the call again once its
- * arguments are constants, and both hooks then run the converter that could not finish before. */
+ * arguments are constants, and legalization then runs the converter that could not finish before.
+ */
 #include "formats/onnx/convert.h"
 
-extern const rx_op rx_onnx_node_op;
+#include "ir/constant.h"
+#include "ops/family.h"
 
 void rx_onnx_postpone(onnx_call *call) {
     call->postponed = true;
@@ -81,13 +83,12 @@ static void emit_postponed(onnx_call *call) {
     int64_t *wanted = RX_NEW_ARRAY(b->arena, int64_t, call->output_count);
     for (size_t i = 0; i < call->output_count; i++)
         wanted[i] = call->wanted[i];
-    rx_call_parts parts = {
-        .args = {args, call->inputs.count},
-        .attrs = RX_WITH({"op_type", RX_STRING(call->converter->op_type)},
-                         {"domain", RX_STRING(rx_onnx_domain_of(call->converter))},
-                         {"opset", RX_INT(call->opset)}, {"attributes", attributes_as_object(call)},
-                         {"outputs", RX_INT_ARRAY(wanted, call->output_count)})};
-    rx_node *results = rx_build_op(b, &rx_onnx_node_op, parts);
+    rx_attrs attrs =
+        RX_WITH({"op_type", RX_STRING(call->converter->op_type)},
+                {"domain", RX_STRING(rx_onnx_domain_of(call->converter))},
+                {"opset", RX_INT(call->opset)}, {"attributes", attributes_as_object(call)},
+                {"outputs", RX_INT_ARRAY(wanted, call->output_count)});
+    rx_node *results = rx_emit(b, "onnx.node", (rx_nodes){args, call->inputs.count}, attrs);
     int64_t field = 0;
     for (size_t i = 0; i < call->output_count; i++)
         call->outputs[i] = call->wanted[i] ? rx_build_get(b, results, field++) : NULL;
@@ -155,24 +156,20 @@ static onnx_call restore_call(rx_builder *b, const rx_node *node) {
                        .output_count = outputs->count};
 }
 
-static bool is_constant(const rx_node *node) {
-    node = rx_resolve(node);
-    bool constant = node->kind == RX_NODE_TUPLE || node->kind == RX_NODE_NULL ||
-                    (node->kind == RX_NODE_CONST && node->tensor->data);
-    for (size_t i = 0; constant && i < node->arg_count; i++)
-        constant = rx_resolve(node->args[i])->kind == RX_NODE_CONST;
-    return constant;
+static bool are_constant(const rx_node *holder) {
+    for (size_t i = 0; i < holder->arg_count; i++) {
+        const rx_node *arg = holder->args[i];
+        if (arg->kind == RX_NODE_TUPLE ? !are_constant(arg) : !rx_is_literal(arg))
+            return false;
+    }
+    return true;
 }
 
-/* The tuple of the wanted outputs, or NULL if it is still too early. */
+/* Gives the tuple of the wanted outputs. */
 static rx_node *legalize_node(rx_builder *b, const rx_node *node) {
     onnx_call call = restore_call(b, node);
-    for (size_t i = 0; i < node->arg_count; i++) {
-        if (!is_constant(node->args[i]))
-            return NULL;
-    }
     if (!try_converter(&call))
-        return NULL;
+        rx_fail(b, NULL, RX_CODE_ARGUMENT_KIND, "one of its inputs is not a tensor");
     size_t count = 0;
     for (size_t i = 0; i < call.output_count; i++) {
         if (call.wanted[i] && !call.outputs[i])
@@ -185,6 +182,8 @@ static rx_node *legalize_node(rx_builder *b, const rx_node *node) {
 
 static const rx_type *infer_node(rx_builder *b, const rx_node *node) {
     onnx_call call = restore_call(b, node);
+    if (b->lowering && are_constant(node))
+        return rx_object_type();
     const rx_type *open = call.converter->flags & ONNX_GIVES_OBJECT
                               ? rx_object_type()
                               : rx_tensor_type(b->arena, RX_DTYPE_UNKNOWN, RX_UNKNOWN_RANK, NULL);
@@ -197,14 +196,16 @@ static const rx_type *infer_node(rx_builder *b, const rx_node *node) {
     return rx_tuple_type(b->arena, fields, count);
 }
 
-const rx_op rx_onnx_node_op = {
-    .name = "onnx.node",
-    .doc = "Runs an ONNX node whose meaning depends on ranks or operands that only the run knows.",
-    .params = RX_PARAMS({"inputs", RX_TAKES_ANY, 0, RX_VARIADIC | RX_OPTIONAL}),
-    .attrs =
-        RX_ATTRS({"op_type", RX_ATTR_STRING, RX_REQUIRED},
-                 {"domain", RX_ATTR_STRING, RX_STRING("")}, {"opset", RX_ATTR_INT, RX_REQUIRED},
-                 {"attributes", RX_ATTR_ANY, RX_NONE}, {"outputs", RX_ATTR_INTS, RX_REQUIRED}),
-    .infer = infer_node,
-    .legalize = legalize_node,
+const rx_op rx_onnx_ops[] = {
+    {.name = "onnx.node",
+     .doc = "Runs an ONNX node whose meaning depends on ranks or operands that only the run knows.",
+     .params = RX_PARAMS({"inputs", RX_TAKES_ANY, 0, RX_VARIADIC | RX_OPTIONAL}),
+     .attrs =
+         RX_ATTRS({"op_type", RX_ATTR_STRING, RX_REQUIRED},
+                  {"domain", RX_ATTR_STRING, RX_STRING("")}, {"opset", RX_ATTR_INT, RX_REQUIRED},
+                  {"attributes", RX_ATTR_ANY, RX_NONE}, {"outputs", RX_ATTR_INTS, RX_REQUIRED}),
+     .flags = RX_OP_AWAITS_VALUES,
+     .infer = infer_node,
+     .legalize = legalize_node},
+    {0},
 };

@@ -16,12 +16,15 @@ static onnx_window window_of_weight(const onnx_call *call, const rx_node *x,
     return rx_onnx_read_window(call, rank - 2, weight->type->shape + 2);
 }
 
-rx_node *rx_onnx_convolve(const onnx_call *call, rx_node *x, rx_node *weight, rx_dtype out_dtype) {
+rx_node *rx_onnx_convolve(const onnx_call *call, rx_node *x, rx_node *weight, rx_node *fill,
+                          rx_dtype out_dtype) {
     static const char *const ops[] = {"nn.conv1d", "nn.conv2d", "nn.conv3d"};
     onnx_window window = window_of_weight(call, x, weight);
     rx_onnx_fit_window(&window, x->type->shape + 2);
     int64_t pads[2 * MOST_SPATIAL_AXES];
-    x = rx_onnx_settle_pads(call->b, x, &window, 0, pads);
+    x = rx_onnx_settle_pads(call->b, x, &window,
+                            fill ? fill : rx_scalar(call->b, x->type->dtype, 0), fill != NULL,
+                            pads);
     rx_attr dtype = out_dtype == x->type->dtype ? (rx_attr)RX_NONE : (rx_attr)RX_DTYPE(out_dtype);
     return rx_emit(call->b, ops[window.rank - 1], RX_ARGS(x, weight),
                    RX_WITH({"strides", RX_INT_ARRAY(window.strides, window.rank)},
@@ -31,10 +34,25 @@ rx_node *rx_onnx_convolve(const onnx_call *call, rx_node *x, rx_node *weight, rx
                            {"out_dtype", dtype}));
 }
 
+/* PyTorch's exporter lets convolutions of one input share a bias, sized for the widest of them, and
+ * ONNX Runtime reads as much of it as it needs. */
+static rx_node *fitted_bias(rx_builder *b, rx_node *bias, const rx_dim *channels) {
+    if (!bias || bias->type->rank != 1 ||
+        !rx_cond_is_true(rx_cond_lt(channels, bias->type->shape[0])))
+        return bias;
+    if (!b->lowering)
+        rx_complain(b, NULL, RX_CODE_SHAPE_MISMATCH,
+                    "the bias, %s, is longer than the %s output channels, so its start is used",
+                    rx_describe(b, bias), rx_dim_string(channels))
+            ->severity = RX_NOTE;
+    return rx_onnx_piece(b, bias, 0, 0, channels);
+}
+
 static rx_node *convert_conv(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_input(call, 0);
-    rx_node *y = rx_onnx_convolve(call, x, rx_onnx_input(call, 1), x->type->dtype);
-    return rx_onnx_add_channel_bias(b, y, rx_onnx_optional(call, 2));
+    rx_node *y = rx_onnx_convolve(call, x, rx_onnx_input(call, 1), NULL, x->type->dtype);
+    return rx_onnx_add_channel_bias(b, y,
+                                    fitted_bias(b, rx_onnx_optional(call, 2), y->type->shape[1]));
 }
 
 /* The extent that `output_shape` or `auto_pad` asks for, or NULL where the pads decide. */

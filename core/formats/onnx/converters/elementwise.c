@@ -2,6 +2,7 @@
 #include <math.h>
 
 #include "formats/onnx/converters/elementwise.h"
+#include "formats/onnx/converters/quantized.h"
 
 /* ---- Arithmetic ---- */
 
@@ -203,7 +204,8 @@ static rx_node *convert_identity(rx_builder *b, onnx_call *call) {
 
 static rx_node *convert_cast(rx_builder *b, onnx_call *call) {
     rx_dtype dtype = rx_onnx_dtype_attribute(call, "to", RX_DTYPE_UNKNOWN);
-    return rx_cast(b, rx_onnx_input(call, 0), dtype);
+    rx_node *x = rx_onnx_input(call, 0);
+    return dtype == x->type->dtype ? x : rx_cast(b, rx_onnx_widen_constant(b, x), dtype);
 }
 
 static rx_node *convert_cast_like(rx_builder *b, onnx_call *call) {

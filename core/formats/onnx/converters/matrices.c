@@ -76,7 +76,7 @@ static rx_node *eliminate_column(rx_builder *b, void *argument, rx_nodes params)
                               RX_ARGS(matrix, column, pivot, row, one));
     rx_node *product = rx_map(b, "multiply(x0, where(equal(x2, x3), x1, negative(x1)))",
                               RX_ARGS(params.items[2], pivot, best, step));
-    return rx_build_tuple(b, RX_ARGS(rx_scalar(b, RX_BOOL, 1), reduced, product));
+    return rx_onnx_go_on(b, RX_ARGS(reduced, product));
 }
 
 static rx_node *convert_det(rx_builder *b, onnx_call *call) {
@@ -86,10 +86,8 @@ static rx_node *convert_det(rx_builder *b, onnx_call *call) {
     const rx_dim *batch = rx_onnx_volume(b, x, 0, batch_rank);
     rx_node *matrices = ONNX_RESHAPE(b, rx_cast(b, x, RX_FLOAT64), batch, size, size);
     rx_node *products = rx_full(b, RX_FLOAT64, 1, 3, ONNX_DIMS(batch, one, one));
-    rx_node *steps = rx_dim_tensor(b, RX_INT64, size);
-    rx_node *loop = rx_build_loop(b, steps, rx_scalar(b, RX_BOOL, 1), RX_ARGS(matrices, products),
-                                  eliminate_column, NULL);
-    rx_node *determinants = rx_reshape(b, rx_build_get(b, loop, 1), batch_rank, x->type->shape);
+    rx_nodes last = rx_onnx_repeat(b, size, RX_ARGS(matrices, products), eliminate_column, NULL);
+    rx_node *determinants = rx_reshape(b, last.items[1], batch_rank, x->type->shape);
     return rx_cast(b, determinants, x->type->dtype);
 }
 

@@ -17,7 +17,8 @@ static rx_node *pool(const onnx_call *call, const onnx_window *window, pool_kind
     int64_t size[RX_MAX_RANK], pads[2 * RX_MAX_RANK];
     for (int axis = 0; axis < window->rank; axis++)
         size[axis] = window->size[axis]->value;
-    x = rx_onnx_settle_pads(b, x, window, kind == POOL_MAX ? -INFINITY : 0, pads);
+    rx_node *fill = rx_scalar(b, x->type->dtype, kind == POOL_MAX ? -INFINITY : 0);
+    x = rx_onnx_settle_pads(b, x, window, fill, false, pads);
     bool ceil_mode = window->auto_pad <= ONNX_VALID && rx_onnx_flag(call, "ceil_mode", false);
     const char *op =
         rx_format(b->arena, "nn.%s_pool%dd", kind == POOL_MAX ? "max" : "avg", window->rank);

@@ -28,10 +28,6 @@ static rx_node *reduce(rx_builder *b, const reduction *r, const char *op, rx_nod
     return r->axes == 0 ? x : rx_reduce(b, op, x, r->axes, r->keep_axes);
 }
 
-static rx_node *as_real(rx_builder *b, rx_node *x) {
-    return rx_dtype_is(x->type->dtype, RX_FLOATS) ? rx_onnx_widen(b, x) : rx_cast(b, x, RX_FLOAT64);
-}
-
 static rx_node *convert_reduce(rx_builder *b, onnx_call *call) {
     reduction r = read_reduction(b, call);
     return reduce(b, &r, call->converter->variant, r.x);
@@ -46,13 +42,13 @@ static rx_node *convert_reduce_mapped(rx_builder *b, onnx_call *call) {
 
 static rx_node *convert_reduce_l2(rx_builder *b, onnx_call *call) {
     reduction r = read_reduction(b, call);
-    rx_node *sum = reduce(b, &r, "sum", rx_unary(b, "square", as_real(b, r.x)));
+    rx_node *sum = reduce(b, &r, "sum", rx_unary(b, "square", rx_onnx_as_real(b, r.x)));
     return rx_cast(b, rx_unary(b, "sqrt", sum), r.x->type->dtype);
 }
 
 static rx_node *convert_reduce_log_sum(rx_builder *b, onnx_call *call) {
     reduction r = read_reduction(b, call);
-    rx_node *sum = reduce(b, &r, "sum", as_real(b, r.x));
+    rx_node *sum = reduce(b, &r, "sum", rx_onnx_as_real(b, r.x));
     return rx_cast(b, rx_unary(b, "log", sum), r.x->type->dtype);
 }
 
@@ -61,7 +57,7 @@ static rx_node *convert_reduce_log_sum_exp(rx_builder *b, onnx_call *call) {
     reduction r = read_reduction(b, call);
     if (r.axes == 0)
         return r.x;
-    rx_node *x = as_real(b, r.x);
+    rx_node *x = rx_onnx_as_real(b, r.x);
     rx_node *shift =
         ONNX_FORMULA(b, "where(isfinite(x0), x0, x1)", rx_reduce(b, "max", x, r.axes, true), 0);
     rx_node *sum = reduce(b, &r, "sum", rx_map(b, "exp(subtract(x0, x1))", RX_ARGS(x, shift)));

@@ -82,6 +82,10 @@ rx_node *rx_onnx_widen(rx_builder *b, rx_node *x) {
     return rx_cast(b, x, rx_dtype_computed(x->type->dtype));
 }
 
+rx_node *rx_onnx_as_real(rx_builder *b, rx_node *x) {
+    return rx_dtype_is(x->type->dtype, RX_FLOATS) ? rx_onnx_widen(b, x) : rx_cast(b, x, RX_FLOAT64);
+}
+
 rx_node *rx_onnx_add_channel_bias(rx_builder *b, rx_node *x, rx_node *bias) {
     if (!bias)
         return x;
@@ -144,10 +148,25 @@ void rx_onnx_cut(rx_builder *b, rx_node *x, int axis, onnx_dims sizes, rx_node *
     }
 }
 
+bool rx_onnx_is_known_integer(rx_builder *b, const rx_node *x, int64_t *out_value) {
+    const rx_type *type = x->type;
+    if (type->kind != RX_TYPE_TENSOR || rx_static_count(type) != 1)
+        return false;
+    if (type->values) {
+        *out_value = type->values[0]->value;
+        return rx_dim_is_int(type->values[0]);
+    }
+    const rx_tensor *constant = rx_evaluate_constant(b->arena, x);
+    if (!constant || !constant->data || !rx_dtype_executes(constant->dtype))
+        return false;
+    *out_value = rx_load_int(constant->dtype, constant->data);
+    return true;
+}
+
 const rx_dim *rx_onnx_integer(rx_builder *b, rx_node *x) {
-    const rx_tensor *constant = x->type->values ? NULL : rx_evaluate_constant(b->arena, x);
-    if (constant && constant->data)
-        return rx_int(b, rx_load_int(constant->dtype, constant->data));
+    int64_t known;
+    if (rx_onnx_is_known_integer(b, x, &known))
+        return rx_int(b, known);
     size_t count;
     return rx_read_dims(b, x, &count)[0];
 }
@@ -158,4 +177,19 @@ const rx_dim *rx_onnx_name_extent(rx_builder *b, const rx_dim *extent) {
     const rx_dim *symbol = rx_dim_fresh(b->dims, 0);
     rx_build_match_cast(b, rx_build_shape(b, 1, &extent), rx_shape_type(b->arena, 1, &symbol));
     return symbol;
+}
+
+rx_nodes rx_onnx_repeat(rx_builder *b, const rx_dim *count, rx_nodes carried, rx_build_body *build,
+                        void *argument) {
+    rx_node *limit = rx_dim_tensor(b, RX_INT64, count);
+    return rx_fields(b,
+                     rx_build_loop(b, limit, rx_scalar(b, RX_BOOL, 1), carried, build, argument));
+}
+
+rx_node *rx_onnx_go_on(rx_builder *b, rx_nodes results) {
+    rx_node **fields = RX_NEW_ARRAY(b->arena, rx_node *, results.count + 1);
+    fields[0] = rx_scalar(b, RX_BOOL, 1);
+    for (size_t i = 0; i < results.count; i++)
+        fields[i + 1] = results.items[i];
+    return rx_build_tuple(b, (rx_nodes){fields, results.count + 1});
 }

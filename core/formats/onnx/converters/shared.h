@@ -39,6 +39,8 @@ rx_node *rx_onnx_positions(rx_builder *b, rx_dtype dtype, const rx_dim *count, i
 rx_node *rx_onnx_binary_dim(rx_builder *b, const char *op, rx_node *x, const rx_dim *value);
 /* `x` in the dtype that its arithmetic happens in. */
 rx_node *rx_onnx_widen(rx_builder *b, rx_node *x);
+/* The same, with integers in float64. */
+rx_node *rx_onnx_as_real(rx_builder *b, rx_node *x);
 /* Adds a vector along axis 1; `bias` may be NULL. */
 rx_node *rx_onnx_add_channel_bias(rx_builder *b, rx_node *x, rx_node *bias);
 /* Extends an axis with a scalar `fill`. A negative amount cuts instead. */
@@ -46,6 +48,8 @@ rx_node *rx_onnx_pad_axis(rx_builder *b, rx_node *x, int axis, const rx_dim *bef
                           const rx_dim *after, rx_node *fill);
 /* Cuts an axis into pieces of `sizes`, which must add up to it. */
 void rx_onnx_cut(rx_builder *b, rx_node *x, int axis, onnx_dims sizes, rx_node **out_pieces);
+/* Whether the one element of an integer or bool tensor is known before the run. */
+bool rx_onnx_is_known_integer(rx_builder *b, const rx_node *x, int64_t *out_value);
 /* The one element of an integer tensor: a number if it is constant, else read at run time. */
 const rx_dim *rx_onnx_integer(rx_builder *b, rx_node *x);
 /* A fresh symbol for an extent that is computed from data, so that later shapes stay short. */
@@ -53,5 +57,11 @@ const rx_dim *rx_onnx_name_extent(rx_builder *b, const rx_dim *extent);
 /* Requires an extent to be a multiple of `divisor`, and returns the quotient. */
 const rx_dim *rx_onnx_divide_evenly(rx_builder *b, const rx_node *x, int axis,
                                     const rx_dim *divisor);
+
+/* A loop that runs `count` times. Gives the last carried values, then what it collected. */
+rx_nodes rx_onnx_repeat(rx_builder *b, const rx_dim *count, rx_nodes carried, rx_build_body *build,
+                        void *argument);
+/* What the body of such a loop returns: the next carried values, then what to collect. */
+rx_node *rx_onnx_go_on(rx_builder *b, rx_nodes results);
 
 #endif

@@ -1,0 +1,207 @@
+/* Attention and rotary embeddings of the default domain. */
+#include <math.h>
+
+#include "formats/onnx/converters/attention.h"
+
+rx_node *rx_onnx_split_heads(const onnx_call *call, rx_node *x, const char *name) {
+    rx_builder *b = call->b;
+    const rx_dim *heads = rx_int(b, rx_onnx_positive(call, name, 0));
+    return rx_onnx_regroup(b, x, 2, 3, 2, ONNX_DIMS(heads, rx_onnx_divide_evenly(b, x, 2, heads)));
+}
+
+rx_node *rx_onnx_swap_heads(rx_builder *b, rx_node *x) {
+    return ONNX_PERMUTE(b, x, 0, 2, 1, 3);
+}
+
+rx_node *rx_onnx_extend_cache(rx_builder *b, rx_node *past, rx_node **operand) {
+    rx_node *present = rx_onnx_swap_heads(b, *operand);
+    if (past) {
+        present = rx_concat(b, RX_ARGS(past, present), 2);
+        *operand = rx_onnx_swap_heads(b, present);
+    }
+    return present;
+}
+
+void rx_onnx_add_bias(rx_builder *b, onnx_attention *attention, rx_node *bias) {
+    attention->bias = attention->bias ? rx_binary(b, "add", attention->bias, bias) : bias;
+}
+
+void rx_onnx_mask_scores(rx_builder *b, onnx_attention *attention, rx_node *visible,
+                         double penalty) {
+    rx_dtype dtype = attention->query->type->dtype;
+    rx_node *zero = rx_scalar(b, dtype, 0);
+    rx_onnx_add_bias(b, attention, rx_where(b, visible, zero, rx_scalar(b, dtype, penalty)));
+}
+
+void rx_onnx_mask_lengths(rx_builder *b, onnx_attention *attention, rx_node *lengths,
+                          double penalty) {
+    rx_node *keys = rx_iota(b, attention->key->type->shape[1]);
+    rx_node *ends = rx_along_axis(b, rx_cast(b, lengths, RX_INT64), 0, 4);
+    rx_onnx_mask_scores(b, attention, rx_binary(b, "less", keys, ends), penalty);
+}
+
+static void spell_out_causal_mask(rx_builder *b, onnx_attention *a) {
+    if (!a->causal_offset)
+        return;
+    rx_node *queries = rx_onnx_positions(b, RX_INT64, a->query->type->shape[1], 0, 2);
+    rx_node *last_seen = rx_onnx_binary_dim(b, "add", queries, a->causal_offset);
+    rx_node *keys = rx_iota(b, a->key->type->shape[1]);
+    rx_onnx_mask_scores(b, a, rx_binary(b, "less_equal", keys, last_seen), -INFINITY);
+    a->causal_offset = NULL;
+}
+
+/* [batch, heads, sequence, width], with each head as often as queries share it. */
+static rx_node *heads_for_queries(rx_builder *b, const onnx_attention *a, rx_node *x) {
+    const rx_dim *const *shape = x->type->shape;
+    const rx_dim *share = rx_onnx_divide_evenly(b, a->query, 2, shape[2]);
+    x = rx_insert_axis(b, rx_onnx_swap_heads(b, rx_onnx_widen(b, x)), 2);
+    x = rx_broadcast(b, x, 5, ONNX_DIMS(shape[0], shape[2], share, shape[1], shape[3]));
+    return rx_onnx_merge_axes(b, x, 1, 3);
+}
+
+enum { STAGE_PRODUCT, STAGE_BIASED, STAGE_CAPPED, STAGE_WEIGHTS, STAGE_COUNT };
+
+/* Builds the whole score matrix, for a soft cap or for a caller who wants to see it. */
+static rx_node *attend_in_stages(rx_builder *b, onnx_attention *a, rx_node *stages[STAGE_COUNT]) {
+    spell_out_causal_mask(b, a);
+    rx_node *query = rx_onnx_swap_heads(b, rx_onnx_widen(b, a->query));
+    rx_node *scores =
+        rx_binary(b, "matmul", query, rx_onnx_transpose(b, heads_for_queries(b, a, a->key)));
+    rx_dtype dtype = scores->type->dtype;
+    rx_node *scale =
+        a->scale != 0
+            ? rx_scalar(b, dtype, a->scale)
+            : rx_unary(b, "rsqrt",
+                       rx_cast(b, rx_dim_tensor(b, RX_INT64, query->type->shape[3]), dtype));
+    stages[STAGE_PRODUCT] = scores = rx_binary(b, "multiply", scores, scale);
+    rx_node *bias = a->bias ? rx_cast(b, a->bias, dtype) : NULL;
+    stages[STAGE_BIASED] = scores = bias ? rx_binary(b, "add", scores, bias) : scores;
+    if (a->softcap > 0)
+        scores = ONNX_FORMULA(b, "multiply(x1, tanh(divide(x0, x1)))", scores, a->softcap);
+    stages[STAGE_CAPPED] = scores;
+    /* The cap would lift a hidden key's minus infinity to a finite score. */
+    if (a->softcap > 0 && bias)
+        scores = rx_map(b, "where(isinf(x1), x1, x0)", RX_ARGS(scores, bias));
+    stages[STAGE_WEIGHTS] = rx_unary(b, "nn.softmax", scores);
+    rx_node *y = rx_binary(b, "matmul", stages[STAGE_WEIGHTS], heads_for_queries(b, a, a->value));
+    return rx_cast(b, rx_onnx_swap_heads(b, y), a->query->type->dtype);
+}
+
+rx_node *rx_onnx_attend(rx_builder *b, onnx_attention *a) {
+    rx_node *stages[STAGE_COUNT];
+    if (a->softcap > 0)
+        return attend_in_stages(b, a, stages);
+    const rx_dim *const *shape = a->query->type->shape, *keys = a->key->type->shape[1];
+    if (a->causal_offset != rx_dim_sub(keys, shape[1]))
+        spell_out_causal_mask(b, a);
+    rx_node *bias = a->bias;
+    if (bias)
+        bias = rx_broadcast(b, rx_cast(b, bias, a->query->type->dtype), 4,
+                            ONNX_DIMS(shape[0], shape[2], shape[1], keys));
+    rx_attr scale = a->scale != 0 ? (rx_attr)RX_FLOAT(a->scale) : (rx_attr)RX_NONE;
+    rx_attr causal = a->causal_offset ? (rx_attr)RX_STRING("BottomRight") : (rx_attr)RX_NONE;
+    return rx_emit(b, bias ? "nn.attention_bias" : "nn.attention",
+                   RX_ARGS(a->query, a->key, a->value, bias),
+                   RX_WITH({"scale", scale}, {"causal_mask", causal}));
+}
+
+static rx_node *attention_operand(rx_builder *b, const onnx_call *call, size_t index,
+                                  const char *heads) {
+    rx_node *x = rx_onnx_ranked(call, index, 3, 4);
+    return x->type->rank == 3 ? rx_onnx_split_heads(call, x, heads) : rx_onnx_swap_heads(b, x);
+}
+
+static void apply_mask(rx_builder *b, const onnx_call *call, onnx_attention *a) {
+    rx_node *mask = rx_onnx_ranked(call, 3, 1, 4);
+    int last = mask->type->rank - 1;
+    bool is_bool = mask->type->dtype == RX_BOOL;
+    /* From opset 24, a mask that is too short hides the rest. */
+    if (call->opset >= 24) {
+        const rx_dim *missing = rx_dim_sub(a->key->type->shape[1], mask->type->shape[last]);
+        mask = rx_onnx_pad_axis(b, mask, last, rx_int(b, 0), rx_dim_max(missing, rx_int(b, 0)),
+                                rx_scalar(b, mask->type->dtype, is_bool ? 0 : -INFINITY));
+    }
+    if (is_bool)
+        rx_onnx_mask_scores(b, a, mask, -INFINITY);
+    else
+        rx_onnx_add_bias(b, a, rx_cast(b, mask, a->query->type->dtype));
+}
+
+static rx_node *convert_attention(rx_builder *b, onnx_call *call) {
+    onnx_attention a = {.scale = rx_onnx_float(call, "scale", 0),
+                        .softcap = rx_onnx_float(call, "softcap", 0)};
+    a.query = attention_operand(b, call, 0, "q_num_heads");
+    a.key = attention_operand(b, call, 1, "kv_num_heads");
+    a.value = attention_operand(b, call, 2, "kv_num_heads");
+    const rx_dim *new_keys = a.key->type->shape[1];
+    rx_onnx_set_output(call, 1, rx_onnx_extend_cache(b, rx_onnx_optional(call, 4), &a.key));
+    rx_onnx_set_output(call, 2, rx_onnx_extend_cache(b, rx_onnx_optional(call, 5), &a.value));
+    a.value = rx_cast(b, a.value, a.query->type->dtype);
+    if (rx_onnx_flag(call, "is_causal", false))
+        a.causal_offset = rx_dim_sub(a.key->type->shape[1], new_keys);
+    if (rx_onnx_optional(call, 3))
+        apply_mask(b, call, &a);
+    if (rx_onnx_optional(call, 6))
+        rx_onnx_mask_lengths(b, &a, rx_onnx_ranked(call, 6, 1, 1), -INFINITY);
+    rx_node *y, *stages[STAGE_COUNT];
+    if (rx_onnx_wants(call, 3)) {
+        int64_t stage = rx_onnx_int(call, "qk_matmul_output_mode", STAGE_PRODUCT);
+        if (stage < 0 || stage >= STAGE_COUNT)
+            rx_fail(b, NULL, RX_CODE_INVALID_ATTRIBUTE,
+                    "attribute `qk_matmul_output_mode` must be from 0 to 3");
+        y = attend_in_stages(b, &a, stages);
+        rx_onnx_set_output(call, 3, rx_cast(b, stages[stage], y->type->dtype));
+    } else {
+        y = rx_onnx_attend(b, &a);
+    }
+    return rx_onnx_input(call, 0)->type->rank == 3 ? rx_onnx_merge_axes(b, y, 2, 4)
+                                                   : rx_onnx_swap_heads(b, y);
+}
+
+rx_node *rx_onnx_rotate(rx_builder *b, rx_node *x, rx_node *cosines, rx_node *sines,
+                        bool interleaved) {
+    const rx_dim *pairs = rx_same_extent(b, cosines, 2, sines, 2), *two = rx_int(b, 2);
+    const rx_dim *turned = rx_dim_mul(pairs, two), *rest = rx_dim_sub(x->type->shape[3], turned);
+    RX_REQUIRE(b, rx_cond_at_least(rest, 0), RX_CODE_SHAPE_MISMATCH,
+               "%s angles are too many for heads of width %s", rx_dim_string(pairs),
+               rx_dim_string(x->type->shape[3]));
+    int member_axis = interleaved ? 4 : 3;
+    rx_node *paired = rx_onnx_regroup(b, rx_onnx_piece(b, x, 3, 0, turned), 3, 4, 2,
+                                      interleaved ? ONNX_DIMS(pairs, two) : ONNX_DIMS(two, pairs));
+    rx_node *operands[4];
+    operands[0] = rx_onnx_select(b, paired, member_axis, 0);
+    operands[1] = rx_onnx_select(b, paired, member_axis, 1);
+    operands[2] = rx_insert_axis(b, cosines, 2);
+    operands[3] = rx_insert_axis(b, sines, 2);
+    rx_node *first =
+        rx_map(b, "subtract(multiply(x0, x2), multiply(x1, x3))", (rx_nodes){operands, 4});
+    rx_node *second = rx_map(b, "add(multiply(x0, x3), multiply(x1, x2))", (rx_nodes){operands, 4});
+    rx_node *y = rx_onnx_merge_axes(b, rx_onnx_stack(b, RX_ARGS(first, second), member_axis), 3, 5);
+    return rx_dim_is(rest, 0) ? y : rx_concat(b, RX_ARGS(y, rx_slice(b, x, 3, turned, rest, 1)), 3);
+}
+
+static rx_node *angles(rx_builder *b, const onnx_call *call, size_t index, const rx_dim *pairs) {
+    rx_node *table = rx_onnx_optional(call, 3) ? rx_onnx_ranked(call, index, 2, 2)
+                                               : rx_onnx_ranked(call, index, 3, 3);
+    rx_check_extent(b, table, table->type->rank - 1, pairs, "half of the width that is rotated");
+    return rx_onnx_optional(call, 3) ? rx_onnx_take(b, table, rx_onnx_ranked(call, 3, 2, 2), 0)
+                                     : table;
+}
+
+static rx_node *convert_rotary_embedding(rx_builder *b, onnx_call *call) {
+    rx_node *x = attention_operand(b, call, 0, "num_heads");
+    int64_t width = rx_onnx_int(call, "rotary_embedding_dim", 0);
+    const rx_dim *pairs = rx_dim_floor_div_int(width > 0 ? rx_int(b, width) : x->type->shape[3], 2);
+    rx_node *cosines = angles(b, call, 1, pairs), *sines = angles(b, call, 2, pairs);
+    rx_node *y = rx_onnx_rotate(b, x, cosines, sines, rx_onnx_flag(call, "interleaved", false));
+    return rx_onnx_input(call, 0)->type->rank == 3 ? rx_onnx_merge_axes(b, y, 2, 4)
+                                                   : rx_onnx_swap_heads(b, y);
+}
+
+static const onnx_converter converters[] = {
+    {"Attention", 3, 7, convert_attention},
+    {"RotaryEmbedding", 3, 4, convert_rotary_embedding},
+    {0},
+};
+
+const onnx_family rx_onnx_attention = {converters};

@@ -1,0 +1,255 @@
+/* Matrix products and convolutions of quantized operands.
+ *
+ * Both operands become int8 and are multiplied as they are, on the int8 kernels. The zero points
+ * are then taken out of the sums: (a - p)(b - q) = ab - q(a - p) - pb. */
+#include "formats/onnx/converters/quantized.h"
+#include "formats/onnx/converters/windows.h"
+
+typedef struct signed_operand {
+    rx_node *data; /* int8 */
+    rx_node *zero; /* int32, or NULL where it is known to be 0 */
+} signed_operand;
+
+static signed_operand make_signed(rx_builder *b, rx_node *data, rx_node *zero) {
+    rx_dtype dtype = data->type->dtype;
+    if (dtype != RX_INT8 && dtype != RX_UINT8)
+        rx_fail(b, NULL, RX_CODE_INVALID_DTYPE, "%s must be int8 or uint8", rx_describe(b, data));
+    zero = zero ? rx_cast(b, zero, RX_INT32) : rx_scalar_int(b, RX_INT32, 0);
+    if (zero->type->rank > 0 && rx_static_count(zero->type) == 1)
+        zero = rx_reshape(b, zero, 0, NULL);
+    if (dtype == RX_UINT8) {
+        data = ONNX_FORMULA(b, "int8(bitwise_xor(x0, x1))", data, -INT8_MIN);
+        zero = rx_binary_scalar(b, "add", zero, INT8_MIN);
+    }
+    rx_node *any = rx_unary(b, "max", rx_unary(b, "abs", zero));
+    int64_t largest;
+    return (signed_operand){
+        data, rx_onnx_is_known_integer(b, any, &largest) && largest == 0 ? NULL : zero};
+}
+
+static rx_node *sum_as_int32(rx_builder *b, rx_node *x, rx_axis_set axes) {
+    return rx_reduce(b, "sum", rx_cast(b, x, RX_INT32), axes, true);
+}
+
+static rx_node *subtract_product(rx_builder *b, rx_node *x, rx_node *factor, rx_node *other) {
+    return rx_binary(b, "subtract", x, rx_binary(b, "multiply", factor, other));
+}
+
+/* A vector of scales or zero points is by row for the left operand. */
+static rx_node *by_row(rx_builder *b, rx_node *operand) {
+    bool is_vector = operand && operand->type->rank == 1 && rx_static_count(operand->type) != 1;
+    return is_vector ? rx_insert_axis(b, operand, 1) : operand;
+}
+
+static rx_node *integer_product(rx_builder *b, onnx_quantized left, onnx_quantized right) {
+    if (left.data->type->rank == 0 || right.data->type->rank == 0)
+        return rx_binary(b, "matmul", left.data, right.data); /* which says what is wrong */
+    bool is_row = left.data->type->rank == 1, is_column = right.data->type->rank == 1;
+    rx_node *rows = is_row ? rx_insert_axis(b, left.data, 0) : left.data;
+    rx_node *columns = is_column ? rx_insert_axis(b, right.data, 1) : right.data;
+    signed_operand x = make_signed(b, rows, by_row(b, left.zero));
+    signed_operand y = make_signed(b, columns, right.zero);
+    int x_axis = rows->type->rank - 1, y_axis = columns->type->rank - 2;
+    rx_node *sums =
+        rx_emit(b, "matmul", RX_ARGS(x.data, y.data), RX_WITH({"out_dtype", RX_DTYPE(RX_INT32)}));
+    if (x.zero)
+        sums = subtract_product(b, sums, x.zero,
+                                sum_as_int32(b, y.data, rx_axis_range(y_axis, y_axis + 1)));
+    if (y.zero) {
+        rx_node *totals = sum_as_int32(b, x.data, rx_axis_range(x_axis, x_axis + 1));
+        if (x.zero)
+            totals =
+                rx_binary(b, "subtract", totals,
+                          rx_onnx_binary_dim(b, "multiply", x.zero, rows->type->shape[x_axis]));
+        sums = subtract_product(b, sums, y.zero, totals);
+    }
+    if (is_row)
+        sums = rx_remove_axis(b, sums, sums->type->rank - 2);
+    return is_column ? rx_remove_axis(b, sums, sums->type->rank - 1) : sums;
+}
+
+static rx_node *joint_scale(rx_builder *b, rx_node *left, rx_node *right) {
+    rx_node *factors[] = {left, right};
+    for (size_t i = 0; i < 2; i++) {
+        factors[i] = rx_onnx_widen(b, factors[i]);
+        if (factors[i]->type->rank == 1 && rx_static_count(factors[i]->type) == 1)
+            factors[i] = rx_remove_axis(b, factors[i], 0);
+    }
+    return rx_binary(b, "multiply", factors[0], factors[1]);
+}
+
+rx_node *rx_onnx_real_product(rx_builder *b, onnx_quantized left, onnx_quantized right) {
+    rx_node *sums = integer_product(b, left, right);
+    return rx_onnx_dequantize(
+        b, (onnx_quantized){sums, joint_scale(b, by_row(b, left.scale), right.scale)});
+}
+
+/* To the type of the zero point that follows the scale at `index`. */
+static rx_node *requantize(rx_builder *b, const onnx_call *call, rx_node *real, size_t index) {
+    onnx_quantized y = {real, rx_onnx_scalar(call, index)};
+    y.zero = rx_onnx_scalar(call, index + 1);
+    return rx_onnx_quantize(b, y, y.zero->type->dtype);
+}
+
+static rx_node *add_optional(rx_builder *b, const onnx_call *call, rx_node *x, size_t index) {
+    return rx_onnx_optional(call, index) ? rx_binary(b, "add", x, rx_onnx_input(call, index)) : x;
+}
+
+/* ---- Matrices ---- */
+
+static rx_node *convert_matmul_integer(rx_builder *b, onnx_call *call) {
+    return integer_product(
+        b, (onnx_quantized){rx_onnx_input(call, 0), .zero = rx_onnx_optional(call, 2)},
+        (onnx_quantized){rx_onnx_input(call, 1), .zero = rx_onnx_optional(call, 3)});
+}
+
+static rx_node *convert_qlinear_matmul(rx_builder *b, onnx_call *call) {
+    rx_node *real =
+        rx_onnx_real_product(b, rx_onnx_quantized_input(call, 0), rx_onnx_quantized_input(call, 3));
+    return requantize(b, call, real, 6);
+}
+
+static rx_node *convert_matmul_integer_to_float(rx_builder *b, onnx_call *call) {
+    onnx_quantized operands[2];
+    for (size_t i = 0; i < 2; i++)
+        operands[i] = (onnx_quantized){rx_onnx_input(call, i), rx_onnx_input(call, i + 2),
+                                       rx_onnx_optional(call, i + 4)};
+    rx_node *real = rx_onnx_real_product(b, operands[0], operands[1]);
+    return add_optional(b, call, rx_cast(b, real, operands[0].scale->type->dtype), 6);
+}
+
+static rx_node *convert_dynamic_quantize_matmul(rx_builder *b, onnx_call *call) {
+    onnx_quantized left = rx_onnx_quantize_dynamically(b, rx_onnx_input(call, 0));
+    return add_optional(b, call, rx_onnx_real_product(b, left, rx_onnx_quantized_input(call, 1)),
+                        4);
+}
+
+static rx_node *convert_qgemm(rx_builder *b, onnx_call *call) {
+    onnx_quantized operands[2];
+    for (size_t i = 0; i < 2; i++) {
+        operands[i] = rx_onnx_quantized_input(call, 3 * i);
+        rx_onnx_ranked(call, 3 * i, 2, 2);
+        if (rx_onnx_flag(call, i == 0 ? "transA" : "transB", false))
+            operands[i].data = rx_onnx_transpose(b, operands[i].data);
+    }
+    rx_node *sums = add_optional(b, call, integer_product(b, operands[0], operands[1]), 6);
+    rx_node *scale = joint_scale(b, operands[0].scale, operands[1].scale);
+    scale = rx_binary_scalar(b, "multiply", scale, rx_onnx_float(call, "alpha", 1));
+    rx_node *real = rx_onnx_dequantize(b, (onnx_quantized){sums, scale});
+    return rx_onnx_optional(call, 7) ? requantize(b, call, real, 7) : real;
+}
+
+/* The first `count` numbers of `bits` each in every row of bytes, lowest bits first. */
+static rx_node *unpack_rows(rx_builder *b, rx_node *bytes, const rx_dim *rows, const rx_dim *count,
+                            int64_t bits) {
+    const rx_dim *per_byte = rx_int(b, 8 / bits);
+    bytes = ONNX_RESHAPE(b, bytes, rows, rx_dim_ceil_div(count, per_byte), rx_int(b, 1));
+    rx_node *shifts =
+        rx_binary_scalar(b, "multiply", rx_cast(b, rx_iota(b, per_byte), RX_UINT8), (double)bits);
+    rx_node *numbers = rx_binary_scalar(
+        b, "bitwise_and", rx_binary(b, "right_shift", bytes, shifts), (1 << bits) - 1);
+    return rx_onnx_piece(b, rx_onnx_merge_axes(b, numbers, 1, 3), 1, 0, count);
+}
+
+/* The weights are constant, so they are expanded to floats once, when the model is compiled. */
+static rx_node *convert_matmul_n_bits(rx_builder *b, onnx_call *call) {
+    enum { INPUT, WEIGHT, SCALES, ZEROS, GROUPS, BIAS };
+    int64_t bits = rx_onnx_positive(call, "bits", 4);
+    if ((bits != 2 && bits != 4 && bits != 8) || rx_onnx_optional(call, GROUPS))
+        rx_fail(b, NULL, RX_CODE_UNSUPPORTED,
+                "only 2, 4 and 8 bits, without `g_idx`, are supported");
+    const rx_dim *rows = rx_int(b, rx_onnx_positive(call, "N", 0)),
+                 *depth = rx_int(b, rx_onnx_positive(call, "K", 0));
+    const rx_dim *block = rx_int(b, rx_onnx_positive(call, "block_size", 0));
+    const rx_dim *blocks = rx_dim_ceil_div(depth, block), *one = rx_int(b, 1);
+    onnx_quantized w = rx_onnx_quantized_input(call, WEIGHT);
+    w.data = ONNX_RESHAPE(b, unpack_rows(b, w.data, rows, rx_dim_mul(blocks, block), bits), rows,
+                          blocks, block);
+    w.scale = ONNX_RESHAPE(b, w.scale, rows, blocks, one);
+    if (w.zero && w.zero->type->dtype == RX_UINT8)
+        w.zero = unpack_rows(b, w.zero, rows, blocks, bits);
+    w.zero = w.zero ? ONNX_RESHAPE(b, w.zero, rows, blocks, one)
+                    : rx_scalar_int(b, RX_UINT8, 1 << (bits - 1));
+    rx_node *x = rx_onnx_input(call, INPUT);
+    rx_node *weight =
+        rx_onnx_merge_axes(b, rx_cast(b, rx_onnx_dequantize(b, w), x->type->dtype), 1, 3);
+    weight = rx_onnx_transpose(b, rx_onnx_piece(b, weight, 1, 0, depth));
+    return add_optional(b, call, rx_binary(b, "matmul", x, weight), BIAS);
+}
+
+/* ---- Convolutions ---- */
+
+/* A scale or a zero point of the weight, which may be by output channel. */
+static rx_node *by_channel(rx_builder *b, rx_node *operand, int axis, int rank) {
+    return operand->type->rank == 1 ? rx_along_axis(b, operand, axis, rank) : operand;
+}
+
+/* For each output, the sum of the inputs in its window, less their zero point. */
+static rx_node *window_totals(rx_builder *b, const onnx_call *call, signed_operand x, rx_node *fill,
+                              const rx_node *weight) {
+    rx_type *shape = rx_type_copy(b->arena, weight->type);
+    shape->shape[0] = rx_int(b, rx_onnx_positive(call, "group", 1));
+    rx_node *totals = rx_onnx_convolve(
+        call, x.data, rx_full(b, RX_INT8, 1, shape->rank, shape->shape), fill, RX_INT32);
+    if (x.zero)
+        totals = rx_binary(
+            b, "subtract", totals,
+            rx_onnx_binary_dim(b, "multiply", x.zero, rx_onnx_volume(b, weight, 1, shape->rank)));
+    if (rx_dim_is(shape->shape[0], 1))
+        return totals;
+    const rx_dim *per_group = rx_onnx_divide_evenly(b, weight, 0, shape->shape[0]);
+    return rx_onnx_take(
+        b, totals, rx_onnx_binary_dim(b, "divide", rx_iota(b, weight->type->shape[0]), per_group),
+        1);
+}
+
+static rx_node *integer_convolution(rx_builder *b, const onnx_call *call, onnx_quantized input,
+                                    onnx_quantized weight) {
+    signed_operand x = make_signed(b, input.data, input.zero),
+                   w = make_signed(b, weight.data, weight.zero);
+    rx_node *fill = x.zero ? rx_cast(b, rx_reshape(b, x.zero, 0, NULL), RX_INT8) : NULL;
+    rx_node *sums = rx_onnx_convolve(call, x.data, w.data, fill, RX_INT32);
+    int rank = sums->type->rank;
+    if (x.zero)
+        sums = subtract_product(
+            b, sums, x.zero,
+            rx_move_axis(b, sum_as_int32(b, w.data, rx_axis_range(1, rank)), 0, 1));
+    if (w.zero) {
+        rx_node *totals = window_totals(b, call, x, fill, w.data);
+        sums = subtract_product(b, sums, by_channel(b, w.zero, 1, rank), totals);
+    }
+    return sums;
+}
+
+static rx_node *convert_conv_integer(rx_builder *b, onnx_call *call) {
+    return integer_convolution(
+        b, call, (onnx_quantized){rx_onnx_input(call, 0), .zero = rx_onnx_optional(call, 2)},
+        (onnx_quantized){rx_onnx_input(call, 1), .zero = rx_onnx_optional(call, 3)});
+}
+
+static rx_node *convert_qlinear_conv(rx_builder *b, onnx_call *call) {
+    onnx_quantized x = rx_onnx_quantized_input(call, 0), w = rx_onnx_quantized_input(call, 3);
+    rx_node *sums =
+        rx_onnx_add_channel_bias(b, integer_convolution(b, call, x, w), rx_onnx_optional(call, 8));
+    rx_node *scale = by_channel(b, joint_scale(b, x.scale, w.scale), 1, sums->type->rank);
+    return requantize(b, call, rx_onnx_dequantize(b, (onnx_quantized){sums, scale}), 6);
+}
+
+static const onnx_converter converters[] = {
+    {"ConvInteger", 2, 4, convert_conv_integer, .note = "One to three spatial axes."},
+    {"MatMulInteger", 2, 4, convert_matmul_integer},
+    {"QLinearConv", 8, 9, convert_qlinear_conv, .note = "One to three spatial axes."},
+    {"QLinearMatMul", 8, 8, convert_qlinear_matmul, .note = "On int8 and uint8."},
+    {0},
+};
+
+static const onnx_converter microsoft_converters[] = {
+    {"DynamicQuantizeMatMul", 3, 5, convert_dynamic_quantize_matmul},
+    {"MatMulIntegerToFloat", 4, 7, convert_matmul_integer_to_float},
+    {"MatMulNBits", 3, 6, convert_matmul_n_bits,
+     .note = "Without `g_idx`. The weights are expanded to floats."},
+    {"QGemm", 6, 9, convert_qgemm},
+    {0},
+};
+
+const onnx_family rx_onnx_integer_products = {converters, microsoft_converters};

@@ -1,0 +1,143 @@
+/* Random tensors. The same request must give the same bits, so each element is a hash of its
+ * position and of the node's `seed`, or of the name of its output where it has no seed. */
+#include <math.h>
+
+#include "formats/onnx/converters/shared.h"
+
+static uint64_t seed_of(const onnx_call *call) {
+    const char *binding = call->b->origin ? call->b->origin->binding : NULL;
+    if (!rx_onnx_has(call, "seed"))
+        return rx_hash_string(binding ? binding : "");
+    double seed = rx_onnx_float(call, "seed", 0);
+    uint64_t bits;
+    memcpy(&bits, &seed, sizeof bits);
+    return bits;
+}
+
+/* float64 in (0, 1). Each `stream` of a node is independent of the others. */
+static rx_node *uniform(rx_builder *b, const onnx_call *call, uint64_t stream, int rank,
+                        const rx_dim *const *shape) {
+    /* The increment, shifts and multipliers of SplitMix64. */
+    const uint64_t constants[] = {rx_hash_mix(rx_hash_mix(1, seed_of(call)), stream),
+                                  UINT64_C(0x9e3779b97f4a7c15),
+                                  30,
+                                  UINT64_C(0xbf58476d1ce4e5b9),
+                                  27,
+                                  UINT64_C(0x94d049bb133111eb),
+                                  12};
+    rx_node *inputs[1 + RX_COUNT_OF(constants)];
+    inputs[0] = rx_iota(b, rx_dim_product(b->dims, shape, (size_t)rank));
+    for (size_t i = 0; i < RX_COUNT_OF(constants); i++)
+        inputs[i + 1] = rx_scalar_int(b, RX_UINT64, (int64_t)constants[i]);
+    rx_node *bits = rx_map(b,
+                           "t0 = add(x1, multiply(uint64(x0), x2)); "
+                           "t1 = multiply(bitwise_xor(t0, right_shift(t0, x3)), x4); "
+                           "t2 = multiply(bitwise_xor(t1, right_shift(t1, x5)), x6); "
+                           "float64(right_shift(t2, x7))",
+                           (rx_nodes){inputs, RX_COUNT_OF(inputs)});
+    return rx_reshape(b, ONNX_FORMULA(b, "multiply(add(x0, x1), x2)", bits, 0.5, 0x1p-52), rank,
+                      shape);
+}
+
+/* What the result is to be like: the input, or what the attributes say. */
+static const rx_type *wanted_type(rx_builder *b, const onnx_call *call) {
+    const rx_node *model = rx_onnx_optional(call, 0);
+    if (model)
+        return rx_type_like(b->arena, model->type,
+                            rx_onnx_dtype_attribute(call, "dtype", model->type->dtype));
+    rx_onnx_required(call, "shape");
+    size_t rank = rx_onnx_ints(call, "shape").count;
+    if (rank > RX_MAX_RANK)
+        rx_fail(b, NULL, RX_CODE_LIMIT_EXCEEDED, "attribute `shape` has more than %d items",
+                RX_MAX_RANK);
+    int64_t extents[RX_MAX_RANK];
+    rx_onnx_fill_ints(call, "shape", (int)rank, 0, extents);
+    rx_type *type = rx_tensor_type(b->arena, rx_onnx_dtype_attribute(call, "dtype", RX_FLOAT32),
+                                   (int)rank, NULL);
+    for (size_t axis = 0; axis < rank; axis++)
+        type->shape[axis] = rx_int(b, extents[axis]);
+    return type;
+}
+
+static rx_node *convert_uniform(rx_builder *b, onnx_call *call) {
+    const rx_type *type = wanted_type(b, call);
+    double low = rx_onnx_float(call, "low", 0), high = rx_onnx_float(call, "high", 1);
+    rx_node *draws = uniform(b, call, 0, type->rank, type->shape);
+    return rx_cast(b, ONNX_FORMULA(b, "add(x1, multiply(x0, x2))", draws, low, high - low),
+                   type->dtype);
+}
+
+/* By the Box-Muller transform. */
+static rx_node *convert_normal(rx_builder *b, onnx_call *call) {
+    const rx_type *type = wanted_type(b, call);
+    rx_node *radii = ONNX_FORMULA(b, "sqrt(multiply(log(x0), x1))",
+                                  uniform(b, call, 0, type->rank, type->shape), -2);
+    rx_node *cosines = ONNX_FORMULA(b, "cos(multiply(x0, x1))",
+                                    uniform(b, call, 1, type->rank, type->shape), 2 * M_PI);
+    rx_node *draws =
+        ONNX_FORMULA(b, "add(x1, multiply(x0, x2))", rx_binary(b, "multiply", radii, cosines),
+                     rx_onnx_float(call, "mean", 0), rx_onnx_float(call, "scale", 1));
+    return rx_cast(b, draws, type->dtype);
+}
+
+static rx_node *convert_bernoulli(rx_builder *b, onnx_call *call) {
+    rx_node *chances = rx_cast(b, rx_onnx_input(call, 0), RX_FLOAT64);
+    const rx_type *type = wanted_type(b, call);
+    return rx_cast(b, rx_binary(b, "less", uniform(b, call, 0, type->rank, type->shape), chances),
+                   type->dtype);
+}
+
+static rx_node *convert_multinomial(rx_builder *b, onnx_call *call) {
+    rx_node *chances =
+        rx_unary(b, "nn.softmax", rx_cast(b, rx_onnx_ranked(call, 0, 2, 2), RX_FLOAT64));
+    const rx_dim *batch = chances->type->shape[0],
+                 *size = rx_int(b, rx_onnx_positive(call, "sample_size", 1));
+    const rx_dim *column[] = {rx_dim_mul(batch, size), rx_int(b, 1)};
+    rx_node *draws = uniform(b, call, 0, 2, column);
+    rx_node *rows =
+        rx_onnx_binary_dim(b, "divide", rx_onnx_positions(b, RX_INT64, column[0], 0, 2), size);
+    rx_node *classes =
+        rx_emit(b, "multinomial_from_uniform", RX_ARGS(chances, draws, rows),
+                RX_WITH({"dtype", RX_DTYPE(rx_onnx_dtype_attribute(call, "dtype", RX_INT32))}));
+    return ONNX_RESHAPE(b, classes, batch, size);
+}
+
+static rx_node *convert_dropout(rx_builder *b, onnx_call *call) {
+    rx_node *x = rx_onnx_input(call, 0);
+    const rx_type *type = x->type;
+    rx_node *training = rx_onnx_optional(call, 2) ? rx_onnx_scalar(call, 2) : NULL;
+    int64_t known;
+    if (!training || (rx_onnx_is_known_integer(b, training, &known) && !known)) {
+        if (rx_onnx_wants(call, 1))
+            rx_onnx_set_output(
+                call, 1,
+                rx_full(b, call->opset < 10 ? type->dtype : RX_BOOL, 1, type->rank, type->shape));
+        return x;
+    }
+    rx_node *ratio =
+        rx_onnx_optional(call, 1) ? rx_onnx_scalar(call, 1) : rx_scalar(b, RX_FLOAT64, 0.5);
+    ratio = rx_map(b, "multiply(float64(x0), float64(x1))", RX_ARGS(ratio, training));
+    rx_node *kept =
+        rx_binary(b, "greater_equal", uniform(b, call, 0, type->rank, type->shape), ratio);
+    rx_onnx_set_output(call, 1, kept);
+    rx_node *gain =
+        rx_cast(b, ONNX_FORMULA(b, "divide(x1, subtract(x1, x0))", ratio, 1), type->dtype);
+    rx_node *scaled = rx_binary(b, "multiply", x, gain);
+    return rx_where(b, kept, scaled, rx_scalar(b, type->dtype, 0));
+}
+
+static const char same_draws[] = "Every run draws the same numbers.";
+
+static const onnx_converter converters[] = {
+    {"Bernoulli", 1, 1, convert_bernoulli, .note = same_draws},
+    {"Dropout", 1, 3, convert_dropout,
+     .note = "In training mode, every run drops the same elements."},
+    {"Multinomial", 1, 1, convert_multinomial, .note = same_draws},
+    {"RandomNormal", 0, 0, convert_normal, .note = same_draws},
+    {"RandomNormalLike", 1, 1, convert_normal, .note = same_draws},
+    {"RandomUniform", 0, 0, convert_uniform, .note = same_draws},
+    {"RandomUniformLike", 1, 1, convert_uniform, .note = same_draws},
+    {0},
+};
+
+const onnx_family rx_onnx_random = {converters};

@@ -1,0 +1,28 @@
+/* The Fourier transform, which Relax lacks and ONNX's DFT and STFT need. */
+#include "kernels/fourier.h"
+#include "ops/family.h"
+
+static const rx_type *infer_fft(rx_builder *b, const rx_node *call) {
+    const rx_node *data = call->args[0];
+    rx_check_min_rank(b, call, 0, 2);
+    if (rx_has_rank(data->type))
+        rx_check_extent(b, data, data->type->rank - 1, rx_int(b, 2),
+                        "for a real and an imaginary part");
+    return rx_infer_like_first(b, call);
+}
+
+static void run_fft(rx_launch *launch) {
+    rx_kernel_fourier(launch->cpu, rx_attr_bool(launch->call, "inverse"), rx_input(launch, 0),
+                      rx_output(launch));
+}
+
+const rx_op rx_fourier_ops[] = {
+    {.name = "signal.fft",
+     .doc = "The discrete Fourier transform of [..., length, 2], which holds real and imaginary "
+            "parts.",
+     .params = RX_PARAMS({"data", RX_TAKES_TENSOR, RX_FLOATS}),
+     .attrs = RX_ATTRS({"inverse", RX_ATTR_BOOL, RX_FLAG(false)}),
+     .infer = infer_fft,
+     .run = run_fft},
+    {0},
+};
