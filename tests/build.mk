@@ -17,3 +17,11 @@ unit-tests: $(UNIT_PROGRAMS)
 	@failed=0; for program in $^; do $$program || failed=1; done; exit $$failed
 
 include tests/kernels.mk
+
+.PHONY: bench-formats
+bench-formats: $(BUILD)/bench/formats
+	$<
+
+$(BUILD)/bench/formats: $(BUILD)/obj/tests/bench/formats.o $(BUILD)/librelax.a
+	@mkdir -p $(@D)
+	$(LINK) $^ $(CORE_LIBS) -o $@
