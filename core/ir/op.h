@@ -29,6 +29,7 @@ typedef enum rx_param_flags {
     RX_VARIADIC = 2,     /* the last parameter: any number of arguments, none included */
     RX_SAME_DTYPE = 4,   /* all the parameters with this flag have one dtype */
     RX_SIGNED_SHAPE = 8, /* a shape that may hold negative values */
+    RX_PEER_DTYPE = 16,  /* may differ in dtype, but a bare number takes that of the others */
 } rx_param_flags;
 
 typedef struct rx_param {

@@ -46,12 +46,29 @@ static rx_node *legalize_function(rx_builder *b, const rx_node *call) {
     return as_result(b, call, map_step(b, op, RX_DTYPE_UNKNOWN, operands_of(call)));
 }
 
-/* A logical operator reads any number as a truth value, and answers in the dtype that it got. */
-static const rx_type *infer_logical(rx_builder *b, const rx_node *call) {
-    rx_dtype dtype = rx_shared_dtype(call);
-    return dtype == RX_BOOL ? infer_function(b, call) : result_type(b, call, dtype);
+/* Operands of two dtypes are compared in one that holds both, as far as there is one. */
+static rx_node *legalize_comparison(rx_builder *b, const rx_node *call) {
+    rx_dtype first = call->args[0]->type->dtype, second = call->args[1]->type->dtype;
+    if (first == second)
+        return legalize_function(b, call);
+    bool need_floats = rx_dtype_is(first, RX_FLOATS) || rx_dtype_is(second, RX_FLOATS) ||
+                       first == RX_UINT64 || second == RX_UINT64;
+    rx_node *operands[2];
+    for (size_t i = 0; i < 2; i++)
+        operands[i] = rx_cast(b, call->args[i], need_floats ? RX_FLOAT64 : RX_INT64);
+    return as_result(b, call, rx_emit(b, call->op->name, (rx_nodes){operands, 2}, RX_NO_ATTRS));
 }
 
+/* A function of floats that Relax also lets integers into. They are truncated afterwards. */
+static rx_node *legalize_real(rx_builder *b, const rx_node *call) {
+    if (rx_dtype_is(call->type->dtype, RX_FLOATS))
+        return legalize_function(b, call);
+    rx_node *first = rx_cast(b, call->args[0], RX_FLOAT64);
+    rx_node *real = rx_binary(b, call->op->name, first, rx_cast(b, call->args[1], RX_FLOAT64));
+    return as_result(b, call, rx_cast(b, real, call->type->dtype));
+}
+
+/* A logical operator reads any number as a truth value, and answers in the dtype that it got. */
 static rx_node *legalize_logical(rx_builder *b, const rx_node *call) {
     rx_node *truths[2];
     for (size_t i = 0; i < call->arg_count; i++)
@@ -86,17 +103,20 @@ static rx_node *legalize_square(rx_builder *b, const rx_node *call) {
     {                                                                                              \
         .name = (op_name), .doc = (sentence),                                                      \
         .params = RX_PARAMS({"x", RX_TAKES_TENSOR, dtypes, RX_SAME_DTYPE}),                        \
-        .variant = RX_SCALAR_##function, .infer = infer_##kind, .legalize = legalize_##kind        \
+        .variant = RX_SCALAR_##function, .infer = infer_function, .legalize = legalize_##kind      \
     }
-#define BINARY_WITH(kind, op_name, function, dtypes, sentence)                                     \
+#define BINARY_WITH(kind, flag, op_name, function, dtypes, sentence)                               \
     {                                                                                              \
         .name = (op_name), .doc = (sentence),                                                      \
-        .params = RX_PARAMS({"x1", RX_TAKES_OPERAND, dtypes, RX_SAME_DTYPE},                       \
-                            {"x2", RX_TAKES_OPERAND, dtypes, RX_SAME_DTYPE}),                      \
-        .variant = RX_SCALAR_##function, .infer = infer_##kind, .legalize = legalize_##kind        \
+        .params = RX_PARAMS({"x1", RX_TAKES_OPERAND, dtypes, flag},                                \
+                            {"x2", RX_TAKES_OPERAND, dtypes, flag}),                               \
+        .variant = RX_SCALAR_##function, .infer = infer_function, .legalize = legalize_##kind      \
     }
 #define UNARY(...) UNARY_WITH(function, __VA_ARGS__)
-#define BINARY(...) BINARY_WITH(function, __VA_ARGS__)
+#define BINARY(...) BINARY_WITH(function, RX_SAME_DTYPE, __VA_ARGS__)
+#define REAL(...) BINARY_WITH(real, RX_SAME_DTYPE, __VA_ARGS__)
+#define LOGICAL(...) BINARY_WITH(logical, RX_SAME_DTYPE, __VA_ARGS__)
+#define COMPARISON(...) BINARY_WITH(comparison, RX_PEER_DTYPE, __VA_ARGS__)
 
 const rx_op rx_elementwise_ops[] = {
     UNARY("abs", ABS, 0, "The magnitude of each element."),
@@ -142,14 +162,14 @@ const rx_op rx_elementwise_ops[] = {
     BINARY("power", POWER, RX_NUMBERS, "The first operand to the power of the second."),
     BINARY("maximum", MAXIMUM, 0, "The larger operand, or NaN if either is."),
     BINARY("minimum", MINIMUM, 0, "The smaller operand, or NaN if either is."),
-    BINARY("atan2", ATAN2, RX_FLOATS, "The angle of the point (x2, x1)."),
-    BINARY("log_add_exp", LOG_ADD_EXP, RX_FLOATS, "log(exp(x1) + exp(x2)), without overflow."),
-    BINARY("equal", EQUAL, 0, "Whether x1 == x2."),
-    BINARY("not_equal", NOT_EQUAL, 0, "Whether x1 != x2."),
-    BINARY("less", LESS, 0, "Whether x1 < x2."),
-    BINARY("less_equal", LESS_EQUAL, 0, "Whether x1 <= x2."),
-    BINARY("greater", GREATER, 0, "Whether x1 > x2."),
-    BINARY("greater_equal", GREATER_EQUAL, 0, "Whether x1 >= x2."),
+    REAL("atan2", ATAN2, RX_NUMBERS, "The angle of the point (x2, x1)."),
+    REAL("log_add_exp", LOG_ADD_EXP, RX_NUMBERS, "log(exp(x1) + exp(x2)), without overflow."),
+    COMPARISON("equal", EQUAL, 0, "Whether x1 == x2."),
+    COMPARISON("not_equal", NOT_EQUAL, 0, "Whether x1 != x2."),
+    COMPARISON("less", LESS, 0, "Whether x1 < x2."),
+    COMPARISON("less_equal", LESS_EQUAL, 0, "Whether x1 <= x2."),
+    COMPARISON("greater", GREATER, 0, "Whether x1 > x2."),
+    COMPARISON("greater_equal", GREATER_EQUAL, 0, "Whether x1 >= x2."),
     BINARY("bitwise_and", BITWISE_AND, BITS, "The bits that both operands have."),
     BINARY("bitwise_or", BITWISE_OR, BITS, "The bits that either operand has."),
     BINARY("bitwise_xor", BITWISE_XOR, BITS, "The bits that just one operand has."),
@@ -157,9 +177,9 @@ const rx_op rx_elementwise_ops[] = {
     BINARY("right_shift", RIGHT_SHIFT, RX_INTEGERS,
            "Shifts x1 right by x2 bits, keeping its sign."),
     UNARY_WITH(logical, "logical_not", BITWISE_NOT, 0, "Whether each element is zero."),
-    BINARY_WITH(logical, "logical_and", BITWISE_AND, 0, "Whether both operands are not zero."),
-    BINARY_WITH(logical, "logical_or", BITWISE_OR, 0, "Whether either operand is not zero."),
-    BINARY_WITH(logical, "logical_xor", BITWISE_XOR, 0, "Whether just one operand is not zero."),
+    LOGICAL("logical_and", BITWISE_AND, 0, "Whether both operands are not zero."),
+    LOGICAL("logical_or", BITWISE_OR, 0, "Whether either operand is not zero."),
+    LOGICAL("logical_xor", BITWISE_XOR, 0, "Whether just one operand is not zero."),
     {.name = "square",
      .doc = "The square of each element.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),

@@ -7,6 +7,8 @@
 #include "formats/json/values.h"
 #include "ops/registry.h"
 
+#define SHARES_DTYPE (RX_SAME_DTYPE | RX_PEER_DTYPE)
+
 typedef struct call_job {
     rx_function_reader *reader;
     const rx_json *json;
@@ -58,7 +60,7 @@ static const rx_node *same_dtype_peer(const call_job *call) {
     const rx_node *peer = NULL;
     for (size_t i = 0; i < call->count; i++) {
         const rx_node *arg = call->args[i];
-        if (arg && (param_at(call, i)->flags & RX_SAME_DTYPE) &&
+        if (arg && (param_at(call, i)->flags & SHARES_DTYPE) &&
             (!peer || peer->type->kind == RX_TYPE_PRIM))
             peer = arg;
     }
@@ -68,8 +70,8 @@ static const rx_node *same_dtype_peer(const call_job *call) {
 /* Among literals that must share a dtype, one float makes all floats. */
 static rx_dtype natural_dtype(const call_job *call, const rx_param *param) {
     rx_dtype dtype = rx_json_natural_dtype(call->literal);
-    RX_JSON_EACH (other, param->flags & RX_SAME_DTYPE ? call->literal->parent : NULL)
-        if ((param_at(call, other->index)->flags & RX_SAME_DTYPE) && is_literal(call, other) &&
+    RX_JSON_EACH (other, param->flags & SHARES_DTYPE ? call->literal->parent : NULL)
+        if ((param_at(call, other->index)->flags & SHARES_DTYPE) && is_literal(call, other) &&
             rx_json_natural_dtype(other) == RX_FLOAT32)
             dtype = RX_FLOAT32;
     return dtype;
@@ -97,7 +99,7 @@ static rx_node *build_constant(rx_function_reader *reader, const rx_json *json, 
 }
 
 static rx_node *read_tensor_literal(const call_job *call, const rx_param *param) {
-    const rx_node *peer = param->flags & RX_SAME_DTYPE ? same_dtype_peer(call) : NULL;
+    const rx_node *peer = param->flags & SHARES_DTYPE ? same_dtype_peer(call) : NULL;
     rx_dtype dtype = peer ? peer->type->dtype : free_dtype(call, param);
     bool may_be_prim = param->kind == RX_TAKES_OPERAND && call->literal->kind != RX_JSON_ARRAY;
     if (peer && may_be_prim && (peer->type->kind == RX_TYPE_PRIM || dtype == RX_DTYPE_UNKNOWN))
