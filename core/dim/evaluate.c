@@ -1,20 +1,24 @@
 #include "dim/terms.h"
 
+/* Only the result must fit in 64 bits: "to the end" reaches a slice as a bound of INT64_MAX. */
+__extension__ typedef __int128 wide;
+
 typedef enum outcome { EVALUATED, OVERFLOWED, DIVIDED_BY_ZERO } outcome;
 
-static outcome evaluate(const rx_dim *dim, const int64_t *values, int64_t *out);
+static outcome evaluate(const rx_dim *dim, const int64_t *values, wide *out);
 
-static outcome divide(rx_dim_kind kind, int64_t a, int64_t b, int64_t *out) {
+static outcome divide(rx_dim_kind kind, wide a, wide b, wide *out) {
     if (b == 0)
         return DIVIDED_BY_ZERO;
-    if (kind == RX_DIM_FLOOR_DIV && a == INT64_MIN && b == -1)
-        return OVERFLOWED;
-    *out = kind == RX_DIM_MOD ? rx_floor_mod(a, b) : rx_floor_div(a, b);
+    if (b == -1)
+        return __builtin_mul_overflow(a, kind == RX_DIM_MOD ? 0 : -1, out) ? OVERFLOWED : EVALUATED;
+    wide quotient = a / b - (a % b != 0 && (a < 0) != (b < 0));
+    *out = kind == RX_DIM_MOD ? a % b + (a / b - quotient) * b : quotient;
     return EVALUATED;
 }
 
 /* Joins the value so far, in `out`, with that of operand `index`. */
-static outcome accumulate(const rx_dim *dim, size_t index, int64_t operand, int64_t *out) {
+static outcome accumulate(const rx_dim *dim, size_t index, wide operand, wide *out) {
     bool overflowed = false;
     if (dim->kind == RX_DIM_SUM)
         overflowed = __builtin_mul_overflow(operand, dim->coefficients[index], &operand) ||
@@ -35,7 +39,7 @@ static outcome accumulate(const rx_dim *dim, size_t index, int64_t operand, int6
 }
 
 /* Operands are in no particular order, so one that decides the whole excuses one that fails. */
-static outcome evaluate_junction(const rx_dim *dim, const int64_t *values, int64_t *out) {
+static outcome evaluate_junction(const rx_dim *dim, const int64_t *values, wide *out) {
     int64_t decisive = dim->kind == RX_COND_OR;
     outcome worst = EVALUATED;
     for (size_t i = 0; i < dim->count; i++) {
@@ -48,7 +52,7 @@ static outcome evaluate_junction(const rx_dim *dim, const int64_t *values, int64
     return worst;
 }
 
-static outcome evaluate(const rx_dim *dim, const int64_t *values, int64_t *out) {
+static outcome evaluate(const rx_dim *dim, const int64_t *values, wide *out) {
     if (dim->kind == RX_DIM_INT || dim->kind == RX_DIM_SYMBOL) {
         *out = dim->kind == RX_DIM_INT ? dim->value : values[dim->value];
         return EVALUATED;
@@ -57,7 +61,7 @@ static outcome evaluate(const rx_dim *dim, const int64_t *values, int64_t *out) 
         return evaluate_junction(dim, values, out);
     outcome result = EVALUATED;
     for (size_t i = 0; i < dim->count && result == EVALUATED; i++) {
-        int64_t operand = 0;
+        wide operand = 0;
         result = evaluate(dim->operands[i], values, &operand);
         if (result == EVALUATED && dim->kind == RX_DIM_SELECT)
             return evaluate(dim->operands[operand ? 1 : 2], values, out);
@@ -67,13 +71,19 @@ static outcome evaluate(const rx_dim *dim, const int64_t *values, int64_t *out) 
     return result;
 }
 
+static outcome evaluate_narrow(const rx_dim *dim, const int64_t *values, int64_t *out) {
+    wide value = 0;
+    outcome result = evaluate(dim, values, &value);
+    return result == EVALUATED && __builtin_add_overflow(value, 0, out) ? OVERFLOWED : result;
+}
+
 bool rx_dim_try_evaluate(const rx_dim *dim, const int64_t *values, int64_t *out_value) {
-    return evaluate(dim, values, out_value) == EVALUATED;
+    return evaluate_narrow(dim, values, out_value) == EVALUATED;
 }
 
 int64_t rx_dim_evaluate(const rx_dim *dim, const int64_t *values) {
     int64_t value = 0;
-    outcome result = evaluate(dim, values, &value);
+    outcome result = evaluate_narrow(dim, values, &value);
     if (result == DIVIDED_BY_ZERO)
         rx_throw(RX_CODE_DIVISION_BY_ZERO, "a dimension is divided by zero for these inputs");
     if (result == OVERFLOWED)

@@ -12,8 +12,14 @@ def sigmoid(x):
 
 
 FLOAT_FUNCTIONS = {
-    **{name: getattr(np, name) for name in ["cos", "cosh", "exp", "log", "sin", "sinh", "sqrt", "tan", "tanh"]},
-    **{name: getattr(np, f"arc{name[1:]}") for name in ["acos", "acosh", "asin", "asinh", "atan", "atanh"]},
+    **{
+        name: getattr(np, name)
+        for name in ["cos", "cosh", "exp", "log", "sin", "sinh", "sqrt", "tan", "tanh"]
+    },
+    **{
+        name: getattr(np, f"arc{name[1:]}")
+        for name in ["acos", "acosh", "asin", "asinh", "atan", "atanh"]
+    },
     "erf": erf,
     "rsqrt": lambda x: 1 / np.sqrt(x),
     "sigmoid": sigmoid,
@@ -113,7 +119,11 @@ case("logical_not", [bools(9)], np.logical_not)
 case("where", [bools(3, 1), floats(4), floats()], np.where)
 wrong("where", [ints(2), floats(2), floats(2)], "invalid-dtype", "`condition`")
 case("clip", [SPECIALS, -1, 1], np.clip)
-case("clip", [ints(9, dtype="int8"), -300, 4], lambda x, *_: np.minimum(x, 4))
+case(
+    "clip",
+    [ints(9, dtype="int8"), {"prim": -300, "dtype": "int64"}, 4],
+    lambda x, *_: np.minimum(x, 4),
+)
 case("masked_fill", [floats(2, 3), bools(3), -1], lambda x, mask, value: np.where(mask, value, x))
 case("ewise_fma", [floats(2, 9), floats(2, 9), floats(2, 9)], lambda a, b, c: a * b + c)
 wrong("ewise_fma", [floats(2, 3), floats(2, 1), floats(2, 3)], "shape-mismatch")

@@ -39,13 +39,16 @@ def windows(x, size, strides, padding, dilation, fill):
     )
     for offset in itertools.product(*map(range, size)):
         spans = zip(offset, size, strides, dilation, x.shape[2:], strict=True)
-        yield offset, x[:, :, *(slice(o * d, n - (k - 1 - o) * d, s) for o, k, s, d, n in spans)]
+        slices = [slice(o * d, n - (k - 1 - o) * d, s) for o, k, s, d, n in spans]
+        yield offset, x[(..., *slices)]
 
 
 def convolve(x, weight, strides, padding, dilation, groups=1):
     out = 0
     for offset, met in windows(x, weight.shape[2:], strides, padding, dilation, 0):
-        pieces = zip(np.split(met, groups, 1), np.split(weight[:, :, *offset], groups), strict=True)
+        pieces = zip(
+            np.split(met, groups, 1), np.split(weight[(..., *offset)], groups), strict=True
+        )
         out = out + np.concatenate([np.einsum("nc...,oc->no...", a, w) for a, w in pieces], 1)
     return out
 

@@ -135,7 +135,7 @@ def test_wrong_call(client, case):
 
 
 def test_every_operator_has_a_case(client):
-    """An operator that is more than a function of tensors is called in a test of the language."""
+    """An operator that is more than a function of tensors is called in a test_language*.py."""
     tests = "".join(path.read_text() for path in HERE.parent.glob("test_language*.py"))
     covered = {case.op for case in CASES} | set(re.findall(r'"([\w.]+)"', tests))
     assert {op["name"] for op in client.get("/v1/ops").ok()["ops"]} - covered == set()
