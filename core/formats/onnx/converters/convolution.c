@@ -35,7 +35,7 @@ rx_node *rx_onnx_convolve(const onnx_call *call, rx_node *x, rx_node *weight, rx
 }
 
 /* PyTorch's exporter lets convolutions of one input share a bias, sized for the widest of them, and
- * ONNX Runtime reads as much of it as it needs. */
+ * ONNX Runtime 1.24 reads as much of it as it needs. */
 static rx_node *fitted_bias(rx_builder *b, rx_node *bias, const rx_dim *channels) {
     if (!bias || bias->type->rank != 1 ||
         !rx_cond_is_true(rx_cond_lt(channels, bias->type->shape[0])))
