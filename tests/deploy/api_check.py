@@ -25,7 +25,7 @@ def main(relaxd):
             command = [Path(sys.executable).with_name("schemathesis")]
             command += ["--config-file", ROOT / "tests/deploy/schemathesis.toml"]
             command += ["run", f"{daemon.url}/openapi.json", "-H", f"Authorization: Bearer {token}"]
-            return subprocess.run(command, cwd=directory, timeout=1200).returncode
+            return subprocess.run(command, cwd=directory, timeout=600).returncode
         finally:
             daemon.stop()
 
