@@ -58,24 +58,26 @@ static bool add_digit(rx_decimal *decimal, unsigned digit) {
     return fits;
 }
 
-/* Takes eight digits at once if they are there and fit, by adding neighbours in ever wider lanes.
- */
-static bool add_eight_digits(rx_decimal *decimal, const char *at, const char *limit) {
+/* Takes up to eight digits at once, by adding neighbours in ever wider lanes. Returns how many,
+ * which is 0 too where they might not fit, or the text is about to end. */
+static int add_digits(rx_decimal *decimal, const char *at, const char *limit) {
     const uint64_t ones = UINT64_C(0x0101010101010101);
     uint64_t word;
     if (limit - at < 8 || decimal->digits >= UINT64_C(100000000000))
-        return false;
+        return 0;
     memcpy(&word, at, sizeof word);
     word ^= '0' * ones;
-    if ((word | (word + 6 * ones)) & 0xf0 * ones)
-        return false;
+    uint64_t others = (word | (word + 6 * ones)) & 0xf0 * ones;
+    int count = others ? __builtin_ctzll(others) / 8 : 8;
+    word = word << (32 - 4 * count) << (32 - 4 * count);
     word = (word * 10 + (word >> 8)) & UINT64_C(0x00ff00ff00ff00ff);
     word = (word * 100 + (word >> 16)) & UINT64_C(0x0000ffff0000ffff);
-    decimal->digits = decimal->digits * 100000000 + ((word * 10000 + (word >> 32)) & UINT32_MAX);
-    return true;
+    decimal->digits = (decimal->digits * rx_powers_of_5[count] << count) +
+                      ((word * 10000 + (word >> 32)) & UINT32_MAX);
+    return count;
 }
 
-static const char *read_exponent(const char *at, const char *limit, int64_t *exponent) {
+static inline const char *read_exponent(const char *at, const char *limit, int64_t *exponent) {
     if (at == limit || (*at != 'e' && *at != 'E'))
         return at;
     at++;
@@ -95,12 +97,18 @@ rx_decimal rx_decimal_read(const char *text, const char *limit) {
     for (; is_digit(at, limit); at++)
         decimal.exponent += !add_digit(&decimal, (unsigned)(*at - '0'));
     if (at < limit && *at == '.') {
-        for (at++; add_eight_digits(&decimal, at, limit); at += 8)
-            decimal.exponent -= 8;
+        at++;
+        for (int round = 0, count = 0; round < 2; round++, at += count) {
+            count = add_digits(&decimal, at, limit);
+            decimal.exponent -= count;
+        }
         for (; is_digit(at, limit); at++)
             decimal.exponent -= add_digit(&decimal, (unsigned)(*at - '0'));
     }
-    decimal.text_end = read_exponent(at, limit, &decimal.exponent);
+    /* By way of a variable of its own, so that `decimal` can stay in registers. */
+    int64_t exponent = 0;
+    decimal.text_end = read_exponent(at, limit, &exponent);
+    decimal.exponent += exponent;
     return decimal;
 }
 
@@ -157,7 +165,24 @@ static int64_t leading_bits(uint64_t digits, int exponent, int *out_scale) {
     return (int64_t)quotient | ((uint128)quotient * power != dividend);
 }
 
+/* Where a double holds both the digits and the power of ten, one division rounds correctly. A
+ * second rounding can go wrong only from a tie of the narrower dtype, whose low bits are all 0. */
+static bool divide_once(const rx_decimal *decimal, rx_dtype dtype, double *out_magnitude) {
+    enum { LARGEST_EXACT_POWER = 22 };
+    if (decimal->digits >> 53 || decimal->exponent > 0 || decimal->exponent < -LARGEST_EXACT_POWER)
+        return false;
+    int tens = (int)-decimal->exponent;
+    *out_magnitude = (double)(int64_t)decimal->digits /
+                     ((double)(int64_t)rx_powers_of_5[tens] * power_of_2(tens));
+    uint64_t bits;
+    memcpy(&bits, out_magnitude, sizeof bits);
+    return dtype == RX_FLOAT64 || (bits & 0xfffffff) != 0;
+}
+
 static double magnitude_of(const rx_decimal *decimal, rx_dtype dtype) {
+    double magnitude;
+    if (divide_once(decimal, dtype, &magnitude))
+        return magnitude;
     if (decimal->digits == 0)
         return 0;
     if (decimal->truncated || llabs(decimal->exponent) > RX_LARGEST_POWER_OF_5)

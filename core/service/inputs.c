@@ -10,6 +10,7 @@ typedef struct gathering {
     const rx_node_list *params;
     rx_table by_name; /* to a parameter's slot in `params` */
     rx_value **values;
+    const rx_json **sources;
     bool *offered; /* even if it could not be read */
 
     /* The one that is being read. */
@@ -23,6 +24,7 @@ static void read_json_input(void *argument) {
     const rx_node *param = work->params->items[work->index];
     rx_json_reader reader = rx_job_reader(work->job, RX_CODE_INVALID_VALUE);
     reader.within = &(rx_origin){.function = work->job->model->entry->name, .binding = param->name};
+    work->sources[work->index] = work->json;
     work->values[work->index] = rx_json_read_value(&reader, work->json, param->type);
 }
 
@@ -157,9 +159,11 @@ rx_value **rx_gather_inputs(rx_job *job) {
     gathering work = {.job = job,
                       .params = params,
                       .values = RX_NEW_ARRAY(&job->arena, rx_value *, params->count),
+                      .sources = RX_NEW_ARRAY(&job->arena, const rx_json *, params->count),
                       .offered = RX_NEW_ARRAY(&job->arena, bool, params->count)};
     for (size_t i = 0; i < params->count; i++)
         rx_table_set(&work.by_name, &job->arena, params->items[i]->name, &params->items[i]);
+    job->report->input_sources = work.sources;
     const char *word = rx_json_string(job->options.inputs);
     if (word && strcmp(word, "random") == 0) {
         rx_reject_unused_files(job);
@@ -173,4 +177,18 @@ rx_value **rx_gather_inputs(rx_job *job) {
     report_missing(&work);
     rx_stop_on_error(job);
     return work.values;
+}
+
+void rx_blame_inputs(rx_job *job) {
+    const rx_node_list *params = &job->model->entry->body.params;
+    for (size_t i = 0; i < job->diagnostics.list.count; i++) {
+        rx_diagnostic *error = job->diagnostics.list.items[i];
+        if (error->code != RX_CODE_INPUT_MISMATCH || !error->binding)
+            continue;
+        for (size_t j = 0; j < params->count; j++) {
+            const rx_json *input = job->report->input_sources[j];
+            if (input && strcmp(params->items[j]->name, error->binding) == 0)
+                error->location = rx_json_location(input, &job->arena);
+        }
+    }
 }

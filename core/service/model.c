@@ -101,8 +101,8 @@ static rx_module *read_module(rx_job *job, const rx_bundle *bundle,
         return rx_read_json_module(arena, json, options, &job->diagnostics);
     case RX_ONNX_MODULE:
         return rx_read_onnx(arena, bundle->module,
-                            json ? json->parent ? "/module/onnx" : "/onnx" : "", options,
-                            &job->diagnostics);
+                            json ? rx_json_location(rx_json_get(json, "onnx"), arena).path : "",
+                            options, &job->diagnostics);
     case RX_TVM_MODULE:
         rx_throw(RX_CODE_UNSUPPORTED, "the JSON of `tvm.ir.save_json` cannot be read");
     default:

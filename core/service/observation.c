@@ -3,6 +3,7 @@
 #include "formats/json/values.h"
 #include "passes/passes.h"
 #include "service/observation_state.h"
+#include "service/run.h"
 
 #define DEFAULT_RTOL 1e-4
 #define DEFAULT_ATOL 1e-5
@@ -170,6 +171,7 @@ static void compare(rx_observation *observation, const char *name, const rx_valu
 
 static void observe(void *argument, const char *name, rx_value *value, int64_t nanos) {
     rx_observation *observation = argument;
+    rx_check_showable(value);
     if (has_name(&observation->watch, name))
         watch(observation, name, value);
     if (rx_json_is_true(observation->job->options.trace))

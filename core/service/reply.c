@@ -1,3 +1,5 @@
+#include <string.h>
+
 #include "formats/json/writer.h"
 #include "formats/text/text.h"
 #include "service/job.h"
@@ -46,7 +48,23 @@ static void put_text_reply(rx_job *job, rx_text *out, bool whole) {
     rx_print_diagnostics(out, &job->diagnostics);
 }
 
+/* Text that was pasted from a page or a chat may look right and not be. */
+static void point_out_invisible_characters(rx_diagnostic *error) {
+    static const char *const characters[][2] = {
+        {"\u00a0", "this has a non-breaking space (U+00A0), which looks like a plain one"},
+        {"\u200b", "this has a zero-width space (U+200B), which cannot be seen"},
+        {"\ufeff", "this has a byte-order mark (U+FEFF), which cannot be seen"},
+    };
+    for (size_t i = 0; i < RX_COUNT_OF(characters); i++)
+        if (strstr(error->message, characters[i][0]) ||
+            (error->hint && strstr(error->hint, characters[i][0])))
+            error->hint = characters[i][1];
+}
+
 const char *rx_put_reply(rx_job *job, rx_text *out, bool whole) {
+    for (size_t i = 0; i < job->diagnostics.list.count; i++)
+        if (job->diagnostics.list.items[i]->severity == RX_ERROR)
+            point_out_invisible_characters(job->diagnostics.list.items[i]);
     whole = whole && job->action;
     if (job->format == RX_REPLY_TEXT) {
         put_text_reply(job, out, whole);

@@ -7,6 +7,7 @@
 typedef struct rx_run_report {
     rx_value *result; /* NULL after a failure */
     rx_text printed;
+    const rx_json **input_sources; /* for each parameter; NULL where its value was no JSON */
     int64_t compile_nanos, run_nanos;
     struct rx_observation *observation; /* NULL unless the request looks inside the run */
     /* The values that random inputs gave the parameters' symbols. */
@@ -17,8 +18,14 @@ typedef struct rx_run_report {
 /* One value for each parameter of the entry. Reports every fault, and then throws. */
 rx_value **rx_gather_inputs(rx_job *job);
 
+/* The run blames a parameter for a wrong input; this points at the input instead. */
+void rx_blame_inputs(rx_job *job);
 /* Fills `values`, one for each parameter, and the symbols of the job's report. */
 void rx_make_random_inputs(rx_job *job, rx_value **values);
+
+/* Throws for tuples that are nested too deeply, or too many to walk. Types bound both, but a value
+ * of the type `object` can grow in a loop. */
+void rx_check_showable(const rx_value *value);
 
 const char *rx_result_name(const rx_job *job);
 /* NULL unless the result is a tuple of named outputs. */

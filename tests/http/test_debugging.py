@@ -69,7 +69,8 @@ def test_a_stored_model_is_compiled_for_each_set_of_options(client):
         assert "watched" not in client.post("/v1/run", request).ok()
         for name in ("logs", "shifted"):
             assert list(client.post(f"/v1/run?watch={name}", request).ok()["watched"]) == [name]
-        client.post("/v1/run?shapes=x:float32[2]", request).error(422, "input-mismatch")
+        narrowed = client.post("/v1/run?shapes=x:float32[2]", request)
+        assert narrowed.error(422, "input-mismatch")["path"] == "/inputs/x"
 
 
 def test_random_inputs(client):

@@ -147,6 +147,8 @@ def test_independent_errors_and_no_follow_on(client):
         ("fn main(x: int8[1]) { return add(x, 300) }", "invalid-value", "out of the range of int8"),
         ("fn main(x: int8[1]) { return add(x, 0.5) }", "invalid-value", "not an integer"),
         ("fn main(x: int8[-1]) { return x }", "invalid-dimension", "write a symbol"),
+        ("fn main(x: int8[n,\u00a02]) { return x }".encode(), "invalid-dimension", "non-breaking"),
+        (module("int8[]", [{"var": "x"}], "y"), "invalid-module", "`let`"),
         ("fn main(x: int8[n]) { return n }", "unknown-variable", "prim"),
         ("fn main(x: int8[n]) { require(m > 1) return x }", "unknown-symbol", "`m`"),
         ("fn main(x: int8[2]) { y: int8[3] = x return y }", "shape-mismatch", "int8[3]"),
@@ -218,3 +220,14 @@ def test_no_cut_of_a_program_is_our_fault(client, program):
         for at in range(0, len(text), step):
             assert client.post("/v1/infer", text[:at]).status == 400 or text is program
             assert client.post("/v1/infer", text[:at] + text[at + 1 :], AS_TEXT).status < 500
+
+
+def test_a_reply_with_warnings_can_be_posted_back(client):
+    text = client.post("/v1/legalize", "fn main(x: ?[...]) { return nn.relu(x) }", AS_TEXT).text
+    assert "warning[" in text
+    assert run(client, text, [[-1.5, 2]]) == [0, 2]
+
+
+def test_a_value_nested_without_end_is_refused(client):
+    program = "fn main() { return loop (i, t = ()) limit 1000 { return (true, (t, t)) } }"
+    client.post("/v1/run", program).error(422, "limit-exceeded")

@@ -12,8 +12,11 @@
 #define ROUNDS 40000
 
 static double read_as(const char *text, rx_dtype dtype) {
-    const char *end = text + strlen(text);
-    rx_decimal decimal = rx_decimal_read(text, end);
+    /* As in an array, so that the paths that look ahead are taken. */
+    char padded[1200];
+    int length = snprintf(padded, sizeof padded, "%s, 12345678", text);
+    const char *end = padded + strlen(text);
+    rx_decimal decimal = rx_decimal_read(padded, padded + length);
     assert_ptr_equal(decimal.text_end, end);
     uint64_t element;
     rx_store_double(dtype, &element, rx_decimal_to_float(&decimal, dtype));

@@ -24,6 +24,7 @@ typedef struct rx_function_reader {
     RX_VECTOR(const char *) names; /* of the variables, in order */
     const char *binding;           /* that is being read, or NULL */
     size_t failed_bindings;
+    bool lost_a_name; /* so an unknown variable may be that parameter or binding */
 } rx_function_reader;
 
 /* The function that `name` names, which is read now if it has not been. */

@@ -91,6 +91,7 @@ static inline rx_origin rx_json_origin(const rx_json *value) {
     return (rx_origin){.source = &value->document->source, .item = value};
 }
 
+rx_location rx_json_location(const rx_json *value, rx_arena *arena);
 /* Sets all but the path to the place of an offset into the original. */
 void rx_json_place(rx_json_document *document, size_t original_offset, rx_arena *arena,
                    rx_location *location);

@@ -129,6 +129,14 @@ static const rx_json *step_into(const rx_json *value, const char *step) {
     return NULL;
 }
 
+rx_location rx_json_location(const rx_json *value, rx_arena *arena) {
+    rx_text path = {.arena = arena};
+    add_path(&path, value);
+    rx_location location = {.path = rx_text_string(&path)};
+    rx_json_place_offset(value->document, value->start, arena, &location);
+    return location;
+}
+
 rx_location rx_json_locate(const rx_source *source, const void *item, const char *inside,
                            rx_arena *arena) {
     (void)source;
@@ -141,9 +149,5 @@ rx_location rx_json_locate(const rx_source *source, const void *item, const char
         value = inner;
         inside += length;
     }
-    rx_text path = {.arena = arena};
-    add_path(&path, value);
-    rx_location location = {.path = rx_text_string(&path)};
-    rx_json_place_offset(value->document, value->start, arena, &location);
-    return location;
+    return rx_json_location(value, arena);
 }

@@ -27,6 +27,8 @@ static _Noreturn void reject_variable(rx_function_reader *reader, const rx_json 
     rx_diagnostic *error =
         rx_json_complain(form, json, RX_CODE_UNKNOWN_VARIABLE, "unknown variable `%s`", name);
     rx_suggestion nearest = {.wanted = name};
+    if (form->diagnostics->dropped)
+        rx_abandon();
     if (hidden) {
         error->hint = "it is local to a branch or a loop, which can return it";
     } else if (is_bound_later(json, name)) {
@@ -37,9 +39,9 @@ static _Noreturn void reject_variable(rx_function_reader *reader, const rx_json 
         rx_hint(form->diagnostics, error, "the symbol's value is written {\"prim\": \"%s\"}", name);
     } else if (rx_dtype_named(name) != RX_DTYPE_UNKNOWN) {
         rx_hint(form->diagnostics, error, "the dtype is written {\"dtype\": \"%s\"}", name);
-    } else if (!form->diagnostics->dropped) {
+    } else {
         rx_suggest_keys(&nearest, &reader->variables);
-        if (!rx_hint_nearest(form->diagnostics, error, &nearest) && strpbrk(name, " {"))
+        if (!rx_hint_nearest(form->diagnostics, error, &nearest) && strpbrk(name, "{:"))
             error->hint = "a bare string names a variable, and text is written {\"string\": ...}";
     }
     rx_abandon();
@@ -49,6 +51,8 @@ rx_node *rx_read_variable(const rx_type_reader *types, const rx_json *name) {
     rx_function_reader *reader = (rx_function_reader *)types;
     const rx_variable *variable =
         rx_table_get(&reader->variables, rx_json_expect_string(&types->json, name));
+    if (!variable && reader->lost_a_name)
+        rx_abandon();
     if (!variable || !variable->visible)
         reject_variable(reader, name, variable);
     if (!variable->node)
@@ -65,9 +69,9 @@ bool rx_check_new_name(rx_function_reader *reader, const rx_json *name) {
     rx_diagnostic *error = rx_json_complain(
         &(rx_json_reader){.diagnostics = diagnostics, .within = &within}, name,
         RX_CODE_DUPLICATE_NAME, "the name `%s` is bound twice in this function", within.binding);
-    const rx_source *source = &name->document->source;
+
     rx_hint(diagnostics, error, "it is first bound at %s",
-            source->locate(source, earlier->definition, "", diagnostics->arena).path);
+            rx_json_location(earlier->definition, diagnostics->arena).path);
     return false;
 }
 
@@ -175,6 +179,7 @@ static void try_binding(rx_function_reader *reader, const rx_json *json) {
         sound = false;
     }
     reader->failed_bindings += !sound;
+    reader->lost_a_name |= !reader->binding && !rx_json_get(json, "require");
     reader->binding = outer_binding;
 }
 

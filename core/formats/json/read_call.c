@@ -19,6 +19,9 @@ typedef struct call_job {
     const rx_json *literal; /* that is being read */
 } call_job;
 
+/* A literal looks at no more of the other arguments, or many literals would take quadratic time. */
+#define MOST_PEERS 16
+
 static const rx_param any_param = {.kind = RX_TAKES_ANY};
 
 static const rx_param *param_at(const call_job *call, size_t index) {
@@ -58,7 +61,7 @@ static bool starts_with_scalar(const rx_function_reader *reader, const rx_json *
 /* The argument whose dtype the literal must share; a tensor if there is one. */
 static const rx_node *same_dtype_peer(const call_job *call) {
     const rx_node *peer = NULL;
-    for (size_t i = 0; i < call->count; i++) {
+    for (size_t i = 0; i < call->count && i < MOST_PEERS; i++) {
         const rx_node *arg = call->args[i];
         if (arg && (param_at(call, i)->flags & SHARES_DTYPE) &&
             (!peer || peer->type->kind == RX_TYPE_PRIM))
@@ -70,7 +73,9 @@ static const rx_node *same_dtype_peer(const call_job *call) {
 /* Among literals that must share a dtype, one float makes all floats. */
 static rx_dtype natural_dtype(const call_job *call, const rx_param *param) {
     rx_dtype dtype = rx_json_natural_dtype(call->literal);
-    RX_JSON_EACH (other, param->flags & SHARES_DTYPE ? call->literal->parent : NULL)
+    const rx_json *other =
+        param->flags & SHARES_DTYPE ? rx_json_first(call->literal->parent) : NULL;
+    for (; other && other->index < MOST_PEERS; other = rx_json_next(other))
         if ((param_at(call, other->index)->flags & SHARES_DTYPE) && is_literal(call, other) &&
             rx_json_natural_dtype(other) == RX_FLOAT32)
             dtype = RX_FLOAT32;

@@ -92,6 +92,8 @@ static void read_word(elements *state) {
     if (!length) {
         if (*state->at == '[')
             reject_ragged(state, state->at, state->tensor.rank, "an array stands for a number");
+        if (*state->at == '"' && rx_json_number_end(state->at + 1, state->limit))
+            reject_element(state, "is in quotes, so it is a string and not");
         if (*state->at != 't' && *state->at != 'f')
             reject_element(state, "is not a number, so it cannot be");
         value = *state->at == 't';

@@ -71,6 +71,7 @@ static bool try_param(param_job *job, rx_action *action) {
     bool sound = (is_new || !reader->binding) && rx_attempt_at(reader, job->json, action, job);
     if (is_new && (job->node || !sound))
         rx_define_variable(reader, job->name, job->node, rx_json_get(job->json, "struct_info"));
+    reader->lost_a_name |= !reader->binding;
     reader->binding = NULL;
     return sound;
 }

@@ -7,6 +7,8 @@
 #include "formats/json/struct_info.h"
 #include "formats/json/values.h"
 
+#define WANTED_FORM "an object, or a string such as \"float32[n, 4]\""
+
 typedef enum dim_role {
     USED,   /* all its symbols are bound */
     EXTENT, /* in a pattern, where it may bind a symbol */
@@ -133,8 +135,7 @@ static const rx_type *read_short_form(const rx_type_reader *reader, const rx_jso
     const char *text = rx_json_string(json);
     const char *open = strchr(text, '['), *close = strrchr(text, ']');
     if (!open || !close || close < open || close[1 + strspn(close + 1, " \t\r\n")] != '\0')
-        rx_json_expected(&reader->json, json,
-                         "struct info: an object, or a string such as \"float32[n, 4]\"");
+        rx_json_expected(&reader->json, json, WANTED_FORM);
     const char *name = trimmed(arena, text, open);
     rx_dtype dtype =
         strcmp(name, "?") == 0 ? RX_DTYPE_UNKNOWN : rx_json_dtype_named(&reader->json, json, name);
@@ -330,6 +331,8 @@ static const struct {
 const rx_type *rx_json_read_type(const rx_type_reader *reader, const rx_json *json) {
     if (json->kind == RX_JSON_STRING)
         return read_short_form(reader, json);
+    if (json->kind != RX_JSON_OBJECT)
+        rx_json_expected(&reader->json, json, WANTED_FORM);
     const rx_json *kind = rx_json_given(json, "kind");
     rx_suggestion nearest = {.wanted =
                                  kind ? rx_json_expect_string(&reader->json, kind) : "tensor"};

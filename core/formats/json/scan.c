@@ -61,7 +61,9 @@ static inline const char *digits_end(const char *at, const char *limit) {
 
 const char *rx_json_number_end(const char *at, const char *limit) {
     const char *whole = at + (at < limit && *at == '-');
-    at = digits_end(whole, limit);
+    /* Most elements of tensors have one digit before the point. */
+    bool is_small = limit - whole > 1 && whole[1] == '.' && *whole >= '0' && *whole <= '9';
+    at = is_small ? whole + 1 : digits_end(whole, limit);
     if (!at || (at - whole > 1 && *whole == '0'))
         return NULL;
     if (at < limit && *at == '.')

@@ -31,6 +31,7 @@ static void reject_foreign_punctuation(const rx_json_scan *scan, const char *at)
     } slips[] = {
         {"//", "JSON allows no comment", "remove it"},
         {"/*", "JSON allows no comment", "remove it"},
+        {"```", "a Markdown code fence surrounds the JSON", "send only what is inside it"},
         {"#", "JSON allows no comment", "remove it"},
         {"'", "JSON allows no single quotes", "put strings and keys in double quotes"},
         {"\u201c", "JSON allows no curly quotes", "use the plain double quote `\"`"},

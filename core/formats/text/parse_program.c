@@ -352,6 +352,11 @@ static void translate_function(rx_translator *t) {
     rx_json_close(&t->out, '}');
 }
 
+/* A reply has its warnings and notes after the program, and can be posted back as it is. */
+static bool is_finished(rx_translator *t) {
+    return rx_accept(t, "warning[") || rx_accept(t, "note[") || t->at == t->end;
+}
+
 bool rx_looks_like_program(rx_bytes text) {
     rx_translator t = {text.data, (const char *)text.data + text.size};
     return rx_accept_word(&t, "fn") || rx_accept_word(&t, "impure");
@@ -367,7 +372,7 @@ const rx_json *rx_translate_program(rx_arena *arena, rx_bytes text, rx_diagnosti
     rx_text_add(&t.out, "{\"functions\":{");
     do
         translate_function(&t);
-    while (rx_peek(&t) || t.at < t.end);
+    while (!is_finished(&t));
     rx_text_add(&t.out, "}}");
     t.document->marks = t.marks.items;
     t.document->mark_count = t.marks.count;

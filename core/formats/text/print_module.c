@@ -215,7 +215,10 @@ static void print_block(printer *p, const rx_json *block) {
             rx_text_printf(out, "require(%s)", rx_json_string(rx_json_get(binding, "require")));
             continue;
         }
-        print_typed_name(out, binding, "let");
+        if (rx_json_get(binding, "const"))
+            rx_print_name(out, rx_json_string(rx_json_get(binding, "let")));
+        else
+            print_typed_name(out, binding, "let");
         rx_text_add(out, " = ");
         print_expression(p, binding);
     }
