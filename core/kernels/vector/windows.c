@@ -73,8 +73,13 @@ typedef struct run {
     int64_t position, count, start, first, end;
 } run;
 
-/* Each input is loaded once, and goes to every output whose window covers it. */
-INLINE void slide_line(int size, int stride, bool at_edge, const run *span, const float *line,
+INLINE int run_columns(int size, int stride) {
+    return (RUN_PIXELS - 1) * stride + size;
+}
+
+/* Each input is loaded once, and goes to every output whose window covers it. Unless the run is
+ * `ragged`, it is whole and lacks at most half a window at either end, which saves most checks. */
+INLINE void slide_line(int size, int stride, bool ragged, const run *span, const float *line,
                        const float *weights, int64_t channels, vec *sums) {
     vec taps[WIDEST_WINDOW];
     UNROLLED
@@ -82,8 +87,10 @@ INLINE void slide_line(int size, int stride, bool at_edge, const run *span, cons
         taps[tap] = load(weights + tap * channels);
     int64_t offset = span->start * channels;
     UNROLLED
-    for (int column = 0; column < (RUN_PIXELS - 1) * stride + size; column++, offset += channels) {
-        if (at_edge && (column < span->first || column >= span->end))
+    for (int column = 0; column < run_columns(size, stride); column++, offset += channels) {
+        if ((ragged || column < size / 2) && column < span->first)
+            continue;
+        if ((ragged || column >= run_columns(size, stride) - size / 2) && column >= span->end)
             continue;
         vec x = load(line + offset);
         UNROLLED
@@ -93,7 +100,28 @@ INLINE void slide_line(int size, int stride, bool at_edge, const run *span, cons
     }
 }
 
-INLINE void slide_run(int size, int stride, bool at_edge, const rx_depthwise_row *row,
+INLINE void store_run(bool ragged, const rx_depthwise_row *row, const run *span, int64_t channel,
+                      vec *sums) {
+    int64_t offset = span->position * row->channels + channel;
+    int64_t count = ragged ? span->count : RUN_PIXELS;
+    if (row->finish.residual) {
+        UNROLLED
+        for (int p = 0; p < RUN_PIXELS; p++)
+            if (p < count)
+                sums[p] += load(row->finish.residual + offset + p * row->channels);
+    }
+    if (row->finish.clamps) {
+        UNROLLED
+        for (int p = 0; p < RUN_PIXELS; p++)
+            sums[p] = clamp(sums[p], row->finish.low, row->finish.high);
+    }
+    UNROLLED
+    for (int p = 0; p < RUN_PIXELS; p++, offset += row->channels)
+        if (p < count)
+            store(row->out + offset, sums[p]);
+}
+
+INLINE void slide_run(int size, int stride, bool ragged, const rx_depthwise_row *row,
                       const run *span) {
     int64_t channels = row->channels;
     for (int64_t channel = 0; channel + LANES <= channels; channel += LANES) {
@@ -102,16 +130,10 @@ INLINE void slide_run(int size, int stride, bool at_edge, const rx_depthwise_row
         for (int p = 0; p < RUN_PIXELS; p++)
             sums[p] = row->finish.bias ? load(row->finish.bias + channel) : splat(0);
         for (int64_t y = 0; y < row->row_count; y++)
-            slide_line(size, stride, at_edge, span, row->x + y * row->row_step + channel,
+            slide_line(size, stride, ragged, span, row->x + y * row->row_step + channel,
                        row->weights + y * size * channels + channel, channels, sums);
 
-        rx_finish rest = row->finish;
-        rest.bias = NULL;
-        int64_t offset = span->position * channels + channel;
-        UNROLLED
-        for (int p = 0; p < RUN_PIXELS; p++, offset += channels)
-            if (!at_edge || p < span->count)
-                store(row->out + offset, finished(sums[p], &rest, offset, channel, LANES));
+        store_run(ragged, row, span, channel, sums);
     }
 }
 
@@ -122,7 +144,8 @@ INLINE void slide(int size, int stride, const rx_depthwise_row *given) {
         int64_t start = position * stride - row.axis->pad_before;
         run span = {position, row.axis->out_extent - position, start, -start,
                     row.axis->extent - start};
-        if (position < row.inner_first || position + RUN_PIXELS > row.inner_end)
+        if (span.count < RUN_PIXELS || span.first > size / 2 ||
+            span.end < run_columns(size, stride) - size / 2)
             slide_run(size, stride, true, &row, &span);
         else
             slide_run(size, stride, false, &row, &span);
