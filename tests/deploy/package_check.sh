@@ -46,8 +46,9 @@ apt-get install --simulate -qq "$package" >/dev/null
 echo "ok: the dependencies can be met"
 
 mkdir -p "$root/var/lib/dpkg"
-PATH=$PATH:/usr/sbin:/sbin dpkg --root="$root" --log=/dev/null --install "$package" \
-    --force-not-root --force-script-chrootless --force-depends >dpkg.log 2>&1 || { cat dpkg.log; exit 1; }
+PATH=$PATH:/usr/sbin:/sbin dpkg --root="$root" --log=/dev/null --force-not-root \
+    --force-script-chrootless --force-depends --install "$package" >dpkg.log 2>&1 ||
+    { cat dpkg.log; exit 1; }
 start listening "$root/usr/bin/relaxd"
 curl -sS --noproxy '*' "$(cut -d' ' -f3 output)/v1/run" --data-binary "@$request" |
     expect_first_reply "the installed daemon"
