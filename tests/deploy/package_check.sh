@@ -67,6 +67,6 @@ findings=$(MANPATH=$root/usr/share/man systemd-analyze verify ./relaxd.service 2
 echo "ok: systemd-analyze verify"
 
 git clone --quiet "file://$project" clone
-start "is serving" make --silent -C clone run
+start "is serving" env -u MAKEFLAGS make --silent -C clone run
 sed -n '/^{/,/^$/p' output | expect_first_reply "make run in a fresh clone"
 stop
