@@ -90,6 +90,9 @@ typedef struct rx_matrix {
 
 typedef struct rx_vector_products {
     void (*multiply)(const rx_panel_product *product);
+    /* The elements of `a` and the panel are pairs of int16, `c` is int32, and nothing finishes it.
+     */
+    void (*multiply_pairs)(const rx_panel_product *product);
 } rx_vector_products;
 
 typedef struct rx_vector_layouts {

@@ -25,6 +25,11 @@ typedef struct rx_epilogue {
 /* Constant weights, rearranged once for the instruction set of the `cpu` that packed them. */
 typedef struct rx_packed rx_packed;
 
+/* Whether weights of a dtype may be packed for a product that is summed in `out`. */
+static inline bool rx_may_pack(rx_dtype weights, rx_dtype out) {
+    return weights == out || ((weights == RX_INT8 || weights == RX_UINT8) && out == RX_INT32);
+}
+
 /* Packs `b` [k, n], which may be unaligned, into `arena`. NULL where packing gains nothing. */
 const rx_packed *rx_pack_matmul(rx_cpu *cpu, rx_arena *arena, const rx_tensor *b);
 

@@ -90,7 +90,7 @@ static rx_convolution convolution_of(const rx_node *call, const rx_tensor *weigh
 static const void *prepare_conv(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
                                 unsigned *out_unread) {
     const rx_node *weight = call->args[1];
-    if (weight->kind != RX_NODE_CONST || weight->type->dtype != call->type->dtype)
+    if (weight->kind != RX_NODE_CONST || !rx_may_pack(weight->type->dtype, call->type->dtype))
         return NULL;
     rx_convolution conv = convolution_of(call, weight->tensor);
     const rx_packed *packed = rx_pack_conv(cpu, arena, &conv, weight->tensor);

@@ -60,7 +60,7 @@ static const void *prepare_matmul(rx_cpu *cpu, rx_arena *arena, const rx_node *c
                                   unsigned *out_unread) {
     const rx_node *right = call->args[1];
     if (right->kind != RX_NODE_CONST || right->type->rank != 2 ||
-        right->type->dtype != call->type->dtype)
+        !rx_may_pack(right->type->dtype, call->type->dtype))
         return NULL;
     const rx_packed *packed = rx_pack_matmul(cpu, arena, right->tensor);
     *out_unread = packed ? 1 << 1 : 0;

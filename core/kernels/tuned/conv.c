@@ -91,6 +91,7 @@ static void convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_
         .c_batch_stride = outputs,
         .bias_batch_stride = outputs,
         .ending = *ending,
+        .pairs = packed->pairs,
     };
     find_segments(cpu, &frame, inputs, &gemm);
     rx_run_gemm(cpu, &gemm);
@@ -145,9 +146,11 @@ static void convolve_depthwise(rx_cpu *cpu, const rx_window *window, const rx_te
 void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
                    const rx_packed *packed, const rx_epilogue *epilogue, const rx_tensor *out) {
     rx_ending ending = rx_ending_of(cpu, epilogue, true);
-    rx_tensor result = rx_staging(cpu, out, RX_FLOAT32);
+    rx_tensor sums = rx_is_8_bit(x->dtype) ? rx_staging(cpu, out, RX_INT32) : *out;
+    rx_tensor result = packed->pairs ? sums : rx_staging(cpu, &sums, RX_FLOAT32);
     if (packed->packing == RX_PACKED_PANELS) {
-        convolve_directly(cpu, conv, x, packed, &ending, &result);
+        rx_tensor image = packed->pairs ? rx_as_pairs(cpu, x, 1, conv->groups) : *x;
+        convolve_directly(cpu, conv, &image, packed, &ending, &result);
     } else {
         rx_tensor image = rx_channels_last(cpu, x, RX_FLOAT32);
         if (packed->packing == RX_PACKED_DEPTHWISE)
@@ -155,5 +158,6 @@ void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
         else
             rx_winograd_conv(cpu, &conv->window, &image, packed, &ending, &result);
     }
-    rx_deliver(cpu, &result, out);
+    rx_deliver(cpu, &result, &sums);
+    rx_deliver(cpu, &sums, out);
 }

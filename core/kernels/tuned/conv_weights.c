@@ -1,6 +1,9 @@
 /* Chooses how a convolution is computed, and lays its weights out for that. */
 #include "kernels/tuned/tuned.h"
 
+/* float32 holds the sum of this many products of 8-bit integers exactly. */
+#define EXACT_INTEGER_TAPS 256
+
 typedef struct packer {
     const rx_isa *isa;
     const rx_packed *packed;
@@ -48,12 +51,21 @@ static rx_packed pack_depthwise(rx_cpu *cpu, rx_arena *arena, const rx_tensor *w
 rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution *conv,
                              const rx_tensor *weight) {
     int64_t inputs = weight->shape[1], outputs = weight->shape[0] / conv->groups;
-    if (inputs == 1 && outputs == 1 && conv->window.rank <= 2)
+    bool pairs = rx_is_8_bit(weight->dtype);
+    int64_t taps = rx_walk_of_axes(weight, 2, weight->rank).count;
+    if (inputs == 1 && outputs == 1 && conv->window.rank <= 2 &&
+        (!pairs || taps <= EXACT_INTEGER_TAPS))
         return pack_depthwise(cpu, arena, weight);
+    rx_tensor paired;
+    if (pairs) {
+        paired = rx_as_pairs(cpu, weight, 1, 1);
+        weight = &paired;
+        inputs = paired.shape[1];
+    }
 
     /* For one use, transforming the weights may cost more than it saves. */
-    int side = arena ? rx_winograd_side(cpu->isa, conv, weight) : 0;
-    rx_packed packed = {side ? RX_PACKED_WINOGRAD : RX_PACKED_PANELS, side};
+    int side = arena && !pairs ? rx_winograd_side(cpu->isa, conv, weight) : 0;
+    rx_packed packed = {side ? RX_PACKED_WINOGRAD : RX_PACKED_PANELS, side, .pairs = pairs};
     bool is_ready = weight->dtype == RX_FLOAT32 && rx_tensor_is_row_major(weight);
     packer job = {
         .isa = cpu->isa,
@@ -61,7 +73,7 @@ rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution 
         .weights = is_ready ? weight->data : rx_row_major(cpu, weight, RX_FLOAT32).data,
         .inputs = inputs,
         .outputs = outputs,
-        .taps = rx_walk_of_axes(weight, 2, weight->rank).count,
+        .taps = taps,
         .panels = rx_pieces(outputs, cpu->isa->panel_width),
     };
     int64_t points = side ? (int64_t)(side + 2) * (side + 2) : job.taps;

@@ -88,6 +88,8 @@ static void multiply_block(const blocking *job, const block *at, rx_panel_produc
     const char *a = job->gemm->a_rows.data + rx_walk_offset(&job->gemm->a_batch, at->batch);
     int64_t width = job->isa->panel_width;
     rx_finish finish = at->finish;
+    void (*multiply)(const rx_panel_product *) =
+        job->gemm->pairs ? job->isa->products->multiply_pairs : job->isa->products->multiply;
     for (int64_t i = 0; i < job->depth_blocks; i++) {
         int64_t start = select_depth(job, i, a, product);
         int64_t depth = product->segment_count * product->segment_length;
@@ -103,7 +105,7 @@ static void multiply_block(const blocking *job, const block *at, rx_panel_produc
             product->c = at->c + column;
             product->columns = rx_lesser(width, at->columns - column);
             product->finish = rx_finish_at(&finish, column, column);
-            job->isa->products->multiply(product);
+            multiply(product);
         }
         finish.bias = finish.residual = NULL;
     }

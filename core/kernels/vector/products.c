@@ -175,4 +175,5 @@ static void multiply(const rx_panel_product *product) {
     kernels[height - 1](product, taller_rows, rows, &ahead);
 }
 
-const rx_vector_products ISA(rx_vector_products) = {.multiply = multiply};
+const rx_vector_products ISA(rx_vector_products) = {.multiply_pairs = ISA(rx_multiply_pairs),
+                                                    .multiply = multiply};
