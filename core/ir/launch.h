@@ -11,7 +11,8 @@ typedef struct rx_host {
     /* Calls a function value. The result is the caller's reference. */
     rx_value *(*call)(struct rx_host *host, const rx_value *callee, rx_value *const *args,
                       size_t count);
-    rx_text *printed;
+    rx_text *printed; /* may be NULL, and so may `show` */
+    void (*show)(rx_text *out, const rx_value *value);
     rx_arena *arena; /* lasts as long as the run */
 } rx_host;
 

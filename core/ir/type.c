@@ -167,15 +167,6 @@ static bool same_items(const rx_dim *const *a, const rx_dim *const *b, int64_t c
     return count <= 0 || memcmp(a, b, (size_t)count * sizeof *a) == 0;
 }
 
-bool rx_same_distribution(const rx_distribution *a, const rx_distribution *b) {
-    if (!a || !b || a->mesh_rank != b->mesh_rank)
-        return a == b;
-    for (int i = 0; i < a->mesh_rank; i++)
-        if (a->mesh[i] != b->mesh[i] || a->shard_axes[i] != b->shard_axes[i])
-            return false;
-    return true;
-}
-
 static const rx_type *join_leaves(rx_arena *arena, const rx_type *a, const rx_type *b) {
     rx_type *joined = rx_type_copy(arena, a);
     joined->dtype = a->dtype == b->dtype ? a->dtype : RX_DTYPE_UNKNOWN;

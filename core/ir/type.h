@@ -108,6 +108,9 @@ const char *rx_type_string(rx_arena *arena, const rx_type *type);
 const char *rx_shape_string(rx_arena *arena, int rank, const rx_dim *const *shape);
 /* "S[0], R" */
 const char *rx_placement_string(rx_arena *arena, const rx_distribution *distribution);
+/* The reverse, for a tensor of `rank` and the mesh that `distribution` has. False if it is wrong.
+ */
+bool rx_parse_placement(const char *text, int rank, rx_distribution *distribution);
 /* "tensor", "shape", ...: the `kind` of the wire format. */
 const char *rx_type_kind_name(rx_type_kind kind);
 

@@ -73,18 +73,6 @@ const char *rx_shape_string(rx_arena *arena, int rank, const rx_dim *const *shap
     return rx_text_string(&text);
 }
 
-const char *rx_placement_string(rx_arena *arena, const rx_distribution *distribution) {
-    rx_text text = {.arena = arena};
-    for (int i = 0; i < distribution->mesh_rank; i++) {
-        rx_text_add(&text, i ? ", " : "");
-        if (distribution->shard_axes[i] < 0)
-            rx_text_add(&text, "R");
-        else
-            rx_text_printf(&text, "S[%d]", distribution->shard_axes[i]);
-    }
-    return rx_text_string(&text);
-}
-
 const char *rx_type_kind_name(rx_type_kind kind) {
     static const char *const names[] = {
         [RX_TYPE_OBJECT] = "object",   [RX_TYPE_TENSOR] = "tensor", [RX_TYPE_SHAPE] = "shape",

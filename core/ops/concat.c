@@ -1,21 +1,12 @@
 /* Operators that join a tuple of tensors. */
+#include "ops/calls.h"
 #include "ops/family.h"
 
-/* Field `index` of the argument, as a node that messages can describe. */
-static const rx_node *field_node(rx_builder *b, const rx_node *call, size_t index) {
-    const rx_node *tuple = rx_resolve(call->args[0]);
-    if (tuple->kind == RX_NODE_TUPLE)
-        return tuple->args[index];
-    rx_node *field = RX_NEW(b->arena, rx_node);
-    *field = (rx_node){.kind = RX_NODE_GET, .type = call->args[0]->type->fields[index]};
-    return field;
-}
-
 /* The first field of known rank, or NULL. All others must have that rank. */
-static const rx_node *ranked_field(rx_builder *b, const rx_node *call) {
+static const rx_node *ranked_field(rx_builder *b, rx_nodes fields) {
     const rx_node *ranked = NULL;
-    for (size_t i = 0; i < call->args[0]->type->field_count; i++) {
-        const rx_node *x = field_node(b, call, i);
+    for (size_t i = 0; i < fields.count; i++) {
+        const rx_node *x = fields.items[i];
         if (ranked && rx_has_rank(x->type) && x->type->rank != ranked->type->rank)
             rx_fail(b, rx_at_arg(b, 0), RX_CODE_RANK_MISMATCH,
                     "argument `tensors` must have one rank, but holds %s and %s",
@@ -26,11 +17,11 @@ static const rx_node *ranked_field(rx_builder *b, const rx_node *call) {
 }
 
 /* The extent that all fields must have on `axis`. */
-static const rx_dim *shared_extent(rx_builder *b, const rx_node *call, const rx_node *ranked,
+static const rx_dim *shared_extent(rx_builder *b, rx_nodes fields, const rx_node *ranked,
                                    int axis) {
     const rx_dim *extent = ranked->type->shape[axis];
-    for (size_t i = 0; i < call->args[0]->type->field_count; i++) {
-        const rx_node *x = field_node(b, call, i);
+    for (size_t i = 0; i < fields.count; i++) {
+        const rx_node *x = fields.items[i];
         if (rx_has_rank(x->type))
             extent = rx_simpler_dim(extent, rx_same_extent(b, ranked, axis, x, axis));
     }
@@ -85,7 +76,8 @@ static void join_columns(rx_builder *b, const rx_type *tuple, int axis, rx_type 
 /* `variant` is 1 where the fields are joined on a new axis. */
 static const rx_type *infer_join(rx_builder *b, const rx_node *call) {
     const rx_type *tuple = call->args[0]->type;
-    const rx_node *ranked = ranked_field(b, call);
+    rx_nodes fields = rx_field_stand_ins(b, call->args[0]);
+    const rx_node *ranked = ranked_field(b, fields);
     bool stacks = call->op->variant;
     int rank = ranked ? ranked->type->rank + stacks : RX_UNKNOWN_RANK;
     rx_type *result = rx_tensor_type(b->arena, rx_shared_dtype(call), rank, NULL);
@@ -98,7 +90,7 @@ static const rx_type *infer_join(rx_builder *b, const rx_node *call) {
     int axis = rx_axis_attr(b, call, "axis", rank);
     for (int i = 0; i < rank; i++)
         if (i != axis)
-            result->shape[i] = shared_extent(b, call, ranked, i - (stacks && i > axis));
+            result->shape[i] = shared_extent(b, fields, ranked, i - (stacks && i > axis));
     result->shape[axis] =
         stacks ? rx_int(b, (int64_t)tuple->field_count) : total_extent(b, tuple, axis);
     join_values(b, tuple, axis, result);

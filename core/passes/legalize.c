@@ -27,7 +27,7 @@ void rx_legalize(rx_module *module, rx_diagnostics *diagnostics, int rounds) {
 }
 
 static void report_call(void *diagnostics, rx_node *node) {
-    if (node->kind != RX_NODE_OP || rx_op_is_primitive(node->op))
+    if (node->kind != RX_NODE_OP || rx_op_is_primitive(node->op) || !node->op->legalize)
         return;
     rx_diagnostic *warning = rx_report(
         diagnostics, node->origin, NULL, RX_CODE_NOT_LEGALIZED,

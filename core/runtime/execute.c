@@ -192,7 +192,7 @@ rx_value *rx_call_function(rx_machine *m, const rx_function_plan *plan, rx_value
 }
 
 rx_machine rx_machine_for(const rx_program *program, const rx_run *run, rx_arena *arena) {
-    rx_machine m = {.host = {call_value, run->printed, run->arena},
+    rx_machine m = {.host = {call_value, run->printed, run->show, run->arena},
                     .program = program,
                     .run = run,
                     .pool = run->cpu->pool,

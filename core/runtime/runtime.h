@@ -31,6 +31,7 @@ typedef struct rx_run {
     rx_diagnostics *diagnostics;
     int64_t deadline; /* on the clock of rx_now_nanos; 0 for none */
     rx_text *printed; /* receives the output of `print` */
+    void (*show)(rx_text *out, const rx_value *value); /* for `print` and `assert_op` */
     rx_observer *observer;
     void *observer_argument;
 } rx_run;

@@ -73,7 +73,8 @@ static void run(rx_job *job) {
                        .arena = &job->arena,
                        .diagnostics = &job->diagnostics,
                        .deadline = deadline_of(job),
-                       .printed = &report->printed};
+                       .printed = &report->printed,
+                       .show = rx_print_contents};
     report->observation = rx_start_observing(job, &settings, inputs);
     start = rx_now_nanos();
     rx_value *result = rx_execute(job->model->program, &settings, inputs);

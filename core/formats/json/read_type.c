@@ -264,30 +264,6 @@ static const rx_type *read_func_type(const rx_type_reader *reader, const rx_json
     return type;
 }
 
-/* "S[0], R" */
-static bool parse_placement(const char *text, int rank, rx_distribution *distribution) {
-    for (int i = 0; i < distribution->mesh_rank; i++) {
-        text += strspn(text, " ");
-        if (i > 0 && *text++ != ',')
-            return false;
-        text += strspn(text, " ");
-        if (*text == 'R') {
-            distribution->shard_axes[i] = -1;
-            text++;
-            continue;
-        }
-        if (strncmp(text, "S[", 2) != 0 || !isdigit((unsigned char)text[2]))
-            return false;
-        char *end;
-        long axis = strtol(text + 2, &end, 10);
-        if (*end != ']' || axis >= (rank == RX_UNKNOWN_RANK ? RX_MAX_RANK : rank))
-            return false;
-        distribution->shard_axes[i] = (int)axis;
-        text = end + 1;
-    }
-    return text[strspn(text, " ")] == '\0';
-}
-
 static const rx_type *read_dtensor_type(const rx_type_reader *reader, const rx_json *json) {
     const rx_json_reader *form = &reader->json;
     const char *what = "dtensor struct info";
@@ -303,7 +279,7 @@ static const rx_type *read_dtensor_type(const rx_type_reader *reader, const rx_j
     RX_JSON_EACH (extent, mesh)
         if ((distribution->mesh[extent->index] = rx_json_expect_int(form, extent)) < 1)
             rx_json_expected(form, extent, "at least 1");
-    if (!parse_placement(rx_json_expect_string(form, placement), type->rank, distribution))
+    if (!rx_parse_placement(rx_json_expect_string(form, placement), type->rank, distribution))
         rx_json_expected(form, placement,
                          "`R`, or `S[axis]` with an axis of the tensor, for each axis of the mesh");
     type->kind = RX_TYPE_DTENSOR;

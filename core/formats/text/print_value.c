@@ -81,6 +81,29 @@ static void print_tensor(rx_text *out, const rx_tensor *tensor) {
     print_axis(&printer, tensor, 0);
 }
 
+void rx_print_contents(rx_text *out, const rx_value *value) {
+    const rx_tensor *tensor = &value->tensor;
+    if (value->kind == RX_VALUE_TUPLE) {
+        rx_text_add(out, "(");
+        for (size_t i = 0; i < value->field_count; i++) {
+            rx_text_add(out, i ? ", " : "");
+            rx_print_contents(out, value->fields[i]);
+        }
+        rx_text_add(out, ")");
+    } else if (value->kind == RX_VALUE_SHAPE) {
+        rx_text_add(out, rx_ints_string(out->arena, tensor->shape, (size_t)tensor->rank));
+    } else if (value->kind == RX_VALUE_STRING) {
+        rx_text_add(out, value->string);
+    } else if ((value->kind == RX_VALUE_TENSOR || value->kind == RX_VALUE_PRIM) &&
+               rx_tensor_count(tensor) > 0) {
+        tensor_printer printer = {out};
+        choose_edges(&printer, tensor);
+        print_axis(&printer, tensor, 0);
+    } else {
+        rx_text_add(out, rx_value_string(out->arena, value));
+    }
+}
+
 void rx_print_value(rx_text *out, const char *label, const rx_value *value,
                     const char *const *names) {
     rx_arena *arena = out->arena;

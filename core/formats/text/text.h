@@ -24,6 +24,8 @@ void rx_print_signature(rx_text *out, const rx_function *function);
 /* `names` are those of a tuple's fields, or NULL. A large tensor is cut to its corners. */
 void rx_print_value(rx_text *out, const char *label, const rx_value *value,
                     const char *const *names);
+/* Without a label or struct info, as the operator `print` shows a value. */
+void rx_print_contents(rx_text *out, const rx_value *value);
 void rx_print_diagnostics(rx_text *out, const rx_diagnostics *diagnostics);
 const char *rx_severity_name(rx_severity severity);
 

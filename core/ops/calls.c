@@ -1,0 +1,181 @@
+/* Calls of loop-level functions and of external ones. */
+#include "ops/calls.h"
+
+#include "ir/match.h"
+#include "ops/family.h"
+
+const rx_type *rx_declared_result(rx_builder *b, const rx_node *call) {
+    if (call->sinfo_count <= 1)
+        return call->sinfo_count ? call->sinfo_args[0] : rx_object_type();
+    return rx_tuple_type(b->arena, call->sinfo_args, call->sinfo_count);
+}
+
+static rx_node *stand_in(rx_builder *b, const rx_type *type) {
+    rx_node *node = RX_NEW(b->arena, rx_node);
+    *node = (rx_node){.kind = RX_NODE_GET, .type = type};
+    return node;
+}
+
+rx_nodes rx_field_stand_ins(rx_builder *b, const rx_node *tuple) {
+    const rx_node *literal = rx_resolve(tuple);
+    if (literal->kind == RX_NODE_TUPLE)
+        return (rx_nodes){literal->args, literal->arg_count};
+    rx_node **fields = RX_NEW_ARRAY(b->arena, rx_node *, tuple->type->field_count);
+    for (size_t i = 0; i < tuple->type->field_count; i++)
+        fields[i] = stand_in(b, tuple->type->fields[i]);
+    return (rx_nodes){fields, tuple->type->field_count};
+}
+
+static bool can_allocate(const rx_type *type) {
+    bool known =
+        (type->kind == RX_TYPE_TENSOR || type->kind == RX_TYPE_DTENSOR) && rx_type_is_closed(type);
+    for (int axis = 0; known && axis < type->rank; axis++)
+        known = type->shape[axis] != NULL;
+    return known;
+}
+
+/* The tensors that the caller allocates for the callee to fill. */
+static rx_nodes outputs_of(rx_builder *b, const rx_node *call) {
+    const rx_type *result = rx_declared_result(b, call);
+    bool several = result->kind == RX_TYPE_TUPLE;
+    size_t count = several ? result->field_count : 1;
+    rx_node **outputs = RX_NEW_ARRAY(b->arena, rx_node *, count);
+    for (size_t i = 0; i < count; i++) {
+        outputs[i] = stand_in(b, several ? result->fields[i] : result);
+        if (!can_allocate(outputs[i]->type))
+            rx_fail(
+                b, "/sinfo_args", RX_CODE_MISSING_ANNOTATION,
+                "`sinfo_args` must give the dtype and shape of each output tensor, but gives %s",
+                call->sinfo_count ? rx_type_string(b->arena, result) : "nothing");
+    }
+    return (rx_nodes){outputs, count};
+}
+
+/* Each output is the argument that its index names, or is new where that is -1. */
+static const int64_t *check_inplace_indices(rx_builder *b, const rx_node *call, rx_nodes args,
+                                            const rx_type *result) {
+    const rx_attr *indices = rx_attr_of(call, "inplace_indices");
+    const char *at = rx_at_attr(b, "inplace_indices");
+    const char *listed = rx_ints_string(b->arena, indices->ints, indices->count);
+    bool several = result->kind == RX_TYPE_TUPLE, any = false;
+    if (indices->count != (several ? result->field_count : 1))
+        rx_fail(b, at, RX_CODE_INVALID_ATTRIBUTE,
+                "`inplace_indices` is %s, but must have one index for each output of %s", listed,
+                rx_type_string(b->arena, result));
+    bool *taken = RX_NEW_ARRAY(b->arena, bool, args.count);
+    for (size_t i = 0; i < indices->count; i++) {
+        int64_t index = indices->ints[i];
+        if (index == -1)
+            continue;
+        if (index < 0 || (uint64_t)index >= args.count || taken[index])
+            rx_fail(b, at, RX_CODE_INVALID_ATTRIBUTE,
+                    "`inplace_indices` is %s, but each must be -1, or name another of the %zu "
+                    "arguments",
+                    listed, args.count);
+        any = taken[index] = true;
+        rx_match match = {.b = b, .subject = "an argument that is changed in place"};
+        rx_match_check(&match, args.items[index], several ? result->fields[i] : result);
+    }
+    if (!any)
+        rx_fail(b, at, RX_CODE_INVALID_ATTRIBUTE,
+                "`inplace_indices` is %s, so nothing is changed in place", listed);
+    return indices->ints;
+}
+
+/* The callee takes the arguments, then the outputs that are new, then the values of `tir_vars`.
+ * `variant` is 1 for a call in place. */
+static const rx_type *infer_call_tir(rx_builder *b, const rx_node *call) {
+    const rx_node *callee = rx_resolve(call->args[0]);
+    if (callee->kind != RX_NODE_GLOBAL)
+        rx_fail(b, rx_at_arg(b, 0), RX_CODE_ARGUMENT_KIND,
+                "%s must be a function of the module: {\"global\": NAME}",
+                rx_describe_arg(b, call, 0));
+    rx_nodes inputs = rx_field_stand_ins(b, call->args[1]), outputs = outputs_of(b, call);
+    const rx_type *result = rx_declared_result(b, call), *variables = rx_arg_type(call, 2);
+    const int64_t *in_place =
+        call->op->variant ? check_inplace_indices(b, call, inputs, result) : NULL;
+    rx_node_list all = {0};
+    for (size_t i = 0; i < inputs.count; i++)
+        RX_PUSH(b->arena, &all, inputs.items[i]);
+    for (size_t i = 0; i < outputs.count; i++)
+        if (!in_place || in_place[i] == -1)
+            RX_PUSH(b->arena, &all, outputs.items[i]);
+    for (int i = 0; variables && i < variables->rank; i++)
+        RX_PUSH(b->arena, &all, stand_in(b, rx_prim_type(b->arena, RX_INT64, variables->shape[i])));
+    rx_infer_call(b, callee->type, callee->function->name, (rx_nodes){all.items, all.count});
+    return result;
+}
+
+static const rx_type *infer_destination_passing(rx_builder *b, const rx_node *call) {
+    outputs_of(b, call);
+    return rx_declared_result(b, call);
+}
+
+static const rx_type *infer_packed(rx_builder *b, const rx_node *call) {
+    if (!call->args[0]->type->any_params)
+        rx_fail(b, rx_at_arg(b, 0), RX_CODE_ARGUMENT_KIND,
+                "%s must be an external function: {\"extern\": NAME}", rx_describe_arg(b, call, 0));
+    const rx_type *result = rx_declared_result(b, call);
+    if (call->op->variant)
+        check_inplace_indices(b, call, (rx_nodes){call->args + 1, call->arg_count - 1}, result);
+    return result;
+}
+
+// clang-format off
+#define TIR_PARAMS                                                                                 \
+    RX_PARAMS({"gvar", RX_TAKES_FUNC}, {"args", RX_TAKES_TUPLE},                                   \
+              {"tir_vars", RX_TAKES_SHAPE, 0, RX_OPTIONAL | RX_SIGNED_SHAPE})
+#define PACKED_PARAMS RX_PARAMS({"func", RX_TAKES_FUNC}, {"args", RX_TAKES_ANY, 0, RX_VARIADIC})
+#define INPLACE_ATTRS RX_ATTRS({"inplace_indices", RX_ATTR_INTS, RX_REQUIRED})
+// clang-format on
+#define CALLS (RX_OP_TAKES_SINFO | RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | RX_OP_NO_FOLD)
+
+const rx_op rx_calls_ops[] = {
+    {.name = "call_tir",
+     .doc = "Calls a loop-level function with the arguments, then new tensors for it to fill.",
+     .params = TIR_PARAMS,
+     .flags = CALLS,
+     .infer = infer_call_tir},
+    {.name = "call_tir_inplace",
+     .doc = "Calls a loop-level function that writes results over some of its arguments.",
+     .params = TIR_PARAMS,
+     .attrs = INPLACE_ATTRS,
+     .flags = CALLS,
+     .variant = 1,
+     .infer = infer_call_tir},
+    {.name = "call_tir_with_grad",
+     .doc = "call_tir, with the name of the function that gives its gradient.",
+     .params = TIR_PARAMS,
+     .attrs = RX_ATTRS({"te_grad_name", RX_ATTR_STRING, RX_REQUIRED},
+                       {"te_grad_kwargs", RX_ATTR_ANY, RX_NONE}),
+     .flags = CALLS,
+     .infer = infer_call_tir},
+    {.name = "call_dps_packed",
+     .doc = "Calls an external function with the arguments, then new tensors for it to fill.",
+     .params = RX_PARAMS({"func", RX_TAKES_FUNC}, {"args", RX_TAKES_TUPLE}),
+     .flags = CALLS,
+     .infer = infer_destination_passing},
+    {.name = "call_pure_packed",
+     .doc = "Calls an external function that has no effects.",
+     .params = PACKED_PARAMS,
+     .flags = CALLS,
+     .infer = infer_packed},
+    {.name = "call_inplace_packed",
+     .doc = "Calls an external function that writes results over some of its arguments.",
+     .params = PACKED_PARAMS,
+     .attrs = INPLACE_ATTRS,
+     .flags = CALLS,
+     .variant = 1,
+     .infer = infer_packed},
+    {.name = "call_builtin_with_ctx",
+     .doc = "Calls an external function that may have effects.",
+     .params = RX_PARAMS({"func", RX_TAKES_FUNC}, {"args", RX_TAKES_TUPLE}),
+     .flags = CALLS | RX_OP_IMPURE,
+     .infer = infer_packed},
+    {.name = "call_py_func",
+     .doc = "Calls a Python function by its name.",
+     .params = RX_PARAMS({"func_name", RX_TAKES_STRING}, {"args", RX_TAKES_TUPLE}),
+     .flags = CALLS,
+     .infer = rx_declared_result},
+    {0},
+};

@@ -1,0 +1,90 @@
+/* Operators that compute nothing: they give their argument, marked for some pass, or on a device.
+ * Every device is the CPU when a module runs. */
+#include "ops/family.h"
+
+static const rx_type *infer_same(rx_builder *b, const rx_node *call) {
+    (void)b;
+    return call->args[0]->type;
+}
+
+static rx_node *legalize_same(rx_builder *b, const rx_node *call) {
+    (void)b;
+    return call->args[0];
+}
+
+static const rx_type *infer_to_device(rx_builder *b, const rx_node *call) {
+    rx_type *moved = rx_type_copy(b->arena, call->args[0]->type);
+    moved->vdevice = rx_attr_string(call, "dst_vdevice");
+    return moved;
+}
+
+static void run_to_device(rx_launch *launch) {
+    launch->result = rx_value_retain(launch->args[0]);
+}
+
+static const rx_type *infer_hint(rx_builder *b, const rx_node *call) {
+    const char *known = call->args[0]->type->vdevice, *hinted = rx_attr_string(call, "dst_vdevice");
+    if (known && !rx_same_device(known, hinted)) {
+        rx_diagnostic *error =
+            rx_complain(b, rx_at_arg(b, 0), RX_CODE_DEVICE_MISMATCH, "%s is on %s, not on %s",
+                        rx_describe_arg(b, call, 0), known, hinted);
+        rx_hint(b->diagnostics, error, "to_vdevice moves a tensor");
+        rx_abandon();
+    }
+    return infer_to_device(b, call);
+}
+
+static rx_node *legalize_hint(rx_builder *b, const rx_node *call) {
+    return rx_emit(b, "to_vdevice", RX_ARGS(call->args[0]),
+                   RX_WITH({"dst_vdevice", *rx_attr_of(call, "dst_vdevice")}));
+}
+
+static const rx_type *infer_null(rx_builder *b, const rx_node *call) {
+    (void)b;
+    (void)call;
+    return rx_object_type();
+}
+
+static rx_node *legalize_null(rx_builder *b, const rx_node *call) {
+    (void)call;
+    return rx_build_null(b);
+}
+
+#define MARKER(op_name, param, kind, sentence)                                                     \
+    {                                                                                              \
+        .name = (op_name), .doc = (sentence), .params = RX_PARAMS({param, kind}),                  \
+        .flags = RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE, .infer = infer_same,                         \
+        .legalize = legalize_same                                                                  \
+    }
+
+const rx_op rx_marker_ops[] = {
+    {.name = "to_vdevice",
+     .doc = "The same tensor on another device.",
+     .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),
+     .attrs = RX_ATTRS({"dst_vdevice", RX_ATTR_STRING, RX_REQUIRED}),
+     .flags = RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | RX_OP_NO_FOLD,
+     .infer = infer_to_device,
+     .run = run_to_device},
+    {.name = "hint_on_device",
+     .doc = "States the device of a tensor, which must not have another.",
+     .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),
+     .attrs = RX_ATTRS({"dst_vdevice", RX_ATTR_STRING, RX_REQUIRED},
+                       {"memory_scope", RX_ATTR_STRING, RX_STRING("global")}),
+     .flags = RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE,
+     .infer = infer_hint,
+     .legalize = legalize_hint},
+    {.name = "null_value",
+     .doc = "The null value.",
+     .infer = infer_null,
+     .legalize = legalize_null},
+    MARKER("builtin.stop_lift_params", "x", RX_TAKES_TENSOR,
+           "Marks a value as no part of the weights' preparation."),
+    MARKER("memory.ensure_zero_offset", "data", RX_TAKES_TENSOR,
+           "The same tensor, whose data pointer already includes any offset."),
+    MARKER("grad.no_grad", "input", RX_TAKES_ANY, "Stops the gradient."),
+    MARKER("grad.start_checkpoint", "input", RX_TAKES_ANY,
+           "Marks an input of a part that the gradient computes again."),
+    MARKER("grad.end_checkpoint", "input", RX_TAKES_ANY,
+           "Marks an output of a part that the gradient computes again."),
+    {0},
+};
