@@ -42,10 +42,7 @@ static const rx_type *infer_attention(rx_builder *b, const rx_node *call) {
                   *value = call->args[2]->type;
     for (size_t i = 0; i < 3; i++)
         rx_check_rank(b, call, i, 4);
-    if (!rx_attr_is_null(call, "window_size") && rx_attr_int(call, "window_size") < 1)
-        rx_fail(b, rx_at_attr(b, "window_size"), RX_CODE_INVALID_ATTRIBUTE,
-                "attribute `window_size` must be at least 1, not %" PRId64,
-                rx_attr_int(call, "window_size"));
+    rx_check_at_least(b, call, "window_size", 1);
     rx_type *result = rx_tensor_type(b->arena, rx_shared_dtype(call), 4,
                                      rx_has_rank(query) ? query->shape : NULL);
     result->shape[WIDTH] = rx_has_rank(value) ? value->shape[WIDTH] : NULL;

@@ -62,6 +62,13 @@ rx_axis_set rx_checked_axes(const rx_node *call, const char *name, int rank) {
     return set;
 }
 
+void rx_check_at_least(rx_builder *b, const rx_node *call, const char *name, int64_t least) {
+    if (!rx_attr_is_null(call, name) && rx_attr_int(call, name) < least)
+        rx_fail(b, rx_at_attr(b, name), RX_CODE_INVALID_ATTRIBUTE,
+                "attribute `%s` must be at least %" PRId64 ", not %" PRId64, name, least,
+                rx_attr_int(call, name));
+}
+
 void rx_check_rank(rx_builder *b, const rx_node *call, size_t index, int rank) {
     const rx_type *type = call->args[index]->type;
     if (rx_has_rank(type) && type->rank != rank)

@@ -28,6 +28,9 @@ static inline rx_axis_set rx_axis_range(int first, int end) {
     return ((rx_axis_set)1 << end) - ((rx_axis_set)1 << first);
 }
 
+/* Fails unless the integer attribute `name` is null or at least `least`. */
+void rx_check_at_least(rx_builder *b, const rx_node *call, const char *name, int64_t least);
+
 /* Both pass an argument whose rank is unknown. */
 void rx_check_rank(rx_builder *b, const rx_node *call, size_t index, int rank);
 void rx_check_min_rank(rx_builder *b, const rx_node *call, size_t index, int least);

@@ -41,9 +41,7 @@ static const rx_type *infer_conv(rx_builder *b, const rx_node *call) {
         return rx_tensor_type(b->arena, dtype, RX_UNKNOWN_RANK, NULL);
     int rank = call->op->variant ? call->op->variant : rx_spatial_rank(b, call);
     rx_check_window(b, call, rank);
-    if (rx_attr_int(call, "groups") < 1)
-        rx_fail(b, rx_at_attr(b, "groups"), RX_CODE_INVALID_ATTRIBUTE,
-                "attribute `groups` must be at least 1, not %" PRId64, rx_attr_int(call, "groups"));
+    rx_check_at_least(b, call, "groups", 1);
     layouts in = read_layouts(b, call, rank);
     const rx_dim *const *data = rx_standard_shape(b, call, 0, &in.data);
     const rx_dim *const *weight = rx_standard_shape(b, call, 1, &in.weight);

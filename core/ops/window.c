@@ -2,9 +2,6 @@
 
 #include "ops/family.h"
 
-/* Keeps the products that kernels form of these values far from overflow. */
-#define LARGEST_VALUE (1 << 24)
-
 const char *rx_standard_layout(rx_builder *b, const char *leading, int spatial_rank) {
     return rx_format(b->arena, "%s%s", leading, &"DHW"[RX_MAX_SPATIAL_RANK - spatial_rank]);
 }
@@ -26,10 +23,11 @@ static void check_values(rx_builder *b, const rx_node *call, const char *name, b
                 "attribute `%s` must have %s, but is %s", name, counts,
                 rx_ints_string(b->arena, values->ints, values->count));
     for (size_t i = 0; i < values->count; i++)
-        if (values->ints[i] < least || values->ints[i] > LARGEST_VALUE)
+        if (values->ints[i] < least || values->ints[i] > RX_LARGEST_WINDOW_VALUE)
             rx_fail(b, rx_at_attr(b, name), RX_CODE_INVALID_ATTRIBUTE,
                     "attribute `%s` must hold values from %" PRId64 " to %d, but is %s", name,
-                    least, LARGEST_VALUE, rx_ints_string(b->arena, values->ints, values->count));
+                    least, RX_LARGEST_WINDOW_VALUE,
+                    rx_ints_string(b->arena, values->ints, values->count));
 }
 
 void rx_check_per_axis(rx_builder *b, const rx_node *call, const char *name, int rank,
