@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "kernels/indexing.h"
 #include "kernels/kernels.h"
 #include "kernels/walk.h"
 
@@ -112,10 +113,16 @@ void rx_kernel_take(rx_cpu *cpu, const rx_tensor *x, const rx_tensor *indices, i
     gather(cpu, x, axis, axis + 1, offsets, rx_tensor_count(indices), out);
 }
 
-void rx_kernel_gather_elements(rx_cpu *cpu, const rx_tensor *x, const rx_tensor *indices, int axis,
-                               const rx_tensor *out) {
+const int64_t *rx_element_offsets(rx_cpu *cpu, const rx_tensor *x, const rx_tensor *indices,
+                                  int axis) {
     int64_t *offsets = shared_offsets(cpu, x, indices, ~(1u << axis));
     add_offsets(cpu, x, axis, indices, RX_INDEX_CHECK, offsets);
+    return offsets;
+}
+
+void rx_kernel_gather_elements(rx_cpu *cpu, const rx_tensor *x, const rx_tensor *indices, int axis,
+                               const rx_tensor *out) {
+    const int64_t *offsets = rx_element_offsets(cpu, x, indices, axis);
     gather(cpu, x, 0, x->rank, offsets, rx_tensor_count(indices), out);
 }
 

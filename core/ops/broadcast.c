@@ -27,17 +27,10 @@ static const rx_dim *larger(const rx_dim *a, const rx_dim *b) {
     return rx_dim_select(rx_cond_eq_int(shorter, 1), longer, shorter);
 }
 
-/* The extent that the operands before `index` give, and the operand to blame for it. */
-typedef struct extent_so_far {
-    const rx_dim *extent;
-    const rx_node *giver;
-    int giver_axis;
-} extent_so_far;
-
-static void broadcast_extent(rx_builder *b, extent_so_far *so_far, const rx_node *x, int axis) {
+void rx_broadcast_extent(rx_builder *b, rx_extent_so_far *so_far, const rx_node *x, int axis) {
     const rx_dim *own = x->type->shape[axis], *earlier = so_far->extent;
     if (!earlier || rx_dim_is(earlier, 1) || absorbs(b, own, earlier)) {
-        *so_far = (extent_so_far){own, x, axis};
+        *so_far = (rx_extent_so_far){own, x, axis};
     } else if (!rx_dim_is(own, 1) && !absorbs(b, earlier, own)) {
         RX_REQUIRE(b, compatible(earlier, own), RX_CODE_BROADCAST_MISMATCH,
                    "cannot broadcast %s with %s: they must be equal, or one must be 1",
@@ -57,11 +50,11 @@ rx_type *rx_broadcast_type(rx_builder *b, rx_dtype dtype, rx_nodes operands, int
     }
     rx_type *result = rx_tensor_type(b->arena, dtype, rank, NULL);
     for (int axis = 0; axis < rank; axis++) {
-        extent_so_far so_far = {0};
+        rx_extent_so_far so_far = {0};
         for (size_t i = 0; i < operands.count; i++) {
             int own = axis - (rank - (operands.items[i]->type->rank - skipped));
             if (own >= 0)
-                broadcast_extent(b, &so_far, operands.items[i], own);
+                rx_broadcast_extent(b, &so_far, operands.items[i], own);
         }
         result->shape[axis] = so_far.extent;
     }

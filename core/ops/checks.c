@@ -108,6 +108,15 @@ void rx_check_extent(rx_builder *b, const rx_node *x, int axis, const rx_dim *wa
                reason ? ", " : "", reason ? reason : "");
 }
 
+rx_node *rx_field_node(rx_builder *b, const rx_node *tuple, size_t index) {
+    const rx_node *literal = rx_resolve(tuple);
+    if (literal->kind == RX_NODE_TUPLE)
+        return literal->args[index];
+    rx_node *field = RX_NEW(b->arena, rx_node);
+    *field = (rx_node){.kind = RX_NODE_GET, .type = tuple->type->fields[index]};
+    return field;
+}
+
 rx_dtype rx_shared_dtype(const rx_node *call) {
     rx_dtype shared = RX_DTYPE_UNKNOWN;
     for (size_t i = 0; i < call->arg_count; i++) {

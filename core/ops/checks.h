@@ -44,11 +44,22 @@ const rx_dim *rx_same_extent(rx_builder *b, const rx_node *x, int x_axis, const 
 void rx_check_extent(rx_builder *b, const rx_node *x, int axis, const rx_dim *wanted,
                      const char *reason);
 
+/* The extent that some axes give when broadcast together, and the operand to blame for it. */
+typedef struct rx_extent_so_far {
+    const rx_dim *extent; /* NULL before the first */
+    const rx_node *giver;
+    int giver_axis;
+} rx_extent_so_far;
+
+void rx_broadcast_extent(rx_builder *b, rx_extent_so_far *so_far, const rx_node *x, int axis);
 /* The type of tensors or prims broadcast together as in NumPy, leaving out the last `skipped` axes
  * of each. Its rank is unknown if that of any is. */
 rx_type *rx_broadcast_type(rx_builder *b, rx_dtype dtype, rx_nodes operands, int skipped);
 /* Requires that `x` can be broadcast to `shape`, which does not grow. */
 void rx_check_broadcast_to(rx_builder *b, const rx_node *x, int rank, const rx_dim *const *shape);
+
+/* A field of a tuple, as a node that checks and messages can use. It is in no block. */
+rx_node *rx_field_node(rx_builder *b, const rx_node *tuple, size_t index);
 
 /* The dtype of the RX_SAME_DTYPE arguments: unknown if that of any is. */
 rx_dtype rx_shared_dtype(const rx_node *call);

@@ -1,0 +1,48 @@
+/* Running sums and products. `variant` is 1 for products. */
+#include "kernels/indexing.h"
+#include "ops/family.h"
+
+static const rx_type *infer_scan(rx_builder *b, const rx_node *call) {
+    const rx_type *x = call->args[0]->type;
+    rx_dtype dtype = rx_dtype_or(call, "dtype", x->dtype);
+    if (rx_attr_is_null(call, "axis")) {
+        const rx_dim *count = rx_has_rank(x) ? rx_type_count(b->dims, x) : NULL;
+        return rx_tensor_type(b->arena, dtype, 1, &count);
+    }
+    if (rx_has_rank(x))
+        rx_axis_attr(b, call, "axis", x->rank);
+    return rx_type_like(b->arena, x, dtype);
+}
+
+/* The primitive has an axis, and keeps its dtype. */
+static rx_node *legalize_scan(rx_builder *b, const rx_node *call) {
+    rx_node *x = rx_cast(b, call->args[0], call->type->dtype);
+    if (rx_attr_is_null(call, "axis"))
+        x = rx_unary(b, "flatten", x);
+    if (x == call->args[0])
+        return NULL;
+    return rx_emit(b, call->op->name, RX_ARGS(x),
+                   RX_WITH({"axis", RX_INT(rx_attr_int(call, "axis"))},
+                           {"exclusive", RX_FLAG(rx_attr_bool(call, "exclusive"))}));
+}
+
+static void run_scan(rx_launch *launch) {
+    const rx_node *call = launch->call;
+    const rx_tensor *x = rx_input(launch, 0);
+    rx_kernel_scan(launch->cpu, call->op->variant, rx_attr_bool(call, "exclusive"), x,
+                   rx_checked_axis(call, "axis", x->rank), rx_output(launch));
+}
+
+#define SCAN(op_name, multiplies, sentence)                                                        \
+    {                                                                                              \
+        .name = (op_name), .doc = (sentence), .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),      \
+        .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_NONE}, {"dtype", RX_ATTR_DTYPE, RX_NONE},       \
+                          {"exclusive", RX_ATTR_BOOL, RX_FLAG(false), .nullable = true}),          \
+        .variant = (multiplies), .infer = infer_scan, .legalize = legalize_scan, .run = run_scan   \
+    }
+
+const rx_op rx_scan_ops[] = {
+    SCAN("cumsum", 0, "The running sum along an axis, or of the flattened tensor."),
+    SCAN("cumprod", 1, "The running product along an axis, or of the flattened tensor."),
+    {0},
+};
