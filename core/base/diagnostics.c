@@ -57,6 +57,15 @@ bool rx_hint_nearest(rx_diagnostics *diagnostics, rx_diagnostic *diagnostic,
     return nearest->best != NULL;
 }
 
+bool rx_hint_nearest_key(rx_diagnostics *diagnostics, rx_diagnostic *diagnostic, const char *wanted,
+                         const rx_table *names) {
+    enum { MOST_SEARCHES = 50 };
+    rx_suggestion nearest = {.wanted = wanted};
+    if (diagnostics->list.count <= MOST_SEARCHES)
+        rx_suggest_keys(&nearest, names);
+    return rx_hint_nearest(diagnostics, diagnostic, &nearest);
+}
+
 rx_status rx_diagnostics_status(const rx_diagnostics *diagnostics) {
     rx_status gravest = RX_OK;
     for (size_t i = 0; i < diagnostics->list.count; i++) {

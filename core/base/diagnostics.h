@@ -58,6 +58,11 @@ void rx_hint(rx_diagnostics *diagnostics, rx_diagnostic *diagnostic, const char 
 bool rx_hint_nearest(rx_diagnostics *diagnostics, rx_diagnostic *diagnostic,
                      const rx_suggestion *nearest);
 
+/* The same for the nearest key of a table of strings. Only the first few diagnostics get one, as
+ * the search is slow. */
+bool rx_hint_nearest_key(rx_diagnostics *diagnostics, rx_diagnostic *diagnostic, const char *wanted,
+                         const rx_table *names);
+
 /* RX_OK without errors; otherwise the status of the gravest. */
 rx_status rx_diagnostics_status(const rx_diagnostics *diagnostics);
 

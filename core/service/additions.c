@@ -136,14 +136,6 @@ rx_read_options rx_options_for_reader(rx_additions *additions, const char *entry
                              .output_count = outputs.count};
 }
 
-static void suggest_param(rx_additions *additions, rx_diagnostic *diagnostic, const char *name) {
-    rx_diagnostics *diagnostics = &additions->job->diagnostics;
-    rx_suggestion nearest = {.wanted = name};
-    if (!diagnostics->dropped)
-        rx_suggest_keys(&nearest, &additions->param_names);
-    rx_hint_nearest(diagnostics, diagnostic, &nearest);
-}
-
 /* A checkpoint often holds more than one function needs, so that is only a warning. */
 static void report_unused_weights(rx_additions *additions) {
     const char *first = NULL;
@@ -158,7 +150,7 @@ static void report_unused_weights(rx_additions *additions) {
                   "no parameter takes the weight `%s`%s", first,
                   count > 1 ? rx_format(&additions->job->arena, ", nor %zu more", count - 1) : "");
     warning->severity = RX_WARNING;
-    suggest_param(additions, warning, first);
+    rx_hint_nearest_key(&additions->job->diagnostics, warning, first, &additions->param_names);
 }
 
 void rx_report_unused_additions(rx_additions *additions) {
@@ -175,7 +167,7 @@ void rx_report_unused_additions(rx_additions *additions) {
             member->key, strchr(member->key, '*') ? "matches no parameter" : "is no parameter",
             job->model->entry->name);
         rx_json_point_at_key(&reader, member, error);
-        suggest_param(additions, error, member->key);
+        rx_hint_nearest_key(&job->diagnostics, error, member->key, &additions->param_names);
     }
     report_unused_weights(additions);
 }

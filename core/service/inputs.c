@@ -45,10 +45,7 @@ static bool claim(gathering *work, const char *name, const rx_origin *origin) {
     rx_diagnostic *error =
         rx_report(diagnostics, origin, NULL, RX_CODE_UNKNOWN_INPUT, "`%s` has no parameter `%s`",
                   work->job->model->entry->name, name);
-    rx_suggestion nearest = {.wanted = name};
-    if (!diagnostics->dropped)
-        rx_suggest_keys(&nearest, &work->by_name);
-    rx_hint_nearest(diagnostics, error, &nearest);
+    rx_hint_nearest_key(diagnostics, error, name, &work->by_name);
     return false;
 }
 

@@ -69,10 +69,7 @@ static void check_known(marking *work, const rx_json *at, const char *name, bool
     rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
     rx_diagnostic *error = rx_json_complain(&reader, at, RX_CODE_UNKNOWN_VARIABLE,
                                             "the module has no binding `%s`", name);
-    rx_suggestion nearest = {.wanted = name};
-    if (!job->diagnostics.dropped)
-        rx_suggest_keys(&nearest, known);
-    rx_hint_nearest(&job->diagnostics, error, &nearest);
+    rx_hint_nearest_key(&job->diagnostics, error, name, known);
 }
 
 void rx_mark_observed(rx_job *job) {

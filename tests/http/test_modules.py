@@ -231,3 +231,7 @@ def test_a_reply_with_warnings_can_be_posted_back(client):
 def test_a_value_nested_without_end_is_refused(client):
     program = "fn main() { return loop (i, t = ()) limit 1000 { return (true, (t, t)) } }"
     client.post("/v1/run", program).error(422, "limit-exceeded")
+
+
+def test_a_loop_keeps_the_names_of_its_parameters(client):
+    assert "loop (i, value = x)" in client.post("/v1/infer", LOOP_ON_A_CONDITION, AS_TEXT).text

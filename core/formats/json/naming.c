@@ -100,7 +100,18 @@ static bool can_nest(rx_naming *naming, const rx_node *node) {
     return usage->uses == 1 && !usage->distant && usage->depth <= DEEPEST_NESTING;
 }
 
+/* The name of a loop's parameter is an alias at the start of its body. */
+static void name_params_after_aliases(rx_naming *naming, const rx_block *block) {
+    for (size_t i = 0; i < block->nodes.count && block->nodes.items[i]->kind == RX_NODE_ALIAS;
+         i++) {
+        const rx_node *alias = block->nodes.items[i], *target = alias->args[0];
+        if (target->kind == RX_NODE_PARAM && !naming->names[target->id])
+            naming->names[target->id] = naming->names[alias->id];
+    }
+}
+
 static void name_the_rest(rx_naming *naming, const rx_block *block) {
+    name_params_after_aliases(naming, block);
     for (size_t i = 0; i < block->params.count; i++)
         if (!naming->names[block->params.items[i]->id])
             naming->names[block->params.items[i]->id] = rx_spare_name(naming);

@@ -18,6 +18,11 @@ typedef struct rx_naming {
 
 rx_naming rx_naming_for(rx_arena *arena, const rx_module *module);
 void rx_name_function(rx_naming *naming, const rx_function *function);
+static inline bool rx_needs_binding(const rx_naming *naming, const rx_node *node) {
+    const char *name = naming->names[node->id];
+    return name && !(node->kind == RX_NODE_ALIAS && naming->names[node->args[0]->id] == name);
+}
+
 /* Another name that the function named last does not have. */
 const char *rx_spare_name(rx_naming *naming);
 

@@ -26,7 +26,7 @@ static _Noreturn void reject_variable(rx_function_reader *reader, const rx_json 
     const char *name = rx_json_string(json);
     rx_diagnostic *error =
         rx_json_complain(form, json, RX_CODE_UNKNOWN_VARIABLE, "unknown variable `%s`", name);
-    rx_suggestion nearest = {.wanted = name};
+
     if (form->diagnostics->dropped)
         rx_abandon();
     if (hidden) {
@@ -39,10 +39,9 @@ static _Noreturn void reject_variable(rx_function_reader *reader, const rx_json 
         rx_hint(form->diagnostics, error, "the symbol's value is written {\"prim\": \"%s\"}", name);
     } else if (rx_dtype_named(name) != RX_DTYPE_UNKNOWN) {
         rx_hint(form->diagnostics, error, "the dtype is written {\"dtype\": \"%s\"}", name);
-    } else {
-        rx_suggest_keys(&nearest, &reader->variables);
-        if (!rx_hint_nearest(form->diagnostics, error, &nearest) && strpbrk(name, "{:"))
-            error->hint = "a bare string names a variable, and text is written {\"string\": ...}";
+    } else if (!rx_hint_nearest_key(form->diagnostics, error, name, &reader->variables) &&
+               strpbrk(name, "{:")) {
+        error->hint = "a bare string names a variable, and text is written {\"string\": ...}";
     }
     rx_abandon();
 }

@@ -222,6 +222,8 @@ static void read_sinfo_args(call_job *call, const rx_json *json) {
 rx_node *rx_read_operator_call(rx_function_reader *reader, const rx_json *json) {
     const char *name = rx_json_string(rx_json_get(json, "op"));
     call_job call = {reader, json, name ? rx_find_op(name) : NULL};
+    if (!call.op && reader->b.diagnostics->dropped)
+        rx_abandon();
     if (!call.op)
         rx_attempt_at(reader, rx_json_get(json, "op"), find_operator, &call);
     const rx_json *args = rx_json_given(json, "args");

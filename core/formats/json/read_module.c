@@ -136,11 +136,11 @@ static rx_node *select_outputs(rx_builder *b, const rx_read_options *options, rx
     for (size_t i = 0; i < options->output_count; i++) {
         const char *const *found = rx_table_get(&outputs, options->outputs[i]);
         if (!found) {
-            rx_suggestion nearest = {.wanted = options->outputs[i]};
-            rx_suggest_keys(&nearest, &outputs);
-            rx_diagnostic *error = rx_complain(b, NULL, RX_CODE_UNKNOWN_VARIABLE,
-                                               "the function has no output `%s`", nearest.wanted);
-            rx_hint_nearest(b->diagnostics, error, &nearest);
+
+            rx_diagnostic *error =
+                rx_complain(b, NULL, RX_CODE_UNKNOWN_VARIABLE, "the function has no output `%s`",
+                            options->outputs[i]);
+            rx_hint_nearest_key(b->diagnostics, error, options->outputs[i], &outputs);
             rx_abandon();
         }
         names[i] = *found;
@@ -214,14 +214,12 @@ static void read_once(function_entry *entry) {
 
 rx_function *rx_read_callee(rx_function_reader *reader, const rx_json *name) {
     const rx_json_reader *form = &reader->types.json;
-    rx_suggestion nearest = {.wanted = rx_json_expect_string(form, name)};
-    function_entry *entry = rx_table_get(&reader->module->entries, nearest.wanted);
+    const char *wanted = rx_json_expect_string(form, name);
+    function_entry *entry = rx_table_get(&reader->module->entries, wanted);
     if (!entry) {
-        rx_suggest_keys(&nearest, &reader->module->entries);
-        rx_hint_nearest(form->diagnostics,
-                        rx_json_complain(form, name, RX_CODE_UNKNOWN_FUNCTION,
-                                         "the module has no function `%s`", nearest.wanted),
-                        &nearest);
+        rx_diagnostic *error = rx_json_complain(form, name, RX_CODE_UNKNOWN_FUNCTION,
+                                                "the module has no function `%s`", wanted);
+        rx_hint_nearest_key(form->diagnostics, error, wanted, &reader->module->entries);
         rx_abandon();
     }
     read_once(entry);
@@ -230,8 +228,8 @@ rx_function *rx_read_callee(rx_function_reader *reader, const rx_json *name) {
     if (entry->state == READING && !entry->signature_failed) {
         rx_diagnostic *error =
             rx_json_complain(form, name, RX_CODE_MISSING_ANNOTATION,
-                             "`%s` is recursive, so its result cannot be inferred", nearest.wanted);
-        rx_hint(form->diagnostics, error, "give `%s` a `return_struct_info`", nearest.wanted);
+                             "`%s` is recursive, so its result cannot be inferred", wanted);
+        rx_hint(form->diagnostics, error, "give `%s` a `return_struct_info`", wanted);
         entry->signature_failed = true;
     }
     rx_abandon();

@@ -264,7 +264,7 @@ static void put_block(module_writer *writer, const rx_block *block, const char *
         const rx_node *node = block->nodes.items[i];
         if (node->kind == RX_NODE_CHECK)
             put_requirement(writer->out, &node->check);
-        else if (writer->naming.names[node->id])
+        else if (rx_needs_binding(&writer->naming, node))
             put_binding(writer, node, NULL);
     }
     rx_json_close(writer->out, ']');
