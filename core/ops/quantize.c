@@ -26,7 +26,11 @@ static const rx_type *infer_quantization(rx_builder *b, const rx_node *call) {
         rx_check_rank(b, call, i, 1);
         if (!rx_has_rank(x->type) || !rx_has_rank(parameter->type))
             continue;
-        int axis = rx_axis_attr(b, call, "axis", x->type->rank);
+        if (x->type->rank == 0) {
+            rx_check_extent(b, parameter, 0, rx_int(b, 1), "since the data is a scalar");
+            continue;
+        }
+        int axis = rx_checked_axis(call, "axis", x->type->rank);
         const rx_dim *count = parameter->type->shape[0];
         const rx_cond *matches = rx_cond_eq(count, x->type->shape[axis]);
         RX_REQUIRE(b, rx_cond_or(matches, rx_cond_eq_int(count, 1)), RX_CODE_SHAPE_MISMATCH,
@@ -39,7 +43,7 @@ static const rx_type *infer_quantization(rx_builder *b, const rx_node *call) {
 /* A scale or a zero point in `dtype`, shaped to broadcast to the data. */
 static rx_node *parameter_as(rx_builder *b, const rx_node *call, size_t index, rx_dtype dtype) {
     rx_node *parameter = rx_cast(b, call->args[index], dtype);
-    if (is_per_tensor(parameter))
+    if (is_per_tensor(parameter) || call->type->rank == 0)
         return rx_reshape(b, parameter, 0, NULL);
     int rank = call->type->rank, axis = rx_checked_axis(call, "axis", rank);
     parameter = rx_broadcast(b, parameter, 1, call->type->shape + axis);

@@ -25,6 +25,10 @@ static int axis_of(rx_builder *b, const rx_node *call) {
     return (int)(axis < 0 ? axis + rank : axis);
 }
 
+static bool is_at_most_one(const rx_dim *count) {
+    return rx_dim_is(count, 0) || rx_dim_is(count, 1);
+}
+
 static const rx_type *infer_unique(rx_builder *b, const rx_node *call) {
     const rx_type *x = call->args[0]->type;
     setting(b, call, SORTED);
@@ -32,7 +36,7 @@ static const rx_type *infer_unique(rx_builder *b, const rx_node *call) {
     const rx_dim *items = axis >= 0        ? x->shape[axis]
                           : rx_has_rank(x) ? rx_type_count(b->dims, x)
                                            : NULL;
-    const rx_dim *groups = items && (rx_dim_is(items, 0) || rx_dim_is(items, 1)) ? items : NULL;
+    const rx_dim *groups = items && is_at_most_one(items) ? items : rx_dim_fresh(b->dims, 0);
     rx_type *values = rx_arg(call, AXIS) ? rx_tensor_type(b->arena, x->dtype, x->rank, x->shape)
                                          : rx_tensor_type(b->arena, x->dtype, 1, NULL);
     if (rx_has_rank(values))
@@ -104,9 +108,9 @@ static rx_node *legalize_unique(rx_builder *b, const rx_node *call) {
     rx_node *rows = slices_as_rows(b, x, axis);
     rx_node *order = rx_unary(b, "argsort_rows", rows);
     rx_node *is_start = group_starts(b, take(b, rows, order, 0));
-    bool has_known_count = rx_dim_is(items, 0) || rx_dim_is(items, 1);
-    rx_node *starts = has_known_count ? rx_iota(b, items)
-                                      : rx_remove_axis(b, rx_unary(b, "nonzero", is_start), 0);
+    rx_node *starts = is_at_most_one(items)
+                          ? rx_iota(b, items)
+                          : rx_remove_axis(b, rx_unary(b, "nonzero", is_start), 0);
     rx_node *firsts = take(b, order, starts, 0);
     rx_node *appearance = setting(b, call, SORTED) ? NULL : argsort(b, firsts);
     firsts = appearance ? take(b, firsts, appearance, 0) : firsts;
