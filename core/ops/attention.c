@@ -37,7 +37,7 @@ static void note_unequal_lengths(rx_builder *b, const rx_node *call) {
     rx_hint(b->diagnostics, note, "decoding with a key-value cache needs \"BottomRight\"");
 }
 
-static const rx_type *infer_attention(rx_builder *b, const rx_node *call) {
+static const rx_type *attended_type(rx_builder *b, const rx_node *call) {
     const rx_type *query = call->args[0]->type, *key = call->args[1]->type,
                   *value = call->args[2]->type;
     for (size_t i = 0; i < 3; i++)
@@ -46,9 +46,16 @@ static const rx_type *infer_attention(rx_builder *b, const rx_node *call) {
     rx_type *result = rx_tensor_type(b->arena, rx_shared_dtype(call), 4,
                                      rx_has_rank(query) ? query->shape : NULL);
     result->shape[WIDTH] = rx_has_rank(value) ? value->shape[WIDTH] : NULL;
-    if (!rx_has_rank(query) || !rx_has_rank(key) || !rx_has_rank(value))
+    if (rx_has_rank(query) && rx_has_rank(key) && rx_has_rank(value))
+        check_operands(b, call);
+    return result;
+}
+
+static const rx_type *infer_attention(rx_builder *b, const rx_node *call) {
+    const rx_type *query = call->args[0]->type, *key = call->args[1]->type,
+                  *result = attended_type(b, call);
+    if (!rx_has_rank(query) || !rx_has_rank(key))
         return result;
-    check_operands(b, call);
     note_unequal_lengths(b, call);
     const rx_dim *scores[] = {query->shape[BATCH], query->shape[HEADS], query->shape[SEQUENCE],
                               key->shape[SEQUENCE]};
@@ -61,9 +68,8 @@ static rx_node *legalize_attention(rx_builder *b, const rx_node *call) {
     return rx_emit(b, "nn.attention_bias", (rx_nodes){call->args, 3}, rx_attrs_of(b->arena, call));
 }
 
-static void run_attention(rx_launch *launch) {
-    const rx_node *call = launch->call;
-    const rx_tensor *query = rx_input(launch, 0), *key = rx_input(launch, 1);
+static rx_attention attention_of(const rx_node *call, const rx_tensor *query,
+                                 const rx_tensor *key) {
     rx_attention how = {
         .scale = rx_attr_is_null(call, "scale") ? 1 / sqrt((double)query->shape[WIDTH])
                                                 : rx_attr_float(call, "scale"),
@@ -73,6 +79,12 @@ static void run_attention(rx_launch *launch) {
     how.causal = how.window > 0 || !rx_attr_is_null(call, "causal_mask");
     if (!rx_attr_is(call, "causal_mask", "TopLeft"))
         how.causal_offset = imaxabs(key->shape[SEQUENCE] - query->shape[SEQUENCE]);
+    return how;
+}
+
+static void run_attention(rx_launch *launch) {
+    const rx_tensor *query = rx_input(launch, 0), *key = rx_input(launch, 1);
+    rx_attention how = attention_of(launch->call, query, key);
     rx_tensor bias;
     if (rx_input(launch, 3)) {
         int64_t scores[] = {query->shape[BATCH], query->shape[HEADS], query->shape[SEQUENCE],
@@ -81,6 +93,61 @@ static void run_attention(rx_launch *launch) {
         how.bias = &bias;
     }
     rx_kernel_attention(launch->cpu, &how, query, key, rx_input(launch, 2), rx_output(launch));
+}
+
+/* ---- Sequences of several lengths, end to end in a batch of one ---- */
+
+enum { QUERY_STARTS = 3, KEY_STARTS };
+
+static const rx_type *infer_var_len(rx_builder *b, const rx_node *call) {
+    const rx_type *result = attended_type(b, call);
+    if (rx_has_rank(call->args[0]->type))
+        rx_check_extent(b, call->args[0], BATCH, rx_int(b, 1), "as the sequences lie end to end");
+    const rx_node *queries = call->args[QUERY_STARTS], *keys = rx_arg(call, KEY_STARTS);
+    rx_check_rank(b, call, QUERY_STARTS, 1);
+    if (keys)
+        rx_check_rank(b, call, KEY_STARTS, 1);
+    if (keys && rx_has_rank(queries->type) && rx_has_rank(keys->type))
+        rx_same_extent(b, queries, 0, keys, 0);
+    return result;
+}
+
+/* The starts as int64, once they are known to cut `operand` into consecutive pieces. */
+static const int64_t *read_starts(rx_launch *launch, size_t index, const rx_tensor *operand) {
+    rx_tensor given = rx_row_major(launch->cpu, rx_input(launch, index), RX_INT64);
+    const int64_t *starts = given.data;
+    int64_t count = given.shape[0], total = operand->shape[SEQUENCE];
+    bool rises = count > 0 && starts[0] == 0 && starts[count - 1] == total;
+    for (int64_t i = 1; rises && i < count; i++)
+        rises = starts[i - 1] <= starts[i];
+    if (!rises)
+        rx_throw(RX_CODE_INDEX_OUT_OF_RANGE,
+                 "`%s` must go from 0 to the total length, %" PRId64 ", and never fall",
+                 launch->call->op->params[index].name, total);
+    return starts;
+}
+
+static rx_tensor sequence_of(const rx_tensor *x, const int64_t *starts, int64_t index) {
+    return rx_tensor_slice(x, SEQUENCE, starts[index], starts[index + 1] - starts[index], 1);
+}
+
+static void run_var_len(rx_launch *launch) {
+    const rx_tensor *out = rx_output(launch);
+    size_t key_index = rx_input(launch, KEY_STARTS) ? KEY_STARTS : QUERY_STARTS;
+    const int64_t *queries = read_starts(launch, QUERY_STARTS, rx_input(launch, 0));
+    const int64_t *keys = read_starts(launch, key_index, rx_input(launch, 1));
+    for (int64_t i = 0; i + 1 < rx_input(launch, QUERY_STARTS)->shape[0]; i++) {
+        rx_tensor query = sequence_of(rx_input(launch, 0), queries, i);
+        rx_tensor key = sequence_of(rx_input(launch, 1), keys, i);
+        rx_tensor value = sequence_of(rx_input(launch, 2), keys, i);
+        rx_tensor part = sequence_of(out, queries, i);
+        rx_attention how = attention_of(launch->call, &query, &key);
+        /* Scratch memory would otherwise pile up over the sequences. */
+        rx_cpu cpu = *launch->cpu;
+        cpu.scratch = NULL;
+        rx_kernel_attention(&cpu, &how, &query, &key, &value, &part);
+        rx_release_scratch(&cpu);
+    }
 }
 
 // clang-format off
@@ -118,5 +185,15 @@ const rx_op rx_attention_ops[] = {
      .attrs = attention_attrs,
      .infer = infer_attention,
      .run = run_attention},
+    {.name = "nn.attention_var_len",
+     .doc = "Attention within each of several sequences that lie end to end in a batch of one; the "
+            "starts run from 0 to the total length, and the longest lengths are not needed.",
+     .params = RX_PARAMS(OPERANDS, {"seqstart_q", RX_TAKES_TENSOR, RX_INTEGERS},
+                         {"seqstart_k", RX_TAKES_TENSOR, RX_INTEGERS, RX_OPTIONAL},
+                         {"max_seqlen_q", RX_TAKES_OPERAND, RX_INTEGERS, RX_OPTIONAL},
+                         {"max_seqlen_k", RX_TAKES_OPERAND, RX_INTEGERS, RX_OPTIONAL}),
+     .attrs = attention_attrs,
+     .infer = infer_var_len,
+     .run = run_var_len},
     {0},
 };

@@ -1,6 +1,8 @@
 /* Pooling with a window of fixed size. `variant` is the spatial rank, or 0 for the primitive. */
+#include "kernels/patches.h"
 #include "ops/family.h"
 #include "ops/layout.h"
+#include "ops/pool_gradient.h"
 #include "ops/window.h"
 
 static rx_layout layout_of(rx_builder *b, const rx_node *call, const char *name, int rank) {
@@ -9,32 +11,57 @@ static rx_layout layout_of(rx_builder *b, const rx_node *call, const char *name,
                              : rx_parse_layout(b, name, standard, standard);
 }
 
-static const rx_type *infer_pool(rx_builder *b, const rx_node *call) {
+/* The data is the last argument. */
+static rx_type *pooled_type(rx_builder *b, const rx_node *call, rx_dtype dtype) {
     if (call->op->variant == 0 && !rx_has_rank(call->args[0]->type))
-        return rx_infer_like_first(b, call);
+        return rx_tensor_type(b->arena, dtype, RX_UNKNOWN_RANK, NULL);
     int rank = call->op->variant ? call->op->variant : rx_spatial_rank(b, call);
     rx_check_window(b, call, rank);
     rx_check_per_axis(b, call, "pool_size", rank, 1);
     rx_layout in = layout_of(b, call, "layout", rank), out = layout_of(b, call, "out_layout", rank);
-    const rx_dim *const *data = rx_standard_shape(b, call, 0, &in);
+    const rx_dim *const *data = rx_standard_shape(b, call, call->arg_count - 1, &in);
     const rx_dim *shape[2 + RX_MAX_SPATIAL_RANK] = {data ? data[0] : NULL, data ? data[1] : NULL};
     rx_window window = rx_window_of(call, rank);
     for (int axis = 0; data && axis < rank; axis++)
         shape[2 + axis] = rx_window_places(b, call, &window, axis, data[2 + axis],
                                            rx_int(b, rx_per_axis(call, "pool_size", axis)),
                                            rx_attr_bool(call, "ceil_mode"));
-    return rx_laid_out_type(b, call->args[0]->type->dtype, shape, &out);
+    return rx_laid_out_type(b, dtype, shape, &out);
 }
 
-static rx_node *legalize_pool(rx_builder *b, const rx_node *call, const char *mode) {
-    int rank = call->op->variant;
-    rx_layout in = layout_of(b, call, "layout", rank), out = layout_of(b, call, "out_layout", rank);
+static const rx_type *infer_pool(rx_builder *b, const rx_node *call) {
+    bool gives_places = call->op->variant == 0 && rx_attr_is(call, "mode", "argmax");
+    return pooled_type(b, call, gives_places ? RX_INT64 : call->args[0]->type->dtype);
+}
+
+static const rx_type *infer_backward(rx_builder *b, const rx_node *call) {
+    const rx_type *data = call->args[1]->type, *pooled = pooled_type(b, call, data->dtype);
+    rx_check_rank(b, call, 0, pooled->rank);
+    for (int axis = 0; axis < call->args[0]->type->rank; axis++)
+        if (pooled->shape[axis])
+            rx_check_extent(b, call->args[0], axis, pooled->shape[axis], "as in the pooled data");
+    return rx_type_like(b->arena, data, data->dtype);
+}
+
+rx_node *rx_pool_like(rx_builder *b, const rx_node *call, const char *mode, rx_node *data) {
     rx_attrs attrs = RX_WITH(
         {"mode", RX_STRING(mode)}, {"pool_size", *rx_attr_of(call, "pool_size")},
         {"strides", *rx_attr_of(call, "strides")}, {"padding", *rx_attr_of(call, "padding")},
         {"dilation", *rx_attr_of(call, "dilation")}, {"ceil_mode", *rx_attr_of(call, "ceil_mode")});
-    rx_node *data = rx_to_standard(b, call->args[0], &in);
-    return rx_from_standard(b, rx_emit(b, "pool", RX_ARGS(data), attrs), &out);
+    return rx_emit(b, "pool", RX_ARGS(data), attrs);
+}
+
+/* Also for the backward operators, whose first argument is the gradient of the output. */
+static rx_node *legalize_pool(rx_builder *b, const rx_node *call, const char *mode) {
+    int rank = call->op->variant;
+    rx_layout in = layout_of(b, call, "layout", rank), out = layout_of(b, call, "out_layout", rank);
+    rx_node *data = rx_to_standard(b, call->args[call->arg_count - 1], &in);
+    if (call->arg_count == 1)
+        return rx_from_standard(b, rx_pool_like(b, call, mode, data), &out);
+    const rx_type *pooled = pooled_type(b, call, data->type->dtype);
+    rx_node *gradient =
+        rx_to_standard(b, rx_reshape(b, call->args[0], pooled->rank, pooled->shape), &out);
+    return rx_from_standard(b, rx_pool_gradient(b, call, mode, data, gradient), &in);
 }
 
 static rx_node *legalize_max(rx_builder *b, const rx_node *call) {
@@ -53,6 +80,11 @@ static void run_pool(rx_launch *launch) {
     rx_window window = rx_window_of(call, form.rank - 2);
     for (int axis = 0; axis < window.rank; axis++)
         window.size[axis] = rx_per_axis(call, "pool_size", axis);
+    if (rx_attr_is(call, "mode", "argmax")) {
+        rx_kernel_pool_argmax(launch->cpu, &window, rx_input(launch, 0),
+                              rx_output_as(launch, &form));
+        return;
+    }
     rx_pooling pooling = rx_attr_is(call, "mode", "max")       ? RX_POOL_MAX
                          : rx_attr_is(call, "mode", "average") ? RX_POOL_AVERAGE
                                                                : RX_POOL_AVERAGE_PADDED;
@@ -64,23 +96,34 @@ static void run_pool(rx_launch *launch) {
     {"pool_size", RX_ATTR_INTS, RX_INTS(1)}, {"strides", RX_ATTR_INTS, RX_INTS(1)},                \
     {"padding", RX_ATTR_INTS, RX_INTS(0)}, {"dilation", RX_ATTR_INTS, RX_INTS(1)},                 \
     {"ceil_mode", RX_ATTR_BOOL, RX_FLAG(false)}
+#define LAID_OUT_ATTRS(layout, counts_padding)                                                     \
+    RX_ATTRS(WINDOW_ATTRS, {"count_include_pad", RX_ATTR_BOOL, RX_FLAG(counts_padding)},           \
+             {"layout", RX_ATTR_STRING, RX_STRING(layout)}, {"out_layout", RX_ATTR_STRING, RX_NONE})
 // clang-format on
 
 #define POOL(op_name, kind, rank, layout, counts_padding, sentence)                                \
     {                                                                                              \
         .name = (op_name), .doc = (sentence), .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),      \
-        .attrs =                                                                                   \
-            RX_ATTRS(WINDOW_ATTRS, {"count_include_pad", RX_ATTR_BOOL, RX_FLAG(counts_padding)},   \
-                     {"layout", RX_ATTR_STRING, RX_STRING(layout)},                                \
-                     {"out_layout", RX_ATTR_STRING, RX_NONE}),                                     \
-        .variant = (rank), .infer = infer_pool, .legalize = legalize_##kind                        \
+        .attrs = LAID_OUT_ATTRS(layout, counts_padding), .variant = (rank), .infer = infer_pool,   \
+        .legalize = legalize_##kind                                                                \
+    }
+
+#define BACKWARD(forward, kind)                                                                    \
+    {                                                                                              \
+        .name = "grad." forward "_backward",                                                       \
+        .doc = "The gradient of `nn." forward "` for its data.",                                   \
+        .params = RX_PARAMS({"output_grad", RX_TAKES_TENSOR, RX_NUMBERS, RX_SAME_DTYPE},           \
+                            {"data", RX_TAKES_TENSOR, RX_NUMBERS, RX_SAME_DTYPE}),                 \
+        .attrs = LAID_OUT_ATTRS("NCHW", false), .variant = 2, .infer = infer_backward,             \
+        .legalize = legalize_##kind                                                                \
     }
 
 const rx_op rx_pool_ops[] = {
     {.name = "pool",
-     .doc = "The maximum or mean of each window over 1 to 3 axes of data [batch, channels, ...].",
+     .doc = "The maximum or mean of each window over 1 to 3 axes of data [batch, channels, ...], "
+            "or the row-major place of the maximum in its image.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),
-     .attrs = RX_ATTRS({"mode", RX_ATTR_STRING, RX_REQUIRED, "max|average|average_padded"},
+     .attrs = RX_ATTRS({"mode", RX_ATTR_STRING, RX_REQUIRED, "max|average|average_padded|argmax"},
                        WINDOW_ATTRS),
      .infer = infer_pool,
      .run = run_pool},
@@ -90,5 +133,7 @@ const rx_op rx_pool_ops[] = {
     POOL("nn.avg_pool1d", average, 1, "NCW", true, "The mean of each window over one axis."),
     POOL("nn.avg_pool2d", average, 2, "NCHW", false, "The mean of each window over two axes."),
     POOL("nn.avg_pool3d", average, 3, "NCDHW", true, "The mean of each window over three axes."),
+    BACKWARD("max_pool2d", max),
+    BACKWARD("avg_pool2d", average),
     {0},
 };

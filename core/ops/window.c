@@ -1,5 +1,7 @@
 #include "ops/window.h"
 
+#include <string.h>
+
 #include "ops/family.h"
 
 const char *rx_standard_layout(rx_builder *b, const char *leading, int spatial_rank) {
@@ -62,6 +64,11 @@ rx_window rx_window_of(const rx_node *call, int rank) {
     return window;
 }
 
+/* A backward operator takes the gradient of the output first. */
+static const rx_node *data_of(const rx_node *call) {
+    return call->args[strcmp(call->op->params[0].name, "output_grad") == 0];
+}
+
 const rx_dim *rx_window_places(rx_builder *b, const rx_node *call, const rx_window *window,
                                int axis, const rx_dim *extent, const rx_dim *size, bool overhang) {
     int64_t stride = window->stride[axis], before = window->pad_before[axis];
@@ -72,7 +79,7 @@ const rx_dim *rx_window_places(rx_builder *b, const rx_node *call, const rx_wind
                "the window is empty on spatial axis %d", axis);
     RX_REQUIRE(b, rx_cond_le(reach, padded), RX_CODE_SHAPE_MISMATCH,
                "a window of %s must fit spatial axis %d of %s, which is %s with its padding",
-               rx_dim_string(reach), axis, rx_describe(b, call->args[0]), rx_dim_string(padded));
+               rx_dim_string(reach), axis, rx_describe(b, data_of(call)), rx_dim_string(padded));
     const rx_dim *room = rx_dim_add_int(rx_dim_sub(padded, reach), overhang ? stride - 1 : 0);
     const rx_dim *last = rx_dim_floor_div_int(room, stride), *places = rx_dim_add_int(last, 1);
     if (!overhang)

@@ -1,4 +1,5 @@
 /* Regions of interest, and the suppression of overlapping boxes. */
+#include <float.h>
 #include <math.h>
 
 #include "formats/onnx/converters/interpolation.h"
@@ -128,15 +129,14 @@ static rx_node *convert_non_max_suppression(rx_builder *b, onnx_call *call) {
     args[0] = rx_concat(b, RX_ARGS(low, high), 2);
     args[1] = rx_onnx_ranked(call, 1, 3, 3);
     args[2] = scalar_or(b, call, 2, RX_INT64, 0);
-    args[3] = scalar_or(b, call, 3, RX_FLOAT32, 0);
+    /* The operator drops a box at the threshold, and ONNX only above it. */
+    args[3] = ONNX_FORMULA(b, "add(multiply(x0, x1), x2)", scalar_or(b, call, 3, RX_FLOAT32, 0),
+                           1 + FLT_EPSILON, FLT_MIN);
     args[4] = scalar_or(b, call, 4, RX_FLOAT32, -INFINITY);
     rx_nodes found = rx_fields(
         b, rx_emit(b, "vision.all_class_non_max_suppression", (rx_nodes){args, 5}, RX_NO_ATTRS));
-    /* To the operator a limit of 0 means none, and to ONNX it means no boxes. */
-    rx_node *count = rx_map(b, "where(greater(x1, x2), x0, x2)",
-                            RX_ARGS(found.items[1], args[2], rx_scalar_int(b, RX_INT64, 0)));
     const rx_dim *kept =
-        rx_onnx_name_extent(b, rx_dim_max(rx_onnx_integer(b, count), rx_int(b, 0)));
+        rx_onnx_name_extent(b, rx_dim_max(rx_onnx_integer(b, found.items[1]), rx_int(b, 0)));
     return rx_slice(b, found.items[0], 0, rx_int(b, 0), kept, 1);
 }
 
