@@ -31,7 +31,8 @@ static bool same_dim(const void *left, const void *right) {
 
 void rx_throw_dim_too_large(void) {
     rx_throw(RX_CODE_LIMIT_EXCEEDED,
-             "a dimension grows past the limit of %d operands and operators", RX_MAX_DIM_SIZE);
+             "a dimension grows past the limit of %d operands and operators, or of %d terms",
+             RX_MAX_DIM_SIZE, RX_MAX_TERMS);
 }
 
 const rx_dim *rx_dim_intern(rx_dims *dims, rx_dim shape) {

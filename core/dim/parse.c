@@ -75,7 +75,7 @@ static const rx_cond *as_condition(const parser *p, parsed value) {
 
 static parsed nested(parser *p, parsed (*parse)(parser *)) {
     if (++p->depth > RX_MAX_NESTING)
-        fail(p, "it nests too deeply");
+        fail(p, rx_format(p->dims->arena, "it nests more than %d deep", RX_MAX_NESTING));
     parsed inner = parse(p);
     p->depth--;
     return inner;

@@ -5,8 +5,6 @@
 #include "dim/dim.h"
 #include "relax/limits.h"
 
-#define RX_MAX_TERMS (RX_MAX_DIM_SIZE / 4)
-/* Rules that try several rewrites apply only up to this size, which bounds their cost. */
 #define RX_SMALL_DIM 48
 
 /* Interns `shape` as it is. The caller has made it canonical; its arrays are copied. */

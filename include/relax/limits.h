@@ -20,6 +20,8 @@
 #define RX_MAX_TYPE_SIZE 65536
 /* Operands and operators in one dimension, written out. Products of sums grow exponentially. */
 #define RX_MAX_DIM_SIZE 4096
+/* Terms of one sum, or parts of one condition, which are collected on the stack. */
+#define RX_MAX_TERMS 1024
 /* Elements of an integer tensor whose values inference follows: enough for shapes and paddings. */
 #define RX_MAX_TRACKED_VALUES 64
 /* Errors past this many help nobody, and a reply must stay small. */

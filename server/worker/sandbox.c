@@ -86,8 +86,8 @@ static bool restrict_files(const char *store) {
     static const char *const readable[] = {"/usr", "/lib", "/sys/devices/system/cpu", "/proc/self"};
     for (size_t i = 0; i < COUNT_OF(readable); i++)
         allow_directory(rules, readable[i], READ_ACCESS);
-    bool restricted = allow_directory(rules, store, access) &&
-                      syscall(SYS_landlock_restrict_self, rules, 0) == 0;
+    bool restricted =
+        allow_directory(rules, store, access) && syscall(SYS_landlock_restrict_self, rules, 0) == 0;
     close_quietly(rules);
     return restricted;
 }

@@ -49,7 +49,7 @@ def choose_request(rng):
         (250, "POST", "/v1/run", run, gives([x + amount])),
         (200, "POST", "/v1/run", run_of("seven", [x, amount]), gives([x + 7, amount + 7])),
         (10, "POST", "/v1/run", padded(run, BODY_LIMIT), gives([x + amount])),
-        (1, "POST", "/v1/run", slow_run(1), gives([512])),
+        (1, "POST", "/v1/run", slow_run(1) | {"threads": 2}, gives([512])),
         (150, "POST", "/v1/infer", FIRST_REQUEST["module"], infers),
         (
             50,

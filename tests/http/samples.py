@@ -46,13 +46,13 @@ def spread(count):
     return run_of(module("float32[1]", body, "z")) | {"encoding": "base64"}
 
 
-def slow_run(products=2000):
+def slow_run(products=2000, size=512):
     """A run of many matrix products, each short. By default it takes longer than any test."""
-    body = [{"let": "m0", "op": "broadcast_to", "args": ["x", [512, 512]]}]
+    body = [{"let": "m0", "op": "broadcast_to", "args": ["x", [size, size]]}]
     for i in range(products):
         body.append({"let": f"m{i + 1}", "op": "matmul", "args": [f"m{i}", f"m{i}"]})
     body.append({"let": "total", "op": "sum", "args": [f"m{products}"]})
-    return run_of(module("float32[1]", body, "total"), [1 / 512])
+    return run_of(module("float32[1]", body, "total"), [1 / size]) | {"threads": 1}
 
 
 def padded(request, size):

@@ -1,6 +1,7 @@
 """The daemon's limits, each at its value and one past it, and clients that take their time."""
 
 import http.client
+import re
 
 import pytest
 from harness import Reply
@@ -75,9 +76,15 @@ def test_reply_size(start_daemon, client):
 
 
 def test_tensor_bytes(start_daemon):
-    client = start_daemon("--max-tensor-bytes", "1M").client()
-    client.post("/v1/run", spread(1 << 16)).ok()
-    assert "--max-tensor-bytes" in client.post("/v1/run", spread(1 << 18 | 1)).error(422)["message"]
+    def run_within(limit):
+        return start_daemon("--max-tensor-bytes", limit).client().post("/v1/run", spread(1 << 18))
+
+    needed = 1 << 20  # the result; each refusal says what is needed beside it
+    while (reply := run_within(needed)).status != 200:
+        more, in_use, limit = map(int, re.findall(r"\d+", reply.error(422)["message"]))
+        assert needed == limit < more + in_use < 3 << 20
+        needed = more + in_use
+    assert "--max-tensor-bytes" in run_within(needed - 1).error(422, "out-of-memory")["message"]
 
 
 def test_models_run_from_a_cache_too_small_for_them(start_daemon):
