@@ -209,7 +209,7 @@ static const rx_type *read_tensor_type(const rx_type_reader *reader, const rx_js
     if (rx_json_is(shape, RX_JSON_STRING)) {
         type = shaped_by_variable(reader, json, dtype);
     } else {
-        const rx_dim *dims[RX_MAX_RANK];
+        const rx_dim *dims[RX_MAX_RANK] = {0};
         int counted = shape ? read_dims(reader, shape, EXTENT, dims) : RX_UNKNOWN_RANK;
         type = new_tensor_type(reader, shape, dtype, read_rank(reader, json, counted),
                                shape ? dims : NULL);
