@@ -25,3 +25,4 @@ bench-formats: $(BUILD)/bench/formats
 $(BUILD)/bench/formats: $(BUILD)/obj/tests/bench/formats.o $(BUILD)/librelax.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(CORE_LIBS) -o $@
+include tests/peers/build.mk

@@ -120,6 +120,21 @@ static int scan_axis(rx_builder *b, const rx_node *x, const char *name, int64_t 
     return rx_check_axis(b, name, axis, x->type->rank);
 }
 
+/* The extent that all the scanned operands share on `axis`, even if their ranks are unknown. */
+static const rx_dim *scanned_extent(rx_builder *b, const scan *s, int axis) {
+    const rx_dim *shared = NULL;
+    for (size_t i = s->state_count; i < s->operands.count; i++) {
+        rx_node *x = s->operands.items[i], *shape = rx_onnx_apply(s->call, "Shape", RX_ARGS(x));
+        rx_node *item = rx_onnx_take(b, shape, rx_scalar_int(b, RX_INT64, axis), 0);
+        const rx_dim *extent = rx_onnx_name_extent(b, rx_onnx_integer(b, item));
+        shared = shared ? shared : extent;
+        RX_REQUIRE(b, rx_cond_eq(extent, shared), RX_CODE_SHAPE_MISMATCH,
+                   "axis %d of %s must be %s, like that of the first scanned input", axis,
+                   rx_describe(b, x), rx_dim_string(shared));
+    }
+    return shared;
+}
+
 static rx_node *build_scan_step(rx_builder *b, void *argument, rx_nodes params) {
     const scan *s = argument;
     onnx_graph *graph = rx_onnx_graph_attribute(s->call, "body");
@@ -135,16 +150,13 @@ static rx_node *build_scan_step(rx_builder *b, void *argument, rx_nodes params) 
 
 /* The last states, then the outputs stacked on their first axes. */
 static rx_nodes run_scan(rx_builder *b, scan *s) {
-    const rx_node *first = s->operands.items[s->state_count];
-    for (size_t i = s->state_count + 1; i < s->operands.count; i++)
-        rx_same_extent(b, first, 0, s->operands.items[i], 0);
-    return rx_onnx_repeat(b, first->type->shape[0], (rx_nodes){s->operands.items, s->state_count},
+    return rx_onnx_repeat(b, scanned_extent(b, s, 0), (rx_nodes){s->operands.items, s->state_count},
                           build_scan_step, s);
 }
 
 static rx_node *build_batch_step(rx_builder *b, void *argument, rx_nodes params) {
     const scan *batch = argument;
-    const rx_dim *longest = batch->operands.items[batch->state_count]->type->shape[1];
+    const rx_dim *longest = scanned_extent(b, batch, 1);
     const rx_dim *length = longest, *zero = rx_int(b, 0);
     if (batch->lengths) {
         length = rx_onnx_integer(b, rx_onnx_take(b, batch->lengths, params.items[0], 0));
@@ -157,7 +169,8 @@ static rx_node *build_batch_step(rx_builder *b, void *argument, rx_nodes params)
         operands[i] = rx_onnx_take(b, batch->operands.items[i], params.items[0], 0);
         if (i < batch->state_count)
             continue;
-        operands[i] = rx_slice(b, operands[i], 0, zero, length, 1);
+        if (batch->lengths)
+            operands[i] = rx_slice(b, operands[i], 0, zero, length, 1);
         if (item_of(batch->call, "directions", i - batch->state_count))
             operands[i] = rx_onnx_reverse(b, operands[i], 0);
     }
@@ -174,13 +187,8 @@ static rx_node *build_batch_step(rx_builder *b, void *argument, rx_nodes params)
 
 /* In opset 8 every operand has a batch axis first, and each item of the batch is scanned alone. */
 static rx_nodes scan_batches(rx_builder *b, scan *s) {
-    s->lengths = rx_onnx_optional(s->call, 0) ? rx_onnx_ranked(s->call, 0, 1, 1) : NULL;
-    const rx_node *first = s->operands.items[s->state_count];
-    for (size_t i = s->state_count; i < s->operands.count; i++) {
-        scan_axis(b, s->operands.items[i], "the sequence axis", 1);
-        rx_same_extent(b, first, 1, s->operands.items[i], 1);
-    }
-    return rx_onnx_repeat(b, first->type->shape[0], RX_NO_ARGS, build_batch_step, s);
+    s->lengths = rx_onnx_optional(s->call, 0);
+    return rx_onnx_repeat(b, scanned_extent(b, s, 0), RX_NO_ARGS, build_batch_step, s);
 }
 
 static rx_node *convert_scan(rx_builder *b, onnx_call *call) {
@@ -194,8 +202,8 @@ static rx_node *convert_scan(rx_builder *b, onnx_call *call) {
     scan s = {call, inputs.count - scanned, {operands, inputs.count}};
     for (size_t i = 0; i < scanned; i++) {
         rx_node *x = as_tensor(b, operands[s.state_count + i]);
-        int axis = scan_axis(b, x, "scan_input_axes", item_of(call, "scan_input_axes", i));
-        x = rx_move_axis(b, x, axis, 0);
+        int64_t axis = item_of(call, "scan_input_axes", i);
+        x = axis == 0 ? x : rx_move_axis(b, x, scan_axis(b, x, "scan_input_axes", axis), 0);
         operands[s.state_count + i] =
             item_of(call, "scan_input_directions", i) ? rx_onnx_reverse(b, x, 0) : x;
     }
@@ -267,7 +275,7 @@ static const onnx_converter converters[] = {
     {"If", 1, 1, convert_if, NULL, ONNX_ANY_VALUE},
     {"Loop", 0, ONNX_MANY, convert_loop, NULL, ONNX_ANY_VALUE},
     {"Scan", 1, ONNX_MANY, convert_scan, NULL, ONNX_ANY_VALUE,
-     "What it scans must have a known rank."},
+     "Along an axis other than the first, the rank must be known."},
     {"SequenceMap", 1, ONNX_MANY, convert_sequence_map, NULL, ONNX_ANY_VALUE},
     {0},
 };

@@ -33,7 +33,7 @@ rx_node *rx_onnx_piece(rx_builder *b, rx_node *x, int axis, int64_t index, const
 rx_node *rx_onnx_select(rx_builder *b, rx_node *x, int axis, int64_t index);
 rx_node *rx_onnx_take(rx_builder *b, rx_node *x, rx_node *indices, int axis);
 rx_node *rx_onnx_stack(rx_builder *b, rx_nodes tensors, int axis);
-/* 0, 1, 2, ... in `dtype`, along `axis` of a tensor of `rank`. */
+/* 0, 1, 2, ... in `dtype`, shaped to broadcast along `axis` of a tensor of `rank`. */
 rx_node *rx_onnx_positions(rx_builder *b, rx_dtype dtype, const rx_dim *count, int axis, int rank);
 /* `x op value`, with the dimension in the dtype of `x`. */
 rx_node *rx_onnx_binary_dim(rx_builder *b, const char *op, rx_node *x, const rx_dim *value);

@@ -261,7 +261,8 @@ static rx_node *convert_rotary_embedding(rx_builder *b, onnx_call *call) {
     }
     /* One position is that of the first token. */
     if (positions->type->rank < 2) {
-        rx_node *steps = rx_onnx_positions(b, positions->type->dtype, heads->type->shape[1], 1, 2);
+        rx_node *steps = rx_insert_axis(
+            b, rx_cast(b, rx_iota(b, heads->type->shape[1]), positions->type->dtype), 0);
         positions = rx_binary(b, "add", steps, rx_onnx_scalar(call, POSITIONS));
     }
     rx_node *y = rotate_at(b, call, heads, COSINES, positions, "interleaved");

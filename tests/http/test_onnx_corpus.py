@@ -1,0 +1,176 @@
+"""The tests that come with the onnx package, and each in the other ways that it could be written.
+
+Their expected values are the ONNX project's. The same node must give them whether its shapes are
+static, symbolic or unknown, and whether its operands are inputs or constants.
+"""
+
+import functools
+import os
+import random
+from pathlib import Path
+
+import numpy as np
+import onnx
+import pytest
+from onnx import numpy_helper
+from onnx_graphs import post_run, run_all
+
+DATA = Path(onnx.__file__).parent / "backend/test/data"
+FOLDERS = ("node", "simple", "pytorch-converted", "pytorch-operator")
+PLAIN_TYPES = {*range(1, 8), *range(9, 14), onnx.TensorProto.BFLOAT16}
+LEFT_OUT = (
+    "bernoulli",  # the expected values come from NumPy's generator
+    "training_dropout",
+    "image_decoder",
+    "qlinearmatmul_2D_int8",  # these expect wrapping, where the specification saturates
+    "qlinearmatmul_3D_int8",
+)
+
+
+def element_type(declared):
+    kind = declared.WhichOneof("value")
+    inner = getattr(declared, kind).elem_type
+    return inner if kind == "tensor_type" else element_type(inner)
+
+
+def load_value(path, declared):
+    message, convert = {
+        "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
+        "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
+        "optional_type": (onnx.OptionalProto, numpy_helper.to_optional),
+    }[declared.WhichOneof("value")]
+    return convert(message.FromString(path.read_bytes()))
+
+
+@functools.cache
+def cases():
+    found = []
+    for folder in (path for name in FOLDERS for path in sorted((DATA / name).iterdir())):
+        if any(word in folder.name for word in LEFT_OUT):
+            continue
+        model = onnx.load(folder / "model.onnx")
+        weights = {tensor.name for tensor in model.graph.initializer}
+        inputs = [x for x in model.graph.input if x.name not in weights]
+        types = {element_type(x.type) for x in [*inputs, *model.graph.output]}
+        if types - PLAIN_TYPES or any(x.domain not in ("", "ai.onnx") for x in model.graph.node):
+            continue
+        data = folder / "test_data_set_0"
+        given = {x.name: load_value(data / f"input_{i}.pb", x.type) for i, x in enumerate(inputs)}
+        outputs = enumerate(model.graph.output)
+        wanted = [load_value(data / f"output_{i}.pb", x.type) for i, x in outputs]
+        found.append((folder.name, model, given, wanted))
+    return found
+
+
+def tensor_inputs(graph, inputs):
+    return [x for x in graph.input if x.name in inputs and x.type.HasField("tensor_type")]
+
+
+def as_written(graph, inputs):
+    pass
+
+
+def with_symbols(graph, inputs):
+    for i, declared in enumerate(tensor_inputs(graph, inputs)):
+        for axis, dimension in enumerate(declared.type.tensor_type.shape.dim):
+            dimension.dim_param = f"d{i}_{axis}"
+
+
+def with_unknown_ranks(graph, inputs):
+    for declared in tensor_inputs(graph, inputs):
+        declared.type.tensor_type.ClearField("shape")
+
+
+def with_constant_operands(graph, inputs):
+    with_symbols(graph, inputs)
+    for declared in tensor_inputs(graph, inputs)[1:]:
+        graph.initializer.append(numpy_helper.from_array(inputs.pop(declared.name), declared.name))
+
+
+def assert_same(got, want):
+    if isinstance(want, list):
+        assert len(got) == len(want)
+        for got_item, want_item in zip(got, want):
+            assert_same(got_item, want_item)
+    elif want is None or want.dtype.kind in "iub":
+        np.testing.assert_array_equal(got, want, strict=True)
+    else:
+        assert (got.dtype, got.shape) == (want.dtype, want.shape)
+        tolerance = 1e-3 if want.itemsize > 2 else 1e-2
+        np.testing.assert_allclose(
+            got.astype(float), want.astype(float), tolerance, tolerance / 100
+        )
+
+
+@pytest.mark.parametrize(
+    "rewrite", [as_written, with_symbols, with_unknown_ranks, with_constant_operands]
+)
+def test_corpus(client, rewrite):
+    assert len(cases()) > 1400
+    failures = []
+    for name, original, given, wanted in cases():
+        model, inputs = onnx.ModelProto(), dict(given)
+        model.CopyFrom(original)
+        rewrite(model.graph, inputs)
+        try:
+            assert_same(run_all(client, model, inputs), wanted)
+        except AssertionError as error:
+            failures.append(f"{name}: {' '.join(str(error).split())[:400]}")
+    assert not failures, "\n".join(failures)
+
+
+ODD_INTEGERS = [0, -1, 1, 2, 3, -7, 17, 2**31, 2**63 - 1, -(2**63)]
+
+
+def spoil_input(model, inputs, pick):
+    """Gives one input another rank, extent, dtype or content."""
+    declared = pick(tensor_inputs(model.graph, inputs))
+    x = inputs[declared.name]
+    odd = np.full(x.shape, pick(ODD_INTEGERS)).astype(x.dtype if x.dtype.kind in "iu" else "f")
+    other = x.astype(pick(["bool", "int8", "int64", "float64"]))
+    x = pick(
+        [x[None], x[..., None], x.ravel(), x.ravel()[:0], x.T, x.ravel()[:1].sum(), odd, other]
+    )
+    inputs[declared.name] = x = np.asarray(x)
+    element = onnx.helper.np_dtype_to_tensor_dtype(x.dtype)
+    declared.CopyFrom(onnx.helper.make_tensor_value_info(declared.name, element, x.shape))
+
+
+def spoil_node(model, pick):
+    """Leaves out an input, or sets an attribute to an odd value."""
+    node = pick(model.graph.node)
+    attribute = pick([*node.attribute, None])
+    if attribute is None:
+        node.input[:] = [pick([name, name, ""]) for name in node.input]
+    elif attribute.type == attribute.INTS:
+        attribute.ints[:] = [pick([x, pick(ODD_INTEGERS)]) for x in attribute.ints][
+            pick([0, 0, 1]) :
+        ]
+    elif attribute.type == attribute.INT:
+        attribute.i = pick(ODD_INTEGERS)
+    else:
+        node.attribute.remove(attribute)
+
+
+def spoiled(original, given, pick):
+    model, inputs = onnx.ModelProto(), dict(given)
+    model.CopyFrom(original)
+    if tensor_inputs(model.graph, inputs) and pick([True, False]):
+        spoil_input(model, inputs, pick)
+    else:
+        spoil_node(model, pick)
+    pick([as_written, with_symbols, with_constant_operands])(model.graph, inputs)
+    return model, inputs
+
+
+@pytest.mark.filterwarnings("ignore::RuntimeWarning")
+def test_a_spoiled_node_is_the_users_fault_and_never_ours(client):
+    pick = random.Random(int(os.environ.get("SEED", 0))).choice
+    failures = []
+    for name, original, given, _ in cases():
+        if "expanded" in name:
+            continue
+        reply = post_run(client, *spoiled(original, given, pick), timeout_ms=2000)
+        if reply.status not in (200, 422, 504):
+            failures.append(f"{name}: {reply.json['diagnostics'][-1]['message']}")
+    assert not failures, "\n".join(failures)
