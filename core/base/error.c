@@ -44,6 +44,15 @@ bool rx_guard(rx_action *action, void *argument, rx_failure *out_failure) {
     return true;
 }
 
+bool rx_try(rx_action *action, void *argument) {
+    rx_failure failure;
+    if (rx_guard(action, argument, &failure))
+        return true;
+    if (rx_code_status(failure.code) != RX_INVALID)
+        rx_rethrow(&failure);
+    return false;
+}
+
 void rx_rethrow(const rx_failure *failure) {
     *innermost->failure = *failure;
     longjmp(innermost->landing, 1);

@@ -35,6 +35,10 @@ typedef void rx_action(void *argument);
 /* Runs `action`, and returns false with `out_failure` filled if it threw. */
 bool rx_guard(rx_action *action, void *argument, rx_failure *out_failure);
 
+/* For optional work: returns false if `action` threw because of its input, as on an overflow. Any
+ * other failure is thrown on. */
+bool rx_try(rx_action *action, void *argument);
+
 /* For code that does not know where in the module it is: the guard's owner adds that. */
 _Noreturn void rx_throw(rx_code code, const char *format, ...) RX_PRINTF(2, 3);
 /* Gives up after a diagnostic was reported, or because an operand had already failed. */

@@ -118,7 +118,11 @@ static inline bool rx_cond_is_false(const rx_cond *condition) {
 typedef const rx_dim *rx_replace_symbol(const void *argument, const rx_dim *symbol);
 const rx_dim *rx_dim_substitute(const rx_dim *dim, rx_replace_symbol *replace,
                                 const void *argument);
-const rx_dim *rx_dim_replace(const rx_dim *dim, const rx_dim *symbol, const rx_dim *value);
+/* `part` is a symbol or an opaque term. */
+const rx_dim *rx_dim_replace(const rx_dim *dim, const rx_dim *part, const rx_dim *value);
+bool rx_dim_contains(const rx_dim *dim, const rx_dim *part);
+/* The same dimension in another table. */
+const rx_dim *rx_dim_copy_to(rx_dims *table, const rx_dim *dim);
 
 /* Adds to `symbols` those of `dim` that it lacks. */
 void rx_dim_collect_symbols(const rx_dim *dim, rx_arena *arena, rx_dim_list *symbols);
@@ -138,6 +142,10 @@ const rx_dim *rx_dim_parse(rx_dims *dims, const char *text, rx_resolve_symbol *r
                            void *argument);
 const rx_cond *rx_cond_parse(rx_dims *dims, const char *text, rx_resolve_symbol *resolve,
                              void *argument);
+/* Also adds to `out_near_zero` each symbol that the text compares with 0. `past >= 0` is plainly
+ * true, so the condition itself keeps no trace of that. */
+const rx_cond *rx_assumption_parse(rx_dims *dims, const char *text, rx_resolve_symbol *resolve,
+                                   void *argument, rx_dim_list *out_near_zero);
 /* Whether `text` can be the name of a symbol. */
 bool rx_is_symbol_name(const char *text);
 

@@ -61,10 +61,7 @@ bool rx_is_at_most(const rx_dim *a, const rx_dim *b) {
         return a->value <= b->value;
     /* Only a dimension that the user asked for may fail by being too large, not one tried here. */
     comparison asked = {a, b, false};
-    rx_failure failure;
-    if (!rx_guard(compare, &asked, &failure) && failure.code == RX_CODE_OUT_OF_MEMORY)
-        rx_rethrow(&failure);
-    return asked.holds;
+    return rx_try(compare, &asked) && asked.holds;
 }
 
 bool rx_is_nonnegative(const rx_dim *dim) {
@@ -141,11 +138,7 @@ static void compare_where_zero(void *argument) {
 /* Whether `a` and `b` are known to be equal wherever `zero` is 0. */
 static bool agree_where_zero(const rx_dim *zero, const rx_dim *a, const rx_dim *b) {
     equality asked = {zero, a, b, false};
-    rx_failure failure;
-    if (a->size + b->size <= RX_SMALL_DIM && !rx_guard(compare_where_zero, &asked, &failure) &&
-        failure.code == RX_CODE_OUT_OF_MEMORY)
-        rx_rethrow(&failure);
-    return asked.agree;
+    return a->size + b->size <= RX_SMALL_DIM && rx_try(compare_where_zero, &asked) && asked.agree;
 }
 
 const rx_dim *rx_dim_select(const rx_cond *condition, const rx_dim *then, const rx_dim *otherwise) {

@@ -8,6 +8,7 @@ typedef struct parser {
     const char *text, *at;
     rx_resolve_symbol *resolve;
     void *argument;
+    rx_dim_list *near_zero; /* or NULL */
     int depth;
     size_t operands;
 } parser;
@@ -208,6 +209,11 @@ static parsed parse_comparison(parser *p) {
     for (const infix *found; (found = accept_infix(p, choices));) {
         parsed right = parse_sum(p);
         const rx_cond *one = found->apply(as_integer(p, left), as_integer(p, right));
+        const rx_dim *other = rx_dim_is(left.dim, 0)    ? right.dim
+                              : rx_dim_is(right.dim, 0) ? left.dim
+                                                        : NULL;
+        if (p->near_zero && other && other->kind == RX_DIM_SYMBOL)
+            RX_PUSH(p->dims->arena, p->near_zero, other);
         all = all ? rx_cond_and(all, one) : one;
         left = right;
     }
@@ -247,8 +253,13 @@ const rx_dim *rx_dim_parse(rx_dims *dims, const char *text, rx_resolve_symbol *r
     return as_integer(&p, parse_whole(&p));
 }
 
+const rx_cond *rx_assumption_parse(rx_dims *dims, const char *text, rx_resolve_symbol *resolve,
+                                   void *argument, rx_dim_list *out_near_zero) {
+    parser p = {dims, text, text, resolve, argument, out_near_zero};
+    return as_condition(&p, parse_whole(&p));
+}
+
 const rx_cond *rx_cond_parse(rx_dims *dims, const char *text, rx_resolve_symbol *resolve,
                              void *argument) {
-    parser p = {dims, text, text, resolve, argument};
-    return as_condition(&p, parse_whole(&p));
+    return rx_assumption_parse(dims, text, resolve, argument, NULL);
 }

@@ -4,6 +4,8 @@
 typedef struct substitution {
     rx_replace_symbol *replace;
     const void *argument;
+    const rx_dim *part, *replacement; /* where there is no `replace` */
+    rx_dims *table;                   /* of the result, or NULL for the same one */
 } substitution;
 
 static const rx_dim *apply(const substitution *change, const rx_dim *dim);
@@ -47,10 +49,15 @@ static const rx_dim *apply_to_select(const substitution *change, const rx_dim *d
 }
 
 static const rx_dim *apply(const substitution *change, const rx_dim *dim) {
-    if (dim->kind == RX_DIM_INT)
+    if (dim == change->part)
+        return change->replacement;
+    if (change->part && !rx_dim_contains(dim, change->part))
         return dim;
-    if (dim->kind == RX_DIM_SYMBOL)
-        return change->replace(change->argument, dim);
+    if (dim->kind == RX_DIM_INT)
+        return change->table ? rx_dim_int(change->table, dim->value) : dim;
+    if (dim->kind == RX_DIM_SYMBOL && !change->part)
+        return change->table ? rx_dim_symbol(change->table, dim->name, dim->flags)
+                             : change->replace(change->argument, dim);
     if (dim->kind == RX_DIM_SELECT)
         return apply_to_select(change, dim);
     const rx_dim *result = NULL;
@@ -71,13 +78,19 @@ const rx_dim *rx_dim_substitute(const rx_dim *dim, rx_replace_symbol *replace,
     return apply(&(substitution){replace, argument}, dim);
 }
 
-static const rx_dim *replace_one(const void *argument, const rx_dim *symbol) {
-    const rx_dim *const *pair = argument;
-    return symbol == pair[0] ? pair[1] : symbol;
+const rx_dim *rx_dim_replace(const rx_dim *dim, const rx_dim *part, const rx_dim *value) {
+    return apply(&(substitution){.part = part, .replacement = value}, dim);
 }
 
-const rx_dim *rx_dim_replace(const rx_dim *dim, const rx_dim *symbol, const rx_dim *value) {
-    return rx_dim_substitute(dim, replace_one, (const rx_dim *[]){symbol, value});
+const rx_dim *rx_dim_copy_to(rx_dims *table, const rx_dim *dim) {
+    return apply(&(substitution){.table = table}, dim);
+}
+
+bool rx_dim_contains(const rx_dim *dim, const rx_dim *part) {
+    for (size_t i = 0; dim->id > part->id && i < dim->count; i++)
+        if (rx_dim_contains(dim->operands[i], part))
+            return true;
+    return dim == part;
 }
 
 void rx_dim_collect_symbols(const rx_dim *dim, rx_arena *arena, rx_dim_list *symbols) {

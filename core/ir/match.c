@@ -50,11 +50,16 @@ static const char *mismatch(const comparison *c, const char *detail) {
                      rx_describe(b, c->value), rx_type_string(b->arena, c->pattern), detail);
 }
 
+static rx_code code_for(const comparison *c, rx_code own) {
+    return c->match->code ? c->match->code : own;
+}
+
 static _Noreturn void fail(const comparison *c, rx_code code, const char *what, const char *actual,
                            const char *wanted) {
     rx_builder *b = c->match->b;
     const char *detail = rx_format(b->arena, "%s is %s, not %s", what, actual, wanted);
-    rx_diagnostic *error = rx_complain(b, c->match->inside, code, "%s", mismatch(c, detail));
+    rx_diagnostic *error =
+        rx_complain(b, c->match->inside, code_for(c, code), "%s", mismatch(c, detail));
     if (code == RX_CODE_DTYPE_MISMATCH)
         rx_hint(b->diagnostics, error, "convert it with astype");
     rx_abandon();
@@ -84,7 +89,7 @@ static const rx_dim *check_dim(const comparison *c, const rx_type *actual, int a
     const rx_dim *solved = known ? apply_to_dim(c->match, wanted) : NULL;
     if (solved)
         RX_REQUIRE(
-            b, rx_cond_eq(known, solved), RX_CODE_SHAPE_MISMATCH, "%s",
+            b, rx_cond_eq(known, solved), code_for(c, RX_CODE_SHAPE_MISMATCH), "%s",
             mismatch(c, rx_format(b->arena, "%s is not %s", describe_dim(c, actual, axis, known),
                                   rx_dim_string(solved))));
     return wanted;

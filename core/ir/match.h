@@ -11,6 +11,7 @@ typedef struct rx_match {
     rx_table solved;     /* from an open symbol to the dimension that it stands for */
     const char *subject; /* for messages: "the result", "argument 0 of `f`" */
     const char *inside;
+    rx_code code;        /* for every mismatch; left 0, each has the code of its kind */
     bool adds_knowledge; /* a pattern says more than was known, or says it differently */
 } rx_match;
 

@@ -62,6 +62,7 @@ typedef enum rx_op_flags {
     /* Needs the values of its arguments, so a call is open whatever its types. Once it has them,
        its infer hook gives `object`, and that closes it. */
     RX_OP_AWAITS_VALUES = 1 << 16,
+    RX_OP_MOVES = 1 << 12, /* only copies or fills, so it costs no arithmetic */
 } rx_op_flags;
 
 typedef struct rx_op {
@@ -78,6 +79,9 @@ typedef struct rx_op {
     /* Emits the same computation in simpler operators. It sees only closed argument types, unless
      * the operator is RX_OP_RUNS_OPEN. A primitive may have one too, which returns NULL to stay. */
     rx_node *(*legalize)(rx_builder *b, const rx_node *call);
+
+    /* The arithmetic of a closed call with `results` elements, where it is more than one each. */
+    const rx_dim *(*cost)(const rx_dim *results, const rx_node *call);
 
     /* Only a primitive has these. `prepare` runs once, when the plan is made. It sets bit i of
      * `out_unread` where `run` will not read the data of the constant argument i. */

@@ -68,6 +68,11 @@ static rx_node *legalize_attention(rx_builder *b, const rx_node *call) {
     return rx_emit(b, "nn.attention_bias", (rx_nodes){call->args, 3}, rx_attrs_of(b->arena, call));
 }
 
+static const rx_dim *cost_of_attention(const rx_dim *results, const rx_node *call) {
+    const rx_dim *both = rx_dim_add(results, rx_type_count(results->table, call->args[0]->type));
+    return rx_dim_mul(rx_dim_mul_int(both, 2), call->args[1]->type->shape[SEQUENCE]);
+}
+
 static rx_attention attention_of(const rx_node *call, const rx_tensor *query,
                                  const rx_tensor *key) {
     rx_attention how = {
@@ -178,12 +183,14 @@ const rx_op rx_attention_ops[] = {
      .params = RX_PARAMS(OPERANDS),
      .attrs = attention_attrs,
      .infer = infer_attention,
+     .cost = cost_of_attention,
      .legalize = legalize_attention},
     {.name = "nn.attention_bias",
      .doc = "Attention with a bias [batch, heads, queries, keys] added to the scores.",
      .params = RX_PARAMS(OPERANDS, OPERAND("bias", RX_OPTIONAL)),
      .attrs = attention_attrs,
      .infer = infer_attention,
+     .cost = cost_of_attention,
      .run = run_attention},
     {.name = "nn.attention_var_len",
      .doc = "Attention within each of several sequences that lie end to end in a batch of one; the "

@@ -26,12 +26,6 @@ void rx_take_values(rx_builder *b, rx_type *result, const rx_tensor *view) {
         result->values[i] = value_at(view, i);
 }
 
-void rx_try_tracking(rx_action *action, void *argument) {
-    rx_failure failure;
-    if (!rx_guard(action, argument, &failure) && rx_code_status(failure.code) != RX_INVALID)
-        rx_rethrow(&failure);
-}
-
 typedef struct bounds_query {
     const rx_type *type;
     int column;
@@ -63,7 +57,7 @@ static void find_bounds(void *argument) {
 bool rx_bounds_of(const rx_type *type, int column, rx_bounds *out) {
     bounds_query query = {type, column};
     if (type->values || type->bounds_count > 0)
-        rx_try_tracking(find_bounds, &query);
+        rx_try(find_bounds, &query);
     *out = query.found;
     return out->low != NULL;
 }
@@ -262,6 +256,5 @@ void rx_track_elementwise(rx_builder *b, rx_scalar_op op, rx_nodes operands, rx_
     for (size_t i = 0; i < operands.count; i++)
         known = known && operands.items[i]->type->values;
     if (known || (result->kind == RX_TYPE_TENSOR && result->dtype != RX_BOOL))
-        rx_try_tracking(known ? track_values : track_bounds,
-                        &(elementwise){b, op, operands, result});
+        rx_try(known ? track_values : track_bounds, &(elementwise){b, op, operands, result});
 }

@@ -23,7 +23,4 @@ void rx_keep_bounds(rx_builder *b, rx_type *result, const rx_type *source);
 /* Follows one scalar function of `operands`, which broadcast to `result`. */
 void rx_track_elementwise(rx_builder *b, rx_scalar_op op, rx_nodes operands, rx_type *result);
 
-/* Runs tracking that may overflow or grow too large, in which case it is simply left undone. */
-void rx_try_tracking(rx_action *action, void *argument);
-
 #endif

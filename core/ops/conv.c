@@ -1,4 +1,6 @@
 /* Convolution. `variant` is the spatial rank, or 0 for the primitive, which has any. */
+#include <string.h>
+
 #include "ops/epilogue.h"
 #include "ops/family.h"
 #include "ops/layout.h"
@@ -74,6 +76,18 @@ static rx_node *legalize_conv(rx_builder *b, const rx_node *call) {
     return rx_from_standard(b, rx_emit(b, "conv", RX_ARGS(data, weight), shared), &in.out);
 }
 
+/* Each result meets all the weights of its output channel. */
+static const rx_dim *cost_of_conv(const rx_dim *results, const rx_node *call) {
+    const rx_type *weight = call->args[1]->type;
+    const char *layout = call->op->variant ? rx_attr_string(call, "kernel_layout") : "OIDHW";
+    const rx_dim *cost = rx_dim_mul_int(results, 2);
+    for (int axis = 0; axis < weight->rank; axis++, layout++) {
+        layout += strspn(layout, "0123456789");
+        cost = *layout == 'O' || *layout == 'o' ? cost : rx_dim_mul(cost, weight->shape[axis]);
+    }
+    return cost;
+}
+
 static rx_convolution convolution_of(const rx_node *call, const rx_tensor *weight) {
     rx_convolution conv = {rx_window_of(call, weight->rank - 2), rx_attr_int(call, "groups"), 1};
     for (int axis = 0; axis < conv.window.rank; axis++) {
@@ -121,7 +135,7 @@ static void run_conv(rx_launch *launch) {
         .attrs = RX_ATTRS(SHARED_ATTRS, {"data_layout", RX_ATTR_STRING, RX_STRING("NC" spatial)},  \
                           {"kernel_layout", RX_ATTR_STRING, RX_STRING("OI" spatial)},              \
                           {"out_layout", RX_ATTR_STRING, RX_NONE}),                                \
-        .variant = (rank), .infer = infer_conv, .legalize = legalize_conv                          \
+        .variant = (rank), .infer = infer_conv, .legalize = legalize_conv, .cost = cost_of_conv    \
     }
 
 const rx_op rx_fused_conv = {
@@ -141,6 +155,7 @@ const rx_op rx_conv_ops[] = {
      .attrs = RX_ATTRS(SHARED_ATTRS),
      .infer = infer_conv,
      .legalize = legalize_conv,
+     .cost = cost_of_conv,
      .prepare = prepare_conv,
      .run = run_conv},
     CONV("nn.conv1d", 1, "W", "Convolution over one axis."),

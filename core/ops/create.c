@@ -141,13 +141,14 @@ static rx_node *legalize_fill(rx_builder *b, const rx_node *call) {
     {                                                                                              \
         .name = (op_name), .doc = (sentence), .params = RX_PARAMS(__VA_ARGS__),                    \
         .attrs = RX_ATTRS({"dtype", RX_ATTR_DTYPE, {.kind = (dtype_default)}}),                    \
-        .variant = (value), .infer = infer_fill, .legalize = legalize_fill                         \
+        .variant = (value), .flags = RX_OP_MOVES, .infer = infer_fill, .legalize = legalize_fill   \
     }
 
 const rx_op rx_create_ops[] = {
     {.name = "iota",
      .doc = "The int64 vector 0, 1, 2, ... of the given length.",
      .params = RX_PARAMS({"count", RX_TAKES_PRIM, RX_INTEGERS}),
+     .flags = RX_OP_MOVES,
      .infer = infer_iota,
      .run = run_iota},
     {.name = "arange",

@@ -41,6 +41,11 @@ static const rx_type *infer_matmul(rx_builder *b, const rx_node *call) {
     return rx_tensor_type(b->arena, dtype, rank, shape);
 }
 
+static const rx_dim *cost_of_product(const rx_dim *results, const rx_node *call) {
+    const rx_type *left = call->args[0]->type;
+    return rx_dim_mul(rx_dim_mul_int(results, 2), left->shape[left->rank - 1]);
+}
+
 /* The kernel takes matrices of one dtype. */
 static rx_node *legalize_matmul(rx_builder *b, const rx_node *call) {
     rx_node *left = call->args[0], *right = call->args[1];
@@ -168,6 +173,7 @@ const rx_op rx_matmul_ops[] = {
      .attrs = RX_ATTRS({"out_dtype", RX_ATTR_DTYPE, RX_NONE}),
      .infer = infer_matmul,
      .legalize = legalize_matmul,
+     .cost = cost_of_product,
      .prepare = prepare_matmul,
      .run = run_matmul},
     {.name = "linear",
@@ -176,7 +182,8 @@ const rx_op rx_matmul_ops[] = {
                          {"bias", RX_TAKES_TENSOR, 0, RX_OPTIONAL}),
      .attrs = RX_ATTRS({"out_dtype", RX_ATTR_DTYPE, RX_NONE}),
      .infer = infer_linear,
-     .legalize = legalize_linear},
+     .legalize = legalize_linear,
+     .cost = cost_of_product},
     {.name = "outer",
      .doc = "The products of all pairs of elements of two vectors.",
      .params = RX_PARAMS({"x1", RX_TAKES_TENSOR, 0, RX_SAME_DTYPE},

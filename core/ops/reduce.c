@@ -51,7 +51,7 @@ static const rx_type *infer_reduce(rx_builder *b, const rx_node *call) {
     rx_type *result = rx_reduced_type(b, call, x->dtype);
     if (x->values && x->dtype == RX_INT64 && call->op->variant != RX_REDUCE_MEAN &&
         rx_static_count(x) > 0 && rx_static_count(result) == 1)
-        rx_try_tracking(track_total, &(total){b, call, result});
+        rx_try(track_total, &(total){b, call, result});
     return result;
 }
 

@@ -52,6 +52,7 @@ void rx_put_functions(rx_job *job, rx_text *out, bool with_bindings) {
     for (size_t i = 0; i < module->functions.count; i++)
         put_function(job, out, module->functions.items[i], with_bindings);
     rx_json_close(out, '}');
+    rx_put_assumed(job, out);
 }
 
 void rx_put_module(rx_job *job, rx_text *out) {
@@ -86,8 +87,10 @@ static void put_inference(rx_job *job, rx_text *out) {
 }
 
 static void print_inference(rx_job *job, rx_text *out) {
-    if (rx_job_module(job))
-        rx_print_module(out, &job->cpu, rx_job_module(job));
+    if (!rx_job_module(job))
+        return;
+    rx_print_module(out, &job->cpu, rx_job_module(job));
+    rx_print_verdict(job, out);
 }
 
 const rx_service_action rx_infer_action = {"infer", infer, put_inference, print_inference,

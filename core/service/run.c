@@ -5,6 +5,7 @@
 #include "formats/json/writer.h"
 #include "formats/text/text.h"
 #include "service/observation.h"
+#include "service/verdict.h"
 
 #define NANOS_PER_MILLI 1000000
 
@@ -30,6 +31,7 @@ static void prepare_program(rx_job *job) {
     rx_stop_on_error(job);
     rx_require_entry(job);
     rx_model *model = job->model;
+    rx_enforce_assumptions(job);
     note_conditions(model);
     rx_mark_observed(job);
     model->program =

@@ -24,6 +24,11 @@
 #define RX_MAX_TERMS 1024
 /* Elements of an integer tensor whose values inference follows: enough for shapes and paddings. */
 #define RX_MAX_TRACKED_VALUES 64
+/* The prover's work on one question, and on one module: about 10 ms and half a second. */
+#define RX_MAX_PROOF_STEPS INT64_C(20000)
+#define RX_MAX_MODULE_PROOF_STEPS INT64_C(1000000)
+/* Each requirement is held against all the assumptions. */
+#define RX_MAX_ASSUMPTIONS 256
 /* Errors past this many help nobody, and a reply must stay small. */
 #define RX_MAX_DIAGNOSTICS 1000
 

@@ -1,0 +1,138 @@
+#include "passes/requirements.h"
+
+#include <inttypes.h>
+
+/* Earlier requirements count as facts for later ones, up to this many. */
+#define MOST_REMEMBERED 64
+
+static bool is_listed(const rx_dim_list *list, const rx_dim *dim) {
+    for (size_t i = 0; list && i < list->count; i++)
+        if (list->items[i] == dim)
+            return true;
+    return false;
+}
+
+static void add_fact(rx_judgement *j, const rx_cond *fact) {
+    bool uncertain = false;
+    fact = rx_restate(j->obligations, fact, &uncertain);
+    if (fact && !rx_cond_is_true(fact))
+        RX_PUSH(j->arena, &j->facts, fact);
+}
+
+rx_judgement rx_start_judgement(rx_module *module, const rx_obligations *obligations,
+                                rx_conds assumptions, const rx_dim_list *near_zero,
+                                rx_budget *budget) {
+    rx_judgement j = {.arena = module->arena, .obligations = obligations, .budget = budget};
+    for (size_t i = 0; i < assumptions.count; i++)
+        add_fact(&j, assumptions.items[i]);
+    const rx_node_list *params = &obligations->function->body.params;
+    for (size_t i = 0; i < params->count; i++) {
+        const rx_node *param = params->items[i];
+        for (size_t k = 0; k < param->define_count; k++) {
+            if (is_listed(near_zero, param->defines[k]))
+                continue;
+            const rx_cond *positive = rx_cond_at_least(param->defines[k], 1);
+            RX_PUSH(j.arena, &j.assumed, positive);
+            add_fact(&j, positive);
+        }
+        for (int axis = 0; param->type->kind == RX_TYPE_TENSOR && axis < param->type->rank; axis++)
+            add_fact(&j, rx_cond_at_least(param->type->shape[axis], 0));
+    }
+    j.premise_count = j.facts.count;
+    return j;
+}
+
+static rx_conds premises_of(const rx_judgement *j) {
+    return (rx_conds){j->facts.items, j->premise_count};
+}
+
+bool rx_premises_conflict(const rx_judgement *j) {
+    /* Each group of facts that share symbols is tried by itself, from its first member. */
+    rx_table tried = {0};
+    for (size_t i = 0; i < j->premise_count && j->budget->steps > 0; i++) {
+        if (rx_table_get_address(&tried, j->facts.items[i]))
+            continue;
+        rx_conds group = rx_with_related(j->arena, j->facts.items[i], premises_of(j));
+        j->budget->steps -= (int64_t)(j->premise_count * group.count / 8);
+        for (size_t k = 0; k < group.count; k++)
+            rx_table_set_address(&tried, j->arena, group.items[k], group.items[k]);
+        if (rx_refute(group, j->budget))
+            return true;
+    }
+    return false;
+}
+
+static bool find_counterexample(const rx_judgement *j, rx_conds facts, const rx_cond *claim,
+                                rx_example *out) {
+    return j->budget->steps > 0 &&
+           rx_find_example(j->arena, rx_with_related(j->arena, rx_cond_not(claim), facts),
+                           j->budget, out);
+}
+
+rx_requirement rx_judge(const rx_judgement *j, const rx_obligation *obligation) {
+    const rx_cond *condition = obligation->check.condition,
+                  *skipped = rx_cond_not(obligation->path);
+    const rx_cond *claim = rx_cond_or(skipped, condition);
+    rx_conds facts = {j->facts.items, j->facts.count};
+    rx_requirement verdict = {RX_PROVED, claim, obligation};
+    if (rx_prove(obligation->recurs ? (rx_conds){0} : facts, claim, j->budget))
+        return verdict;
+    /* An example that passes the earlier checks fails at this very one, so it is the better. */
+    bool refuted = !obligation->uncertain &&
+                   (find_counterexample(j, facts, claim, &verdict.counterexample) ||
+                    (facts.count > j->premise_count &&
+                     find_counterexample(j, premises_of(j), claim, &verdict.counterexample)));
+    verdict.standing = refuted ? RX_REFUTED : RX_UNPROVED;
+    verdict.never_holds = (refuted || obligation->always_reached) &&
+                          rx_prove(facts, rx_cond_or(skipped, rx_cond_not(condition)), j->budget);
+    const rx_cond *plain =
+        verdict.never_holds ? condition : rx_simplify_under(premises_of(j), claim, j->budget);
+    verdict.condition = rx_dim_is_int(plain) ? claim : plain;
+    return verdict;
+}
+
+/* Drops the earlier requirements that `latest` implies: h % 32 == 0 says all that h % 2 == 0 does.
+ */
+static void drop_implied(rx_judgement *j, const rx_requirement *latest) {
+    size_t kept = 0;
+    for (size_t i = 0; i < j->requires.count; i++) {
+        const rx_requirement *earlier = &j->requires.items[i];
+        bool implied =
+            !earlier->never_holds && earlier->standing <= latest->standing &&
+            rx_prove(premises_of(j), rx_cond_or(rx_cond_not(latest->condition), earlier->condition),
+                     j->budget);
+        if (!implied)
+        j->requires.items[kept++] = *earlier;
+    }
+    j->requires.count = kept;
+}
+
+void rx_judge_obligations(rx_judgement *j) {
+    for (size_t i = 0; i < j->obligations->list.count; i++) {
+        rx_requirement verdict = rx_judge(j, &j->obligations->list.items[i]);
+        if (verdict.standing == RX_PROVED)
+            continue;
+        /* What can never hold would prove everything after it. */
+        if (!verdict.never_holds && j->facts.count - j->premise_count < MOST_REMEMBERED) {
+            drop_implied(j, &verdict);
+            RX_PUSH(j->arena, &j->facts, verdict.condition);
+        }
+        RX_PUSH(j->arena, &j->requires, verdict);
+    }
+}
+
+const char *rx_requirement_message(rx_arena *arena, const rx_requirement *requirement) {
+    rx_text text = {.arena = arena};
+    rx_text_printf(&text, "%s; that needs `%s`, which ", requirement->obligation->check.message,
+                   rx_dim_string(requirement->condition));
+    const rx_example *example = &requirement->counterexample;
+    if (requirement->never_holds || requirement->standing == RX_UNPROVED) {
+        rx_text_add(&text, requirement->never_holds ? "can never hold" : "could not be proved");
+        return rx_text_string(&text);
+    }
+    rx_text_add(&text, "fails for ");
+    for (size_t i = 0; i < example->symbols.count; i++)
+        rx_text_printf(&text, "%s%s = %" PRId64, i ? ", " : "", example->symbols.items[i]->name,
+                       example->values[i]);
+    return rx_text_string(&text);
+}
