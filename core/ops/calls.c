@@ -1,4 +1,4 @@
-/* Calls of loop-level functions and of external ones. */
+/* Calls of loop-level functions. */
 #include "ops/calls.h"
 
 #include "ir/match.h"
@@ -34,8 +34,7 @@ static bool can_allocate(const rx_type *type) {
     return known;
 }
 
-/* The tensors that the caller allocates for the callee to fill. */
-static rx_nodes outputs_of(rx_builder *b, const rx_node *call) {
+rx_nodes rx_output_stand_ins(rx_builder *b, const rx_node *call) {
     const rx_type *result = rx_declared_result(b, call);
     bool several = result->kind == RX_TYPE_TUPLE;
     size_t count = several ? result->field_count : 1;
@@ -51,9 +50,8 @@ static rx_nodes outputs_of(rx_builder *b, const rx_node *call) {
     return (rx_nodes){outputs, count};
 }
 
-/* Each output is the argument that its index names, or is new where that is -1. */
-static const int64_t *check_inplace_indices(rx_builder *b, const rx_node *call, rx_nodes args,
-                                            const rx_type *result) {
+const int64_t *rx_check_inplace_indices(rx_builder *b, const rx_node *call, rx_nodes args,
+                                        const rx_type *result) {
     const rx_attr *indices = rx_attr_of(call, "inplace_indices");
     const char *at = rx_at_attr(b, "inplace_indices");
     const char *listed = rx_ints_string(b->arena, indices->ints, indices->count);
@@ -90,10 +88,10 @@ static const rx_type *infer_call_tir(rx_builder *b, const rx_node *call) {
         rx_fail(b, rx_at_arg(b, 0), RX_CODE_ARGUMENT_KIND,
                 "%s must be a function of the module: {\"global\": NAME}",
                 rx_describe_arg(b, call, 0));
-    rx_nodes inputs = rx_field_stand_ins(b, call->args[1]), outputs = outputs_of(b, call);
+    rx_nodes inputs = rx_field_stand_ins(b, call->args[1]), outputs = rx_output_stand_ins(b, call);
     const rx_type *result = rx_declared_result(b, call), *variables = rx_arg_type(call, 2);
     const int64_t *in_place =
-        call->op->variant ? check_inplace_indices(b, call, inputs, result) : NULL;
+        call->op->variant ? rx_check_inplace_indices(b, call, inputs, result) : NULL;
     rx_node_list all = {0};
     for (size_t i = 0; i < inputs.count; i++)
         RX_PUSH(b->arena, &all, inputs.items[i]);
@@ -106,26 +104,10 @@ static const rx_type *infer_call_tir(rx_builder *b, const rx_node *call) {
     return result;
 }
 
-static const rx_type *infer_destination_passing(rx_builder *b, const rx_node *call) {
-    outputs_of(b, call);
-    return rx_declared_result(b, call);
-}
-
-static const rx_type *infer_packed(rx_builder *b, const rx_node *call) {
-    if (!call->args[0]->type->any_params)
-        rx_fail(b, rx_at_arg(b, 0), RX_CODE_ARGUMENT_KIND,
-                "%s must be an external function: {\"extern\": NAME}", rx_describe_arg(b, call, 0));
-    const rx_type *result = rx_declared_result(b, call);
-    if (call->op->variant)
-        check_inplace_indices(b, call, (rx_nodes){call->args + 1, call->arg_count - 1}, result);
-    return result;
-}
-
 // clang-format off
 #define TIR_PARAMS                                                                                 \
     RX_PARAMS({"gvar", RX_TAKES_FUNC}, {"args", RX_TAKES_TUPLE},                                   \
               {"tir_vars", RX_TAKES_SHAPE, 0, RX_OPTIONAL | RX_SIGNED_SHAPE})
-#define PACKED_PARAMS RX_PARAMS({"func", RX_TAKES_FUNC}, {"args", RX_TAKES_ANY, 0, RX_VARIADIC})
 #define INPLACE_ATTRS RX_ATTRS({"inplace_indices", RX_ATTR_INTS, RX_REQUIRED})
 // clang-format on
 #define CALLS (RX_OP_TAKES_SINFO | RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | RX_OP_NO_FOLD)
@@ -150,32 +132,5 @@ const rx_op rx_calls_ops[] = {
                        {"te_grad_kwargs", RX_ATTR_ANY, RX_NONE}),
      .flags = CALLS,
      .infer = infer_call_tir},
-    {.name = "call_dps_packed",
-     .doc = "Calls an external function with the arguments, then new tensors for it to fill.",
-     .params = RX_PARAMS({"func", RX_TAKES_FUNC}, {"args", RX_TAKES_TUPLE}),
-     .flags = CALLS,
-     .infer = infer_destination_passing},
-    {.name = "call_pure_packed",
-     .doc = "Calls an external function that has no effects.",
-     .params = PACKED_PARAMS,
-     .flags = CALLS,
-     .infer = infer_packed},
-    {.name = "call_inplace_packed",
-     .doc = "Calls an external function that writes results over some of its arguments.",
-     .params = PACKED_PARAMS,
-     .attrs = INPLACE_ATTRS,
-     .flags = CALLS,
-     .variant = 1,
-     .infer = infer_packed},
-    {.name = "call_builtin_with_ctx",
-     .doc = "Calls an external function that may have effects.",
-     .params = RX_PARAMS({"func", RX_TAKES_FUNC}, {"args", RX_TAKES_TUPLE}),
-     .flags = CALLS | RX_OP_IMPURE,
-     .infer = infer_packed},
-    {.name = "call_py_func",
-     .doc = "Calls a Python function by its name.",
-     .params = RX_PARAMS({"func_name", RX_TAKES_STRING}, {"args", RX_TAKES_TUPLE}),
-     .flags = CALLS,
-     .infer = rx_declared_result},
     {0},
 };

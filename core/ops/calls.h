@@ -9,5 +9,10 @@
 const rx_type *rx_declared_result(rx_builder *b, const rx_node *call);
 /* Stand-ins for the fields of a tuple, for checks and messages. They are in no block. */
 rx_nodes rx_field_stand_ins(rx_builder *b, const rx_node *tuple);
+/* The tensors that the caller allocates for the callee to fill. */
+rx_nodes rx_output_stand_ins(rx_builder *b, const rx_node *call);
+/* Each output is the argument that its index names, or is new where that is -1. */
+const int64_t *rx_check_inplace_indices(rx_builder *b, const rx_node *call, rx_nodes args,
+                                        const rx_type *result);
 
 #endif
