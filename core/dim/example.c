@@ -73,6 +73,27 @@ static bool search_quickly(search *s, size_t level) {
     return false;
 }
 
+static bool holds_with(search *s, int64_t *value, int64_t candidate) {
+    int64_t before = *value;
+    *value = candidate;
+    bool holds = true;
+    for (size_t set_count = 1; holds && set_count <= s->symbols.count; set_count++)
+        holds = holds_so_far(s, set_count);
+    *value = holds ? candidate : before;
+    return holds;
+}
+
+/* The quick round skips the values between its candidates, so each symbol is walked down by halves.
+ */
+static void shrink(search *s) {
+    for (size_t i = 0; i < s->symbols.count; i++) {
+        int64_t *value = &s->values[s->symbols.items[i]->value];
+        for (int64_t step = LARGEST_VALUE; step > 0; step /= 2)
+            if (*value - step > SMALL_VALUES)
+                holds_with(s, value, *value - step);
+    }
+}
+
 /* Whether the prover rules out that symbol `level` lies in [low, high], given the earlier ones. */
 static bool is_ruled_out(search *s, size_t level, int64_t low, int64_t high) {
     rx_dim_list all = {0};
@@ -150,6 +171,8 @@ bool rx_find_example(rx_arena *arena, rx_conds conditions, rx_budget *budget, rx
     size_t slots = (size_t)s.symbols.items[s.symbols.count - 1]->value + 1;
     s.values = RX_NEW_ARRAY(arena, int64_t, slots);
     bool found = search_quickly(&s, 0) || search_guided(&s, 0);
+    if (found)
+        shrink(&s);
     budget->steps += share.steps - (QUICK_TRIES - s.tries) / 8 - (int64_t)slots / 8;
     for (size_t i = 0; i < s.symbols.count; i++)
         out->values[i] = s.values[s.symbols.items[i]->value];

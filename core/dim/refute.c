@@ -144,17 +144,26 @@ static bool refute_with_quotient(refuter *r, rx_conds conditions, const rx_dim *
                        rx_dim_compound(RX_DIM_MOD, division->operands, 2), remainder);
 }
 
+/* A division by zero may stand in a choice that is not taken, so there it could be anything. */
+static bool refute_zero_divisor(refuter *r, rx_conds conditions, const rx_dim *division) {
+    const rx_cond *is_zero = rx_cond_eq_int(division->operands[1], 0);
+    rx_dim_list all = {0};
+    if (!flatten(r, (rx_conds){&is_zero, 1}, &all))
+        return true;
+    flatten(r, conditions, &all);
+    return rx_inequalities_conflict((rx_conds){all.items, all.count}, &r->budget) ||
+           refute_with(r, conditions, is_zero, division, rx_dim_fresh(&r->dims, RX_SYMBOL_SIGNED));
+}
+
 static bool refute_division(refuter *r, rx_conds conditions, const rx_dim *division) {
     const rx_dim *divisor = division->operands[1],
                  *product = outermost(division->operands[0], is_product);
     if (product && product->operands[0]->kind == RX_DIM_SYMBOL && is_remainder_by_int(division) &&
         divisor->value <= MOST_REMAINDERS && !outermost(division->operands[0], is_division))
         return refute_each_remainder(r, conditions, product->operands[0], divisor->value);
-    /* A division by zero may stand in a choice that is not taken, so there it could be anything. */
     return refute_with_quotient(r, conditions, division, 1) &&
            refute_with_quotient(r, conditions, division, -1) &&
-           refute_with(r, conditions, rx_cond_eq_int(divisor, 0), division,
-                       rx_dim_fresh(&r->dims, RX_SYMBOL_SIGNED));
+           refute_zero_divisor(r, conditions, division);
 }
 
 static bool refute_choice(refuter *r, rx_conds conditions, const rx_dim *choice) {

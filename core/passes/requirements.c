@@ -91,6 +91,21 @@ rx_requirement rx_judge(const rx_judgement *j, const rx_obligation *obligation) 
     return verdict;
 }
 
+/* Together with an earlier requirement on the same one symbol, a condition may read more plainly:
+ * after h % 2 == 0, it is h % 4 == 0 that h // 2 == 2 * (h // 4) asks for. */
+static const rx_cond *with_earlier(const rx_judgement *j, const rx_cond *condition) {
+    for (size_t i = 0; i < j->requires.count; i++) {
+        const rx_cond *both = rx_cond_and(j->requires.items[i].condition, condition);
+        rx_dim_list symbols = {0};
+        rx_dim_collect_symbols(both, j->arena, &symbols);
+        if (symbols.count != 1 || j->requires.items[i].never_holds)
+            continue;
+        both = rx_simplify_under(premises_of(j), both, j->budget);
+        condition = !rx_dim_is_int(both) && both->size <= condition->size ? both : condition;
+    }
+    return condition;
+}
+
 /* Drops the earlier requirements that `latest` implies: h % 32 == 0 says all that h % 2 == 0 does.
  */
 static void drop_implied(rx_judgement *j, const rx_requirement *latest) {
@@ -114,6 +129,7 @@ void rx_judge_obligations(rx_judgement *j) {
             continue;
         /* What can never hold would prove everything after it. */
         if (!verdict.never_holds && j->facts.count - j->premise_count < MOST_REMEMBERED) {
+            verdict.condition = with_earlier(j, verdict.condition);
             drop_implied(j, &verdict);
             RX_PUSH(j->arena, &j->facts, verdict.condition);
         }
