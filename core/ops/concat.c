@@ -81,7 +81,7 @@ static const rx_type *infer_join(rx_builder *b, const rx_node *call) {
     bool stacks = call->op->variant;
     int rank = ranked ? ranked->type->rank + stacks : RX_UNKNOWN_RANK;
     rx_type *result = rx_tensor_type(b->arena, rx_shared_dtype(call), rank, NULL);
-    if (!stacks && rx_attr_is_null(call, "axis") && rank != 1)
+    if (!stacks && rx_attr_is_null(call, "axis") && ranked && rank != 1)
         rx_fail(b, rx_at_attr(b, "axis"), RX_CODE_INVALID_ATTRIBUTE,
                 "attribute `axis` may be null only for vectors, not for %s",
                 rx_describe_arg(b, call, 0));

@@ -47,7 +47,7 @@ case("broadcast_to", [floats(3, 1), [2, 3, 4]], np.broadcast_to)
 wrong("broadcast_to", [floats(3, 2), [3, 4]], "broadcast-mismatch", "must be 4 or 1")
 
 case("concat", [[X, floats(2, 0, 4), floats(2, 1, 4)]], lambda xs: np.concatenate(xs, 1), axis=-2)
-case("concat", [[ints(2), ints(3)]], np.concatenate, axis=None, skip=["unranked"])
+case("concat", [[ints(2), ints(3)]], np.concatenate, axis=None)
 case("stack", [[X, floats(2, 3, 4)]], lambda xs: np.stack(xs, -1), axis=-1)
 case("stack", [[ints(), ints()]], np.stack)
 wrong("concat", [[X, floats(2, 3, 5)]], "shape-mismatch", "axis 2")
