@@ -24,6 +24,9 @@ LEFT_OUT = (
     "image_decoder",
     "qlinearmatmul_2D_int8",  # these expect wrapping, where the specification saturates
     "qlinearmatmul_3D_int8",
+    "downsample_scales_cubic_align_corners",  # later releases of onnx correct these three
+    "downsample_scales_linear_align_corners",
+    "maxunpool_export_with_output_shape",
 )
 
 

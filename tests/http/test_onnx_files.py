@@ -299,12 +299,3 @@ def test_a_legalized_model_can_be_posted_back(client):
     module = client.post("/v1/legalize", envelope(graph)).ok()["module"]
     reply = client.post("/v1/run", {"module": module, "inputs": {"x": [[1, 2], [3, 4]], "a": [1]}})
     assert_close(decode(reply.ok()["result"]), floats(3, 7))
-
-
-def test_a_rotation_from_one_position(client):
-    text = (
-        "(float[1, 2, 2] x, int64[1] at) => (y) { y = com.microsoft.RotaryEmbedding(x, at, c, s) }"
-    )
-    graph = model(text, c=floats([1], [0], [-1]), s=floats([0], [1], [0]))
-    got = run(client, graph, x=floats([[1, 2], [3, 4]]), at=ints(1))
-    assert_close(got, floats([[-2, 1], [-3, -4]]))

@@ -100,6 +100,8 @@ def resizes():
         x = noise(1, 2, 10, 6)
         yield node("Resize", [x, None, None, ints(1, 2, pick([3, 7, 13]), pick([4, 15]))], **how)
         yield node("Resize", [x, None, floats(1, 1, pick([0.7, 2]), pick([0.5, 1.5]))], **how)
+    how = {"mode": "linear", "coordinate_transformation_mode": "align_corners"}
+    yield node("Resize", [noise(1, 1, 5, 4), None, floats(1, 1, 1.5, 0.6)], **how)
     for mode in ["nearest", "linear"]:
         yield node("Upsample", [noise(1, 2, 3, 4), floats(1, 1, 2, 1.5)], opset=9, mode=mode)
         yield node("Resize", [noise(1, 2, 7, 4), floats(1, 1, 0.6, 3)], opset=10, mode=mode)
@@ -164,6 +166,11 @@ def quantized_operators():
         yield microsoft("MatMulIntegerToFloat", [a[0], b[0], a[1], b[1], a[2], b[2], noise(4)])
         yield microsoft("DynamicQuantizeMatMul", [noise(2, 3, 5), *b, noise(4)])
         yield microsoft("QGemm", [a[0][0].T.copy(), *a[1:], *b, int32(1, 2, 3, 4)], transA=1)
+    for channels in [(2,), (2, 8)]:
+        w, r = quantized(np.int8, (2, 3, 8), channels), quantized(np.int8, (2, 2, 8), channels)
+        w[2], r[2] = np.zeros_like(w[2]), np.zeros_like(r[2])
+        inputs = [noise(4, 1, 3), w[0], r[0], noise(2, 16), *[None] * 4, *w[1:], *r[1:]]
+        yield microsoft("DynamicQuantizeLSTM", inputs, 3, direction="bidirectional", hidden_size=2)
     yield node("DynamicQuantizeLinear", [np.zeros(3, np.float32)], 3)
     x, y = quantized(np.uint8, (1, 2, 4, 4)), [np.float32(0.03), np.uint8(100)]
     for op_type in ["QLinearAdd", "QLinearMul"]:

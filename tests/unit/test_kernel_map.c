@@ -161,6 +161,20 @@ static void casts_agree_with_single_element_stores(void) {
     }
 }
 
+static void copy_cast(rx_cpu *cpu, const void *x, const rx_tensor *out) {
+    rx_kernel_copy(cpu, x, out);
+}
+
+static void casts_to_bytes_saturate_everywhere(void) {
+    rx_tensor x = tensor_with(RX_FLOAT32, SHAPE(9),
+                              VALUES(-0.9, -1.5, 127.9, 200.7, -129, 3e9, -INFINITY, NAN, 256));
+    rx_tensor signed_bytes = blank(RX_INT8, SHAPE(9)), unsigned_bytes = blank(RX_UINT8, SHAPE(9));
+    compare_everywhere(copy_cast, &x, &signed_bytes, 0);
+    compare_everywhere(copy_cast, &x, &unsigned_bytes, 0);
+    assert_values(&signed_bytes, VALUES(0, -1, 127, 127, -128, 127, -128, 0, 127));
+    assert_values(&unsigned_bytes, VALUES(0, 0, 127, 200, 0, 255, 0, 0, 255));
+}
+
 static void half_floats_round_only_at_casts(void) {
     rx_tensor inputs[] = {repeated(RX_FLOAT16, 2048, 1), repeated(RX_FLOAT16, 1, 1)};
     rx_tensor out = blank(RX_FLOAT16, SHAPE(1));
@@ -253,6 +267,7 @@ int main(void) {
         KERNEL_TEST(scalar_functions_give_known_values),
         KERNEL_TEST(every_function_runs_in_every_dtype_that_it_allows),
         KERNEL_TEST(casts_agree_with_single_element_stores),
+        KERNEL_TEST(casts_to_bytes_saturate_everywhere),
         KERNEL_TEST(half_floats_round_only_at_casts),
         KERNEL_TEST(integer_division_by_zero_throws),
         KERNEL_TEST(maps_follow_any_layout),

@@ -201,8 +201,9 @@ rx_nodes rx_onnx_import_nested(onnx_scope *scope, rx_nodes inputs) {
             value->omitted = true;
     }
     importer->depth++;
+    importer->tensors.remembers = true;
     rx_onnx_import_body(scope);
-    importer->depth--;
+    importer->tensors.remembers = --importer->depth > 0;
     rx_node **outputs = RX_NEW_ARRAY(b->arena, rx_node *, graph->outputs.count);
     for (size_t i = 0; i < graph->outputs.count; i++) {
         outputs[i] = rx_onnx_use(scope, graph->outputs.items[i].name);

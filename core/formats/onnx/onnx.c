@@ -3,7 +3,7 @@
 #include "formats/onnx/import.h"
 
 /* The newest opset of the default domain whose changes the converters know. */
-enum { NEWEST_OPSET = 26 };
+enum { NEWEST_OPSET = 29 };
 
 bool rx_looks_like_onnx(rx_bytes bytes) {
     /* Writers put fields in order, so a file opens with `ir_version`, or else `producer_name`. */

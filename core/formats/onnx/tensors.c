@@ -307,6 +307,13 @@ static rx_tensor read_sparse(onnx_tensor_reader *reader, const char *name, onnx_
 }
 
 rx_tensor rx_onnx_read_tensor(onnx_tensor_reader *reader, const onnx_tensor *tensor) {
-    return tensor->sparse ? read_sparse(reader, tensor->name, tensor->message)
-                          : read_dense(reader, tensor->name, tensor->message);
+    const rx_tensor *known = rx_table_get_address(&reader->read, tensor->message.at);
+    if (known)
+        return *known;
+    rx_tensor result = tensor->sparse ? read_sparse(reader, tensor->name, tensor->message)
+                                      : read_dense(reader, tensor->name, tensor->message);
+    if (reader->remembers)
+        rx_table_set_address(&reader->read, reader->arena, tensor->message.at,
+                             RX_COPY_ARRAY(reader->arena, rx_tensor, &result, 1));
+    return result;
 }

@@ -15,6 +15,9 @@ int64_t rx_onnx_element_type_named(const char *name);
 typedef struct onnx_tensor_reader {
     rx_arena *arena;
     const rx_read_options *options;
+    /* Inside a body, which may be read many times, tensors are kept by their place in the file. */
+    bool remembers;
+    rx_table read;
     size_t expanded_bytes; /* of the sparse tensors so far */
     /* The tensors whose external file was not uploaded. */
     size_t absent_count;

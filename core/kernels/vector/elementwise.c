@@ -145,6 +145,35 @@ static void narrow_float16(void *out, const void *const *operands, int64_t count
 }
 #endif
 
+typedef uint8_t lane_bytes __attribute__((vector_size(LANES)));
+typedef uint16_t lane_halves __attribute__((vector_size(2 * LANES)));
+
+/* In two steps, for each of which compilers find one packing instruction. */
+INLINE lane_bytes saturated_bytes(vec x, float low, float high) {
+    mask whole = __builtin_convertvector(clamp(zero_where(is_nan(x), x), low, high), mask);
+    return __builtin_convertvector(__builtin_convertvector(whole, lane_halves), lane_bytes);
+}
+
+INLINE void narrow_to_bytes(uint8_t *out, const float *x, int64_t count, float low, float high) {
+    int64_t i = 0;
+    for (; i + LANES <= count; i += LANES) {
+        lane_bytes bytes = saturated_bytes(load(x + i), low, high);
+        memcpy(out + i, &bytes, sizeof bytes);
+    }
+    if (i < count) {
+        lane_bytes bytes = saturated_bytes(load_some(x + i, count - i), low, high);
+        memcpy(out + i, &bytes, (size_t)(count - i));
+    }
+}
+
+static void narrow_int8(void *out, const void *const *operands, int64_t count) {
+    narrow_to_bytes(out, operands[0], count, INT8_MIN, INT8_MAX);
+}
+
+static void narrow_uint8(void *out, const void *const *operands, int64_t count) {
+    narrow_to_bytes(out, operands[0], count, 0, UINT8_MAX);
+}
+
 const rx_vector_loops ISA(rx_vector_loops) = {
     .chain = chain,
     .scalar =
@@ -162,6 +191,8 @@ const rx_vector_loops ISA(rx_vector_loops) = {
         },
 #ifdef HAS_FLOAT16
     .widen = {[RX_FLOAT16] = widen_float16},
-    .narrow = {[RX_FLOAT16] = narrow_float16},
+    .narrow[RX_FLOAT16] = narrow_float16,
 #endif
+    .narrow[RX_INT8] = narrow_int8,
+    .narrow[RX_UINT8] = narrow_uint8,
 };

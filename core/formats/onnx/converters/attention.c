@@ -40,14 +40,36 @@ void rx_onnx_mask_lengths(rx_builder *b, onnx_attention *attention, rx_node *len
     rx_onnx_mask_scores(b, attention, rx_binary(b, "less", keys, ends), penalty);
 }
 
+void rx_onnx_mask_window(rx_builder *b, onnx_attention *attention, rx_node *positions,
+                         int64_t before, int64_t after) {
+    rx_node *ahead =
+        rx_binary(b, "subtract", rx_iota(b, attention->key->type->shape[1]), positions);
+    if (before >= 0)
+        rx_onnx_mask_scores(b, attention,
+                            rx_onnx_binary_dim(b, "greater_equal", ahead, rx_int(b, -before)),
+                            -INFINITY);
+    if (after >= 0)
+        rx_onnx_mask_scores(
+            b, attention, rx_onnx_binary_dim(b, "less_equal", ahead, rx_int(b, after)), -INFINITY);
+}
+
+static rx_node *query_positions(rx_builder *b, const onnx_attention *a, rx_node *first) {
+    return rx_binary(b, "add", rx_onnx_positions(b, RX_INT64, a->query->type->shape[1], 0, 2),
+                     first);
+}
+
 static void spell_out_causal_mask(rx_builder *b, onnx_attention *a) {
-    if (!a->causal_offset)
-        return;
-    rx_node *queries = rx_onnx_positions(b, RX_INT64, a->query->type->shape[1], 0, 2);
-    rx_node *last_seen = rx_onnx_binary_dim(b, "add", queries, a->causal_offset);
-    rx_node *keys = rx_iota(b, a->key->type->shape[1]);
-    rx_onnx_mask_scores(b, a, rx_binary(b, "less_equal", keys, last_seen), -INFINITY);
+    if (a->causal_offset)
+        rx_onnx_mask_window(
+            b, a, query_positions(b, a, rx_dim_tensor(b, RX_INT64, a->causal_offset)), -1, 0);
     a->causal_offset = NULL;
+}
+
+rx_node *rx_onnx_scale_scores(rx_builder *b, rx_node *scores, double scale, const rx_dim *width) {
+    if (scale != 0)
+        return rx_binary_scalar(b, "multiply", scores, scale);
+    return rx_binary(b, "multiply", scores,
+                     rx_unary(b, "rsqrt", rx_dim_tensor(b, scores->type->dtype, width)));
 }
 
 /* [batch, heads, sequence, width], with each head as often as queries share it. */
@@ -59,7 +81,14 @@ static rx_node *heads_for_queries(rx_builder *b, const onnx_attention *a, rx_nod
     return rx_onnx_merge_axes(b, x, 1, 3);
 }
 
-enum { STAGE_PRODUCT, STAGE_BIASED, STAGE_CAPPED, STAGE_WEIGHTS, STAGE_COUNT };
+/* The scores as they are, after the first and the second of cap and bias, and as weights. */
+enum { STAGE_PRODUCT, STAGE_FIRST, STAGE_SECOND, STAGE_WEIGHTS, STAGE_COUNT };
+
+static rx_node *capped(rx_builder *b, const onnx_attention *a, rx_node *scores) {
+    if (a->softcap <= 0)
+        return scores;
+    return ONNX_FORMULA(b, "multiply(x1, tanh(divide(x0, x1)))", scores, a->softcap);
+}
 
 /* Builds the whole score matrix, for a soft cap or for a caller who wants to see it. */
 static rx_node *attend_in_stages(rx_builder *b, onnx_attention *a, rx_node *stages[STAGE_COUNT]) {
@@ -67,22 +96,18 @@ static rx_node *attend_in_stages(rx_builder *b, onnx_attention *a, rx_node *stag
     rx_node *query = rx_onnx_swap_heads(b, rx_onnx_widen(b, a->query));
     rx_node *scores =
         rx_binary(b, "matmul", query, rx_onnx_transpose(b, heads_for_queries(b, a, a->key)));
-    rx_dtype dtype = scores->type->dtype;
-    rx_node *scale =
-        a->scale != 0
-            ? rx_scalar(b, dtype, a->scale)
-            : rx_unary(b, "rsqrt",
-                       rx_cast(b, rx_dim_tensor(b, RX_INT64, query->type->shape[3]), dtype));
-    stages[STAGE_PRODUCT] = scores = rx_binary(b, "multiply", scores, scale);
-    rx_node *bias = a->bias ? rx_cast(b, a->bias, dtype) : NULL;
-    stages[STAGE_BIASED] = scores = bias ? rx_binary(b, "add", scores, bias) : scores;
-    if (a->softcap > 0)
-        scores = ONNX_FORMULA(b, "multiply(x1, tanh(divide(x0, x1)))", scores, a->softcap);
-    stages[STAGE_CAPPED] = scores;
-    /* The cap would lift a hidden key's minus infinity to a finite score. */
-    if (a->softcap > 0 && bias)
-        scores = rx_map(b, "where(isinf(x1), x1, x0)", RX_ARGS(scores, bias));
-    stages[STAGE_WEIGHTS] = rx_unary(b, "nn.softmax", scores);
+    rx_node *zero = rx_scalar(b, scores->type->dtype, 0);
+    rx_node *bias = a->bias ? rx_cast(b, a->bias, scores->type->dtype) : zero;
+    stages[STAGE_PRODUCT] = scores =
+        rx_onnx_scale_scores(b, scores, a->scale, query->type->shape[3]);
+    stages[STAGE_FIRST] = scores =
+        a->caps_bias ? rx_binary(b, "add", scores, bias) : capped(b, a, scores);
+    stages[STAGE_SECOND] = scores =
+        a->caps_bias ? capped(b, a, scores) : rx_binary(b, "add", scores, bias);
+    /* A hidden key stays hidden under the cap, and has no weight even where all are hidden. */
+    rx_node *hidden = rx_binary_scalar(b, "equal", bias, -INFINITY);
+    stages[STAGE_WEIGHTS] =
+        rx_where(b, hidden, zero, rx_unary(b, "nn.softmax", rx_where(b, hidden, bias, scores)));
     rx_node *y = rx_binary(b, "matmul", stages[STAGE_WEIGHTS], heads_for_queries(b, a, a->value));
     return rx_cast(b, rx_onnx_swap_heads(b, y), a->query->type->dtype);
 }
@@ -127,9 +152,30 @@ static void apply_mask(rx_builder *b, const onnx_call *call, onnx_attention *a) 
         rx_onnx_add_bias(b, a, rx_cast(b, mask, a->query->type->dtype));
 }
 
+/* The queries follow the `past` keys, or else end where the keys of their sequence do. */
+static void apply_window(rx_builder *b, const onnx_call *call, onnx_attention *a,
+                         const rx_dim *past) {
+    bool causal = rx_onnx_flag(call, "is_causal", false);
+    int64_t before = rx_onnx_int(call, "left_window_size", -1),
+            after = causal ? 0 : rx_onnx_int(call, "right_window_size", -1);
+    rx_node *first = rx_dim_tensor(b, RX_INT64, past);
+    if (rx_onnx_optional(call, 6)) {
+        rx_node *lengths = rx_cast(b, rx_onnx_ranked(call, 6, 1, 1), RX_INT64);
+        rx_onnx_mask_lengths(b, a, lengths, -INFINITY);
+        first = rx_onnx_binary_dim(b, "subtract", rx_along_axis(b, lengths, 0, 4),
+                                   a->query->type->shape[1]);
+    } else if (causal) {
+        a->causal_offset = past;
+        after = -1;
+    }
+    if (before >= 0 || after >= 0)
+        rx_onnx_mask_window(b, a, query_positions(b, a, first), before, after);
+}
+
 static rx_node *convert_attention(rx_builder *b, onnx_call *call) {
     onnx_attention a = {.scale = rx_onnx_float(call, "scale", 0),
-                        .softcap = rx_onnx_float(call, "softcap", 0)};
+                        .softcap = rx_onnx_float(call, "softcap", 0),
+                        .caps_bias = call->opset < 25};
     a.query = attention_operand(b, call, 0, "q_num_heads");
     a.key = attention_operand(b, call, 1, "kv_num_heads");
     a.value = attention_operand(b, call, 2, "kv_num_heads");
@@ -137,12 +183,10 @@ static rx_node *convert_attention(rx_builder *b, onnx_call *call) {
     rx_onnx_set_output(call, 1, rx_onnx_extend_cache(b, rx_onnx_optional(call, 4), &a.key));
     rx_onnx_set_output(call, 2, rx_onnx_extend_cache(b, rx_onnx_optional(call, 5), &a.value));
     a.value = rx_cast(b, a.value, a.query->type->dtype);
-    if (rx_onnx_flag(call, "is_causal", false))
-        a.causal_offset = rx_dim_sub(a.key->type->shape[1], new_keys);
+    apply_window(b, call, &a, rx_dim_sub(a.key->type->shape[1], new_keys));
     if (rx_onnx_optional(call, 3))
         apply_mask(b, call, &a);
-    if (rx_onnx_optional(call, 6))
-        rx_onnx_mask_lengths(b, &a, rx_onnx_ranked(call, 6, 1, 1), -INFINITY);
+
     rx_node *y, *stages[STAGE_COUNT];
     if (rx_onnx_wants(call, 3)) {
         int64_t stage = rx_onnx_int(call, "qk_matmul_output_mode", STAGE_PRODUCT);

@@ -11,9 +11,16 @@ typedef struct onnx_attention {
     const rx_dim *causal_offset; /* query i sees the keys up to i + this; NULL for all */
     double scale;                /* 0 for 1 / sqrt(width) */
     double softcap;              /* 0 for none */
+    bool caps_bias; /* the cap applies to the sum with the bias, as it does before opset 25 */
 } onnx_attention;
 
 rx_node *rx_onnx_attend(rx_builder *b, onnx_attention *attention);
+/* Multiplies by `scale`, or by 1 / sqrt(width) if that is 0. */
+rx_node *rx_onnx_scale_scores(rx_builder *b, rx_node *scores, double scale, const rx_dim *width);
+/* Hides the keys more than `before` places before their query or `after` places after it; a
+ * negative distance hides none. The queries' `positions` are int64 and broadcast to the scores. */
+void rx_onnx_mask_window(rx_builder *b, onnx_attention *attention, rx_node *positions,
+                         int64_t before, int64_t after);
 /* Adds to the bias, which may have been NULL. */
 void rx_onnx_add_bias(rx_builder *b, onnx_attention *attention, rx_node *bias);
 /* Adds `penalty` to the scores that are not `visible`. */

@@ -104,6 +104,7 @@ static const onnx_activation activations[] = {
     {"Affine", "add(multiply(x1, x0), x2)", {"alpha", "beta"}, {1, 0}},
     {"Celu", "where(greater(x0, x3), x0, multiply(x1, expm1(divide(x0, x1))))", {"alpha"}, {1}},
     {"Elu", "where(less(x0, x3), multiply(x1, expm1(x0)), x0)", {"alpha"}, {1}},
+    {"Expm1", "expm1(x0)"},
     {"HardSigmoid",
      "minimum(maximum(add(multiply(x0, x1), x2), x3), x4)",
      {"alpha", "beta"},
@@ -113,6 +114,7 @@ static const onnx_activation activations[] = {
      {"alpha", "beta"},
      {1.0 / 6, 0.5}},
     {"LeakyRelu", "where(less(x0, x3), multiply(x0, x1), x0)", {"alpha"}, {0.01}},
+    {"Log1p", "log1p(x0)"},
     {"Mish", "multiply(x0, tanh(log_add_exp(x0, x3)))"},
     {"QuickGelu", "multiply(x0, sigmoid(multiply(x0, x1)))", {"alpha"}, {1.702}},
     {"Relu", "maximum(x0, x3)"},
@@ -169,6 +171,17 @@ static rx_node *convert_activation(rx_builder *b, onnx_call *call) {
 static rx_node *convert_gelu(rx_builder *b, onnx_call *call) {
     const char *op = rx_onnx_choice(call, "approximate", "none|tanh") ? "nn.gelu_tanh" : "nn.gelu";
     return rx_unary(b, op, rx_onnx_input(call, 0));
+}
+
+static rx_node *convert_geglu(rx_builder *b, onnx_call *call) {
+    return rx_binary(b, "multiply", convert_gelu(b, call), rx_onnx_input(call, 1));
+}
+
+static rx_node *convert_swiglu(rx_builder *b, onnx_call *call) {
+    const double parameters[2] = {rx_onnx_float(call, "alpha", 1)};
+    rx_node *gate =
+        rx_onnx_activate(b, rx_onnx_find_activation("Swish"), rx_onnx_input(call, 0), parameters);
+    return rx_binary(b, "multiply", gate, rx_onnx_input(call, 1));
 }
 
 static rx_node *convert_biased_gelu(rx_builder *b, onnx_call *call) {
@@ -275,9 +288,11 @@ static const onnx_converter converters[] = {
     BINARY("Xor", "logical_xor"),
     ACTIVATION("Celu"),
     ACTIVATION("Elu"),
+    ACTIVATION("Expm1"),
     ACTIVATION("HardSigmoid"),
     ACTIVATION("HardSwish"),
     ACTIVATION("LeakyRelu"),
+    ACTIVATION("Log1p"),
     ACTIVATION("Mish"),
     ACTIVATION("Selu"),
     ACTIVATION("Softplus"),
@@ -289,6 +304,7 @@ static const onnx_converter converters[] = {
     {"Cast", 1, 1, convert_cast, NULL, ONNX_ANY_RANK},
     {"CastLike", 2, 2, convert_cast_like, NULL, ONNX_ANY_RANK},
     {"Clip", 1, 3, convert_clip, NULL, ONNX_ANY_RANK},
+    {"GeGLU", 2, 2, convert_geglu, NULL, ONNX_ANY_RANK},
     {"Gelu", 1, 1, convert_gelu, NULL, ONNX_ANY_RANK},
     {"Identity", 0, 1, convert_identity, NULL, ONNX_ANY_VALUE},
     {"IsInf", 1, 1, convert_is_inf, NULL, ONNX_ANY_RANK},
@@ -301,6 +317,7 @@ static const onnx_converter converters[] = {
     {"Reciprocal", 1, 1, convert_reciprocal, NULL, ONNX_ANY_RANK},
     {"Shrink", 1, 1, convert_shrink, NULL, ONNX_ANY_RANK},
     {"Sum", 1, ONNX_MANY, convert_variadic, "add", ONNX_ANY_RANK},
+    {"SwiGLU", 2, 2, convert_swiglu, NULL, ONNX_ANY_RANK},
     {"Where", 3, 3, convert_where, NULL, ONNX_ANY_RANK},
     {0},
 };

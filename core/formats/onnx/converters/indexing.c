@@ -178,23 +178,35 @@ static rx_node *convert_one_hot(rx_builder *b, onnx_call *call) {
 
 /* ---- Scatters ---- */
 
-static const char *scatter_reduction(const onnx_call *call) {
-    static const char *const names[] = {"update", "add", "mul", "max", "min"};
-    return names[rx_onnx_choice(call, "reduction", "none|add|mul|max|min")];
+static rx_node *scatter(rx_builder *b, const onnx_call *call, const char *reduction,
+                        rx_nodes operands) {
+    rx_named_attr attrs[] = {{"reduction", RX_STRING(reduction)},
+                             {"axis", RX_INT(rx_onnx_int(call, "axis", 0))}};
+    bool has_axis = rx_onnx_is_variant(call, "scatter_elements");
+    return rx_emit(b, call->converter->variant, operands, (rx_attrs){attrs, has_axis ? 2 : 1});
 }
 
-static rx_node *convert_scatter_elements(rx_builder *b, onnx_call *call) {
-    return rx_emit(b, "scatter_elements", call->inputs,
-                   RX_WITH({"axis", RX_INT(rx_onnx_int(call, "axis", 0))},
-                           {"reduction", RX_STRING(scatter_reduction(call))}));
+static rx_node *convert_scatter(rx_builder *b, onnx_call *call) {
+    static const char *const names[] = {"update", "add", "mul", "max", "min", NULL};
+    const char *reduction = names[rx_onnx_choice(call, "reduction", "none|add|mul|max|min|mean")];
+    if (reduction)
+        return scatter(b, call, reduction, call->inputs);
+    rx_node *data = rx_onnx_input(call, 0), *indices = rx_onnx_input(call, 1),
+            *updates = rx_onnx_input(call, 2);
+    rx_node *sums = scatter(b, call, "add", call->inputs);
+    rx_node *once = rx_full(b, RX_INT64, 1, data->type->rank, data->type->shape);
+    rx_node *counts = scatter(
+        b, call, "add",
+        RX_ARGS(once, indices, rx_full(b, RX_INT64, 1, updates->type->rank, updates->type->shape)));
+    const char *quotient = rx_dtype_is(data->type->dtype, RX_FLOATS) ? "divide" : "floor_divide";
+    return rx_binary(b, quotient, sums, rx_cast(b, counts, data->type->dtype));
 }
 
 static rx_node *convert_scatter_nd(rx_builder *b, onnx_call *call) {
     const rx_type *indices = rx_onnx_ranked(call, 1, 1, RX_MAX_RANK)->type;
     rx_onnx_expect(call, rx_onnx_input(call, 0)->type->dtype, rx_onnx_input(call, 0)->type->rank);
     rx_onnx_known_dim(call, indices->shape[indices->rank - 1]);
-    return rx_emit(b, "scatter_nd", call->inputs,
-                   RX_WITH({"reduction", RX_STRING(scatter_reduction(call))}));
+    return convert_scatter(b, call);
 }
 
 static rx_node *convert_tensor_scatter(rx_builder *b, onnx_call *call) {
@@ -221,9 +233,9 @@ static const onnx_converter converters[] = {
     {"OneHot", 3, 3, convert_one_hot},
     {"Pad", 1, 4, convert_pad},
     {"ReverseSequence", 2, 2, convert_reverse_sequence},
-    {"Scatter", 3, 3, convert_scatter_elements},
-    {"ScatterElements", 3, 3, convert_scatter_elements},
-    {"ScatterND", 3, 3, convert_scatter_nd},
+    {"Scatter", 3, 3, convert_scatter, "scatter_elements"},
+    {"ScatterElements", 3, 3, convert_scatter, "scatter_elements"},
+    {"ScatterND", 3, 3, convert_scatter_nd, "scatter_nd"},
     {"Slice", 1, 5, convert_slice},
     {"TensorScatter", 2, 3, convert_tensor_scatter},
     {0},

@@ -23,12 +23,13 @@ static rx_node *scaled_product(rx_builder *b, onnx_call *call, rx_node *left, rx
 }
 
 static rx_node *convert_gemm(rx_builder *b, onnx_call *call) {
-    rx_node *left = rx_onnx_ranked(call, 0, 2, 2), *right = rx_onnx_ranked(call, 1, 2, 2);
+    rx_node *left = call->opset < 29 ? rx_onnx_ranked(call, 0, 2, 2) : rx_onnx_input(call, 0);
+    rx_node *right = rx_onnx_ranked(call, 1, 2, 2);
     rx_node *product = scaled_product(b, call, left, right), *addend = rx_onnx_optional(call, 2);
     double beta = rx_onnx_float(call, "beta", 1);
     if (!addend || beta == 0)
         return product;
-    rx_check_broadcast_to(b, addend, 2, product->type->shape);
+    rx_check_broadcast_to(b, addend, product->type->rank, product->type->shape);
     return rx_binary(b, "add", product, scaled(b, addend, beta));
 }
 
@@ -50,6 +51,39 @@ static rx_node *convert_einsum(rx_builder *b, onnx_call *call) {
         rx_onnx_input(call, i);
     return rx_emit(b, "einsum", RX_ARGS(rx_build_tuple(b, call->inputs)),
                    RX_WITH({"subscripts", RX_STRING(rx_onnx_string(call, "equation", ""))}));
+}
+
+typedef struct grouped_product {
+    rx_node *rows, *weights; /* [rows, depth] and [groups, depth, columns] */
+    rx_node *groups;         /* [rows, selections] */
+} grouped_product;
+
+/* Fills in the selections that name one group. */
+static rx_node *multiply_group(rx_builder *b, void *argument, rx_nodes params) {
+    const grouped_product *p = argument;
+    rx_node *places = rx_unary(b, "nonzero", rx_binary(b, "equal", p->groups, params.items[0]));
+    rx_node *rows = rx_onnx_take(b, p->rows, rx_onnx_select(b, places, 0, 0), 0);
+    rx_node *products =
+        rx_binary(b, "matmul", rows, rx_onnx_take(b, p->weights, params.items[0], 0));
+    rx_node *filled =
+        rx_emit(b, "scatter_nd", RX_ARGS(params.items[1], rx_onnx_transpose(b, places), products),
+                RX_NO_ATTRS);
+    return rx_onnx_go_on(b, RX_ARGS(filled));
+}
+
+static rx_node *convert_grouped_matmul(rx_builder *b, onnx_call *call) {
+    grouped_product p = {rx_onnx_ranked(call, 0, 2, 2), rx_onnx_ranked(call, 1, 3, 3)};
+    p.groups = rx_cast(b, rx_onnx_ranked(call, 2, 2, 2), RX_INT64);
+    if (rx_onnx_flag(call, "transB", false))
+        p.weights = rx_onnx_transpose(b, p.weights);
+    const rx_dim *rows = rx_same_extent(b, p.rows, 0, p.groups, 0);
+    rx_node *blank = rx_full(b, p.rows->type->dtype, 0, 3,
+                             ONNX_DIMS(rows, p.groups->type->shape[1], p.weights->type->shape[2]));
+    rx_node *y =
+        rx_onnx_repeat(b, p.weights->type->shape[0], RX_ARGS(blank), multiply_group, &p).items[0];
+    if (!rx_onnx_optional(call, 3))
+        return y;
+    return rx_binary(b, "add", y, rx_onnx_take(b, rx_onnx_ranked(call, 3, 2, 2), p.groups, 0));
 }
 
 /* One step of Gaussian elimination with partial pivoting. It carries matrices [batch, n, n] and the
@@ -95,6 +129,7 @@ static const onnx_converter converters[] = {
     {"Det", 1, 1, convert_det},
     {"Einsum", 1, ONNX_MANY, convert_einsum},
     {"Gemm", 2, 3, convert_gemm},
+    {"GroupedMatMul", 3, 4, convert_grouped_matmul},
     {"MatMul", 2, 2, convert_matmul, NULL, ONNX_ANY_RANK},
     {0},
 };

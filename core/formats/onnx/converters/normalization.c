@@ -259,9 +259,9 @@ static rx_node *convert_mean_variance_norm(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_input(call, 0);
     onnx_ints axes =
         rx_onnx_has(call, "axes") ? rx_onnx_ints(call, "axes") : (onnx_ints){all_but_channels, 3};
-    moments m = moments_of(
-        b, x, rx_check_axes(b, "axes", axes.items, axes.count, x->type->rank, NULL), true);
-    rx_node *deviation = ONNX_FORMULA(b, "add(sqrt(x0), x1)", m.variance, 1e-9);
+    rx_axis_set listed = rx_check_axes(b, "axes", axes.items, axes.count, x->type->rank, NULL);
+    moments m = moments_of(b, x, listed ? listed : rx_axis_range(0, x->type->rank), true);
+    rx_node *deviation = ONNX_FORMULA(b, "add(sqrt(x0), x1)", m.variance, epsilon_of(call, 1e-9));
     rx_node *result =
         rx_map(b, "divide(subtract(x0, x1), x2)", RX_ARGS(rx_onnx_widen(b, x), m.mean, deviation));
     return rx_cast(b, result, x->type->dtype);

@@ -92,34 +92,30 @@ static rx_node *convert_max_pool(rx_builder *b, onnx_call *call) {
     return maxima;
 }
 
-static rx_node *convert_max_unpool(rx_builder *b, onnx_call *call) {
-    rx_node *x = rx_onnx_ranked(call, 0, 3, RX_MAX_RANK), *indices = rx_onnx_input(call, 1);
-    int rank = x->type->rank;
-    onnx_window window = rx_onnx_read_window(call, rank - 2, NULL);
-    rx_type *type = rx_type_copy(b->arena, x->type);
+/* The shape of the pool's input, which its indices refer to. */
+static onnx_dims unpooled_shape(rx_builder *b, onnx_call *call, const rx_node *x) {
+    if (rx_onnx_optional(call, 2))
+        return rx_onnx_extents(call, 2);
+    onnx_window window = rx_onnx_read_window(call, x->type->rank - 2, NULL);
+    const rx_dim **shape = rx_type_copy(b->arena, x->type)->shape;
     for (int axis = 0; axis < window.rank; axis++) {
         const rx_dim *last_start =
-            rx_dim_mul_int(rx_dim_add_int(type->shape[axis + 2], -1), window.strides[axis]);
-        type->shape[axis + 2] = rx_dim_sub(rx_dim_add(last_start, window.size[axis]),
-                                           rx_dim_add(window.before[axis], window.after[axis]));
+            rx_dim_mul_int(rx_dim_add_int(shape[axis + 2], -1), window.strides[axis]);
+        shape[axis + 2] = rx_dim_sub(rx_dim_add(last_start, window.size[axis]),
+                                     rx_dim_add(window.before[axis], window.after[axis]));
     }
-    rx_node *args[3] = {rx_full(b, type->dtype, 0, 1, ONNX_DIMS(rx_type_count(b->dims, type)))};
-    args[1] = rx_unary(b, "flatten", indices);
+    return (onnx_dims){shape, x->type->rank};
+}
+
+static rx_node *convert_max_unpool(rx_builder *b, onnx_call *call) {
+    rx_node *x = rx_onnx_ranked(call, 0, 3, RX_MAX_RANK);
+    onnx_dims shape = unpooled_shape(b, call, x);
+    const rx_dim *count = rx_dim_product(b->dims, shape.items, (size_t)shape.count);
+    rx_node *args[3] = {rx_full(b, x->type->dtype, 0, 1, &count)};
+    args[1] = rx_unary(b, "flatten", rx_onnx_input(call, 1));
     args[2] = rx_unary(b, "flatten", x);
     rx_node *y = rx_emit(b, "scatter_elements", (rx_nodes){args, 3}, RX_NO_ATTRS);
-    y = rx_reshape(b, y, rank, type->shape);
-    if (!rx_onnx_optional(call, 2))
-        return y;
-    /* The indices are those of the image above, which a larger `output_shape` extends. */
-    onnx_dims wanted = rx_onnx_extents(call, 2);
-    if (wanted.count != rank)
-        rx_fail(b, NULL, RX_CODE_SHAPE_MISMATCH, "the output shape must have %d items, not %d",
-                rank, wanted.count);
-    rx_node *zero = rx_scalar(b, type->dtype, 0);
-    for (int axis = 0; axis < rank; axis++)
-        y = rx_onnx_pad_axis(b, y, axis, rx_int(b, 0),
-                             rx_dim_sub(wanted.items[axis], type->shape[axis]), zero);
-    return y;
+    return rx_reshape(b, y, shape.count, shape.items);
 }
 
 static double norm_order(const onnx_call *call) {

@@ -1,7 +1,18 @@
 /* RNN, GRU and LSTM. One product projects the inputs of all steps, and a loop does the rest. */
 #include "formats/onnx/converters/elementwise.h"
+#include "formats/onnx/converters/quantized.h"
 
-enum { INPUT_X, INPUT_W, INPUT_R, INPUT_BIAS, INPUT_LENGTHS, INPUT_STATES, INPUT_PEEPHOLES = 7 };
+enum {
+    INPUT_X,
+    INPUT_W,
+    INPUT_R,
+    INPUT_BIAS,
+    INPUT_LENGTHS,
+    INPUT_STATES,
+    INPUT_PEEPHOLES = 7,
+    INPUT_W_SCALE,
+    INPUT_R_SCALE = 10
+};
 enum { FORWARD, REVERSE, BIDIRECTIONAL };
 enum { MOST_ACTIVATIONS = 3, MOST_STATES = 2 };
 
@@ -16,11 +27,11 @@ typedef struct cell {
     const struct cell_kind *kind;
     const gate_function *functions;
     const rx_dim *width;
-    rx_node *projected;      /* [steps, batch, gates * width], in the order that they are taken */
-    rx_node *active;         /* bool[steps, batch, 1], or NULL */
-    rx_node *recurrence;     /* [width, gates * width] */
-    rx_node *recurrent_bias; /* [gates * width] */
-    rx_node *peepholes;      /* [3 * width], or NULL */
+    rx_node *projected;        /* [steps, batch, gates * width], in the order that they are taken */
+    rx_node *active;           /* bool[steps, batch, 1], or NULL */
+    onnx_quantized recurrence; /* [width, gates * width]; without a scale if it is not quantized */
+    rx_node *recurrent_bias;   /* [gates * width] */
+    rx_node *peepholes;        /* [3 * width], or NULL */
 } cell;
 
 typedef struct cell_kind {
@@ -48,11 +59,18 @@ static rx_node *gate_of(rx_builder *b, const cell *c, rx_node *gates, int index)
     return rx_onnx_piece(b, gates, gates->type->rank - 1, index, c->width);
 }
 
+static rx_node *project(rx_builder *b, rx_node *x, onnx_quantized weight) {
+    if (!weight.scale)
+        return rx_binary(b, "matmul", x, weight.data);
+    return rx_onnx_real_product(b, rx_onnx_quantize_dynamically(b, x), weight);
+}
+
 /* What the hidden state adds to `count` gates from `first`. */
 static rx_node *recur(rx_builder *b, const cell *c, rx_node *hidden, int first, int count) {
     const rx_dim *start = rx_dim_mul_int(c->width, first), *size = rx_dim_mul_int(c->width, count);
-    rx_node *product =
-        rx_binary(b, "matmul", hidden, rx_slice(b, c->recurrence, 1, start, size, 1));
+    onnx_quantized weight = c->recurrence;
+    weight.data = rx_slice(b, weight.data, 1, start, size, 1);
+    rx_node *product = project(b, hidden, weight);
     return rx_binary(b, "add", product, rx_slice(b, c->recurrent_bias, 0, start, size, 1));
 }
 
@@ -164,7 +182,8 @@ static rx_node *operand(const onnx_call *call, size_t index, int rank, const rx_
 typedef struct layer {
     cell shared; /* what both directions have in common */
     bool batch_first;
-    rx_node *x, *weights, *recurrences, *biases, *peepholes, *states[MOST_STATES];
+    const rx_dim *directions;
+    rx_node *x, *biases, *peepholes, *states[MOST_STATES];
 } layer;
 
 static layer read_layer(rx_builder *b, const onnx_call *call, const cell_kind *kind, int count) {
@@ -176,10 +195,7 @@ static layer read_layer(rx_builder *b, const onnx_call *call, const cell_kind *k
                               : rx_onnx_ranked(call, INPUT_R, 3, 3)->type->shape[2];
     const rx_dim *gates = rx_dim_mul_int(width, kind->gate_count);
     l.shared.width = width;
-    rx_onnx_input(call, INPUT_W);
-    rx_onnx_input(call, INPUT_R);
-    l.weights = operand(call, INPUT_W, 3, ONNX_DIMS(directions, gates, l.x->type->shape[2]));
-    l.recurrences = operand(call, INPUT_R, 3, ONNX_DIMS(directions, gates, width));
+    l.directions = directions;
     l.biases = operand(call, INPUT_BIAS, 2, ONNX_DIMS(directions, rx_dim_mul_int(gates, 2)));
     if (rx_onnx_optional(call, INPUT_PEEPHOLES))
         l.peepholes =
@@ -198,6 +214,25 @@ static layer read_layer(rx_builder *b, const onnx_call *call, const cell_kind *k
     return l;
 }
 
+/* One direction's [depth, gates * width] of the input W or R. Quantized ones are stored that way.
+ */
+static onnx_quantized weight_of(rx_builder *b, const layer *l, size_t index, const rx_dim *depth,
+                                int direction) {
+    const onnx_call *call = l->shared.call;
+    const rx_dim *gates = rx_dim_mul_int(l->shared.width, l->shared.kind->gate_count);
+    rx_onnx_input(call, index);
+    if (call->inputs.count <= INPUT_W_SCALE) {
+        rx_node *all = operand(call, index, 3, ONNX_DIMS(l->directions, gates, depth));
+        return (onnx_quantized){rx_onnx_transpose(b, rx_onnx_select(b, all, 0, direction))};
+    }
+    size_t scale = index == INPUT_W ? INPUT_W_SCALE : INPUT_R_SCALE;
+    onnx_quantized weight = {rx_onnx_select(
+        b, operand(call, index, 3, ONNX_DIMS(l->directions, depth, gates)), 0, direction)};
+    weight.scale = rx_onnx_select(b, rx_onnx_ranked(call, scale, 1, 2), 0, direction);
+    weight.zero = rx_onnx_select(b, rx_onnx_ranked(call, scale + 1, 1, 2), 0, direction);
+    return weight;
+}
+
 /* Fills `out` with the outputs of all steps, then the last states. */
 static void run_direction(rx_builder *b, const layer *l, int direction, bool backwards,
                           const gate_function *functions, rx_node **out) {
@@ -205,11 +240,11 @@ static void run_direction(rx_builder *b, const layer *l, int direction, bool bac
     size_t count = c.kind->state_count;
     const rx_dim *gates = rx_dim_mul_int(c.width, c.kind->gate_count);
     rx_node *bias = rx_onnx_select(b, l->biases, 0, direction), *states[MOST_STATES];
-    rx_node *weight = rx_onnx_transpose(b, rx_onnx_select(b, l->weights, 0, direction));
+
     c.functions = functions;
-    c.projected = rx_binary(b, "matmul", l->x, weight);
+    c.projected = project(b, l->x, weight_of(b, l, INPUT_W, l->x->type->shape[2], direction));
     c.projected = rx_binary(b, "add", c.projected, rx_onnx_piece(b, bias, 0, 0, gates));
-    c.recurrence = rx_onnx_transpose(b, rx_onnx_select(b, l->recurrences, 0, direction));
+    c.recurrence = weight_of(b, l, INPUT_R, c.width, direction);
     c.recurrent_bias = rx_onnx_piece(b, bias, 0, 1, gates);
     c.peepholes = l->peepholes ? rx_onnx_select(b, l->peepholes, 0, direction) : NULL;
     if (backwards) {
@@ -227,7 +262,7 @@ static void run_direction(rx_builder *b, const layer *l, int direction, bool bac
 
 static rx_node *convert_recurrent(rx_builder *b, onnx_call *call) {
     const cell_kind *kind = kinds;
-    while (strcmp(kind->op_type, call->converter->op_type) != 0)
+    while (!rx_onnx_is_variant(call, kind->op_type))
         kind++;
     int order = rx_onnx_choice(call, "direction", "forward|reverse|bidirectional");
     int count = order == BIDIRECTIONAL ? 2 : 1;
@@ -249,10 +284,15 @@ static rx_node *convert_recurrent(rx_builder *b, onnx_call *call) {
 }
 
 static const onnx_converter converters[] = {
-    {"GRU", 3, 6, convert_recurrent},
-    {"LSTM", 3, 8, convert_recurrent},
-    {"RNN", 3, 6, convert_recurrent},
+    {"GRU", 3, 6, convert_recurrent, "GRU"},
+    {"LSTM", 3, 8, convert_recurrent, "LSTM"},
+    {"RNN", 3, 6, convert_recurrent, "RNN"},
     {0},
 };
 
-const onnx_family rx_onnx_recurrent = {converters};
+static const onnx_converter microsoft_converters[] = {
+    {"DynamicQuantizeLSTM", 12, 12, convert_recurrent, "LSTM"},
+    {0},
+};
+
+const onnx_family rx_onnx_recurrent = {converters, microsoft_converters};

@@ -1,4 +1,6 @@
 /* Reductions, scans, and the operators that sort or search. */
+#include <math.h>
+
 #include "formats/onnx/converters/shared.h"
 
 typedef struct reduction {
@@ -94,6 +96,23 @@ static rx_node *convert_cumulative(rx_builder *b, onnx_call *call) {
     return reverse ? rx_onnx_reverse(b, result, axis) : result;
 }
 
+static rx_node *add_exponential(rx_builder *b, void *x, rx_nodes params) {
+    rx_node *sum =
+        rx_binary(b, "log_add_exp", params.items[1], rx_onnx_take(b, x, params.items[0], 0));
+    return rx_onnx_go_on(b, RX_ARGS(sum, sum));
+}
+
+/* One shift for a whole line would lose the early prefixes, so the terms are added one by one. */
+static rx_node *convert_log_cum_sum_exp(rx_builder *b, onnx_call *call) {
+    rx_node *x = rx_onnx_input(call, 0);
+    int axis = rx_onnx_axis(call, "axis", 0, x->type->rank);
+    rx_node *terms = rx_move_axis(b, rx_onnx_widen(b, x), axis, 0);
+    const rx_type *type = terms->type;
+    rx_node *nothing = rx_full(b, type->dtype, -INFINITY, type->rank - 1, type->shape + 1);
+    rx_nodes sums = rx_onnx_repeat(b, type->shape[0], RX_ARGS(nothing), add_exponential, terms);
+    return rx_cast(b, rx_move_axis(b, sums.items[1], 0, axis), x->type->dtype);
+}
+
 static rx_node *convert_top_k(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_input(call, 0);
     int axis = rx_onnx_axis(call, "axis", -1, x->type->rank);
@@ -133,6 +152,7 @@ static const onnx_converter converters[] = {
     {"ArgMin", 1, 1, convert_arg_reduce, "argmin"},
     {"CumProd", 2, 2, convert_cumulative, "cumprod"},
     {"CumSum", 2, 2, convert_cumulative, "cumsum"},
+    {"LogCumSumExp", 1, 1, convert_log_cum_sum_exp},
     {"NonZero", 1, 1, convert_non_zero},
     {"ReduceL1", 1, 2, convert_reduce_mapped, "abs"},
     {"ReduceL2", 1, 2, convert_reduce_l2},

@@ -64,12 +64,12 @@ static rx_node *source_coordinates(rx_builder *b, const resizing *how, const res
         return rx_map(
             b,
             "where(greater(x2, x3), divide(multiply(x0, subtract(x1, x3)), subtract(x2, x3)), x0)",
-            RX_ARGS(at, from, length, one));
+            RX_ARGS(at, from, to, one));
     case TF_CROP_AND_RESIZE: {
         rx_node *start = rx_cast(b, rx_onnx_select(b, how->roi, 0, a->roi_start), dtype);
         rx_node *end = rx_cast(b, rx_onnx_select(b, how->roi, 0, a->roi_end), dtype);
         rx_node *share = rx_map(b, "where(greater(x1, x2), divide(x0, subtract(x1, x2)), x3)",
-                                RX_ARGS(at, length, one, half));
+                                RX_ARGS(at, to, one, half));
         return rx_map(b, "multiply(add(x1, multiply(x0, subtract(x2, x1))), subtract(x3, x4))",
                       RX_ARGS(share, start, end, from, one));
     }

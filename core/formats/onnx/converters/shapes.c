@@ -227,7 +227,9 @@ static rx_node *convert_space_to_depth(rx_builder *b, onnx_call *call) {
     const rx_dim *height = rx_onnx_divide_evenly(b, x, 2, block);
     const rx_dim *width = rx_onnx_divide_evenly(b, x, 3, block);
     x = rx_onnx_regroup(b, x, 2, 4, 4, ONNX_DIMS(height, block, width, block));
-    return rx_onnx_merge_axes(b, ONNX_PERMUTE(b, x, 0, 3, 5, 1, 2, 4), 1, 4);
+    x = rx_onnx_choice(call, "mode", "DCR|CRD") == 0 ? ONNX_PERMUTE(b, x, 0, 3, 5, 1, 2, 4)
+                                                     : ONNX_PERMUTE(b, x, 0, 1, 3, 5, 2, 4);
+    return rx_onnx_merge_axes(b, x, 1, 4);
 }
 
 static const onnx_converter converters[] = {

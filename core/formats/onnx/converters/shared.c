@@ -124,6 +124,11 @@ rx_node *rx_onnx_pad_axis(rx_builder *b, rx_node *x, int axis, const rx_dim *bef
     return rx_slice(b, padded, axis, rx_dim_sub(head, before), extent, 1);
 }
 
+rx_node *rx_onnx_resize_axis(rx_builder *b, rx_node *x, int axis, const rx_dim *extent) {
+    return rx_onnx_pad_axis(b, x, axis, rx_int(b, 0), rx_dim_sub(extent, x->type->shape[axis]),
+                            rx_scalar(b, x->type->dtype, 0));
+}
+
 const rx_dim *rx_onnx_divide_evenly(rx_builder *b, const rx_node *x, int axis,
                                     const rx_dim *divisor) {
     const rx_dim *extent = x->type->shape[axis];

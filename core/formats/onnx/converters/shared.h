@@ -46,6 +46,8 @@ rx_node *rx_onnx_add_channel_bias(rx_builder *b, rx_node *x, rx_node *bias);
 /* Extends an axis with a scalar `fill`. A negative amount cuts instead. */
 rx_node *rx_onnx_pad_axis(rx_builder *b, rx_node *x, int axis, const rx_dim *before,
                           const rx_dim *after, rx_node *fill);
+/* Cuts the end of an axis, or extends it with zeros. */
+rx_node *rx_onnx_resize_axis(rx_builder *b, rx_node *x, int axis, const rx_dim *extent);
 /* Cuts an axis into pieces of `sizes`, which must add up to it. */
 void rx_onnx_cut(rx_builder *b, rx_node *x, int axis, onnx_dims sizes, rx_node **out_pieces);
 /* Whether the one element of an integer or bool tensor is known before the run. */

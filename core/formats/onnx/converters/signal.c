@@ -4,18 +4,13 @@
 
 #include "formats/onnx/converters/shared.h"
 
-static rx_node *resize_axis(rx_builder *b, rx_node *x, int axis, const rx_dim *extent) {
-    return rx_onnx_pad_axis(b, x, axis, rx_int(b, 0), rx_dim_sub(extent, x->type->shape[axis]),
-                            rx_scalar(b, x->type->dtype, 0));
-}
-
 static rx_node *as_complex(rx_builder *b, rx_node *x) {
     int last = x->type->rank - 1;
     const rx_dim *parts = x->type->shape[last];
     RX_REQUIRE(b, rx_cond_or(rx_cond_eq_int(parts, 1), rx_cond_eq_int(parts, 2)),
                RX_CODE_SHAPE_MISMATCH, "%s must be 1 for a real signal or 2 for a complex one",
                rx_describe_extent(b, x, last));
-    return resize_axis(b, x, last, rx_int(b, 2));
+    return rx_onnx_resize_axis(b, x, last, rx_int(b, 2));
 }
 
 /* Along the axis before the last. */
@@ -30,13 +25,13 @@ static const rx_dim *half_spectrum(const rx_dim *length) {
 /* The real signal of half a spectrum. Each bin that has a mirror image counts twice instead. */
 static rx_node *inverse_of_half(rx_builder *b, rx_node *x, const rx_dim *length) {
     int rank = x->type->rank, axis = rank - 2;
-    x = resize_axis(b, x, axis, half_spectrum(length));
+    x = rx_onnx_resize_axis(b, x, axis, half_spectrum(length));
     rx_node *doubled = rx_binary_scalar(
         b, "multiply", rx_onnx_positions(b, RX_INT64, half_spectrum(length), axis, rank), 2);
     rx_node *mirrored = rx_onnx_binary_dim(b, "mod", doubled, length);
     x = rx_map(b, "where(bool(x1), add(x0, x0), x0)", RX_ARGS(x, mirrored));
-    return rx_onnx_piece(b, transform(b, resize_axis(b, x, axis, length), true), rank - 1, 0,
-                         rx_int(b, 1));
+    return rx_onnx_piece(b, transform(b, rx_onnx_resize_axis(b, x, axis, length), true), rank - 1,
+                         0, rx_int(b, 1));
 }
 
 static const rx_dim *positive_length(rx_builder *b, const rx_dim *length, const char *name) {
@@ -64,8 +59,9 @@ static rx_node *convert_dft(rx_builder *b, onnx_call *call) {
     length =
         positive_length(b, rx_onnx_optional(call, 1) ? rx_onnx_dim(call, 1) : length, "dft_length");
     x = rx_move_axis(b, as_complex(b, x), axis, inner);
-    rx_node *y = inverse && one_sided ? inverse_of_half(b, x, length)
-                                      : transform(b, resize_axis(b, x, inner, length), inverse);
+    rx_node *y = inverse && one_sided
+                     ? inverse_of_half(b, x, length)
+                     : transform(b, rx_onnx_resize_axis(b, x, inner, length), inverse);
     if (one_sided && !inverse)
         y = rx_onnx_piece(b, y, inner, 0, half_spectrum(length));
     return rx_move_axis(b, y, inner, axis);
@@ -115,7 +111,10 @@ static rx_node *convert_hann(rx_builder *b, onnx_call *call) {
 }
 
 static rx_node *convert_hamming(rx_builder *b, onnx_call *call) {
-    return cosine_window(b, call, 25.0 / 46, 21.0 / 46, 0);
+    if (call->opset < 29)
+        return cosine_window(b, call, 25.0 / 46, 21.0 / 46, 0);
+    return cosine_window(b, call, rx_onnx_float(call, "alpha", 0.54),
+                         rx_onnx_float(call, "beta", 0.46), 0);
 }
 
 static rx_node *convert_blackman(rx_builder *b, onnx_call *call) {

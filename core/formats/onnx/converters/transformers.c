@@ -176,10 +176,7 @@ static rx_node *write_cache(rx_builder *b, const onnx_call *call, size_t index, 
     if (!rx_onnx_optional(call, index))
         return fresh;
     rx_node *past = rx_onnx_ranked(call, index, 4, 4);
-    const rx_dim *zero = rx_int(b, 0);
-    rx_node *grown = rx_onnx_pad_axis(b, past, 2, zero,
-                                      rx_dim_max(rx_dim_sub(length, past->type->shape[2]), zero),
-                                      rx_scalar(b, past->type->dtype, 0));
+    rx_node *grown = rx_onnx_resize_axis(b, past, 2, rx_dim_max(length, past->type->shape[2]));
     rx_node *indices = rx_insert_axis(b, rx_insert_axis(b, positions, 1), 3);
     indices = rx_broadcast(b, indices, 4, fresh->type->shape);
     return rx_emit(b, "scatter_elements", RX_ARGS(grown, indices, fresh),
@@ -197,20 +194,12 @@ static rx_node *rotate_at(rx_builder *b, const onnx_call *call, rx_node *x, size
 static void mask_grouped_keys(rx_builder *b, const onnx_call *call, onnx_attention *a,
                               rx_node *positions) {
     rx_node *queries = rx_insert_axis(b, rx_insert_axis(b, positions, 1), 3);
-    rx_node *ages = rx_binary(b, "subtract", queries, rx_iota(b, a->key->type->shape[1]));
     int64_t window = rx_onnx_int(call, "local_window_size", -1);
-    rx_node *visible = rx_binary_scalar(b, "greater_equal", ages, 0);
-    if (window > 0)
-        visible = rx_binary(b, "logical_and", visible,
-                            rx_onnx_binary_dim(b, "less", ages, rx_int(b, window)));
-    rx_onnx_mask_scores(b, a, visible, -INFINITY);
+    rx_onnx_mask_window(b, a, queries, window > 0 ? window - 1 : -1, 0);
     if (!rx_onnx_optional(call, GQA_BIAS))
         return;
     rx_node *bias = rx_onnx_ranked(call, GQA_BIAS, 4, 4);
-    rx_onnx_add_bias(b, a,
-                     rx_onnx_pad_axis(b, bias, 3, rx_int(b, 0),
-                                      rx_dim_sub(a->key->type->shape[1], bias->type->shape[3]),
-                                      rx_scalar(b, bias->type->dtype, 0)));
+    rx_onnx_add_bias(b, a, rx_onnx_resize_axis(b, bias, 3, a->key->type->shape[1]));
 }
 
 /* Each sequence of the batch has its own length, so its new keys go to its own place in the cache.
