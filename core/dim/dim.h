@@ -124,6 +124,7 @@ bool rx_dim_contains(const rx_dim *dim, const rx_dim *part);
 /* The same dimension in another table. */
 const rx_dim *rx_dim_copy_to(rx_dims *table, const rx_dim *dim);
 
+bool rx_dim_is_listed(const rx_dim_list *list, const rx_dim *dim);
 /* Adds to `symbols` those of `dim` that it lacks. */
 void rx_dim_collect_symbols(const rx_dim *dim, rx_arena *arena, rx_dim_list *symbols);
 

@@ -93,13 +93,16 @@ bool rx_dim_contains(const rx_dim *dim, const rx_dim *part) {
     return dim == part;
 }
 
+bool rx_dim_is_listed(const rx_dim_list *list, const rx_dim *dim) {
+    for (size_t i = 0; i < list->count; i++)
+        if (list->items[i] == dim)
+            return true;
+    return false;
+}
+
 void rx_dim_collect_symbols(const rx_dim *dim, rx_arena *arena, rx_dim_list *symbols) {
     for (size_t i = 0; i < dim->count; i++)
         rx_dim_collect_symbols(dim->operands[i], arena, symbols);
-    if (dim->kind != RX_DIM_SYMBOL)
-        return;
-    for (size_t i = 0; i < symbols->count; i++)
-        if (symbols->items[i] == dim)
-            return;
-    RX_PUSH(arena, symbols, dim);
+    if (dim->kind == RX_DIM_SYMBOL && !rx_dim_is_listed(symbols, dim))
+        RX_PUSH(arena, symbols, dim);
 }

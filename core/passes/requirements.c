@@ -5,13 +5,6 @@
 /* Earlier requirements count as facts for later ones, up to this many. */
 #define MOST_REMEMBERED 64
 
-static bool is_listed(const rx_dim_list *list, const rx_dim *dim) {
-    for (size_t i = 0; list && i < list->count; i++)
-        if (list->items[i] == dim)
-            return true;
-    return false;
-}
-
 static void add_fact(rx_judgement *j, const rx_cond *fact) {
     bool uncertain = false;
     fact = rx_restate(j->obligations, fact, &uncertain);
@@ -29,7 +22,7 @@ rx_judgement rx_start_judgement(rx_module *module, const rx_obligations *obligat
     for (size_t i = 0; i < params->count; i++) {
         const rx_node *param = params->items[i];
         for (size_t k = 0; k < param->define_count; k++) {
-            if (is_listed(near_zero, param->defines[k]))
+            if (near_zero && rx_dim_is_listed(near_zero, param->defines[k]))
                 continue;
             const rx_cond *positive = rx_cond_at_least(param->defines[k], 1);
             RX_PUSH(j.arena, &j.assumed, positive);

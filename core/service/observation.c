@@ -168,7 +168,7 @@ static void compare(rx_observation *observation, const char *name, const rx_valu
 
 static void observe(void *argument, const char *name, rx_value *value, int64_t nanos) {
     rx_observation *observation = argument;
-    rx_check_showable(value);
+    rx_check_value_size(value);
     if (has_name(&observation->watch, name))
         watch(observation, name, value);
     if (rx_json_is_true(observation->job->options.trace))

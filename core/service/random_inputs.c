@@ -1,129 +1,85 @@
 /* Made-up inputs. Symbols get the smallest values from 1 up that meet the assumptions and, if they
  * can, what the entry requires. Floats lie in [-1, 1). Integers are 0 or 1, which is valid as a
  * token, an index and a mask alike. */
-#include <stdlib.h>
-#include <string.h>
-
 #include "service/run.h"
-
-#define LARGEST_COUNTED 8192
-/* Values that one search may try: some tenths of a second. */
-#define MOST_TRIALS 2000000
-/* The search recurses over symbols; any further ones stay 1. */
-#define MOST_SEARCHED_SYMBOLS 1024
-
-/* What must hold once a symbol, and those before it, have their values. */
-typedef struct unknown {
-    rx_dim_list conditions;
-    RX_VECTOR(int64_t) landmarks; /* values past the counted ones that a condition mentions */
-} unknown;
-
-typedef struct search {
-    rx_job *job;
-    rx_dim_list symbols;
-    rx_table positions; /* from a symbol's name to its slot in `symbols` */
-    unknown *unknowns;
-    int64_t *values;
-    long trials;
-} search;
+#include "service/verdict.h"
 
 /* ---- Choosing the symbols ---- */
 
-static void add_landmarks(search *work, unknown *last, const rx_dim *dim) {
-    int64_t constant = dim->kind == RX_DIM_SUM && dim->value > INT64_MIN ? llabs(dim->value) : 0;
-    if (constant > LARGEST_COUNTED)
-        RX_PUSH(&work->job->arena, &last->landmarks, constant);
-    for (size_t i = 0; i < dim->count; i++)
-        add_landmarks(work, last, dim->operands[i]);
-}
+/* Each is given up in turn, from the last, where no values meet them all. */
+typedef enum wish { ASSUMED, POSITIVE_UNLESS_NEAR_ZERO, REQUIRED, POSITIVE, WISH_COUNT } wish;
+
+typedef struct sizing {
+    rx_job *job;
+    rx_table open; /* the parameters' symbols that have no value yet, by address */
+    rx_dim_list conditions;
+    size_t ends[WISH_COUNT]; /* of the conditions that each wish, with those before it, gives */
+    rx_budget budget;
+} sizing;
 
 /* One on a symbol that only the run can know is left to the run. */
-static void add_condition(search *work, const rx_cond *condition) {
-    if (condition->kind == RX_COND_AND) {
-        for (size_t i = 0; i < condition->count; i++)
-            add_condition(work, condition->operands[i]);
-        return;
-    }
-    rx_dim_list symbols = {0};
-    rx_dim_collect_symbols(condition, &work->job->arena, &symbols);
-    unknown *last = NULL;
-    for (size_t i = 0; i < symbols.count; i++) {
-        const rx_dim **slot = rx_table_get(&work->positions, symbols.items[i]->name);
-        if (!slot)
-            return;
-        unknown *own = &work->unknowns[slot - work->symbols.items];
-        last = last && last > own ? last : own;
-    }
-    if (last) {
-        RX_PUSH(&work->job->arena, &last->conditions, condition);
-        add_landmarks(work, last, condition);
+static void add_conditions(sizing *work, const rx_dim_list *conditions) {
+    for (size_t i = 0; i < conditions->count; i++) {
+        rx_dim_list symbols = {0};
+        rx_dim_collect_symbols(conditions->items[i], &work->job->arena, &symbols);
+        bool of_params = true;
+        for (size_t k = 0; k < symbols.count; k++)
+            of_params = of_params && rx_table_get_address(&work->open, symbols.items[k]);
+        if (of_params)
+            RX_PUSH(&work->job->arena, &work->conditions, conditions->items[i]);
     }
 }
 
-static bool solve_from(search *work, size_t position);
-
-static bool try_value(search *work, size_t position, int64_t value) {
-    const rx_dim_list *conditions = &work->unknowns[position].conditions;
-    work->values[work->symbols.items[position]->value] = value;
-    work->trials += 1 + (long)conditions->count / 16;
-    int64_t holds;
-    for (size_t i = 0; i < conditions->count; i++)
-        if (!rx_dim_try_evaluate(conditions->items[i], work->values, &holds) || !holds)
-            return false;
-    return solve_from(work, position + 1);
+static void add_wish(sizing *work, wish which) {
+    const rx_model *model = work->job->model;
+    const rx_dim_list *symbols = &work->job->report->symbols,
+                      *near_zero = &model->verdict->near_zero;
+    if (which == ASSUMED || which == REQUIRED)
+        add_conditions(work, which == ASSUMED ? &model->verdict->assumptions : &model->conditions);
+    for (size_t i = 0; which != ASSUMED && which != REQUIRED && i < symbols->count; i++)
+        if (rx_dim_is_listed(near_zero, symbols->items[i]) == (which == POSITIVE))
+            RX_PUSH(&work->job->arena, &work->conditions, rx_cond_at_least(symbols->items[i], 1));
+    work->ends[which] = work->conditions.count;
 }
 
-static bool solve_from(search *work, size_t position) {
-    if (position == work->symbols.count || position == MOST_SEARCHED_SYMBOLS)
-        return true;
-    const unknown *own = &work->unknowns[position];
-    for (int64_t value = 1; value <= LARGEST_COUNTED && work->trials < MOST_TRIALS; value++)
-        if (try_value(work, position, value))
-            return true;
-    for (size_t i = 0; i < own->landmarks.count && work->trials < MOST_TRIALS; i++)
-        if (try_value(work, position, own->landmarks.items[i]))
-            return true;
-    return work->trials < MOST_TRIALS && try_value(work, position, 0);
-}
-
-static const rx_dim *param_symbol(void *argument, const char *name) {
-    search *work = argument;
-    const rx_dim **slot = rx_table_get(&work->positions, name);
-    return slot ? *slot : rx_dim_symbol(&work->job->model->module->dims, name, 0);
-}
-
-static bool solve(search *work, bool with_requirements) {
-    rx_job *job = work->job;
-    rx_model *model = job->model;
-    work->unknowns = RX_NEW_ARRAY(&job->arena, unknown, work->symbols.count);
-    work->trials = 0;
-    const rx_json *assumptions[] = {job->options.assume, model->stored.assume};
-    for (size_t i = 0; i < RX_COUNT_OF(assumptions); i++)
-        RX_EACH_STRING (text, assumptions[i])
-            add_condition(work, rx_cond_parse(&model->module->dims, rx_json_string(text),
-                                              param_symbol, work));
-    for (size_t i = 0; with_requirements && i < model->conditions.count; i++)
-        add_condition(work, model->conditions.items[i]);
-    for (size_t i = 0; i < work->symbols.count; i++)
-        work->values[work->symbols.items[i]->value] = 1;
-    return solve_from(work, 0);
+/* Gives values to `symbol` and to those that conditions link it with. */
+static void choose_group(sizing *work, const rx_dim *symbol) {
+    rx_arena *arena = &work->job->arena;
+    rx_example example = {0};
+    bool found = false;
+    for (int last = WISH_COUNT - 1; !found && last >= 0; last--) {
+        rx_conds group =
+            rx_with_related(arena, symbol, (rx_conds){work->conditions.items, work->ends[last]});
+        found = rx_find_example(arena, (rx_conds){group.items + 1, group.count - 1}, &work->budget,
+                                &example);
+    }
+    if (!found)
+        rx_throw(RX_CODE_MISSING_INPUT, "no sizes for random inputs were found that meet `assume`; "
+                                        "give them in `shapes`, or assume equalities");
+    for (size_t i = 0; i < example.symbols.count; i++) {
+        work->job->report->symbol_values[example.symbols.items[i]->value] = example.values[i];
+        rx_table_set_address(&work->open, arena, example.symbols.items[i], NULL);
+    }
 }
 
 static void choose_symbols(rx_job *job) {
     const rx_node_list *params = &job->model->entry->body.params;
-    search work = {job};
-    for (size_t i = 0; i < params->count; i++)
-        for (size_t j = 0; j < params->items[i]->define_count; j++)
-            RX_PUSH(&job->arena, &work.symbols, params->items[i]->defines[j]);
-    for (size_t i = 0; i < work.symbols.count; i++)
-        rx_table_set(&work.positions, &job->arena, work.symbols.items[i]->name,
-                     &work.symbols.items[i]);
-    work.values = RX_NEW_ARRAY(&job->arena, int64_t, job->model->module->dims.symbol_count);
-    if (!solve(&work, true) && !solve(&work, false))
-        rx_throw(RX_CODE_MISSING_INPUT, "no sizes for random inputs were found that meet `assume`; "
-                                        "give them in `shapes`, or assume equalities");
-    job->report->symbols = work.symbols;
-    job->report->symbol_values = work.values;
+    rx_dim_list *symbols = &job->report->symbols;
+    sizing work = {job, .budget = {RX_MAX_MODULE_PROOF_STEPS}};
+    job->report->symbol_values =
+        RX_NEW_ARRAY(&job->arena, int64_t, job->model->module->dims.symbol_count);
+    for (size_t i = 0; i < params->count; i++) {
+        for (size_t k = 0; k < params->items[i]->define_count; k++) {
+            const rx_dim *symbol = params->items[i]->defines[k];
+            RX_PUSH(&job->arena, symbols, symbol);
+            rx_table_set_address(&work.open, &job->arena, symbol, symbol);
+        }
+    }
+    for (wish which = ASSUMED; which < WISH_COUNT; which++)
+        add_wish(&work, which);
+    for (size_t i = 0; i < symbols->count; i++)
+        if (rx_table_get_address(&work.open, symbols->items[i]))
+            choose_group(&work, symbols->items[i]);
 }
 
 /* ---- Making the values ---- */

@@ -48,19 +48,6 @@ static int64_t deadline_of(const rx_job *job) {
     return millis < INT64_MAX / 2 / NANOS_PER_MILLI ? job->started + millis * NANOS_PER_MILLI : 0;
 }
 
-static void count_fields(const rx_value *value, int depth, size_t *count) {
-    if (depth > RX_MAX_NESTING || ++*count > RX_MAX_NODES)
-        rx_throw(RX_CODE_LIMIT_EXCEEDED,
-                 "a value to be shown has tuples nested more than %d deep, or more than %d fields",
-                 RX_MAX_NESTING, RX_MAX_NODES);
-    for (size_t i = 0; value->kind == RX_VALUE_TUPLE && i < value->field_count; i++)
-        count_fields(value->fields[i], depth + 1, count);
-}
-
-void rx_check_showable(const rx_value *value) {
-    count_fields(value, 0, &(size_t){0});
-}
-
 static void run(rx_job *job) {
     int64_t start = rx_now_nanos();
     prepare_program(job);
@@ -86,7 +73,6 @@ static void run(rx_job *job) {
         result = rx_stopped_value(report->observation);
     if (!result)
         rx_abandon();
-    rx_check_showable(result);
     report->result = result;
     /* The limit is on the run; laying out its result for the reply has its own. */
     job->service->pool.limit = 0;

@@ -12,7 +12,7 @@ typedef struct rx_run_report {
     struct rx_observation *observation; /* NULL unless the request looks inside the run */
     /* The values that random inputs gave the parameters' symbols. */
     rx_dim_list symbols;
-    const int64_t *symbol_values; /* indexed as for rx_dim_evaluate */
+    int64_t *symbol_values; /* indexed as for rx_dim_evaluate */
 } rx_run_report;
 
 /* One value for each parameter of the entry. Reports every fault, and then throws. */
@@ -22,10 +22,6 @@ rx_value **rx_gather_inputs(rx_job *job);
 void rx_blame_inputs(rx_job *job);
 /* Fills `values`, one for each parameter, and the symbols of the job's report. */
 void rx_make_random_inputs(rx_job *job, rx_value **values);
-
-/* Throws for tuples that are nested too deeply, or too many to walk. Types bound both, but a value
- * of the type `object` can grow in a loop. */
-void rx_check_showable(const rx_value *value);
 
 const char *rx_result_name(const rx_job *job);
 /* NULL unless the result is a tuple of named outputs. */
