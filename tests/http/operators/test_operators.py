@@ -90,8 +90,9 @@ def check_symbolic(client, case, want):
     program, inputs = build(case, case.args, symbolic)
     got = run(client, program, inputs)
     check(case, got, want, np.float32)
-    assert_describes(infer(client, program)["return"], got, sizes)
-    legalized = client.post("/v1/legalize", program).ok()["module"]
+    assume = [f"{name} == {size}" for name, size in sizes.items()]
+    assert_describes(infer(client, program, assume=assume)["return"], got, sizes)
+    legalized = client.post("/v1/legalize", {"module": program, "assume": assume}).ok()["module"]
     check(case, run(client, legalized, inputs), want, np.float32)
 
 
