@@ -85,6 +85,7 @@ typedef struct rx_function {
     const rx_origin *origin;
     bool pure;
     rx_block body;
+    const char *gradient;           /* the name of the function that gives its gradients, or NULL */
     const rx_type *declared_result; /* a pattern, or NULL */
     /* What callers see. NULL until the result is declared or inferred. */
     const rx_type *type;

@@ -2,6 +2,15 @@
 
 #include <string.h>
 
+bool rx_op_is_differentiable(const rx_op *op) {
+    bool takes_floats = false;
+    for (const rx_param *param = op->params; param && param->name; param++)
+        takes_floats |=
+            (!param->dtypes || (param->dtypes & RX_FLOATS)) && param->kind != RX_TAKES_SHAPE;
+    return takes_floats && !(op->flags & RX_OP_NO_GRADIENT) &&
+           (op->gradient || (op->legalize && !rx_op_is_primitive(op)));
+}
+
 size_t rx_op_param_count(const rx_op *op) {
     size_t count = 0;
     while (op->params && op->params[count].name)

@@ -62,8 +62,22 @@ typedef enum rx_op_flags {
     /* Needs the values of its arguments, so a call is open whatever its types. Once it has them,
        its infer hook gives `object`, and that closes it. */
     RX_OP_AWAITS_VALUES = 1 << 16,
-    RX_OP_MOVES = 1 << 12, /* only copies or fills, so it costs no arithmetic */
+    RX_OP_MOVES = 1 << 12,       /* only copies or fills, so it costs no arithmetic */
+    RX_OP_NO_GRADIENT = 1 << 20, /* its result does not vary smoothly with any argument */
+    RX_OP_ELEMENTWISE = 1 << 21, /* broadcasts its arguments, and treats every position alike */
 } rx_op_flags;
+
+/* One step of reverse-mode differentiation. */
+typedef struct rx_pullback {
+    rx_node *call;      /* whose types are closed */
+    rx_node *gradient;  /* of its result, and of that type */
+    const bool *wanted; /* for each argument */
+    /* For each argument, the hook leaves NULL for zeros, or sets a gradient that has as many
+     * elements, in any shape and float dtype. */
+    rx_node **out;
+} rx_pullback;
+
+typedef void rx_gradient_hook(rx_builder *b, rx_pullback *back);
 
 typedef struct rx_op {
     const char *name;
@@ -82,6 +96,8 @@ typedef struct rx_op {
 
     /* The arithmetic of a closed call with `results` elements, where it is more than one each. */
     const rx_dim *(*cost)(const rx_dim *results, const rx_node *call);
+    /* Without this, an operator is differentiated by way of its legalization. */
+    rx_gradient_hook *gradient;
 
     /* Only a primitive has these. `prepare` runs once, when the plan is made. It sets bit i of
      * `out_unread` where `run` will not read the data of the constant argument i. */
@@ -95,6 +111,9 @@ typedef struct rx_op {
 static inline bool rx_op_is_primitive(const rx_op *op) {
     return op->run != NULL;
 }
+
+/* Whether the gradient pass takes a gradient through it. */
+bool rx_op_is_differentiable(const rx_op *op);
 
 size_t rx_op_param_count(const rx_op *op);
 size_t rx_op_attr_count(const rx_op *op);

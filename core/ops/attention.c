@@ -191,6 +191,7 @@ const rx_op rx_attention_ops[] = {
      .attrs = attention_attrs,
      .infer = infer_attention,
      .cost = cost_of_attention,
+     .gradient = rx_attention_gradient,
      .run = run_attention},
     {.name = "nn.attention_var_len",
      .doc = "Attention within each of several sequences that lie end to end in a batch of one; the "
@@ -201,6 +202,7 @@ const rx_op rx_attention_ops[] = {
                          {"max_seqlen_k", RX_TAKES_OPERAND, RX_INTEGERS, RX_OPTIONAL}),
      .attrs = attention_attrs,
      .infer = infer_var_len,
+     .gradient = rx_var_len_gradient,
      .run = run_var_len},
     {0},
 };

@@ -129,6 +129,7 @@ const rx_op rx_concat_ops[] = {
      .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(0), .nullable = true}),
      .flags = RX_OP_MOVES,
      .infer = infer_join,
+     .gradient = rx_concat_gradient,
      .run = run_concat},
     {.name = "stack",
      .doc = "Joins tensors of one shape along a new axis.",

@@ -157,6 +157,7 @@ const rx_op rx_conv_ops[] = {
      .legalize = legalize_conv,
      .cost = cost_of_conv,
      .prepare = prepare_conv,
+     .gradient = rx_conv_gradient,
      .run = run_conv},
     CONV("nn.conv1d", 1, "W", "Convolution over one axis."),
     CONV("nn.conv2d", 2, "HW", "Convolution over two axes."),

@@ -99,24 +99,27 @@ static rx_node *legalize_square(rx_builder *b, const rx_node *call) {
     return rx_map(b, "multiply(x0, x0)", operands_of(call));
 }
 
-#define UNARY_WITH(kind, op_name, function, dtypes, sentence)                                      \
+#define UNARY_WITH(kind, op_flags, op_name, function, dtypes, sentence)                            \
     {                                                                                              \
         .name = (op_name), .doc = (sentence),                                                      \
         .params = RX_PARAMS({"x", RX_TAKES_TENSOR, dtypes, RX_SAME_DTYPE}),                        \
-        .variant = RX_SCALAR_##function, .infer = infer_function, .legalize = legalize_##kind      \
+        .flags = RX_OP_ELEMENTWISE | (op_flags), .variant = RX_SCALAR_##function,                  \
+        .infer = infer_function, .legalize = legalize_##kind                                       \
     }
-#define BINARY_WITH(kind, flag, op_name, function, dtypes, sentence)                               \
+#define BINARY_WITH(kind, op_flags, flag, op_name, function, dtypes, sentence)                     \
     {                                                                                              \
         .name = (op_name), .doc = (sentence),                                                      \
         .params = RX_PARAMS({"x1", RX_TAKES_OPERAND, dtypes, flag},                                \
                             {"x2", RX_TAKES_OPERAND, dtypes, flag}),                               \
-        .variant = RX_SCALAR_##function, .infer = infer_function, .legalize = legalize_##kind      \
+        .flags = RX_OP_ELEMENTWISE | (op_flags), .variant = RX_SCALAR_##function,                  \
+        .infer = infer_function, .legalize = legalize_##kind                                       \
     }
-#define UNARY(...) UNARY_WITH(function, __VA_ARGS__)
-#define BINARY(...) BINARY_WITH(function, RX_SAME_DTYPE, __VA_ARGS__)
-#define REAL(...) BINARY_WITH(real, RX_SAME_DTYPE, __VA_ARGS__)
-#define LOGICAL(...) BINARY_WITH(logical, RX_SAME_DTYPE, __VA_ARGS__)
-#define COMPARISON(...) BINARY_WITH(comparison, RX_PEER_DTYPE, __VA_ARGS__)
+#define UNARY(...) UNARY_WITH(function, 0, __VA_ARGS__)
+#define STEPWISE(...) UNARY_WITH(function, RX_OP_NO_GRADIENT, __VA_ARGS__)
+#define BINARY(...) BINARY_WITH(function, 0, RX_SAME_DTYPE, __VA_ARGS__)
+#define REAL(...) BINARY_WITH(real, 0, RX_SAME_DTYPE, __VA_ARGS__)
+#define LOGICAL(...) BINARY_WITH(logical, RX_OP_NO_GRADIENT, RX_SAME_DTYPE, __VA_ARGS__)
+#define COMPARISON(...) BINARY_WITH(comparison, RX_OP_NO_GRADIENT, RX_PEER_DTYPE, __VA_ARGS__)
 
 const rx_op rx_elementwise_ops[] = {
     UNARY("abs", ABS, 0, "The magnitude of each element."),
@@ -127,27 +130,27 @@ const rx_op rx_elementwise_ops[] = {
     UNARY("atan", ATAN, RX_FLOATS, "The inverse tangent of each element."),
     UNARY("atanh", ATANH, RX_FLOATS, "The inverse hyperbolic tangent of each element."),
     UNARY("bitwise_not", BITWISE_NOT, BITS, "The complement of each element."),
-    UNARY("ceil", CEIL, 0, "The ceiling of each element."),
+    STEPWISE("ceil", CEIL, 0, "The ceiling of each element."),
     UNARY("cos", COS, RX_FLOATS, "The cosine of each element."),
     UNARY("cosh", COSH, RX_FLOATS, "The hyperbolic cosine of each element."),
     UNARY("erf", ERF, RX_FLOATS, "The error function of each element."),
     UNARY("exp", EXP, RX_FLOATS, "The exponential of each element."),
-    UNARY("floor", FLOOR, 0, "The floor of each element."),
+    STEPWISE("floor", FLOOR, 0, "The floor of each element."),
     UNARY("log", LOG, RX_FLOATS, "The natural logarithm of each element."),
     UNARY("negative", NEGATIVE, RX_NUMBERS, "The negative of each element."),
     UNARY("rsqrt", RSQRT, RX_FLOATS, "One over the square root of each element."),
     UNARY("sigmoid", SIGMOID, RX_FLOATS, "The logistic function of each element."),
-    UNARY("sign", SIGN, RX_NUMBERS, "The sign (-1, 0 or 1) of each element."),
+    STEPWISE("sign", SIGN, RX_NUMBERS, "The sign (-1, 0 or 1) of each element."),
     UNARY("sin", SIN, RX_FLOATS, "The sine of each element."),
     UNARY("sinh", SINH, RX_FLOATS, "The hyperbolic sine of each element."),
     UNARY("sqrt", SQRT, RX_FLOATS, "The square root of each element."),
     UNARY("tan", TAN, RX_FLOATS, "The tangent of each element."),
     UNARY("tanh", TANH, RX_FLOATS, "The hyperbolic tangent of each element."),
-    UNARY("trunc", TRUNC, 0, "The integer part of each element."),
-    UNARY("round", ROUND, 0, "Rounds each element, halves to the even neighbour."),
-    UNARY("isfinite", ISFINITE, 0, "Whether each element is neither infinite nor NaN."),
-    UNARY("isinf", ISINF, 0, "Whether each element is infinite."),
-    UNARY("isnan", ISNAN, 0, "Whether each element is NaN."),
+    STEPWISE("trunc", TRUNC, 0, "The integer part of each element."),
+    STEPWISE("round", ROUND, 0, "Rounds each element, halves to the even neighbour."),
+    STEPWISE("isfinite", ISFINITE, 0, "Whether each element is neither infinite nor NaN."),
+    STEPWISE("isinf", ISINF, 0, "Whether each element is infinite."),
+    STEPWISE("isnan", ISNAN, 0, "Whether each element is NaN."),
     UNARY("nn.gelu", GELU, RX_FLOATS, "The Gaussian error linear unit."),
     UNARY("nn.gelu_tanh", GELU_TANH, RX_FLOATS,
           "The Gaussian error linear unit, approximated with tanh."),
@@ -156,7 +159,8 @@ const rx_op rx_elementwise_ops[] = {
     BINARY("subtract", SUBTRACT, 0, "The difference."),
     BINARY("multiply", MULTIPLY, 0, "The product."),
     BINARY("divide", DIVIDE, RX_NUMBERS, "The quotient; integers truncate toward zero."),
-    BINARY("floor_divide", FLOOR_DIVIDE, RX_NUMBERS, "The quotient, rounded down."),
+    BINARY_WITH(function, RX_OP_NO_GRADIENT, RX_SAME_DTYPE, "floor_divide", FLOOR_DIVIDE,
+                RX_NUMBERS, "The quotient, rounded down."),
     BINARY("mod", MOD, RX_NUMBERS, "The remainder with the sign of the dividend."),
     BINARY("floor_mod", FLOOR_MOD, RX_NUMBERS, "The remainder with the sign of the divisor."),
     BINARY("power", POWER, RX_NUMBERS, "The first operand to the power of the second."),
@@ -176,13 +180,15 @@ const rx_op rx_elementwise_ops[] = {
     BINARY("left_shift", LEFT_SHIFT, RX_INTEGERS, "Shifts x1 left by x2 bits."),
     BINARY("right_shift", RIGHT_SHIFT, RX_INTEGERS,
            "Shifts x1 right by x2 bits, keeping its sign."),
-    UNARY_WITH(logical, "logical_not", BITWISE_NOT, 0, "Whether each element is zero."),
+    UNARY_WITH(logical, RX_OP_NO_GRADIENT, "logical_not", BITWISE_NOT, 0,
+               "Whether each element is zero."),
     LOGICAL("logical_and", BITWISE_AND, 0, "Whether both operands are not zero."),
     LOGICAL("logical_or", BITWISE_OR, 0, "Whether either operand is not zero."),
     LOGICAL("logical_xor", BITWISE_XOR, 0, "Whether just one operand is not zero."),
     {.name = "square",
      .doc = "The square of each element.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
+     .flags = RX_OP_ELEMENTWISE,
      .infer = rx_infer_like_first,
      .legalize = legalize_square},
     {.name = "where",
@@ -191,18 +197,21 @@ const rx_op rx_elementwise_ops[] = {
                          {"x1", RX_TAKES_TENSOR, 0, RX_SAME_DTYPE},
                          {"x2", RX_TAKES_TENSOR, 0, RX_SAME_DTYPE}),
      .variant = RX_SCALAR_WHERE,
+     .flags = RX_OP_ELEMENTWISE,
      .infer = infer_function,
      .legalize = legalize_function},
     {.name = "astype",
      .doc = "Converts each element; a float saturates as an integer, and NaN gives 0.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"dtype", RX_ATTR_DTYPE, RX_REQUIRED}),
+     .flags = RX_OP_ELEMENTWISE,
      .infer = infer_astype,
      .legalize = legalize_astype},
     {.name = "wrap_param",
      .doc = "Converts a weight to the dtype that it is computed in.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"dtype", RX_ATTR_DTYPE, RX_DTYPE(RX_FLOAT32)}),
+     .flags = RX_OP_ELEMENTWISE,
      .infer = infer_astype,
      .legalize = legalize_astype},
     {0},

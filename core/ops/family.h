@@ -9,6 +9,7 @@
 #include "ops/checks.h"
 #include "ops/compose.h"
 #include "ops/contents.h"
+#include "ops/gradients/gradients.h"
 
 /* Each array ends with an entry whose name is NULL. */
 #define RX_FAMILY(name) extern const rx_op rx_##name##_ops[];

@@ -20,23 +20,40 @@ static double read_decimal(const char **at) {
     return sign * digits / scale;
 }
 
+typedef struct operands {
+    rx_node *nodes[RX_MAX_MAP_INPUTS];
+    size_t count;
+} operands;
+
+static size_t index_among(operands *used, rx_node *node) {
+    for (size_t i = 0; i < used->count; i++)
+        if (used->nodes[i] == node)
+            return i;
+    RX_ASSERT(used->count < RX_MAX_MAP_INPUTS);
+    used->nodes[used->count] = node;
+    return used->count++;
+}
+
 rx_node *rx_formula(rx_builder *b, const char *text, rx_nodes inputs) {
-    rx_node *operands[RX_MAX_MAP_INPUTS];
-    size_t count = inputs.count;
-    RX_ASSERT(count > 0 && count <= RX_MAX_MAP_INPUTS);
-    memcpy((void *)operands, (const void *)inputs.items, count * sizeof(rx_node *));
+    if (strcmp(text, "x0") == 0)
+        return inputs.items[0];
+    operands used = {0};
     rx_text expression = {.arena = b->arena};
     for (const char *at = text; *at;) {
-        bool starts_operand = at > text && (at[-1] == '(' || at[-1] == ' ');
-        if (starts_operand && strchr(DIGITS "-", *at)) {
-            RX_ASSERT(count < RX_MAX_MAP_INPUTS);
-            rx_text_printf(&expression, "x%zu", count);
-            operands[count++] = rx_scalar(b, inputs.items[0]->type->dtype, read_decimal(&at));
-        } else {
+        bool starts_operand = at > text && strchr("(, ", at[-1]);
+        bool is_input = starts_operand && *at == 'x';
+        if (!is_input && !(starts_operand && strchr(DIGITS "-", *at))) {
             rx_text_append(&expression, at++, 1);
+            continue;
         }
+        at += is_input;
+        double number = read_decimal(&at);
+        RX_ASSERT(!is_input || number < (double)inputs.count);
+        rx_node *operand = is_input ? inputs.items[(size_t)number]
+                                    : rx_scalar(b, inputs.items[0]->type->dtype, number);
+        rx_text_printf(&expression, "x%zu", index_among(&used, operand));
     }
-    return rx_map(b, rx_text_string(&expression), (rx_nodes){operands, count});
+    return rx_map(b, rx_text_string(&expression), (rx_nodes){used.nodes, used.count});
 }
 
 rx_node *rx_widen(rx_builder *b, rx_node *x) {

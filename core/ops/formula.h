@@ -4,7 +4,8 @@
 
 #include "ir/builder.h"
 
-/* rx_map, but an operand may be a plain decimal, which takes the dtype of the first input:
+/* rx_map, but an operand may be a plain decimal, which takes the dtype of the first input, and
+ * inputs that the text does not name are left out:
  * rx_formula(b, "multiply(add(x0, x1), -0.5)", RX_ARGS(x, y)) */
 rx_node *rx_formula(rx_builder *b, const char *text, rx_nodes inputs);
 

@@ -23,6 +23,7 @@ const rx_op rx_fourier_ops[] = {
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR, RX_FLOATS}),
      .attrs = RX_ATTRS({"inverse", RX_ATTR_BOOL, RX_FLAG(false)}),
      .infer = infer_fft,
+     .gradient = rx_fourier_gradient,
      .run = run_fft},
     {0},
 };

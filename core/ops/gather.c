@@ -141,6 +141,7 @@ const rx_op rx_gather_ops[] = {
      .flags = RX_OP_UNALIGNED | RX_OP_MOVES,
      .infer = infer_take,
      .legalize = legalize_take,
+     .gradient = rx_take_gradient,
      .run = run_take},
     {.name = "gather_elements",
      .doc = "Picks one element for each index, whose value replaces its coordinate on `axis`.",
@@ -148,6 +149,7 @@ const rx_op rx_gather_ops[] = {
      .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(0)}),
      .flags = RX_OP_UNALIGNED | RX_OP_MOVES,
      .infer = infer_gather_elements,
+     .gradient = rx_gather_elements_gradient,
      .run = run_gather_elements},
     {.name = "gather_nd",
      .doc = "Picks the slices whose coordinates the last axis of the indices holds.",
@@ -155,6 +157,7 @@ const rx_op rx_gather_ops[] = {
      .attrs = RX_ATTRS({"batch_dims", RX_ATTR_INT, RX_INT(0)}),
      .flags = RX_OP_UNALIGNED | RX_OP_MOVES,
      .infer = infer_gather_nd,
+     .gradient = rx_gather_nd_gradient,
      .run = run_gather_nd},
     {0},
 };

@@ -65,7 +65,8 @@ static rx_node *legalize_field(rx_builder *b, const rx_node *call) {
 #define INSPECT(op_name, which, sentence, ...)                                                     \
     {                                                                                              \
         .name = "inspect.tensor_" op_name, .doc = (sentence), .params = RX_PARAMS(__VA_ARGS__),    \
-        .variant = (which), .infer = infer_field, .legalize = legalize_field                       \
+        .flags = RX_OP_NO_GRADIENT, .variant = (which), .infer = infer_field,                      \
+        .legalize = legalize_field                                                                 \
     }
 #define OF_TENSOR(...) INSPECT(__VA_ARGS__, {"tensor", RX_TAKES_TENSOR})
 #define OF_AXIS(...)                                                                               \

@@ -87,7 +87,9 @@ const rx_op rx_map_ops[] = {
      .doc = "Computes a scalar expression, such as `add(x0, exp(x1))`, over broadcast operands.",
      .params = RX_PARAMS({"inputs", RX_TAKES_OPERAND, 0, RX_VARIADIC}),
      .attrs = RX_ATTRS({"expression", RX_ATTR_EXPRESSION, RX_REQUIRED}),
+     .flags = RX_OP_ELEMENTWISE,
      .infer = infer_map,
+     .gradient = rx_map_gradient,
      .run = run_map},
     {0},
 };

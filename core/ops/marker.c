@@ -50,11 +50,12 @@ static rx_node *legalize_null(rx_builder *b, const rx_node *call) {
     return rx_build_null(b);
 }
 
-#define MARKER(op_name, param, kind, sentence)                                                     \
+/* With a gradient hook or RX_OP_NO_GRADIENT, the gradient pass sees a marker before it is gone. */
+#define MARKER(op_name, param, kind, more_flags, gradient_hook, sentence)                          \
     {                                                                                              \
         .name = (op_name), .doc = (sentence), .params = RX_PARAMS({param, kind}),                  \
-        .flags = RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE, .infer = infer_same,                         \
-        .legalize = legalize_same                                                                  \
+        .flags = RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | (more_flags), .infer = infer_same,          \
+        .legalize = legalize_same, .gradient = (gradient_hook)                                     \
     }
 
 const rx_op rx_marker_ops[] = {
@@ -64,6 +65,7 @@ const rx_op rx_marker_ops[] = {
      .attrs = RX_ATTRS({"dst_vdevice", RX_ATTR_STRING, RX_REQUIRED}),
      .flags = RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | RX_OP_NO_FOLD,
      .infer = infer_to_device,
+     .gradient = rx_device_gradient,
      .run = run_to_device},
     {.name = "hint_on_device",
      .doc = "States the device of a tensor, which must not have another.",
@@ -77,14 +79,14 @@ const rx_op rx_marker_ops[] = {
      .doc = "The null value.",
      .infer = infer_null,
      .legalize = legalize_null},
-    MARKER("builtin.stop_lift_params", "x", RX_TAKES_TENSOR,
+    MARKER("builtin.stop_lift_params", "x", RX_TAKES_TENSOR, 0, NULL,
            "Marks a value as no part of the weights' preparation."),
-    MARKER("memory.ensure_zero_offset", "data", RX_TAKES_TENSOR,
+    MARKER("memory.ensure_zero_offset", "data", RX_TAKES_TENSOR, 0, NULL,
            "The same tensor, whose data pointer already includes any offset."),
-    MARKER("grad.no_grad", "input", RX_TAKES_ANY, "Stops the gradient."),
-    MARKER("grad.start_checkpoint", "input", RX_TAKES_ANY,
+    MARKER("grad.no_grad", "input", RX_TAKES_ANY, RX_OP_NO_GRADIENT, NULL, "Stops the gradient."),
+    MARKER("grad.start_checkpoint", "input", RX_TAKES_ANY, 0, rx_identity_gradient,
            "Marks an input of a part that the gradient computes again."),
-    MARKER("grad.end_checkpoint", "input", RX_TAKES_ANY,
+    MARKER("grad.end_checkpoint", "input", RX_TAKES_ANY, 0, rx_identity_gradient,
            "Marks an output of a part that the gradient computes again."),
     {0},
 };

@@ -175,6 +175,7 @@ const rx_op rx_matmul_ops[] = {
      .legalize = legalize_matmul,
      .cost = cost_of_product,
      .prepare = prepare_matmul,
+     .gradient = rx_matmul_gradient,
      .run = run_matmul},
     {.name = "linear",
      .doc = "The data times the transpose of a weight [out, in], plus a bias.",

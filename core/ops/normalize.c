@@ -88,6 +88,7 @@ const rx_op rx_normalize_ops[] = {
      .attrs = RX_ATTRS({"axis_count", RX_ATTR_INT, RX_INT(1)},
                        {"center", RX_ATTR_BOOL, RX_FLAG(true)}, EPSILON),
      .infer = infer_normalize,
+     .gradient = rx_normalize_gradient,
      .run = run_normalize},
     {.name = "nn.layer_norm",
      .doc = "Gives `axes` a mean of 0 and a variance of 1, then applies gamma and beta.",

@@ -73,6 +73,12 @@ static rx_node *legalize_average(rx_builder *b, const rx_node *call) {
                          rx_attr_bool(call, "count_include_pad") ? "average_padded" : "average");
 }
 
+static void pool_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_node *call = back->call;
+    back->out[0] =
+        rx_pool_gradient(b, call, rx_attr_string(call, "mode"), call->args[0], back->gradient);
+}
+
 static void run_pool(rx_launch *launch) {
     const rx_node *call = launch->call;
     rx_tensor form = rx_form_of(launch, call->type);
@@ -126,6 +132,7 @@ const rx_op rx_pool_ops[] = {
      .attrs = RX_ATTRS({"mode", RX_ATTR_STRING, RX_REQUIRED, "max|average|average_padded|argmax"},
                        WINDOW_ATTRS),
      .infer = infer_pool,
+     .gradient = pool_gradient,
      .run = run_pool},
     POOL("nn.max_pool1d", max, 1, "NCW", false, "The maximum of each window over one axis."),
     POOL("nn.max_pool2d", max, 2, "NCHW", false, "The maximum of each window over two axes."),

@@ -85,6 +85,7 @@ const rx_op rx_quantize_ops[] = {
      .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(-1)},
                        {"out_dtype", RX_ATTR_DTYPE, RX_DTYPE(RX_INT8)}),
      .variant = 1,
+     .flags = RX_OP_NO_GRADIENT,
      .infer = infer_quantization,
      .legalize = legalize_quantize},
     {.name = "dequantize",

@@ -121,13 +121,13 @@ static rx_node *legalize_spread(rx_builder *b, const rx_node *call) {
     }
 #define TOTAL(op_name, reduction, sentence)                                                        \
     REDUCTION(op_name, sentence, RX_ATTR_INTS, .variant = (reduction), .infer = infer_reduce,      \
-              .run = run_reduce)
+              .gradient = rx_reduction_gradient, .run = run_reduce)
 #define POSITION(op_name, largest, sentence)                                                       \
     REDUCTION(op_name, sentence, RX_ATTR_INT, .variant = (largest), .infer = infer_arg_reduce,     \
               .legalize = legalize_arg_reduce, .run = run_arg_reduce)
-#define SPREAD(op_name, rooted, sentence)                                                          \
+#define SPREAD(op_name, rooted, hook, sentence)                                                    \
     REDUCTION(op_name, sentence, RX_ATTR_INTS, .variant = (rooted), .infer = infer_spread,         \
-              .legalize = legalize_spread)
+              .legalize = legalize_spread, .gradient = (hook))
 
 const rx_op rx_reduce_ops[] = {
     TOTAL("sum", RX_REDUCE_SUM, "The sum over axes."),
@@ -137,7 +137,7 @@ const rx_op rx_reduce_ops[] = {
     TOTAL("min", RX_REDUCE_MIN, "The least element over axes, or NaN if there is one."),
     POSITION("argmax", 1, "The first position of the largest element, or of a NaN."),
     POSITION("argmin", 0, "The first position of the least element, or of a NaN."),
-    SPREAD("variance", 0, "The biased variance over axes."),
-    SPREAD("std", 1, "The square root of the biased variance over axes."),
+    SPREAD("variance", 0, NULL, "The biased variance over axes."),
+    SPREAD("std", 1, rx_std_gradient, "The square root of the biased variance over axes."),
     {0},
 };

@@ -82,6 +82,20 @@ static void run_regions(rx_launch *launch) {
         rx_kernel_pool_regions(launch->cpu, &how, x, out);
 }
 
+/* Under one guide, each primitive is the transpose of the other. */
+static void regions_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_node *call = back->call;
+    if (back->wanted[ROIS] && !rx_attr_is(call, "mode", "max_pixel")) {
+        rx_complain(b, NULL, RX_CODE_NOT_DIFFERENTIABLE, "has no gradient for its `rois`")->hint =
+            "pass them through grad.no_grad";
+        rx_abandon();
+    }
+    rx_node *guide = call->args[rx_arg(call, GUIDE) ? GUIDE : DATA];
+    back->out[DATA] =
+        rx_emit(b, call->op->infer == infer_spread_regions ? "pool_regions" : "spread_regions",
+                RX_ARGS(back->gradient, call->args[ROIS], guide), rx_attrs_of(b->arena, call));
+}
+
 static const rx_type *infer_roi_pool(rx_builder *b, const rx_node *call) {
     return pooled_type(b, call, rx_attr_string(call, "layout"));
 }
@@ -125,12 +139,14 @@ const rx_op rx_regions_ops[] = {
      .params = RX_PARAMS(OPERANDS("data"), {"guide", RX_TAKES_TENSOR, 0, RX_OPTIONAL}),
      .attrs = primitive_attrs,
      .infer = infer_pool_regions,
+     .gradient = regions_gradient,
      .run = run_regions},
     {.name = "spread_regions",
      .doc = "The transpose of `pool_regions`: adds bins to images with the shape of `guide`.",
      .params = RX_PARAMS(OPERANDS("bins"), {"guide", RX_TAKES_TENSOR}),
      .attrs = primitive_attrs,
      .infer = infer_spread_regions,
+     .gradient = regions_gradient,
      .run = run_regions},
     {.name = "vision.roi_align",
      .doc = "The mean or maximum of bilinear samples in each bin of each region (image, left, top, "

@@ -38,7 +38,8 @@ static void run_scan(rx_launch *launch) {
         .name = (op_name), .doc = (sentence), .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),      \
         .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_NONE}, {"dtype", RX_ATTR_DTYPE, RX_NONE},       \
                           {"exclusive", RX_ATTR_BOOL, RX_FLAG(false), .nullable = true}),          \
-        .variant = (multiplies), .infer = infer_scan, .legalize = legalize_scan, .run = run_scan   \
+        .variant = (multiplies), .infer = infer_scan, .legalize = legalize_scan,                   \
+        .gradient = rx_scan_gradient, .run = run_scan                                              \
     }
 
 const rx_op rx_scan_ops[] = {

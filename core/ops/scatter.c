@@ -277,6 +277,7 @@ const rx_op rx_scatter_ops[] = {
      .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(0)},
                        {"reduction", RX_ATTR_STRING, RX_STRING("update"), REDUCTIONS}),
      .infer = infer_scatter_elements,
+     .gradient = rx_scatter_gradient,
      .run = run_scatter_elements},
     {.name = "scatter_nd",
      .doc =

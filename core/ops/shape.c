@@ -91,7 +91,7 @@ const rx_op rx_shape_ops[] = {
     {.name = "size",
      .doc = "The number of elements of a tensor, as a scalar int64.",
      .params = RX_PARAMS({"expr", RX_TAKES_TENSOR}),
-     .flags = RX_OP_RUNS_OPEN | RX_OP_MOVES,
+     .flags = RX_OP_NO_GRADIENT | RX_OP_RUNS_OPEN | RX_OP_MOVES,
      .infer = infer_size,
      .legalize = legalize_size},
     {.name = "shape_to_tensor",
@@ -109,6 +109,7 @@ const rx_op rx_shape_ops[] = {
      .doc = "The one element of a tensor, as a prim.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .infer = infer_item,
+     .gradient = rx_identity_gradient,
      .run = run_item},
     {0},
 };

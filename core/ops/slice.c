@@ -270,6 +270,7 @@ const rx_op rx_slice_ops[] = {
      .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(0)}),
      .flags = RX_OP_VIEW | RX_OP_UNALIGNED,
      .infer = infer_slice,
+     .gradient = rx_slice_gradient,
      .run = run_slice},
     {.name = "strided_slice",
      .doc = "Slices the given axes as Python does.",

@@ -18,7 +18,7 @@ static void run_softmax(rx_launch *launch) {
         .name = (op_name), .doc = (sentence),                                                      \
         .params = RX_PARAMS({"data", RX_TAKES_TENSOR, RX_FLOATS}),                                 \
         .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(-1)}), .variant = (kind),                   \
-        .infer = infer_softmax, .run = run_softmax                                                 \
+        .infer = infer_softmax, .gradient = rx_softmax_gradient, .run = run_softmax                \
     }
 
 const rx_op rx_softmax_ops[] = {

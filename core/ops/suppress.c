@@ -50,6 +50,13 @@ static void run_suppress(rx_launch *launch) {
     rx_kernel_suppress(launch->cpu, &how, boxes, scores, rx_output(launch));
 }
 
+static void suppress_gradient(rx_builder *b, rx_pullback *back) {
+    if (rx_attr_float(back->call, "sigma") > 0)
+        rx_fail(b, NULL, RX_CODE_NOT_DIFFERENTIABLE, "soft suppression has no gradient");
+    rx_node *kept = rx_binary_scalar(b, "greater", back->call, -INFINITY);
+    back->out[SCORES] = rx_formula(b, "where(x1, x0, 0)", RX_ARGS(back->gradient, kept));
+}
+
 /* ---- Moving the chosen to the front ---- */
 
 static rx_node *largest_first(rx_builder *b, rx_node *keys) {
@@ -286,6 +293,7 @@ const rx_op rx_suppress_ops[] = {
      .params = RX_PARAMS(SCORED_BOXES("limit"), {"ids", RX_TAKES_TENSOR, 0, RX_OPTIONAL}),
      .attrs = RX_ATTRS({"sigma", RX_ATTR_FLOAT, RX_FLOAT(0)}),
      .infer = infer_suppress,
+     .gradient = suppress_gradient,
      .run = run_suppress},
     {.name = "vision.get_valid_counts",
      .doc = "Counts the rows with a score above the threshold and an id of at least 0, and moves "

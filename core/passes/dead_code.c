@@ -5,10 +5,7 @@ static void look_through(void *argument, rx_node *node) {
     (void)argument;
     for (size_t i = 0; i < node->arg_count; i++)
         node->args[i] = rx_resolve(node->args[i]);
-    if (node->kind == RX_NODE_GET && node->args[0]->kind == RX_NODE_TUPLE) {
-        node->kind = RX_NODE_ALIAS;
-        node->args[0] = node->args[0]->args[node->index];
-    }
+    rx_look_through_field(node);
     if (node->kind != RX_NODE_ALIAS)
         return;
     node->original = node->args[0];
@@ -45,6 +42,11 @@ static void remove_dead_code(rx_module *module, bool keep_named) {
     bool *used = RX_NEW_ARRAY(module->arena, bool, module->node_count);
     for (size_t i = 0; i < module->functions.count; i++)
         sweep(&module->functions.items[i]->body, used, keep_named);
+}
+
+void rx_remove_dead_code_in(rx_module *module, rx_function *function) {
+    rx_walk_block(&function->body, look_through, NULL);
+    sweep(&function->body, RX_NEW_ARRAY(module->arena, bool, module->node_count), false);
 }
 
 void rx_remove_dead_code(rx_module *module) {

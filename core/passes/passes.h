@@ -8,6 +8,8 @@
 /* Rewrites calls until only primitives remain, or for `rounds` rounds if that is above 0. A call
  * whose ranks or dtypes are unknown stays as it is; a run legalizes it once they are known. */
 void rx_legalize(rx_module *module, rx_diagnostics *diagnostics, int rounds);
+/* Legalizes only the calls that depend on nothing but constants, so that they can be folded. */
+void rx_legalize_constant_calls(rx_module *module, rx_diagnostics *diagnostics);
 /* Warns of each call that is not of a primitive. */
 void rx_report_unlegalized(const rx_module *module, rx_diagnostics *diagnostics);
 
@@ -22,6 +24,13 @@ void rx_recognize_patterns(rx_module *module, rx_diagnostics *diagnostics);
 /* Moves bias, residual and activation into matrix products and convolutions. The calls that it
  * makes are internal, so the module can afterwards only be run. */
 void rx_fuse_epilogues(rx_module *module, rx_diagnostics *diagnostics);
+
+/* Whether a value of this type holds floats. */
+bool rx_has_gradient(const rx_type *type);
+/* Adds NAME_adjoint, which returns the scalar that `function` does and its gradients for `wrt`:
+ * parameters, or constants of its outermost block. */
+void rx_add_adjoint(rx_module *module, const rx_function *function, rx_nodes wrt,
+                    rx_diagnostics *diagnostics);
 
 /* Makes a run show the bindings for which `wanted` is true to its observer. Run it before any other
  * pass. The names that it is asked about and shows are `function.binding` outside `entry`. */

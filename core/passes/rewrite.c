@@ -36,14 +36,49 @@ static void rewrite_nodes(rewriter *r, rx_block *block) {
     }
 }
 
+rx_builder rx_rewrite_function(rx_module *module, rx_function *function,
+                               rx_diagnostics *diagnostics, rx_rewrite_node *visit,
+                               void *argument) {
+    rewriter r = {rx_builder_for(module, function, diagnostics), visit, argument};
+    r.b.lowering = true;
+    rewrite_nodes(&r, &function->body);
+    return r.b;
+}
+
 void rx_rewrite_module(rx_module *module, rx_diagnostics *diagnostics, rx_rewrite_node *visit,
                        void *argument) {
-    for (size_t i = 0; i < module->functions.count; i++) {
-        rx_function *function = module->functions.items[i];
-        rewriter r = {rx_builder_for(module, function, diagnostics), visit, argument};
-        r.b.lowering = true;
-        rewrite_nodes(&r, &function->body);
-    }
+    for (size_t i = 0; i < module->functions.count; i++)
+        rx_rewrite_function(module, module->functions.items[i], diagnostics, visit, argument);
+}
+
+static void leave_alone(rx_builder *b, void *argument, rx_node *node) {
+    (void)b;
+    (void)argument;
+    (void)node;
+}
+
+rx_builder rx_builder_after(rx_module *module, rx_function *function, rx_diagnostics *diagnostics) {
+    return rx_rewrite_function(module, function, diagnostics, leave_alone, NULL);
+}
+
+void rx_look_through_field(rx_node *node) {
+    const rx_node *tuple = node->kind == RX_NODE_GET ? rx_resolve(node->args[0]) : NULL;
+    if (!tuple || tuple->kind != RX_NODE_TUPLE)
+        return;
+    node->kind = RX_NODE_ALIAS;
+    node->args[0] = node->original = rx_resolve(tuple->args[node->index]);
+}
+
+rx_node *rx_clone_node(rx_builder *b, const rx_node *node, const rx_type *type, rx_nodes args) {
+    rx_node *clone = rx_start_node(b, node->kind, args), fresh = *clone;
+    *clone = *node;
+    clone->id = fresh.id;
+    clone->args = fresh.args;
+    clone->name = NULL;
+    clone->type = type;
+    if (node->kind == RX_NODE_ALIAS)
+        clone->original = rx_resolve(args.items[0]);
+    return rx_append(b, clone);
 }
 
 void rx_replace_node(rx_builder *b, rx_node *node, rx_node *replacement) {

@@ -9,11 +9,29 @@ typedef void rx_rewrite_node(rx_builder *b, void *argument, rx_node *node);
 /* A visit that fails is reported at its node, and the pass gives up. */
 void rx_rewrite_module(rx_module *module, rx_diagnostics *diagnostics, rx_rewrite_node *visit,
                        void *argument);
+/* The same for one function. Returns a builder at its end. */
+rx_builder rx_rewrite_function(rx_module *module, rx_function *function,
+                               rx_diagnostics *diagnostics, rx_rewrite_node *visit, void *argument);
+/* A builder for a pass, after the nodes that a function has. */
+rx_builder rx_builder_after(rx_module *module, rx_function *function, rx_diagnostics *diagnostics);
+
+/* Makes a field of a tuple that is spelt out an alias of that field. Leaves any other node alone.
+ */
+void rx_look_through_field(rx_node *node);
+/* Appends a nameless node like `node`, which has no blocks and defines no symbols. */
+rx_node *rx_clone_node(rx_builder *b, const rx_node *node, const rx_type *type, rx_nodes args);
+
+/* Legalizes the calls of one function for which `wanted` is true, and what they become likewise. */
+typedef bool rx_wants_call(void *argument, const rx_node *call);
+void rx_legalize_function(rx_module *module, rx_function *function, rx_diagnostics *diagnostics,
+                          rx_wants_call *wanted, void *argument);
 
 /* Makes `node` another name for `replacement`. It keeps its own type, and the symbols that it
  * defines, so the nodes after it see no change. */
 void rx_replace_node(rx_builder *b, rx_node *node, rx_node *replacement);
 
+/* rx_remove_dead_code for one function. */
+void rx_remove_dead_code_in(rx_module *module, rx_function *function);
 /* rx_remove_dead_code, but whatever has a name stays. */
 void rx_remove_unnamed_dead_code(rx_module *module);
 

@@ -68,7 +68,7 @@ static void put_op(rx_text *out, const rx_op *op) {
     rx_json_bool_member(out, "sinfo_args", (op->flags & RX_OP_TAKES_SINFO) != 0);
     rx_json_bool_member(out, "pure", !(op->flags & RX_OP_IMPURE));
     rx_json_bool_member(out, "primitive", rx_op_is_primitive(op));
-    rx_json_bool_member(out, "differentiable", false);
+    rx_json_bool_member(out, "differentiable", rx_op_is_differentiable(op));
     rx_json_close(out, '}');
 }
 

@@ -66,7 +66,7 @@ typedef struct rx_service_action {
 } rx_service_action;
 
 extern const rx_service_action rx_infer_action, rx_legalize_action, rx_run_action, rx_ops_action,
-    rx_upload_action, rx_describe_action;
+    rx_transform_action, rx_passes_action, rx_upload_action, rx_describe_action;
 
 static inline bool rx_job_is_sound(const rx_job *job) {
     return rx_diagnostics_status(&job->diagnostics) == RX_OK;

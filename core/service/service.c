@@ -6,8 +6,8 @@
 #include "service/job.h"
 
 static const rx_service_action *const actions[] = {
-    &rx_infer_action, &rx_legalize_action, &rx_run_action,
-    &rx_ops_action,   &rx_upload_action,   &rx_describe_action,
+    &rx_infer_action, &rx_transform_action, &rx_passes_action, &rx_legalize_action,
+    &rx_run_action,   &rx_ops_action,       &rx_upload_action, &rx_describe_action,
 };
 
 struct rx_reply {

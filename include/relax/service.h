@@ -51,8 +51,8 @@ typedef void rx_timeout_listener(void *user, int64_t timeout_ms);
 RX_API void rx_service_on_timeout_option(rx_service *service, rx_timeout_listener *listener,
                                          void *user);
 
-/* `action` is "infer", "legalize", "transform", "run" or "ops", as in the routes of those names;
- * "upload", which checks a model and saves it in the store; or "describe", which gives the
+/* `action` is "infer", "legalize", "transform", "run", "ops" or "passes", as in the routes of those
+ * names; "upload", which checks a model and saves it in the store; or "describe", which gives the
  * signature of the stored model that the option "model" names. `body` is borrowed until the
  * request is freed. Returns NULL when out of memory. */
 RX_API rx_request *rx_request_new(const char *action, rx_bytes body);

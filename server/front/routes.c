@@ -32,6 +32,7 @@ const route routes[] = {
     {"POST", "/v1/legalize", PERMISSION_READ, "legalize", LANE_CHECK},
     {"POST", "/v1/transform", PERMISSION_READ, "transform", LANE_CHECK},
     {"GET", "/v1/ops", PERMISSION_READ, "ops", LANE_CHECK},
+    {"GET", "/v1/passes", PERMISSION_READ, "passes", LANE_CHECK},
     {"GET", "/v1/models", PERMISSION_READ, "list", LANE_CHECK},
     {"POST", "/v1/models", PERMISSION_WRITE, "upload", LANE_RUN},
     {"GET", "/v1/models/{model}", PERMISSION_READ, "describe", LANE_CHECK},

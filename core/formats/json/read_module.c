@@ -170,10 +170,26 @@ static void check_function_keys(const rx_json_reader *form, const rx_json *json)
         rx_abandon();
     }
     rx_json_expect_object(
-        form, json, RX_KEYS("params", "body", "return", "return_struct_info", "pure", "outputs"),
+        form, json,
+        RX_KEYS("params", "body", "return", "return_struct_info", "pure", "outputs", "gradient"),
         "a function");
     if (pure)
         rx_json_expect_bool(form, pure);
+}
+
+/* The gradient pass checks the signature, at each call that it goes back through. */
+static void read_gradient_name(rx_function_reader *reader, const rx_json *name) {
+    const rx_json_reader *form = &reader->types.json;
+    const char *wanted = rx_json_expect_string(form, name);
+    const function_entry *entry = rx_table_get(&reader->module->entries, wanted);
+    if (entry) {
+        reader->b.function->gradient = entry->function->name;
+        return;
+    }
+    rx_diagnostic *error =
+        rx_json_complain(form, name, RX_CODE_UNKNOWN_FUNCTION,
+                         "the module has no function `%s` to give the gradient", wanted);
+    rx_hint_nearest_key(form->diagnostics, error, wanted, &reader->module->entries);
 }
 
 static void read_function(void *argument) {
@@ -191,6 +207,8 @@ static void read_function(void *argument) {
         .depth = &module->depth};
     reader.b.origin = entry->function->origin;
     check_function_keys(&reader.types.json, entry->json);
+    if (rx_json_given(entry->json, "gradient"))
+        read_gradient_name(&reader, rx_json_get(entry->json, "gradient"));
     bool is_entry = options->entry && strcmp(options->entry, entry->function->name) == 0;
     read_signature(&reader, entry, is_entry);
 

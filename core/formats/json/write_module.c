@@ -299,6 +299,8 @@ static void put_function(module_writer *writer, const rx_function *function) {
     }
     if (!function->pure)
         rx_json_bool_member(out, "pure", false);
+    if (function->gradient)
+        rx_json_string_member(out, "gradient", function->gradient);
     if (function->output_count) {
         rx_json_key(out, "outputs");
         rx_json_put_strings(out, function->output_names, function->output_count);

@@ -346,6 +346,8 @@ static void translate_function(rx_translator *t) {
     translate_member(t, "params", translate_params);
     if (rx_accept(t, "->"))
         translate_member(t, "return_struct_info", rx_translate_type);
+    if (rx_accept_word(t, "gradient"))
+        translate_member(t, "gradient", rx_translate_name);
     if (rx_accept_word(t, "outputs"))
         translate_member(t, "outputs", rx_translate_data);
     translate_block(t);

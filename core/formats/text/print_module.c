@@ -248,6 +248,10 @@ static void print_function(printer *p, const rx_json *function) {
         rx_text_add(out, " -> ");
         rx_print_struct_info(out, rx_json_get(function, "return_struct_info"));
     }
+    if (rx_json_get(function, "gradient")) {
+        rx_text_add(out, " gradient ");
+        rx_print_name(out, rx_json_string(rx_json_get(function, "gradient")));
+    }
     if (rx_json_get(function, "outputs")) {
         rx_text_add(out, " outputs ");
         rx_print_json(out, rx_json_get(function, "outputs"));

@@ -1,0 +1,209 @@
+/* The passes that a request can name, and the actions that apply and list them. */
+#include <string.h>
+
+#include "formats/json/writer.h"
+#include "passes/passes.h"
+#include "service/inspect.h"
+
+typedef struct pass_option {
+    const char *name, *doc;
+} pass_option;
+
+typedef struct pass {
+    const char *name, *doc;
+    /* `request` is the pass's item of `passes`; its keys have been checked. */
+    void (*apply)(rx_job *job, const rx_json_reader *reader, const rx_json *request);
+    pass_option options[4]; /* ends with a NULL name */
+} pass;
+
+/* ---- gradient ---- */
+
+static const rx_function *chosen_function(rx_job *job, const rx_json_reader *reader,
+                                          const rx_json *name) {
+    if (!name) {
+        rx_require_entry(job);
+        return job->model->entry;
+    }
+    const rx_module *module = job->model->module;
+    const char *wanted = rx_json_expect_string(reader, name);
+    const rx_function *function = rx_find_function(module, wanted);
+    if (function && function->body.result)
+        return function;
+    rx_diagnostic *error = rx_json_complain(reader, name, RX_CODE_UNKNOWN_FUNCTION,
+                                            "the module has no function `%s` of operators", wanted);
+    rx_hint_nearest_key(reader->diagnostics, error, wanted, &module->functions_by_name);
+    rx_abandon();
+}
+
+/* The parameters and the named constants. */
+static rx_table variables_of(rx_arena *arena, const rx_function *function) {
+    rx_table variables = {0};
+    const rx_block *body = &function->body;
+    for (size_t i = 0; i < body->params.count; i++)
+        rx_table_set(&variables, arena, body->params.items[i]->name, body->params.items[i]);
+    for (size_t i = 0; i < body->nodes.count; i++)
+        if (body->nodes.items[i]->name && body->nodes.items[i]->kind == RX_NODE_CONST)
+            rx_table_set(&variables, arena, body->nodes.items[i]->name, body->nodes.items[i]);
+    return variables;
+}
+
+static rx_node_list named_variables(const rx_json_reader *reader, const rx_function *function,
+                                    const rx_json *names) {
+    rx_table variables = variables_of(reader->arena, function);
+    rx_node_list found = {0};
+    if (names->kind != RX_JSON_STRING)
+        rx_json_expect(reader, names, RX_JSON_ARRAY);
+    RX_EACH_STRING (item, names) {
+        const char *name = rx_json_expect_string(reader, item);
+        rx_node *node = rx_table_get(&variables, name);
+        if (!node) {
+            rx_diagnostic *error =
+                rx_json_complain(reader, item, RX_CODE_UNKNOWN_VARIABLE,
+                                 "`%s` has no parameter or constant `%s`", function->name, name);
+            rx_hint_nearest_key(reader->diagnostics, error, name, &variables);
+        } else if (!rx_has_gradient(node->type)) {
+            rx_json_complain(reader, item, RX_CODE_NOT_DIFFERENTIABLE,
+                             "`%s` is %s, and only floats have gradients", name,
+                             rx_type_string(reader->arena, node->type));
+        }
+        RX_PUSH(reader->arena, &found, node);
+    }
+    return found;
+}
+
+static void apply_gradient(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
+    const rx_function *function = chosen_function(job, reader, rx_json_given(request, "function"));
+    const rx_json *names = rx_json_given(request, "wrt");
+    const rx_node_list *params = &function->body.params;
+    rx_node_list wrt = names ? named_variables(reader, function, names) : (rx_node_list){0};
+    for (size_t i = 0; !names && i < params->count; i++)
+        if (rx_has_gradient(params->items[i]->type))
+            RX_PUSH(reader->arena, &wrt, params->items[i]);
+    rx_stop_on_error(job);
+    rx_add_adjoint(job->model->module, function, (rx_nodes){wrt.items, wrt.count},
+                   &job->diagnostics);
+}
+
+/* ---- The others ---- */
+
+static void apply_fold(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
+    (void)reader;
+    (void)request;
+    rx_legalize_constant_calls(job->model->module, &job->diagnostics);
+    rx_fold_constants(job->model->module, &job->diagnostics, &job->cpu);
+    rx_remove_dead_code(job->model->module);
+}
+
+static void apply_fuse(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
+    (void)reader;
+    (void)request;
+    rx_legalize(job->model->module, &job->diagnostics, 0);
+    rx_fuse_maps(job->model->module, &job->diagnostics);
+}
+
+static void apply_dead_code(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
+    (void)reader;
+    (void)request;
+    rx_remove_dead_code(job->model->module);
+}
+
+static const pass passes[] = {
+    {"gradient",
+     "Adds NAME_adjoint, which returns (value, (gradients...)), for a function that returns a "
+     "scalar.",
+     apply_gradient,
+     {{"function", "The function; by default, that of the request."},
+      {"wrt", "Names of parameters or constants; by default, every float parameter."}}},
+    {"fold", "Replaces calls on constants by their results.", apply_fold},
+    {"fuse", "Legalizes, and merges elementwise maps.", apply_fuse},
+    {"remove_dead_code", "Removes the bindings that are unused and have no effect.",
+     apply_dead_code},
+};
+
+/* ---- transform ---- */
+
+/* An item of `passes` is a name, or an object with a name and options. */
+static const pass *read_pass(const rx_json_reader *reader, const rx_json *request) {
+    const rx_json *name = request;
+    if (request->kind != RX_JSON_STRING)
+        name = rx_json_require(reader, rx_json_expect(reader, request, RX_JSON_OBJECT), "name",
+                               "a pass");
+    rx_suggestion nearest = {.wanted = rx_json_expect_string(reader, name)};
+    for (const pass *p = passes; p < passes + RX_COUNT_OF(passes); p++) {
+        rx_suggest(&nearest, p->name);
+        if (strcmp(p->name, nearest.wanted) != 0)
+            continue;
+        const char *keys[1 + RX_COUNT_OF(p->options)] = {"name"};
+        for (size_t i = 0; p->options[i].name; i++)
+            keys[1 + i] = p->options[i].name;
+        if (name != request)
+            rx_json_expect_object(reader, request, keys,
+                                  rx_format(reader->arena, "the pass `%s`", p->name));
+        return p;
+    }
+    rx_diagnostic *error =
+        rx_json_complain(reader, name, reader->code, "there is no pass `%s`", nearest.wanted);
+    if (!rx_hint_nearest(reader->diagnostics, error, &nearest))
+        error->hint = "GET /v1/passes lists them";
+    rx_abandon();
+}
+
+static void transform(rx_job *job) {
+    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
+    const rx_json *requests = job->options.passes;
+    if (!requests)
+        rx_throw(RX_CODE_INVALID_REQUEST, "the request has no `passes`; GET /v1/passes lists them");
+    if (requests->kind != RX_JSON_STRING)
+        rx_json_expect(&reader, requests, RX_JSON_ARRAY);
+    RX_EACH_STRING (request, requests)
+        read_pass(&reader, request);
+    rx_infer_action.perform(job);
+    RX_EACH_STRING (request, requests) {
+        rx_stop_on_error(job);
+        read_pass(&reader, request)->apply(job, &reader, request);
+        rx_verify(job->model->module);
+    }
+}
+
+const rx_service_action rx_transform_action = {"transform", transform, rx_put_module,
+                                               rx_put_program, rx_put_graph};
+
+/* ---- passes ---- */
+
+static void check_no_module(rx_job *job) {
+    if (job->bundle.format != RX_NO_MODULE || job->options.model)
+        rx_throw(RX_CODE_INVALID_REQUEST, "the list of passes takes no module");
+}
+
+static void open_described(rx_text *out, const char *name, const char *doc) {
+    rx_json_open(out, '{');
+    rx_json_string_member(out, "name", name);
+    rx_json_string_member(out, "doc", doc);
+}
+
+static void put_passes(rx_job *job, rx_text *out) {
+    if (!rx_job_is_sound(job))
+        return;
+    rx_json_open_member(out, "passes", '[');
+    for (const pass *p = passes; p < passes + RX_COUNT_OF(passes); p++) {
+        open_described(out, p->name, p->doc);
+        rx_json_open_member(out, "options", '[');
+        for (const pass_option *option = p->options; option->name; option++) {
+            open_described(out, option->name, option->doc);
+            rx_json_close(out, '}');
+        }
+        rx_json_close(out, ']');
+        rx_json_close(out, '}');
+    }
+    rx_json_close(out, ']');
+}
+
+static void print_passes(rx_job *job, rx_text *out) {
+    for (const pass *p = passes; rx_job_is_sound(job) && p < passes + RX_COUNT_OF(passes); p++) {
+        rx_text_printf(out, "%s\n    %s\n", p->name, p->doc);
+        for (const pass_option *option = p->options; option->name; option++)
+            rx_text_printf(out, "    %s: %s\n", option->name, option->doc);
+    }
+}
+
+const rx_service_action rx_passes_action = {"passes", check_no_module, put_passes, print_passes};
