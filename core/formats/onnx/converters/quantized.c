@@ -68,7 +68,7 @@ static double decode_small_float(const small_float *format, int bits) {
 }
 
 rx_node *rx_onnx_widen_constant(rx_builder *b, rx_node *x) {
-    if (!x || rx_dtype_executes(x->type->dtype) || rx_resolve(x)->kind != RX_NODE_CONST)
+    if (rx_dtype_executes(x->type->dtype) || rx_resolve(x)->kind != RX_NODE_CONST)
         return x;
     rx_tensor bytes = *rx_resolve(x)->tensor;
     bytes.dtype = bytes.dtype == RX_INT4 ? RX_INT8 : RX_UINT8;
@@ -91,8 +91,8 @@ rx_node *rx_onnx_widen_constant(rx_builder *b, rx_node *x) {
 /* A scale or a zero point: one for all, one for each index of `axis`, or one for each block. */
 static rx_node *spread(rx_builder *b, const onnx_call *call, size_t index) {
     rx_node *x = rx_onnx_input(call, 0),
-            *operand = rx_onnx_widen_constant(b, rx_onnx_optional(call, index));
-    if (!operand || operand->type->rank == 0)
+            *operand = rx_onnx_widen_constant(b, rx_onnx_input(call, index));
+    if (operand->type->rank == 0)
         return operand;
     if (rx_static_count(operand->type) == 1)
         return rx_reshape(b, operand, 0, NULL);
@@ -114,7 +114,7 @@ static onnx_quantized spread_operands(rx_builder *b, const onnx_call *call) {
     onnx_quantized x = rx_onnx_quantized_input(call, 0);
     x.data = rx_onnx_widen_constant(b, x.data);
     x.scale = spread(b, call, 1);
-    x.zero = spread(b, call, 2);
+    x.zero = x.zero ? spread(b, call, 2) : NULL;
     return x;
 }
 

@@ -33,6 +33,7 @@ typedef struct taps {
 
 static taps axis_taps(rx_builder *b, const sampler *how, rx_node *coordinates,
                       const rx_dim *extent) {
+    RX_ASSERT(coordinates != NULL);
     rx_node *positions, *weights;
     if (how->border != ZEROS && how->interpolation != ONNX_CUBIC)
         coordinates = bring_inside(b, how, coordinates, extent);
@@ -80,7 +81,7 @@ static rx_node *sample(rx_builder *b, const sampler *how, rx_node *x, rx_node *c
 }
 
 static rx_node *convert_grid_sample(rx_builder *b, onnx_call *call) {
-    rx_node *x = rx_onnx_ranked(call, 0, 3, RX_MAX_RANK), *coordinates[RX_MAX_RANK];
+    rx_node *x = rx_onnx_ranked(call, 0, 3, RX_MAX_RANK), *coordinates[RX_MAX_RANK] = {0};
     int rank = x->type->rank, spatial = rank - 2;
     rx_node *grid = rx_onnx_ranked(call, 1, rank, rank);
     rx_same_extent(b, x, 0, grid, 0);
@@ -131,7 +132,7 @@ static rx_node *convert_affine_grid(rx_builder *b, onnx_call *call) {
 /* Samples the moved taps into columns, as [batch, channels * taps, positions]. */
 static rx_node *deformed_columns(rx_builder *b, const onnx_call *call, const onnx_window *window,
                                  const rx_dim *const *counts) {
-    rx_node *x = rx_onnx_widen(b, rx_onnx_input(call, 0)), *coordinates[RX_MAX_RANK];
+    rx_node *x = rx_onnx_widen(b, rx_onnx_input(call, 0)), *coordinates[RX_MAX_RANK] = {0};
     const rx_dim *groups = rx_int(b, rx_onnx_positive(call, "offset_group", 1));
     const rx_dim *images = rx_dim_mul(x->type->shape[0], groups);
     const rx_dim *tap_count = rx_dim_product(b->dims, window->size, (size_t)window->rank);
