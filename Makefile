@@ -52,7 +52,7 @@ $(VENV)/.%: tests/requirements/%.txt tests/requirements/test.txt
 	@touch $@
 
 $(BUILD)/.libraries:
-	@$(PKG_CONFIG) --print-errors --exists $(SERVER_PACKAGES) zlib || \
+	@$(PKG_CONFIG) --print-errors --exists $(SERVER_PACKAGES) zlib libcurl || \
 	    { echo "A library is missing. 'make run' or 'deploy/packages.sh build' installs it."; exit 1; }
 	@mkdir -p $(@D) && touch $@
 

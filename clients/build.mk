@@ -1,0 +1,8 @@
+CLI_OBJECTS := $(call objects_of,$(call sources_in,clients/cli))
+
+all: $(BUILD)/relaxctl
+
+$(BUILD)/obj/clients/cli/%.o: LOCAL_FLAGS += $(shell $(PKG_CONFIG) --cflags libcurl)
+
+$(BUILD)/relaxctl: $(CLI_OBJECTS) $(BUILD)/librelax.a
+	$(LINK) $^ $(shell $(PKG_CONFIG) --libs libcurl) $(CORE_LIBS) -o $@

@@ -1,0 +1,15 @@
+#ifndef RELAXCTL_COMMANDS_H
+#define RELAXCTL_COMMANDS_H
+
+#include "request.h"
+
+outcome command_check(const session *self);
+outcome command_diff(const session *self);
+outcome command_run(const session *self);
+outcome command_legalize(const session *self);
+outcome command_transform(const session *self);
+outcome command_push(const session *self);
+outcome command_models(const session *self);
+outcome command_ops(const session *self);
+
+#endif

@@ -1,0 +1,135 @@
+#include "model.h"
+
+#include <errno.h>
+
+#include "files.h"
+#include "interface.h"
+#include "onnx_file.h"
+
+#define STORED_PREFIX "model:"
+
+static const char *stored_name(const char *operand) {
+    size_t length = strlen(STORED_PREFIX);
+    return strncmp(operand, STORED_PREFIX, length) == 0 ? operand + length : NULL;
+}
+
+static const char *as_object(flag which, const char *pair) {
+    const char *name, *value = split_pair(which, pair, &name);
+    cJSON *object = json_object();
+    if (*value == '{')
+        cJSON_AddRawToObject(object, name, value);
+    else
+        set_text(object, name, value);
+    return json_compact(object);
+}
+
+/* An option in the query takes the place of the envelope's, but a flag that repeats adds to it. */
+static void carry_over(const session *self, request *out, const char *option) {
+    const cJSON *field = member(self->envelope_fields, option);
+    if (field && !cJSON_IsNull(field))
+        add_option(out, option, cJSON_IsString(field) ? field->valuestring : json_compact(field));
+}
+
+static void add_flag(const session *self, request *out, flag which) {
+    const char *option = option_of(which), *last = flag_value(self->given, which);
+    if (!option || !last)
+        return;
+    bool is_pair = which == FLAG_SHAPE || which == FLAG_EXPECT;
+    if (!is_pair && which != FLAG_ASSUME && which != FLAG_ALLOW && which != FLAG_OUTPUTS &&
+        which != FLAG_WATCH) {
+        add_option(out, option, last);
+        return;
+    }
+    carry_over(self, out, option);
+    const cJSON *value;
+    cJSON_ArrayForEach (value, self->given->values[which])
+        add_option(out, option,
+                   is_pair ? as_object(which, value->valuestring) : value->valuestring);
+}
+
+/* The daemon names one that is absent, if the request needs it. */
+static void add_external_files(request *out, const char *path, rx_bytes model) {
+    const cJSON *location, *locations = onnx_external_files(model);
+    cJSON_ArrayForEach (location, locations) {
+        rx_bytes content;
+        if (read_file_beside(path, location->valuestring, &content))
+            add_part(out, location->valuestring, content);
+    }
+}
+
+bool try_add_model(const session *self, request *out, const char *operand, weight_policy policy) {
+    rx_bytes content;
+    if (stored_name(operand)) {
+        add_option(out, "model", stored_name(operand));
+    } else if (!try_read_file(operand, &content)) {
+        return false;
+    } else if (policy == WITHOUT_WEIGHTS) {
+        add_part(out, "module", onnx_without_weights(operand, content));
+    } else {
+        add_part(out, "module", content);
+        add_external_files(out, operand, content);
+    }
+    if (self->envelope.data)
+        add_part(out, "request", self->envelope);
+    if (flag_value(self->given, FLAG_WEIGHTS))
+        add_part(out, "weights", read_file(flag_value(self->given, FLAG_WEIGHTS)));
+    for (flag which = 0; which < FLAG_COUNT; which++)
+        add_flag(self, out, which);
+    return true;
+}
+
+void add_model(const session *self, request *out, const char *operand) {
+    if (!try_add_model(self, out, operand, WITH_WEIGHTS))
+        die("cannot read %s: %s", operand, strerror(errno));
+}
+
+void set_status(cJSON *entry, outcome result) {
+    static const char *const names[] = {"passed", "failed", "unchecked"};
+    cJSON_DeleteItemFromObjectCaseSensitive(entry, "status");
+    set_text(entry, "status", names[result]);
+}
+
+static void add_diagnostics(const session *self, const response *answer, cJSON *entry) {
+    cJSON *list = cJSON_AddArrayToObject(entry, "diagnostics");
+    const cJSON *diagnostic, *diagnostics = diagnostics_of(answer);
+    cJSON_ArrayForEach (diagnostic, diagnostics) {
+        if (same(text_member(diagnostic, "code"), "weights-absent") &&
+            same(text_member(diagnostic, "severity"), "note") &&
+            !flag_value(self->given, FLAG_WHOLE))
+            continue;
+        cJSON *copy = cJSON_Duplicate(diagnostic, true);
+        cJSON_AddItemToArray(list, copy);
+        bool in_envelope = envelope_field_of(self, diagnostic) && member(diagnostic, "line");
+        set_text(copy, "file",
+                 in_envelope ? flag_value(self->given, FLAG_REQUEST) : text_member(entry, "file"));
+    }
+}
+
+static const char *entry_function(const session *self) {
+    const char *name = flag_value(self->given, FLAG_FUNCTION);
+    name = name ? name : text_member(self->envelope_fields, "function");
+    return name ? name : "main";
+}
+
+outcome examine_model(const session *self, const char *operand, cJSON *out_entry) {
+    if (self->envelope.data && !cJSON_IsObject(self->envelope_fields))
+        die("%s is not a JSON object", flag_value(self->given, FLAG_REQUEST));
+    size_t scope = scope_open();
+    request asked = new_request("POST", "infer");
+    add_option(&asked, "format", "json");
+    weight_policy policy = flag_value(self->given, FLAG_WHOLE) ? WITH_WEIGHTS : WITHOUT_WEIGHTS;
+    response answer =
+        try_add_model(self, &asked, operand, policy)
+            ? send_request(self, &asked)
+            : failed_response(0, "unreadable-file",
+                              formatted("cannot read %s: %s", operand, strerror(errno)));
+    outcome result = outcome_of(self, &asked, &answer);
+    set_text(out_entry, "file", operand);
+    set_status(out_entry, result);
+    add_diagnostics(self, &answer, out_entry);
+    const cJSON *reply = json_parse(answer.body);
+    set_copy(out_entry, "diagnostics_left_out", member(reply, "diagnostics_left_out"));
+    set_copy(out_entry, "interface", interface_of(reply, entry_function(self)));
+    scope_close(scope);
+    return result;
+}

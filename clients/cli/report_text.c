@@ -1,0 +1,154 @@
+/* Reports for people. */
+#include <sys/stat.h>
+
+#include "escape.h"
+#include "files.h"
+#include "interface.h"
+#include "report.h"
+
+/* A module may be one long line. */
+enum { QUOTED_BEFORE = 50, QUOTED_AFTER = 40 };
+
+const char *painted(const printer *to, const char *color, const char *text) {
+    return to->color ? formatted("\033[%sm%s\033[0m", color, visible(text)) : visible(text);
+}
+
+const char *place_in_model(const cJSON *diagnostic) {
+    static const char *const fields[][2] = {
+        {"binding", "in"}, {"function", "of"}, {"node", "at the node"}};
+    buffer *out = buffer_new();
+    for (size_t i = 0; i < COUNT_OF(fields); i++) {
+        const char *name = text_member(diagnostic, fields[i][0]);
+        const char *word = !out->size && same(fields[i][1], "of") ? "in" : fields[i][1];
+        if (name)
+            buffer_add(out, formatted("%s%s `%s`", out->size ? " " : "", word, name));
+    }
+    return out->data;
+}
+
+const char *full_message(const cJSON *diagnostic) {
+    const char *place = place_in_model(diagnostic), *hint = text_member(diagnostic, "hint");
+    return formatted("%s%s%s%s%s", place, *place ? ": " : "", text_or_empty(diagnostic, "message"),
+                     hint ? "; hint: " : "", hint ? hint : "");
+}
+
+/* Empty for what cannot be read a second time, is compressed, or is not UTF-8. */
+static rx_bytes line_of(const char *path, long long number) {
+    struct stat status;
+    rx_bytes content;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !try_read_file(path, &content) ||
+        memchr(content.data, '\0', content.size < 16 ? content.size : 16))
+        return (rx_bytes){0};
+    const char *at = content.data, *end = at + content.size, *next;
+    if (content.size >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0)
+        at += 3;
+    for (; (next = memchr(at, '\n', (size_t)(end - at))) != NULL && number > 1; number--)
+        at = next + 1;
+    return number == 1 ? (rx_bytes){at, (size_t)((next ? next : end) - at)} : (rx_bytes){0};
+}
+
+static bool starts_character(char byte) {
+    return (byte & 0xc0) != 0x80;
+}
+
+static void quote_line(const printer *to, const char *path, long long number, long long column) {
+    rx_bytes line = line_of(path, number);
+    const char *bytes = line.data;
+    buffer *before = buffer_new(), *after = buffer_new();
+    buffer_add(before, column > QUOTED_BEFORE ? "..." : "");
+    long long at = 0;
+    for (size_t i = 0; i < line.size; i++) {
+        at += starts_character(bytes[i]);
+        if (at - column > QUOTED_AFTER) {
+            buffer_add(after, "...");
+            break;
+        }
+        if (at > column - QUOTED_BEFORE && bytes[i] != '\r')
+            buffer_append(at < column ? before : after, bytes[i] == '\t' ? " " : bytes + i, 1);
+    }
+    if (line.size == 0)
+        return;
+    int width = 0;
+    for (const char *shown = visible(before->data); *shown; shown++)
+        width += starts_character(*shown);
+    const char *bar = painted(to, BLUE, "|");
+    fprintf(to->out, "   %s %s%s\n   %s %*s%s\n", bar, visible(before->data), visible(after->data),
+            bar, width, "", painted(to, RED, "^"));
+}
+
+void print_diagnostic(const printer *to, const cJSON *diagnostic) {
+    size_t scope = scope_open();
+    const char *severity = text_or_empty(diagnostic, "severity");
+    const char *color = same(severity, "error") ? RED : same(severity, "warning") ? YELLOW : BLUE;
+    fprintf(to->out, "%s: %s\n",
+            painted(to, color, formatted("%s[%s]", severity, text_or_empty(diagnostic, "code"))),
+            visible(text_or_empty(diagnostic, "message")));
+    const char *file = text_or_empty(diagnostic, "file"), *place = place_in_model(diagnostic);
+    long long line = *file ? int_member(diagnostic, "line") : 0;
+    long long column = int_member(diagnostic, "column");
+    if (*file || *place)
+        fprintf(to->out, "  %s %s%s%s%s\n", painted(to, BLUE, "-->"), visible(file),
+                line ? formatted(":%lld:%lld", line, column) : "", *file && *place ? " " : "",
+                visible(place));
+    if (line)
+        quote_line(to, file, line, column);
+    if (text_member(diagnostic, "hint"))
+        fprintf(to->out, "   %s hint: %s\n", painted(to, BLUE, "="),
+                visible(text_member(diagnostic, "hint")));
+    scope_close(scope);
+}
+
+void print_diagnostics(const session *self, const cJSON *diagnostics) {
+    printer to = {stderr, wants_color(self->given, stderr)};
+    const cJSON *diagnostic;
+    cJSON_ArrayForEach (diagnostic, diagnostics)
+        print_diagnostic(&to, diagnostic);
+}
+
+int count_status(const cJSON *report, const char *status) {
+    int count = 0;
+    const cJSON *entry;
+    cJSON_ArrayForEach (entry, member(report, "files"))
+        count += same(text_member(entry, "status"), status);
+    return count;
+}
+
+const char *summary_of(const cJSON *report) {
+    int unchecked = count_status(report, "unchecked");
+    return formatted("%d passed, %d failed%s", count_status(report, "passed"),
+                     count_status(report, "failed"),
+                     unchecked ? formatted(", %d unchecked", unchecked) : "");
+}
+
+static void print_conditions(const printer *to, const cJSON *interface, const char *key) {
+    const cJSON *condition, *conditions = member(interface, key);
+    cJSON_ArrayForEach (condition, conditions)
+        fprintf(to->out, "%s%s%s", condition == conditions->child ? formatted("  %s: ", key) : ", ",
+                visible(dim_text(condition)), condition->next ? "" : "\n");
+}
+
+static void print_entry(const printer *to, const cJSON *entry) {
+    const cJSON *diagnostic;
+    cJSON_ArrayForEach (diagnostic, member(entry, "diagnostics")) {
+        print_diagnostic(to, diagnostic);
+        fputc('\n', to->out);
+    }
+    if (member(entry, "diagnostics_left_out"))
+        fprintf(to->out, "and %lld more\n\n", int_member(entry, "diagnostics_left_out"));
+    const char *status = text_or_empty(entry, "status");
+    fprintf(to->out, "%s %s\n", painted(to, same(status, "passed") ? GREEN : RED, status),
+            visible(text_or_empty(entry, "file")));
+    print_conditions(to, member(entry, "interface"), "assumed");
+    print_conditions(to, member(entry, "interface"), "requires");
+}
+
+void write_text(const printer *to, const cJSON *report) {
+    const cJSON *entry, *entries = member(report, "files");
+    cJSON_ArrayForEach (entry, entries) {
+        if (entry != entries->child && cJSON_GetArraySize(member(entry, "diagnostics")))
+            fputc('\n', to->out);
+        print_entry(to, entry);
+    }
+    if (cJSON_GetArraySize(entries) > 1)
+        fprintf(to->out, "\n%s\n", summary_of(report));
+}
