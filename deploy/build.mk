@@ -5,17 +5,17 @@ PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
 UNITDIR ?= $(PREFIX)/lib/systemd/system
 
-INSTALLED_PROGRAMS := relaxd $(if $(wildcard clients/cli),relaxctl)
+INSTALLED_PROGRAMS := relaxd relaxctl
 MANUALS := $(notdir $(wildcard deploy/man/*.1))
 VERSION = $(lastword $(shell $(BUILD)/relaxd --version))
 FILL_IN = sed -e 's|@PREFIX@|$(PREFIX)|; s|@LIBDIR@|$(LIBDIR)|; s|@VERSION@|$(VERSION)|'
 
-# The options in the manual are those of --help, less the defaults that depend on the machine.
-$(BUILD)/relaxd-options.man: $(BUILD)/relaxd
+# The options in a manual are those of --help, less the defaults that depend on the machine.
+$(BUILD)/%.1.options: $(BUILD)/%
 	$< --help | sed -E -n -e '/^  --(workers|threads|store) /s/ \([^(]*\)$$//' \
 	    -e 's/^  (--[a-z-]+( [A-Z]+)?)  +(.*)/.TP\n.B \1\n\3/p' | sed 's/-/\\-/g' > $@
 
-install: all $(BUILD)/relaxd-options.man
+install: all $(MANUALS:%=$(BUILD)/%.options)
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(addprefix $(BUILD)/,$(INSTALLED_PROGRAMS))
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/relax include/relax/*.h
 	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(BUILD)/librelax.a $(BUILD)/$(SONAME)
@@ -24,7 +24,7 @@ install: all $(BUILD)/relaxd-options.man
 	$(FILL_IN) deploy/systemd/relaxd.service.in | \
 	    install -D -m 644 /dev/stdin $(DESTDIR)$(UNITDIR)/relaxd.service
 	for page in $(MANUALS); do \
-	    $(FILL_IN) -e '/^@OPTIONS@$$/{r $(BUILD)/relaxd-options.man' -e 'd}' deploy/man/$$page | \
+	    $(FILL_IN) -e "/^@OPTIONS@\$$/{r $(BUILD)/$$page.options" -e 'd}' deploy/man/$$page | \
 	        install -D -m 644 /dev/stdin $(DESTDIR)$(PREFIX)/share/man/man1/$$page || exit 1; \
 	done
 	$(if $(DESTDIR),,-test "$$(id -u)" != 0 || ldconfig)

@@ -52,6 +52,8 @@ PATH=$PATH:/usr/sbin:/sbin dpkg --root="$root" --log=/dev/null --force-not-root 
 start listening "$root/usr/bin/relaxd"
 curl -sS --noproxy '*' "$(cut -d' ' -f3 output)/v1/run" --data-binary "@$request" |
     expect_first_reply "the installed daemon"
+"$root/usr/bin/relaxctl" run "$request" --format json --url "$(cut -d' ' -f3 output)" |
+    expect_first_reply "the installed client"
 stop
 
 libraries=$(dirname "$root"/usr/lib/*/librelax.so)

@@ -4,6 +4,7 @@ import contextlib
 from pathlib import Path
 
 import pytest
+from cli import Relaxctl
 from harness import ROOT, Client, Daemon
 
 
@@ -49,3 +50,9 @@ def start_daemon(relaxd, tmp_path_factory):
             return running
 
         yield start
+
+
+@pytest.fixture
+def relaxctl(relaxd, daemon, tmp_path):
+    """The command-line client that was built with the daemon."""
+    return Relaxctl(relaxd.with_name("relaxctl"), tmp_path, daemon.url)

@@ -82,7 +82,7 @@ def test_any_host_is_served_with_a_token_or_by_consent(guarded, start_daemon):
     start_daemon("--allow-hosts", "*").client().get("/v1/models", {"Host": "models.test"}).ok()
 
 
-def test_tls(start_daemon, relaxd, tmp_path):
+def test_tls(start_daemon, relaxd, relaxctl, tmp_path):
     certificate, key = tmp_path / "certificate.pem", tmp_path / "key.pem"
     command = "openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 1"
     names = ["-subj", "/CN=relaxd", "-addext", "subjectAltName=IP:127.0.0.1"]
@@ -91,6 +91,8 @@ def test_tls(start_daemon, relaxd, tmp_path):
 
     daemon = start_daemon("--tls-cert", certificate, "--tls-key", key)
     assert daemon.url.startswith("https://")
+    relaxctl("models", "--url", daemon.url, "--cacert", certificate)
+    assert "certificate" in relaxctl("models", "--url", daemon.url, status=2).stderr
     client = daemon.client(tls=ssl.create_default_context(cafile=certificate))
     client.post("/v1/run", FIRST_REQUEST).ok()
     assert client.post("/v1/run", spread(4 << 20)).ok()["result"]["shape"] == [4 << 20]
