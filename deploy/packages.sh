@@ -9,6 +9,7 @@ packages_of() {
         libgnutls28-dev libseccomp-dev zlib1g-dev libcurl4-openssl-dev ;;
     test) echo libcmocka-dev python3 python3-venv openssl ;;
     lint) echo git clang-format clang-tidy libopenblas-dev ;;
+    bench) echo wrk ;;
     package) echo dpkg-dev ;;
     deploy-checks) echo git haproxy systemd man-db ;;
     *) echo "$0: unknown group '$1'" >&2 && exit 2 ;;

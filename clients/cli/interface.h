@@ -6,8 +6,8 @@
 
 #include "request.h"
 
-/* From a reply of /v1/infer. NULL unless the function's result could be inferred. */
-cJSON *interface_of(const cJSON *reply, const char *function);
+/* Of the function `name` in a reply of /v1/infer. NULL unless its result could be inferred. */
+cJSON *interface_of(const cJSON *reply, const char *name);
 /* NULL if the content is no saved interface. One that is damaged, or too new, ends the program. */
 cJSON *read_interface(const char *path, rx_bytes content);
 

@@ -28,7 +28,10 @@ COMPATIBLE = {
     ),
     "weaker": (limited(8), limited(9)),
     "no requirement": (limited(8), program("x: float32[n]")),
-    "reworded": (vector("require(n % 6 == 0)"), vector("require(k % 2 == 0); require(k % 3 == 0)", "k")),
+    "reworded": (
+        vector("require(n % 6 == 0)"),
+        vector("require(k % 2 == 0); require(k % 3 == 0)", "k"),
+    ),
     "wider axis": (program("x: float32[4]"), limited(8)),
     "untied": (program(TWINS), program(PAIR)),
     "tie as a requirement": (program(TWINS), program(PAIR, "require(n == m); return y")),
@@ -37,13 +40,16 @@ COMPATIBLE = {
         program("x: float32[k], y: float32[k - 1]"),
     ),
     "any rank": (program(TWINS), program(f"x: float32[n], y: {ANY_RANK}")),
-    "run-time sizes": (program("x: float32[n]", UNIQUE), program("x: float32[k]", "w = unique(x); " + UNIQUE)),
+    "run-time sizes": (
+        program("x: float32[n]", UNIQUE),
+        program("x: float32[k]", "w = unique(x); " + UNIQUE),
+    ),
     "better known": (program("x: float32[n]", "u = unique(x); return u"), program("x: float32[n]")),
     "prim": (
         program("x: prim[int64]", "require(x <= 4); return shape[x]"),
         program("x: prim[int64]", "require(x <= 5); return shape[x]"),
     ),
-}  # fmt: skip
+}
 
 BREAKING = {
     "stronger": (limited(8), limited(7, "k"), "now requires `k <= 7`, which fails for n = 8"),
@@ -57,10 +63,18 @@ BREAKING = {
     "input added": (program("x: float32[n]"), program(PAIR), "the input `y` is new"),
     "moved": (program(PAIR), program("y: float32[m], x: float32[n]"), "from position 0 to 1"),
     "other result": (program(PAIR), program(PAIR, "return y"), "the output `result` was"),
-    "same text, other meaning": (program(PAIR), program("x: float32[m], y: float32[n]", "return y"), "`n == m`"),
-    "less known": (program("x: float32[n]"), program("x: float32[n]", "u = unique(x); return u"), "output"),
+    "same text, other meaning": (
+        program(PAIR),
+        program("x: float32[m], y: float32[n]", "return y"),
+        "`n == m`",
+    ),
+    "less known": (
+        program("x: float32[n]"),
+        program("x: float32[n]", "u = unique(x); return u"),
+        "output",
+    ),
     "tuple": (program(PAIR, "return (x, y)"), program(PAIR, "return (x, y, y)"), "output"),
-}  # fmt: skip
+}
 
 
 def against(relaxctl, old, new, status):
