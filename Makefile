@@ -25,6 +25,7 @@ all:
 include core/build.mk
 include server/build.mk
 include clients/build.mk
+include clients/plugins/build.mk
 include tests/build.mk
 include deploy/build.mk .ci/lint.mk
 

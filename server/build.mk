@@ -1,13 +1,14 @@
 SERVER_PACKAGES := libmicrohttpd libuv libcjson gnutls libseccomp
-SERVER_LIBS = $(shell $(PKG_CONFIG) --libs $(SERVER_PACKAGES))
+SERVER_LIBS = $(shell $(PKG_CONFIG) --libs $(SERVER_PACKAGES)) -ldl
 SERVER_OBJECTS := $(call objects_of,$(call sources_in,server))
 
 all: $(BUILD)/relaxd
 
 $(BUILD)/obj/server/%.o: LOCAL_FLAGS += -Iserver
 
-$(BUILD)/relaxd: $(SERVER_OBJECTS) $(BUILD)/librelax.a
-	$(LINK) $^ $(SERVER_LIBS) $(CORE_LIBS) -o $@
+# Plugins find the whole public interface in the program, and nothing else of it.
+$(BUILD)/relaxd: $(SERVER_OBJECTS) $(CORE_OBJECTS)
+	$(LINK) -Wl,--export-dynamic-symbol='rx_*' $^ $(SERVER_LIBS) $(CORE_LIBS) -o $@
 
 # Each file in server/documents/ becomes a list of bytes for documents.c to include.
 DOCUMENTS := $(patsubst server/%,$(BUILD)/%.inc,$(wildcard server/documents/*))

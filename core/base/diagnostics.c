@@ -14,9 +14,15 @@ static void place(rx_diagnostic *diagnostic, rx_arena *arena, const rx_origin *o
     diagnostic->binding = copy_of(arena, origin->binding);
     diagnostic->op = copy_of(arena, origin->op);
     diagnostic->node = copy_of(arena, origin->node);
-    if (origin->source)
-        diagnostic->location =
-            origin->source->locate(origin->source, origin->item, inside ? inside : "", arena);
+    diagnostic->source = origin->source;
+    diagnostic->item = origin->item;
+    diagnostic->inside = inside ? copy_of(arena, inside) : "";
+}
+
+void rx_locate(rx_diagnostic *diagnostic, rx_arena *arena) {
+    const rx_source *source = diagnostic->source;
+    if (source)
+        diagnostic->location = source->locate(source, diagnostic->item, diagnostic->inside, arena);
 }
 
 rx_diagnostic *rx_report(rx_diagnostics *diagnostics, const rx_origin *origin, const char *inside,
@@ -39,6 +45,8 @@ rx_diagnostic *rx_report(rx_diagnostics *diagnostics, const rx_origin *origin, c
     va_end(arguments);
     if (origin)
         place(diagnostic, arena, origin, inside);
+    if (!diagnostics->leaves_unlocated)
+        rx_locate(diagnostic, arena);
     RX_PUSH(arena, &diagnostics->list, diagnostic);
     return diagnostic;
 }

@@ -38,6 +38,12 @@ typedef struct rx_diagnostic {
     const char *message, *hint;
     const char *function, *binding, *op, *node;
     rx_location location;
+    bool has_rank; /* it is from one of the ranks of a run */
+    int rank;
+    /* What `location` is worked out from. */
+    const rx_source *source;
+    const void *item;
+    const char *inside;
 } rx_diagnostic;
 
 /* Start one with `rx_diagnostics diagnostics = {.arena = arena}`. It copies all its strings. */
@@ -46,12 +52,15 @@ typedef struct rx_diagnostics {
     RX_VECTOR(rx_diagnostic *) list;
     size_t dropped;      /* reports past RX_MAX_DIAGNOSTICS */
     rx_diagnostic spare; /* stands in for a dropped one */
+    /* Locating changes a source, so other threads than its owner leave that to rx_locate. */
+    bool leaves_unlocated;
 } rx_diagnostics;
 
 /* Adds an error; change `severity` of the result for anything milder. `origin` and `inside`
  * (see rx_source) may be NULL. */
 rx_diagnostic *rx_report(rx_diagnostics *diagnostics, const rx_origin *origin, const char *inside,
                          rx_code code, const char *format, ...) RX_PRINTF(5, 6);
+void rx_locate(rx_diagnostic *diagnostic, rx_arena *arena);
 void rx_hint(rx_diagnostics *diagnostics, rx_diagnostic *diagnostic, const char *format, ...)
     RX_PRINTF(3, 4);
 /* Hints "did you mean ...?" if a name was near enough, and says whether one was. */

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "ir/registered.h"
 #include "ir/scope.h"
 
 /* Index tables are small; scanning larger constants would slow every check down. */
@@ -160,6 +161,7 @@ rx_node *rx_build_global(rx_builder *b, rx_function *function) {
 }
 
 rx_node *rx_build_extern(rx_builder *b, const char *name) {
+    rx_check_registered(b, NULL, name);
     rx_type *type = rx_func_type(b->arena, NULL, 0, NULL, false);
     type->any_params = true;
     rx_node *node = rx_build_string(b, name);

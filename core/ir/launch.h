@@ -5,6 +5,7 @@
 #include "ir/op.h"
 #include "ir/value.h"
 #include "kernels/cpu.h"
+#include "tensor/team.h"
 
 /* What the executor does for the few operators that are more than a kernel. */
 typedef struct rx_host {
@@ -14,6 +15,7 @@ typedef struct rx_host {
     rx_text *printed; /* may be NULL, and so may `show` */
     void (*show)(rx_text *out, const rx_value *value);
     rx_arena *arena; /* lasts as long as the run */
+    rx_member member;
 } rx_host;
 
 struct rx_launch {

@@ -32,6 +32,10 @@ bool rx_has_gradient(const rx_type *type);
 void rx_add_adjoint(rx_module *module, const rx_function *function, rx_nodes wrt,
                     rx_diagnostics *diagnostics);
 
+/* Turns functions on sharded tensors into what each rank runs, with collectives. In the signature
+ * of `entry`, a dtensor becomes the rank's part, and a tensor stays whole. */
+void rx_shard(rx_module *module, rx_function *entry, rx_diagnostics *diagnostics);
+
 /* Makes a run show the bindings for which `wanted` is true to its observer. Run it before any other
  * pass. The names that it is asked about and shows are `function.binding` outside `entry`. */
 typedef bool rx_wants_binding(void *argument, const char *name);

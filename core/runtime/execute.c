@@ -1,6 +1,7 @@
 /* The executor: steps, segments and calls. */
 #include "base/clock.h"
 #include "kernels/kernels.h"
+#include "ops/external_call.h"
 #include "runtime/machine.h"
 
 static rx_value *run_operator(rx_machine *m, const rx_step *step, rx_value *const *args) {
@@ -40,15 +41,18 @@ static rx_value *get_field(const rx_machine *m, const rx_value *tuple, size_t in
     return rx_value_retain(tuple->fields[index]);
 }
 
-static rx_value *call_value(rx_host *host, const rx_value *callee, rx_value *const *args,
-                            size_t count) {
-    rx_machine *m = (rx_machine *)host;
+/* `expected` may be NULL. */
+static rx_value *call_expecting(rx_machine *m, const rx_value *callee, rx_value *const *args,
+                            size_t count, const rx_type *expected) {
     if (callee->kind != RX_VALUE_FUNCTION)
         rx_throw(RX_CODE_ARGUMENT_KIND, "%s is not a function",
                  rx_value_string(m->run->arena, callee));
-    if (!callee->function)
-        rx_throw(RX_CODE_UNKNOWN_FUNCTION, "no external function `%s` is registered",
-                 callee->string);
+    if (!callee->function) {
+        rx_external_call call = {callee, args, count, NULL, expected};
+        rx_value *returned = rx_call_external(m->run->cpu, &m->host, &call);
+        rx_release_scratch(m->run->cpu);
+        return returned;
+    }
     size_t wanted = callee->function->body.params.count, given = count + callee->field_count;
     if (given != wanted)
         rx_throw(RX_CODE_ARGUMENT_COUNT, "`%s` takes %zu arguments, but got %zu",
@@ -62,6 +66,11 @@ static rx_value *call_value(rx_host *host, const rx_value *callee, rx_value *con
     m->origin = origin;
     rx_value_release(all);
     return result;
+}
+
+static rx_value *call_value(rx_host *host, const rx_value *callee, rx_value *const *args,
+                            size_t count) {
+    return call_expecting((rx_machine *)host, callee, args, count, NULL);
 }
 
 static void observe(rx_machine *m, const char *name, rx_value *value) {
@@ -87,7 +96,7 @@ static rx_value *compute(rx_machine *m, const rx_frame *frame, const rx_step *st
     case RX_NODE_GET:
         return get_field(m, args[0], node->index);
     case RX_NODE_CALL:
-        return call_value(&m->host, args[0], args + 1, node->arg_count - 1);
+        return call_expecting(m, args[0], args + 1, node->arg_count - 1, node->type);
     case RX_NODE_IF:
         return rx_run_segment(m, frame, step->segments[!rx_scalar_of(m, args[0], RX_BOOLS)]);
     case RX_NODE_LOOP:
@@ -121,6 +130,8 @@ static void release_slots(const rx_frame *frame, const rx_slot_list *slots) {
 static void check_deadline(const rx_machine *m) {
     if (m->run->deadline && rx_now_nanos() > m->run->deadline)
         rx_throw(RX_CODE_TIMEOUT, "the run passed its time limit (timeout_ms)");
+    if (m->run->member.team && rx_team_has_failed(m->run->member.team))
+        rx_abandon();
 }
 
 static void run_step(rx_machine *m, const rx_frame *frame, const rx_step *step) {
@@ -192,7 +203,7 @@ rx_value *rx_call_function(rx_machine *m, const rx_function_plan *plan, rx_value
 }
 
 rx_machine rx_machine_for(const rx_program *program, const rx_run *run, rx_arena *arena) {
-    rx_machine m = {.host = {call_value, run->printed, run->show, run->arena},
+    rx_machine m = {.host = {call_value, run->printed, run->show, run->arena, run->member},
                     .program = program,
                     .run = run,
                     .pool = run->cpu->pool,

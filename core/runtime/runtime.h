@@ -8,6 +8,7 @@
 #include "ir/module.h"
 #include "ir/value.h"
 #include "kernels/cpu.h"
+#include "tensor/team.h"
 
 typedef struct rx_program rx_program;
 
@@ -34,6 +35,7 @@ typedef struct rx_run {
     void (*show)(rx_text *out, const rx_value *value); /* for `print` and `assert_op` */
     rx_observer *observer;
     void *observer_argument;
+    rx_member member; /* rx_execute_ranks sets it */
 } rx_run;
 
 /* Checks `inputs`, one for each parameter, and runs. Returns NULL after reporting a failure.
@@ -41,6 +43,13 @@ typedef struct rx_run {
  * Everything that the run made stays valid until the caller resets the cpu's pool, which it must do
  * after a failure too. */
 rx_value *rx_execute(const rx_program *program, const rx_run *run, rx_value *const *inputs);
+
+/* The same on `count` ranks at once, each with its row of `inputs`, which no pool may own. Gives a
+ * tuple of their results, valid until `run`'s arena is freed or its pool reset. Rank 0 is the
+ * calling thread, and alone is observed. The cpu's threads and its pool's limit are divided among
+ * the ranks, and stay so. Throws when the system is short of memory or threads. */
+rx_value *rx_execute_ranks(const rx_program *program, const rx_run *run, int count,
+                           rx_value *const *const *inputs);
 
 /* The value of a node of a module under construction, if it depends on constants alone; else NULL.
  * For importers, where an operand that must be static is computed. */

@@ -183,7 +183,7 @@ void rx_blame_inputs(rx_job *job) {
         if (error->code != RX_CODE_INPUT_MISMATCH || !error->binding)
             continue;
         for (size_t j = 0; j < params->count; j++) {
-            const rx_json *input = job->report->input_sources[j];
+            const rx_json *input = job->report->input_sources[(size_t)error->rank * params->count + j];
             if (input && strcmp(params->items[j]->name, error->binding) == 0)
                 error->location = rx_json_location(input, &job->arena);
         }

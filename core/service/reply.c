@@ -18,6 +18,8 @@ static void put_diagnostic(rx_text *out, const rx_diagnostic *diagnostic) {
     rx_json_string_member(out, "binding", diagnostic->binding);
     rx_json_string_member(out, "op", diagnostic->op);
     rx_json_string_member(out, "node", diagnostic->node);
+    if (diagnostic->has_rank)
+        rx_json_int_member(out, "rank", diagnostic->rank);
     rx_json_string_member(out, "hint", diagnostic->hint);
     rx_json_close(out, '}');
 }

@@ -57,16 +57,18 @@ static void run(rx_job *job) {
         .arena = &job->arena, .limit = RX_MAX_PRINTED_BYTES, .limit_name = "RX_MAX_PRINTED_BYTES"};
     job->report = report;
 
-    rx_value **inputs = rx_gather_inputs(job);
+    int ranks = rx_rank_count(job);
+    rx_value *const *const *inputs = rx_gather_rank_inputs(job, ranks);
     rx_run settings = {.cpu = &job->cpu,
                        .arena = &job->arena,
                        .diagnostics = &job->diagnostics,
                        .deadline = deadline_of(job),
                        .printed = &report->printed,
                        .show = rx_print_contents};
-    report->observation = rx_start_observing(job, &settings, inputs);
+    report->observation = rx_start_observing(job, &settings, inputs[0]);
     start = rx_now_nanos();
-    rx_value *result = rx_execute(job->model->program, &settings, inputs);
+    const rx_program *program = job->model->program;
+    rx_value *result = job->options.ranks ? rx_execute_ranks(program, &settings, ranks, inputs) : rx_execute(program, &settings, inputs[0]);
     report->run_nanos = rx_now_nanos() - start;
     rx_blame_inputs(job);
     if (rx_stopped_value(report->observation))
@@ -87,7 +89,8 @@ const char *rx_result_name(const rx_job *job) {
 
 const char *const *rx_result_field_names(const rx_job *job) {
     const rx_function *entry = job->model->entry;
-    return entry->output_count > 1 && !job->options.stop_at ? entry->output_names : NULL;
+    bool is_outputs = !job->options.stop_at && !job->options.ranks;
+    return entry->output_count > 1 && is_outputs ? entry->output_names : NULL;
 }
 
 static double millis_of(int64_t nanos) {

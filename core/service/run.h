@@ -7,7 +7,7 @@
 typedef struct rx_run_report {
     rx_value *result; /* NULL after a failure */
     rx_text printed;
-    const rx_json **input_sources; /* for each parameter; NULL where its value was no JSON */
+    const rx_json **input_sources; /* by rank and parameter; NULL where a value was no JSON */
     int64_t compile_nanos, run_nanos;
     struct rx_observation *observation; /* NULL unless the request looks inside the run */
     /* The values that random inputs gave the parameters' symbols. */
@@ -17,6 +17,10 @@ typedef struct rx_run_report {
 
 /* One value for each parameter of the entry. Reports every fault, and then throws. */
 rx_value **rx_gather_inputs(rx_job *job);
+/* 1 without the option `ranks`. Throws past the limit. */
+int rx_rank_count(rx_job *job);
+/* What rx_gather_inputs gives, for each of `count` ranks. */
+rx_value *const *const *rx_gather_rank_inputs(rx_job *job, int count);
 
 /* The run blames a parameter for a wrong input; this points at the input instead. */
 void rx_blame_inputs(rx_job *job);

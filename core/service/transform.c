@@ -107,6 +107,13 @@ static void apply_dead_code(rx_job *job, const rx_json_reader *reader, const rx_
     rx_remove_dead_code(job->model->module);
 }
 
+static void apply_shard(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
+    (void)reader;
+    (void)request;
+    rx_require_entry(job);
+    rx_shard(job->model->module, job->model->entry, &job->diagnostics);
+}
+
 static const pass passes[] = {
     {"gradient",
      "Adds NAME_adjoint, which returns (value, (gradients...)), for a function that returns a "
@@ -114,6 +121,8 @@ static const pass passes[] = {
      apply_gradient,
      {{"function", "The function; by default, that of the request."},
       {"wrt", "Names of parameters or constants; by default, every float parameter."}}},
+    {"shard", "Propagates sharding, and gives the function that each rank runs, with collectives.",
+     apply_shard},
     {"fold", "Replaces calls on constants by their results.", apply_fold},
     {"fuse", "Legalizes, and merges elementwise maps.", apply_fuse},
     {"remove_dead_code", "Removes the bindings that are unused and have no effect.",

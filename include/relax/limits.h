@@ -51,6 +51,8 @@
 #define RX_MAX_PRINTED_BYTES (4 * RX_MIB)
 /* More threads than this gain nothing on one request. */
 #define RX_MAX_THREADS 256
+/* The `ranks` of one run. Each is a thread with a full stack. */
+#define RX_MAX_RUN_RANKS 64
 /* Long enough for a large batch on a small machine. */
 #define RX_DEFAULT_TIMEOUT_MS 120000
 /* The tensors that one run holds at once, weights aside. */

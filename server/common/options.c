@@ -18,7 +18,7 @@
 #define MOST_MS INT64_C(2000000000)
 #define SIZE_SUFFIXES "KMGT"
 
-typedef enum flag_kind { FLAG_TEXT, FLAG_SWITCH, FLAG_NUMBER, FLAG_BYTES } flag_kind;
+typedef enum flag_kind { FLAG_TEXT, FLAG_TEXTS, FLAG_SWITCH, FLAG_NUMBER, FLAG_BYTES } flag_kind;
 
 typedef struct flag {
     const char *name;
@@ -38,6 +38,7 @@ static const flag flags[] = {
     {"threads", "N", AT(threads), FLAG_NUMBER, "threads for one request", 1, RX_MAX_THREADS},
     {"store", "DIR", AT(store), FLAG_TEXT, "where models are kept"},
     {"log", "WHAT", AT(log), FLAG_TEXT, "requests, errors or off"},
+    {"plugin", "FILE", AT(plugins), FLAG_TEXTS, "external functions: FILE.so[=ARGUMENT]; repeatable"},
     {"token-file", "FILE", AT(token_file), FLAG_TEXT, "bearer tokens, one a line"},
     {"allow-anonymous", "", AT(allow_anonymous), FLAG_SWITCH, "serve a network without tokens"},
     {"allow-hosts", "NAMES", AT(allow_hosts), FLAG_TEXT, "host names served without tokens, or *"},
@@ -135,6 +136,13 @@ static bool assign(options *out, const flag *which, const char *source, const ch
         *(const char **)field = text;
         return true;
     }
+    if (which->kind == FLAG_TEXTS) {
+        text_list *list = field;
+        if (list->count == (int)COUNT_OF(list->items))
+            return complain("%s may be given at most %d times", source, list->count);
+        list->items[list->count++] = text;
+        return true;
+    }
     if (which->kind == FLAG_SWITCH) {
         bool on = strcmp(text, "true") == 0 || strcmp(text, "1") == 0;
         *(bool *)field = on;
@@ -172,6 +180,8 @@ static const flag *find_flag(const char *argument) {
 }
 
 static bool read_arguments(options *out, int argc, char **argv) {
+    text_list from_environment = out->plugins;
+    out->plugins.count = 0;
     for (int i = 1; i < argc; i++) {
         const char *argument = argv[i];
         const flag *which = find_flag(argument);
@@ -184,6 +194,8 @@ static bool read_arguments(options *out, int argc, char **argv) {
         if (!assign(out, which, argument, value))
             return false;
     }
+    if (out->plugins.count == 0)
+        out->plugins = from_environment;
     return true;
 }
 

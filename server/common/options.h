@@ -8,6 +8,13 @@
 
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
+#define MOST_PLUGINS 32
+
+typedef struct text_list {
+    const char *items[MOST_PLUGINS];
+    int count;
+} text_list;
+
 typedef struct options {
     const char *host;
     int64_t port;
@@ -15,6 +22,7 @@ typedef struct options {
     int64_t threads;
     const char *store;
     const char *log;
+    text_list plugins;
 
     const char *token_file;
     const char *allow_hosts;

@@ -12,6 +12,7 @@
 #include "common/channel.h"
 #include "common/files.h"
 #include "worker/actions.h"
+#include "worker/plugins.h"
 #include "worker/sandbox.h"
 
 /* After this long without an order, freed memory goes back to the system. */
@@ -110,7 +111,7 @@ int worker_main(const options *settings) {
     close(WORKER_MAILBOX_FD);
 
     workshop shop;
-    bool ready = workshop_open(&shop, settings, box) && sandbox_enter(settings);
+    bool ready = workshop_open(&shop, settings, box) && plugins_load(settings) && sandbox_enter(settings);
     if (ready)
         serve(&shop, box);
     workshop_close(&shop);

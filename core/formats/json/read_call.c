@@ -6,6 +6,7 @@
 #include "formats/json/function_reader.h"
 #include "formats/json/values.h"
 #include "ops/registry.h"
+#include "ops/sharding.h"
 
 #define SHARES_DTYPE (RX_SAME_DTYPE | RX_PEER_DTYPE)
 
@@ -238,7 +239,7 @@ rx_node *rx_read_operator_call(rx_function_reader *reader, const rx_json *json) 
         read_sinfo_args(&call, rx_json_get(json, "sinfo_args"));
     if (!sound)
         rx_abandon();
-    return rx_build_op(&reader->b, call.op, call.parts);
+    return rx_build_op_on_dtensors(&reader->b, call.op, call.parts);
 }
 
 /* ---- Attributes ---- */

@@ -45,6 +45,8 @@ static void print_place(rx_text *out, const rx_diagnostic *diagnostic, int margi
         rx_text_printf(&place, " in `%s`", diagnostic->binding);
     if (diagnostic->function)
         rx_text_printf(&place, " %s `%s`", diagnostic->binding ? "of" : "in", diagnostic->function);
+    if (diagnostic->has_rank)
+        rx_text_printf(&place, " on rank %d", diagnostic->rank);
     if (place.length)
         rx_text_printf(out, "%*s-->%s\n", margin, "",
                        rx_safe_string(out->arena, rx_text_string(&place)));
