@@ -80,9 +80,11 @@ static bool wins(rx_dim_kind kind, const rx_dim *a, const rx_dim *b) {
 }
 
 static void add_extreme(extremes *set, const rx_dim *dim) {
-    if (dim->kind == set->kind) {
-        for (size_t i = 0; i < dim->count; i++)
-            add_extreme(set, dim->operands[i]);
+    /* An offset goes inside, so that repeated slicing stays flat: max(max(n - 1, 0) - 1, 0). */
+    rx_term term = rx_term_at(dim, 0);
+    if (rx_term_count(dim) == 1 && term.coefficient == 1 && term.monomial->kind == set->kind) {
+        for (size_t i = 0; i < term.monomial->count; i++)
+            add_extreme(set, rx_dim_add_int(term.monomial->operands[i], rx_constant_term(dim)));
         return;
     }
     for (size_t i = 0; i < set->count; i++)

@@ -82,6 +82,16 @@ static const rx_cond *guess_from_samples(const rx_cond *condition, const rx_dim 
     return guess;
 }
 
+/* An equation between quotients and their dividends usually asks for just this. */
+static const rx_cond *divisions_are_exact(const rx_dim *dim) {
+    if (dim->kind == RX_DIM_FLOOR_DIV)
+        return rx_cond_eq_int(rx_dim_mod(dim->operands[0], dim->operands[1]), 0);
+    const rx_cond *all = rx_dim_int(dim->table, 1);
+    for (size_t i = 0; i < dim->count; i++)
+        all = rx_cond_and(all, divisions_are_exact(dim->operands[i]));
+    return all;
+}
+
 static bool is_plain(const rx_cond *condition) {
     const rx_dim *compared = condition->count == 1 ? condition->operands[0] : NULL;
     return compared && rx_term_count(compared) == 1 &&
@@ -95,12 +105,13 @@ const rx_cond *rx_simplify_under(rx_conds facts, const rx_cond *condition, rx_bu
         condition = without_needless_operands(facts, condition, budget);
     rx_dim_list symbols = {0};
     rx_dim_collect_symbols(condition, condition->table->arena, &symbols);
-    if (symbols.count != 1 || is_plain(condition))
+    if (symbols.count == 0 || is_plain(condition))
         return condition;
     budget->steps -= SAMPLED_VALUES / 8 + symbols.items[0]->value / 8;
-    const rx_cond *guess = guess_from_samples(condition, symbols.items[0]);
-    bool better = guess && guess != condition &&
-                  (guess->size < condition->size || is_plain(guess)) &&
+    const rx_cond *guess = symbols.count == 1 ? guess_from_samples(condition, symbols.items[0])
+                                              : divisions_are_exact(condition);
+    bool better = guess && guess != condition && !rx_dim_is_int(guess) &&
+                  (guess->size <= condition->size || is_plain(guess)) &&
                   rx_prove(facts, rx_cond_or(rx_cond_not(guess), condition), budget) &&
                   rx_prove(facts, rx_cond_or(rx_cond_not(condition), guess), budget);
     return better ? guess : condition;

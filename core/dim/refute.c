@@ -273,8 +273,13 @@ static bool refute(refuter *r, rx_conds conditions) {
     conditions = (rx_conds){flat.items, flat.count};
     r->depth++;
     const rx_dim *value = NULL, *symbol = solve_an_equation(conditions, &value);
-    bool refuted =
-        symbol ? refute_substituted(r, conditions, symbol, value) : refute_cases(r, conditions);
+    /* A value may make a divisor 0, which loses the proof, so a plain conflict is looked for first.
+     */
+    bool refuted = symbol && find_part(conditions, RX_DIM_INT, is_division) &&
+                   rx_inequalities_conflict(conditions, &r->budget);
+    if (!refuted)
+        refuted =
+            symbol ? refute_substituted(r, conditions, symbol, value) : refute_cases(r, conditions);
     r->depth--;
     return refuted;
 }

@@ -91,7 +91,7 @@ static const rx_cond *with_earlier(const rx_judgement *j, const rx_cond *conditi
         const rx_cond *both = rx_cond_and(j->requires.items[i].condition, condition);
         rx_dim_list symbols = {0};
         rx_dim_collect_symbols(both, j->arena, &symbols);
-        if (symbols.count != 1 || j->requires.items[i].never_holds)
+        if (symbols.count != 1 || both == condition || j->requires.items[i].never_holds)
             continue;
         both = rx_simplify_under(premises_of(j), both, j->budget);
         condition = !rx_dim_is_int(both) && both->size <= condition->size ? both : condition;
@@ -115,18 +115,27 @@ static void drop_implied(rx_judgement *j, const rx_requirement *latest) {
     j->requires.count = kept;
 }
 
+/* What can never hold is left out, since it would prove everything after it. */
+static void remember_requirements(rx_judgement *j) {
+    j->facts.count = j->premise_count;
+    for (size_t i = 0; i < j->requires.count; i++)
+        if (!j->requires.items[i].never_holds)
+            RX_PUSH(j->arena, &j->facts, j->requires.items[i].condition);
+}
+
 void rx_judge_obligations(rx_judgement *j) {
     for (size_t i = 0; i < j->obligations->list.count; i++) {
         rx_requirement verdict = rx_judge(j, &j->obligations->list.items[i]);
         if (verdict.standing == RX_PROVED)
             continue;
-        /* What can never hold would prove everything after it. */
-        if (!verdict.never_holds && j->facts.count - j->premise_count < MOST_REMEMBERED) {
+        bool remembered = !verdict.never_holds && j->requires.count < MOST_REMEMBERED;
+        if (remembered) {
             verdict.condition = with_earlier(j, verdict.condition);
             drop_implied(j, &verdict);
-            RX_PUSH(j->arena, &j->facts, verdict.condition);
         }
         RX_PUSH(j->arena, &j->requires, verdict);
+        if (remembered)
+            remember_requirements(j);
     }
 }
 

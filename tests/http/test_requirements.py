@@ -65,6 +65,24 @@ def test_only_the_strongest_divisibility_is_listed(client):
 
 
 @pytest.mark.parametrize(
+    ("target", "condition"),
+    [
+        ("h // 16, 16, w // 16, 16, k", "h % 16 == 0 and w % 16 == 0"),
+        ("h, k, k, w // k", "w % k == 0"),
+    ],
+)
+def test_a_requirement_reads_as_divisibility(client, target, condition):
+    program = f"fn main(x: float32[h, w, k]) {{ return reshape(x, shape[{target}]) }}"
+    assert [found for found, _, _ in requires(check(client, program))] == [condition]
+
+
+def test_a_long_chain_of_windows_gives_one_requirement(client):
+    lines = [f"x{i + 1} = nn.max_pool1d(x{i}, pool_size=3)" for i in range(100)]
+    program = "\n".join(["fn main(x0: float32[1, 1, h]) {", *lines, "return x100 }"])
+    assert [found for found, _, _ in requires(check(client, program))] == ["h >= 201"]
+
+
+@pytest.mark.parametrize(
     "assume",
     [["seq < 1"], ["seq % 2 == 0", "seq % 4 == 1"], ["seq > batch", "batch > seq"], ["1 == 2"]],
 )

@@ -46,6 +46,7 @@ static void dimensions_simplify(void) {
         {"min(n // 2, n)", "n // 2"},
         {"min(min(n, 512), 600)", "min(n, 512)"},
         {"max(n, 0)", "n"},
+        {"max(max(n - 1, 0) - 1, 0)", "max(n - 2, 0)"},
         {"max(s, 0)", "max(s, 0)"},
         {"select(n == 1, min(n, 512), n)", "n"},
         {"select(n == 1, m, n)", "select(n == 1, m, n)"},
