@@ -137,11 +137,12 @@ static rx_node *legalize_fill(rx_builder *b, const rx_node *call) {
     return rx_broadcast(b, value, call->type->rank, call->type->shape);
 }
 
-#define FILL(op_name, sentence, value, dtype_default, ...)                                         \
+#define FILL(op_name, sentence, op_flags, value, dtype_default, ...)                               \
     {                                                                                              \
         .name = (op_name), .doc = (sentence), .params = RX_PARAMS(__VA_ARGS__),                    \
         .attrs = RX_ATTRS({"dtype", RX_ATTR_DTYPE, {.kind = (dtype_default)}}),                    \
-        .variant = (value), .flags = RX_OP_MOVES, .infer = infer_fill, .legalize = legalize_fill   \
+        .variant = (value), .flags = RX_OP_MOVES | (op_flags), .infer = infer_fill,                \
+        .legalize = legalize_fill                                                                  \
     }
 
 const rx_op rx_create_ops[] = {
@@ -159,13 +160,17 @@ const rx_op rx_create_ops[] = {
      .attrs = RX_ATTRS({"dtype", RX_ATTR_DTYPE, RX_NONE}),
      .infer = infer_arange,
      .legalize = legalize_arange},
-    FILL("zeros", "A tensor of zeros.", 0, RX_ATTR_MISSING, {"shape", RX_TAKES_SHAPE}),
-    FILL("ones", "A tensor of ones.", 1, RX_ATTR_MISSING, {"shape", RX_TAKES_SHAPE}),
-    FILL("full", "A tensor of one value.", 0, RX_ATTR_NULL, {"shape", RX_TAKES_SHAPE},
+    FILL("zeros", "A tensor of zeros.", RX_OP_NO_GRADIENT, 0, RX_ATTR_MISSING,
+         {"shape", RX_TAKES_SHAPE}),
+    FILL("ones", "A tensor of ones.", RX_OP_NO_GRADIENT, 1, RX_ATTR_MISSING,
+         {"shape", RX_TAKES_SHAPE}),
+    FILL("full", "A tensor of one value.", 0, 0, RX_ATTR_NULL, {"shape", RX_TAKES_SHAPE},
          {"fill_value", RX_TAKES_OPERAND}),
-    FILL("zeros_like", "Zeros in the shape of a tensor.", 0, RX_ATTR_NULL, {"x", RX_TAKES_TENSOR}),
-    FILL("ones_like", "Ones in the shape of a tensor.", 1, RX_ATTR_NULL, {"x", RX_TAKES_TENSOR}),
-    FILL("full_like", "One value in the shape of a tensor.", 0, RX_ATTR_NULL,
+    FILL("zeros_like", "Zeros in the shape of a tensor.", RX_OP_NO_GRADIENT, 0, RX_ATTR_NULL,
+         {"x", RX_TAKES_TENSOR}),
+    FILL("ones_like", "Ones in the shape of a tensor.", RX_OP_NO_GRADIENT, 1, RX_ATTR_NULL,
+         {"x", RX_TAKES_TENSOR}),
+    FILL("full_like", "One value in the shape of a tensor.", 0, 0, RX_ATTR_NULL,
          {"x", RX_TAKES_TENSOR}, {"fill_value", RX_TAKES_OPERAND}),
     {0},
 };

@@ -53,8 +53,7 @@ rx_layout rx_layout_attr(rx_builder *b, const rx_node *call, const char *name, c
     return rx_parse_layout(b, name, text, standard);
 }
 
-static const rx_dim *const *standard_extents(rx_builder *b, const rx_type *x,
-                                             const rx_layout *layout) {
+const rx_dim *const *rx_standard_extents(rx_builder *b, const rx_type *x, const rx_layout *layout) {
     const rx_dim **shape = RX_NEW_ARRAY(b->arena, const rx_dim *, (size_t)layout->standard_rank);
     for (int axis = 0; axis < layout->standard_rank; axis++) {
         int inner = axis_of(layout, axis, true);
@@ -76,7 +75,7 @@ const rx_dim *const *rx_standard_shape(rx_builder *b, const rx_node *call, size_
     for (int axis = 0; axis < layout->rank; axis++)
         if (layout->factor[axis])
             rx_check_extent(b, x, axis, rx_int(b, layout->factor[axis]), "as its layout says");
-    return standard_extents(b, x->type, layout);
+    return rx_standard_extents(b, x->type, layout);
 }
 
 rx_type *rx_laid_out_type(rx_builder *b, rx_dtype dtype, const rx_dim *const *standard_shape,
@@ -119,7 +118,7 @@ static void standard_order(const rx_layout *layout, int *out_axes) {
 rx_node *rx_to_standard(rx_builder *b, rx_node *x, const rx_layout *layout) {
     int order[RX_MAX_RANK] = {0};
     standard_order(layout, order);
-    const rx_dim *const *shape = standard_extents(b, x->type, layout);
+    const rx_dim *const *shape = rx_standard_extents(b, x->type, layout);
     return rx_reshape(b, rx_permute(b, x, order), layout->standard_rank, shape);
 }
 

@@ -18,6 +18,8 @@ rx_layout rx_parse_layout(rx_builder *b, const char *name, const char *text, con
 rx_layout rx_layout_attr(rx_builder *b, const rx_node *call, const char *name, const char *fallback,
                          const char *standard);
 
+/* The extents, in the standard order, of a type that is known to be in `layout`. */
+const rx_dim *const *rx_standard_extents(rx_builder *b, const rx_type *x, const rx_layout *layout);
 /* Checks the rank of an argument and gives its extents in the standard order, or NULL if unknown.
  */
 const rx_dim *const *rx_standard_shape(rx_builder *b, const rx_node *call, size_t index,

@@ -36,6 +36,15 @@ void rx_add_adjoint(rx_module *module, const rx_function *function, rx_nodes wrt
  * of `entry`, a dtensor becomes the rank's part, and a tensor stays whole. */
 void rx_shard(rx_module *module, rx_function *entry, rx_diagnostics *diagnostics);
 
+/* `kernel` and `out` may be NULL: the weight then stays as it is, and the result follows the data.
+ */
+typedef struct rx_wanted_layouts {
+    const char *data, *kernel, *out;
+} rx_wanted_layouts;
+
+/* `wanted` maps the names of operators, whose schemas have those layouts, to rx_wanted_layouts. */
+void rx_convert_layouts(rx_module *module, const rx_table *wanted, rx_diagnostics *diagnostics);
+
 /* Makes a run show the bindings for which `wanted` is true to its observer. Run it before any other
  * pass. The names that it is asked about and shows are `function.binding` outside `entry`. */
 typedef bool rx_wants_binding(void *argument, const char *name);

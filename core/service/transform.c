@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "formats/json/writer.h"
+#include "ops/registry.h"
 #include "passes/passes.h"
 #include "service/inspect.h"
 
@@ -84,6 +85,64 @@ static void apply_gradient(rx_job *job, const rx_json_reader *reader, const rx_j
                    &job->diagnostics);
 }
 
+/* ---- convert_layout ---- */
+
+static bool has_attr(const rx_op *op, const char *name) {
+    for (size_t i = 0; i < rx_op_attr_count(op); i++)
+        if (strcmp(op->attrs[i].name, name) == 0)
+            return true;
+    return false;
+}
+
+static bool names_its_layout(const rx_op *op) {
+    return (has_attr(op, "layout") || has_attr(op, "data_layout")) &&
+           strcmp(op->params[0].name, "data") == 0;
+}
+
+static const rx_op *operator_with_layout(const rx_json_reader *reader, const rx_json *member) {
+    const rx_op *op = rx_find_op(member->key);
+    if (op && names_its_layout(op))
+        return op;
+    rx_diagnostic *error = rx_json_complain(
+        reader, member, reader->code, "`%s` is no operator with a layout to choose", member->key);
+    rx_json_point_at_key(reader, member, error);
+    rx_suggestion nearest = {.wanted = member->key};
+    for (size_t i = 0; i < rx_op_count(); i++)
+        if (names_its_layout(rx_op_at(i)))
+            rx_suggest(&nearest, rx_op_at(i)->name);
+    rx_hint_nearest(reader->diagnostics, error, &nearest);
+    rx_abandon();
+}
+
+static const rx_wanted_layouts *read_layouts(const rx_json_reader *reader, const rx_json *member) {
+    const rx_op *op = operator_with_layout(reader, member);
+    rx_wanted_layouts *layouts = RX_NEW(reader->arena, rx_wanted_layouts);
+    const char **slots[3] = {&layouts->data};
+    size_t most = 1, count = 0;
+    if (has_attr(op, "kernel_layout"))
+        slots[most++] = &layouts->kernel;
+    if (has_attr(op, "out_layout"))
+        slots[most++] = &layouts->out;
+    if (member->kind != RX_JSON_STRING &&
+        (member->kind != RX_JSON_ARRAY || member->count < 1 || member->count > most))
+        rx_json_expected(reader, member,
+                         rx_format(reader->arena, "the layout of the data%s%s",
+                                   most == 3 ? ", then if need be the weight's" : "",
+                                   most > 1 ? " and the result's" : ""));
+    RX_EACH_STRING (item, member)
+        *slots[count++] = rx_json_expect_string(reader, item);
+    return layouts;
+}
+
+static void apply_layouts(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
+    const rx_json *layouts =
+        rx_json_require(reader, request, "layouts", "the pass `convert_layout`");
+    rx_table wanted = {0};
+    RX_JSON_EACH (member, rx_json_expect(reader, layouts, RX_JSON_OBJECT))
+        rx_table_set(&wanted, reader->arena, member->key, read_layouts(reader, member));
+    rx_convert_layouts(job->model->module, &wanted, &job->diagnostics);
+}
+
 /* ---- The others ---- */
 
 static void apply_fold(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
@@ -123,6 +182,11 @@ static const pass passes[] = {
       {"wrt", "Names of parameters or constants; by default, every float parameter."}}},
     {"shard", "Propagates sharding, and gives the function that each rank runs, with collectives.",
      apply_shard},
+    {"convert_layout",
+     "Moves operators to other layouts, and carries those through the operators after them.",
+     apply_layouts,
+     {{"layouts", "For each operator, the layouts of its data, weight and result: {\"nn.conv2d\": "
+                  "[\"NHWC\", \"OHWI\"]}."}}},
     {"fold", "Replaces calls on constants by their results.", apply_fold},
     {"fuse", "Legalizes, and merges elementwise maps.", apply_fuse},
     {"remove_dead_code", "Removes the bindings that are unused and have no effect.",
