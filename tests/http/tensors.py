@@ -68,6 +68,18 @@ def infer(client, program, **options):
     return client.post("/v1/infer", {"module": program, **options}).ok()["functions"]["main"]
 
 
+def transform(client, program, *passes):
+    """The module after passes that must succeed."""
+    return client.post("/v1/transform", {"module": program, "passes": passes}).ok()["module"]
+
+
+def calls_in(document):
+    """Every call of an operator, nested ones included."""
+    parts = document.values() if isinstance(document, dict) else document
+    inner = [x for part in parts if isinstance(part, dict | list) for x in calls_in(part)]
+    return inner + [document] if isinstance(document, dict) and "op" in document else inner
+
+
 def assert_close(got, want, looseness=1):
     """Same structure and shape, and equal within what the dtype of `got` can hold."""
     if isinstance(want, tuple):

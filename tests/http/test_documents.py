@@ -44,6 +44,8 @@ def test_every_envelope_field_is_described(openapi):
         ("post", "/v1/models", adder(1)),
         ("get", "/v1/models", None),
         ("get", "/v1/ops", None),
+        ("get", "/v1/passes", None),
+        ("post", "/v1/transform", {"module": adder(1), "passes": ["fuse"]}),
     ],
 )
 def test_requests_and_replies_fit(client, openapi, method, path, body):

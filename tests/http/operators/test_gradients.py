@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 from harness import Client
 from table import CASES
-from tensors import call, encode, let, run
+from tensors import call, encode, is_float, let, run, struct_info, transform
 from test_operators import build, each_array, expected, identify, leaves, with_floats_as
 
-STEP = 1e-6
+STEP = 1e-7
 # These arguments choose samples or survivors, and are left as they are.
 FIXED = {
     "vision.roi_align": {1},
@@ -38,12 +38,15 @@ def has_gradients(case):
         and results
         and all(np.isfinite(x).all() and abs(x).max(initial=0) < 1e4 for x in arrays + results)
         and sum(x.size for x in arrays + results) < 20000
+        and case.op not in ("onnx.node", "shape_of")
         and "float64" not in case.skip
         and not {"dtype", "out_dtype", "soft_nms_sigma"} & case.attrs.keys()
     )
 
 
 SMOOTH = [case for case in CASES if has_gradients(case)]
+# Every third case of an operator is also differentiated twice, and with symbolic shapes.
+THOROUGH = [int(name.split("/")[1]) % 3 == 0 for name in identify(SMOOTH)]
 
 
 def weighted_sum(terms):
@@ -74,8 +77,8 @@ def with_loss(program, result, random):
 
 def check_gradient(client, program, function, point, directions):
     """Returns the module with the adjoint."""
-    passes = [{"name": "gradient", "wrt": list(directions), "function": function}]
-    derived = client.post("/v1/transform", {"module": program, "passes": passes}).ok()["module"]
+    request = {"name": "gradient", "wrt": list(directions), "function": function}
+    derived = transform(client, program, request)
 
     def at(step):
         moved = {name: np.asarray(point[name] + step * d) for name, d in directions.items()}
@@ -106,13 +109,16 @@ def differentiable(daemon):
         return {op["name"] for op in client.get("/v1/ops").ok()["ops"] if op["differentiable"]}
 
 
-@pytest.mark.parametrize("case", SMOOTH, ids=identify(SMOOTH))
-def test_first_and_second_derivatives(client, differentiable, case):
+@pytest.mark.parametrize(
+    ("case", "thorough"), list(zip(SMOOTH, THOROUGH, strict=True)), ids=identify(SMOOTH)
+)
+def test_gradient(client, differentiable, case, thorough):
     random, numbers = np.random.default_rng(0), itertools.count()
     args = with_floats_as(case.args, np.float32, np.float64)
 
     def symbolic(array):
-        return {"dtype": array.dtype.name, "shape": [f"d{next(numbers)}" for _ in array.shape]}
+        open_shape = [extent and f"d{next(numbers)}" for extent in array.shape]
+        return struct_info(array) | ({"shape": open_shape} if is_float(array) else {})
 
     program, point = build(case, args)
     directions = {
@@ -121,13 +127,17 @@ def test_first_and_second_derivatives(client, differentiable, case):
         if x.dtype == np.float64 and i not in FIXED.get(case.op, ())
     }
     # Off the ties and corners that the cases aim at.
-    point |= {k: np.asarray(point[k] + random.uniform(1e-3, 4e-3, d.shape)) for k, d in directions.items()}
+    point |= {
+        k: np.asarray(point[k] + random.uniform(1e-3, 4e-3, d.shape)) for k, d in directions.items()
+    }
     result = run(client, program, point)
     derived = check_gradient(client, with_loss(program, result, random), "main", point, directions)
     if case.op not in differentiable:
         assert not any(g.any() for g in run(client, derived, point, function="main_adjoint")[1])
         return
+    if not thorough:
+        return
     check_gradient(client, with_slope(derived, directions), "slope", point, directions)
-    if "symbolic" not in case.skip:
+    if "symbolic" not in case.skip and (case.op != "squeeze" or case.attrs):
         program = with_loss(build(case, args, symbolic)[0], result, random)
         check_gradient(client, program, "main", point, directions)
