@@ -37,22 +37,23 @@ static void sweep(rx_block *block, bool *used, bool keep_named) {
     block->nodes.count = kept;
 }
 
-static void remove_dead_code(rx_module *module, bool keep_named) {
-    rx_walk_module(module, look_through, NULL);
+static void remove_dead_code(rx_module *module, size_t first, bool keep_named) {
     bool *used = RX_NEW_ARRAY(module->arena, bool, module->node_count);
-    for (size_t i = 0; i < module->functions.count; i++)
-        sweep(&module->functions.items[i]->body, used, keep_named);
+    for (size_t i = first; i < module->functions.count; i++) {
+        rx_block *body = &module->functions.items[i]->body;
+        rx_walk_block(body, look_through, NULL);
+        sweep(body, used, keep_named);
+    }
 }
 
-void rx_remove_dead_code_in(rx_module *module, rx_function *function) {
-    rx_walk_block(&function->body, look_through, NULL);
-    sweep(&function->body, RX_NEW_ARRAY(module->arena, bool, module->node_count), false);
+void rx_remove_dead_code_from(rx_module *module, size_t first) {
+    remove_dead_code(module, first, false);
 }
 
 void rx_remove_dead_code(rx_module *module) {
-    remove_dead_code(module, false);
+    remove_dead_code(module, 0, false);
 }
 
 void rx_remove_unnamed_dead_code(rx_module *module) {
-    remove_dead_code(module, true);
+    remove_dead_code(module, 0, true);
 }

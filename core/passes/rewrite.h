@@ -30,8 +30,8 @@ void rx_legalize_function(rx_module *module, rx_function *function, rx_diagnosti
  * defines, so the nodes after it see no change. */
 void rx_replace_node(rx_builder *b, rx_node *node, rx_node *replacement);
 
-/* rx_remove_dead_code for one function. */
-void rx_remove_dead_code_in(rx_module *module, rx_function *function);
+/* rx_remove_dead_code for the functions from number `first` on. */
+void rx_remove_dead_code_from(rx_module *module, size_t first);
 /* rx_remove_dead_code, but whatever has a name stays. */
 void rx_remove_unnamed_dead_code(rx_module *module);
 

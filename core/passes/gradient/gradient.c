@@ -1,6 +1,5 @@
 /* The functions that the gradient pass adds. Each starts as an inlined and legalized copy of its
  * original, and goes on with the backward sweep. */
-#include "ir/scope.h"
 #include "ops/compose.h"
 #include "ops/gradients/gradients.h"
 #include "passes/copy.h"
@@ -29,11 +28,6 @@ static rx_node *gradients_of(const rx_sweep *sweep, rx_nodes values) {
             fields[i] = rx_bind_name(b, fields[i], rx_format(b->arena, "%s_adjoint", value->name));
     }
     return rx_build_tuple(b, (rx_nodes){fields, values.count});
-}
-
-static void finish(rx_builder *b, rx_node *result) {
-    rx_end_function(b, result);
-    rx_remove_dead_code_in(b->module, b->function);
 }
 
 /* ---- Pullbacks ---- */
@@ -74,7 +68,7 @@ static void build_pullback(rx_differentiation *pass, const rx_function *function
     lower(&b);
     rx_sweep sweep = {pass, &b};
     rx_sweep_back(&sweep, 0, result, rx_node_adjoint(&b, params.items[params.count]));
-    finish(&b, gradients_of(&sweep, params));
+    rx_end_function(&b, gradients_of(&sweep, params));
 }
 
 /* ---- The adjoint ---- */
@@ -129,7 +123,7 @@ static void build_adjoint(rx_differentiation *pass, const rx_function *function,
     for (size_t i = 0; i < wrt.count; i++)
         if (sources[i]->kind == RX_NODE_MATCH_CAST)
             rx_replace_node(&b, sources[i], sources[i]->args[0]);
-    finish(&b, rx_build_tuple(&b, RX_ARGS(value, gradients)));
+    rx_end_function(&b, rx_build_tuple(&b, RX_ARGS(value, gradients)));
 }
 
 void rx_add_adjoint(rx_module *module, const rx_function *function, rx_nodes wrt,
@@ -142,7 +136,9 @@ void rx_add_adjoint(rx_module *module, const rx_function *function, rx_nodes wrt
         rx_abandon();
     }
     rx_differentiation pass = {module, diagnostics};
+    size_t first_new = module->functions.count;
     build_adjoint(&pass, function, wrt, name);
     for (size_t i = 0; i < pass.pending.count; i++)
         build_pullback(&pass, pass.pending.items[i]);
+    rx_remove_dead_code_from(module, first_new);
 }
