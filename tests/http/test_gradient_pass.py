@@ -222,6 +222,10 @@ def test_wrong_requests(client):
     assert failure(client, unranked, "missing-annotation")["binding"] == "y"
 
 
+def onnx_module(graph):
+    return {"onnx": base64.b64encode(helper.make_model(graph).SerializeToString()).decode()}
+
+
 def test_onnx_initializers(client):
     nodes = [
         helper.make_node("Pow", ["x", "exponent"], ["raised"]),
@@ -236,10 +240,37 @@ def test_onnx_initializers(client):
         [helper.make_tensor_value_info("loss", TensorProto.DOUBLE, [1, 1])],
         [numpy_helper.from_array(np.asarray(value), name) for name, value in weights.items()],
     )
-    model = {"onnx": base64.b64encode(helper.make_model(graph).SerializeToString()).decode()}
     x = abs(np.stack([X, W]))
-    got = gradients(client, model, {"x": x}, wrt=["weight", "x", "exponent"])
+    got = gradients(client, onnx_module(graph), {"x": x}, wrt=["weight", "x", "exponent"])
     assert_close(got, ((x * x).sum(0)[:, None], 2 * x * W, (x * x * np.log(x) * W).sum()))
+
+
+def test_an_onnx_lstm_twice(client):
+    """Its loop reads a sequence of symbolic length, carries two states and collects a third."""
+    random = np.random.default_rng(0)
+    shapes = {"x": [5, 2, 3], "w": [1, 16, 3], "r": [1, 16, 4]}
+    declared = shapes | {"x": ["length", 2, 3], "loss": []}
+    infos = [helper.make_tensor_value_info(k, TensorProto.DOUBLE, v) for k, v in declared.items()]
+    nodes = [
+        helper.make_node("LSTM", list(shapes), ["y"], hidden_size=4),
+        helper.make_node("ReduceSumSquare", ["y"], ["loss"], keepdims=0),
+    ]
+    program = onnx_module(helper.make_graph(nodes, "graph", infos[:3], infos[3:]))
+    point, step = ({k: random.normal(0, 0.5, v) for k, v in shapes.items()} for _ in range(2))
+    for name in ("main", "norm"):
+        derived = transform(client, program, {"name": "gradient", "function": name})
+        _, got = run(client, derived, point, function=f"{name}_adjoint")
+        ahead, behind = (
+            run(client, program, {k: point[k] + h * step[k] for k in shapes}, function=name)
+            for h in (1e-6, -1e-6)
+        )
+        slope = sum((g * d).sum() for g, d in zip(got, step.values(), strict=True))
+        assert slope == pytest.approx((ahead - behind) / 2e-6, rel=1e-5)
+        for_r = field(field(calling("main_adjoint", *shapes), 1), 2)
+        norm = function({}, [], call("sum", call("square", for_r)))
+        program = with_functions(
+            derived, norm=norm | {"params": derived["functions"]["main"]["params"]}
+        )
 
 
 def deep_chain(segments, depth, marked):
