@@ -10,6 +10,7 @@ packages_of() {
     test) echo libcmocka-dev python3 python3-venv libpython3-dev openssl ;;
     lint) echo git clang-format clang-tidy libopenblas-dev ;;
     bench) echo wrk ;;
+    browser) echo chromium fonts-dejavu-core ;;
     package) echo dpkg-dev ;;
     deploy-checks) echo git haproxy systemd man-db ;;
     *) echo "$0: unknown group '$1'" >&2 && exit 2 ;;

@@ -10,12 +10,22 @@ $(BUILD)/obj/server/%.o: LOCAL_FLAGS += -Iserver
 $(BUILD)/relaxd: $(SERVER_OBJECTS) $(CORE_OBJECTS)
 	$(LINK) -Wl,--export-dynamic-symbol='rx_*' $^ $(SERVER_LIBS) $(CORE_LIBS) -o $@
 
-# Each file in server/documents/ becomes a list of bytes for documents.c to include.
+# Each file in server/documents/ becomes a list of bytes for the front to include.
 DOCUMENTS := $(patsubst server/%,$(BUILD)/%.inc,$(wildcard server/documents/*))
 AS_BYTES := od -An -v -tu1 | sed -E 's/[0-9]+/&,/g'
+EMBEDDING_OBJECTS := $(call objects_of,server/front/documents.c server/front/home.c)
 
-$(BUILD)/obj/server/front/documents.o: $(DOCUMENTS)
-$(BUILD)/obj/server/front/documents.o: LOCAL_FLAGS += -I$(BUILD)
+$(EMBEDDING_OBJECTS): $(DOCUMENTS) $(BUILD)/page_files.inc
+$(EMBEDDING_OBJECTS): LOCAL_FLAGS += -I$(BUILD)
+
+# The files of the page become the rows of a table. The folder's own date tells of a removed one.
+$(BUILD)/page_files.inc: clients/web $(wildcard clients/web/*)
+	@mkdir -p $(@D)
+	for file in clients/web/*; do \
+	    echo "{\"$${file##*/}\", $$(wc -c < $$file), (const unsigned char[]){"; \
+	    < $$file $(AS_BYTES); \
+	    echo '}},'; \
+	done > $@
 
 $(BUILD)/documents/%.inc: server/documents/%
 	@mkdir -p $(@D)

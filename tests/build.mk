@@ -26,3 +26,8 @@ $(BUILD)/bench/formats: $(BUILD)/obj/tests/bench/formats.o $(BUILD)/librelax.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(CORE_LIBS) -o $@
 include tests/peers/build.mk
+
+# The page, in Chromium, which `deploy/packages.sh browser` installs.
+.PHONY: browser-tests
+browser-tests: all $(VENV)/.browser
+	$(VENV)/bin/python -m pytest -p conftest tests/browser --relaxd $(BUILD)/relaxd $(ARGS)

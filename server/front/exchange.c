@@ -14,7 +14,7 @@
  * the hope of reaching its end; then the connection is closed. */
 #define MOST_DISCARDED_BYTES (64 * RX_MIB)
 
-static const char *header(const exchange *current, const char *name) {
+const char *exchange_header(const exchange *current, const char *name) {
     return MHD_lookup_connection_value(current->connection, MHD_HEADER_KIND, name);
 }
 
@@ -32,7 +32,7 @@ static bool wants_text(const exchange *current) {
     const char *format = option(current, "format");
     if (format)
         return strcmp(format, "text") == 0;
-    const char *accepted = header(current, MHD_HTTP_HEADER_ACCEPT);
+    const char *accepted = exchange_header(current, MHD_HTTP_HEADER_ACCEPT);
     const char *text = accepted ? strcasestr(accepted, "text/plain") : NULL;
     const char *json = accepted ? strcasestr(accepted, "application/json") : NULL;
     return text && (!json || text < json);
@@ -42,7 +42,7 @@ static bool wants_text(const exchange *current) {
 static void choose_id(exchange *current) {
     static const char safe[] =
         "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_.:=+/";
-    const char *given = header(current, "X-Request-Id");
+    const char *given = exchange_header(current, "X-Request-Id");
     if (given && *given && strlen(given) < sizeof current->id && !given[strspn(given, safe)])
         snprintf(current->id, sizeof current->id, "%s", given);
     else
@@ -77,9 +77,9 @@ static bool check_route(exchange *current) {
 
 static bool check_access(exchange *current) {
     credentials given = {
-        .authorization = header(current, MHD_HTTP_HEADER_AUTHORIZATION),
-        .origin = header(current, MHD_HTTP_HEADER_ORIGIN),
-        .host = header(current, MHD_HTTP_HEADER_HOST),
+        .authorization = exchange_header(current, MHD_HTTP_HEADER_AUTHORIZATION),
+        .origin = exchange_header(current, MHD_HTTP_HEADER_ORIGIN),
+        .host = exchange_header(current, MHD_HTTP_HEADER_HOST),
     };
     return access_check(&current->daemon->access, given, current->match.route->needs,
                         &current->answer);
@@ -128,8 +128,8 @@ static exchange *new_exchange(front *daemon, struct MHD_Connection *connection, 
 
 /* An answer at this stage closes the connection, so it is given only to spare a body. */
 static enum MHD_Result admit(exchange *current) {
-    const char *length = header(current, MHD_HTTP_HEADER_CONTENT_LENGTH);
-    bool chunked = header(current, MHD_HTTP_HEADER_TRANSFER_ENCODING) != NULL;
+    const char *length = exchange_header(current, MHD_HTTP_HEADER_CONTENT_LENGTH);
+    bool chunked = exchange_header(current, MHD_HTTP_HEADER_TRANSFER_ENCODING) != NULL;
     uint64_t declared = length && !chunked ? strtoull(length, NULL, 10) : 0;
     bool admitted = check_head_size(current) && check_route(current) && check_access(current) &&
                     check_phase(current) && check_room(current, declared);
@@ -213,6 +213,10 @@ static enum MHD_Result conclude(exchange *current) {
         return MHD_NO; /* the client has gone */
     if (current->match.route->answer) {
         current->match.route->answer(current->daemon, &current->answer);
+        return send_answer(current);
+    }
+    if (current->match.route->serve) {
+        current->match.route->serve(current);
         return send_answer(current);
     }
     if (!submit(current))

@@ -25,6 +25,9 @@ typedef struct exchange {
     answer answer;
 } exchange;
 
+/* A header of the request, or NULL. */
+const char *exchange_header(const exchange *current, const char *name);
+
 /* libmicrohttpd's request handler and completion callback; `user` is the front. */
 enum MHD_Result exchange_advance(void *user, struct MHD_Connection *connection, const char *path,
                                  const char *method, const char *version, const char *data,

@@ -4,6 +4,7 @@
 #include "common/files.h"
 #include "common/log.h"
 #include "front/exchange.h"
+#include "front/home.h"
 
 /* As proxies log a request whose client left before the answer. */
 #define STATUS_CLIENT_GONE 499
@@ -25,6 +26,10 @@ static void add_headers(const exchange *current, struct MHD_Response *response) 
     MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_TYPE, head->content_type);
     MHD_add_response_header(response, "X-Content-Type-Options", "nosniff");
     MHD_add_response_header(response, "X-Request-Id", current->id);
+    if (strcmp(head->content_type, CONTENT_HTML) == 0)
+        MHD_add_response_header(response, "Content-Security-Policy", PAGE_POLICY);
+    if (current->match.route && current->match.route->serve == serve_home)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_VARY, MHD_HTTP_HEADER_ACCEPT);
     if (*head->model_id) {
         char tag[sizeof head->model_id + 2];
         snprintf(tag, sizeof tag, "\"%s\"", head->model_id);

@@ -4,8 +4,7 @@
 
 #include "front/documents.h"
 #include "front/front.h"
-
-#define PLACEHOLDER "{model}"
+#include "front/home.h"
 
 static void answer_health(front *daemon, answer *out) {
     (void)daemon;
@@ -43,6 +42,8 @@ const route routes[] = {
     {"GET", "/metrics", PERMISSION_READ, .answer = answer_metrics},
     {"GET", "/openapi.json", PERMISSION_NONE, .answer = answer_openapi},
     {"GET", "/module.schema.json", PERMISSION_NONE, .answer = answer_module_schema},
+    {"GET", "/", PERMISSION_NONE, .serve = serve_home},
+    {"GET", "/web/{file}", PERMISSION_NONE, .serve = serve_page_file},
 };
 
 const size_t route_count = COUNT_OF(routes);
@@ -54,7 +55,7 @@ static bool path_matches(const char *pattern, const char *path, route_match *out
         return strcmp(pattern, path) == 0;
     }
     size_t before = (size_t)(placeholder - pattern);
-    const char *ending = placeholder + strlen(PLACEHOLDER);
+    const char *ending = placeholder + strcspn(placeholder, "}") + 1;
     size_t length = strlen(path);
     if (length <= before + strlen(ending) || strncmp(pattern, path, before) != 0 ||
         strcmp(path + length - strlen(ending), ending) != 0)

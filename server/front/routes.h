@@ -6,11 +6,12 @@
 #include "pool/job.h"
 #include "relax/limits.h"
 
+struct exchange;
 struct front;
 
 typedef struct route {
     const char *method;
-    /* One part may be `{model}`, which stands for any text and becomes the job's target. */
+    /* One part may be a `{placeholder}`, which stands for any text and becomes the job's target. */
     const char *path;
     permission needs;
     /* Either the action that a worker performs, with the lane that it waits in, */
@@ -18,6 +19,8 @@ typedef struct route {
     lane lane;
     /* or a function that answers at once, on the loop, even while the daemon drains. */
     void (*answer)(struct front *daemon, answer *out);
+    /* The same, for an answer that depends on the request. */
+    void (*serve)(struct exchange *current);
 } route;
 
 extern const route routes[];
