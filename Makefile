@@ -26,6 +26,7 @@ include core/build.mk
 include server/build.mk
 include clients/build.mk
 include clients/plugins/build.mk
+include clients/python/build.mk
 include tests/build.mk
 include deploy/build.mk .ci/lint.mk
 

@@ -1,6 +1,8 @@
 """Fixtures for tests against a real daemon. Most tests need only `client`."""
 
 import contextlib
+import importlib
+import runpy
 from pathlib import Path
 
 import pytest
@@ -10,6 +12,11 @@ from harness import ROOT, Client, Daemon
 
 def pytest_addoption(parser):
     parser.addoption("--relaxd", default=ROOT / "build/relaxd", help="the daemon to test")
+
+
+def pytest_sessionstart():
+    """Tests import the Python client from the checkout, so its generated part must be current."""
+    runpy.run_path(str(ROOT / "clients/python/generate_operators.py"), run_name="__main__")
 
 
 @pytest.fixture(scope="session")
@@ -35,6 +42,12 @@ def daemon(relaxd, tmp_path_factory):
 @pytest.fixture
 def client(daemon):
     with contextlib.closing(Client(daemon.url)) as connection:
+        yield connection
+
+
+@pytest.fixture
+def python_client(daemon):
+    with importlib.import_module("relaxd").Client(daemon.url) as connection:
         yield connection
 
 

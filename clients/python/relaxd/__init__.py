@@ -1,0 +1,28 @@
+"""The client of relaxd, a tensor compiler as a service. docs/python.md is its manual."""
+
+from . import op
+from ._builder import Module, branch, const, loop, match_cast, require
+from ._client import Client
+from ._errors import Diagnostic, Error, ModelError
+from ._expressions import Function, Var
+from ._models import Stored
+from ._replies import Inference, Report
+
+__all__ = [
+    "Client",
+    "Diagnostic",
+    "Error",
+    "Function",
+    "Inference",
+    "ModelError",
+    "Module",
+    "Report",
+    "Stored",
+    "Var",
+    "branch",
+    "const",
+    "loop",
+    "match_cast",
+    "op",
+    "require",
+]

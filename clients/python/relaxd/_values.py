@@ -1,0 +1,123 @@
+"""NumPy arrays to and from the wire: safetensors, and base64 inside JSON."""
+
+from __future__ import annotations
+
+import base64
+import importlib
+import json
+import math
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Array = NDArray[Any]
+Chunk = bytes | memoryview
+
+SAFETENSORS_CODES = {
+    "bool": "BOOL",
+    "bfloat16": "BF16",
+    **{f"float{bits}": f"F{bits}" for bits in (16, 32, 64)},
+    **{f"int{bits}": f"I{bits}" for bits in (8, 16, 32, 64)},
+    **{f"uint{bits}": f"U{bits}" for bits in (8, 16, 32, 64)},
+}
+DTYPE_NAMES = {code: name for name, code in SAFETENSORS_CODES.items()}
+LENGTH_BYTES = 8  # of the header's length, which starts a safetensors file
+
+
+def _dtype_named(name: str) -> np.dtype[Any]:
+    if name == "bfloat16":
+        importlib.import_module("ml_dtypes")  # teaches NumPy the name
+    return np.dtype(name)
+
+
+def _bytes_of(array: Array) -> memoryview:
+    if array.dtype.name not in SAFETENSORS_CODES:
+        raise TypeError(f"relaxd has no tensors of dtype {array.dtype}")
+    if array.dtype.byteorder == ">":
+        array = array.astype(array.dtype.newbyteorder("<"))
+    return np.ascontiguousarray(array).reshape(-1).view(np.uint8).data
+
+
+def write_safetensors(arrays: Mapping[str, Array]) -> list[Chunk]:
+    """The file in chunks, which share the arrays' memory where they can."""
+    header: dict[str, Any] = {}
+    chunks: list[Chunk] = []
+    end = 0
+    # The widest elements come first, so that every tensor is aligned.
+    for name, array in sorted(arrays.items(), key=lambda item: -item[1].itemsize):
+        chunks.append(_bytes_of(array))
+        header[name] = {
+            "dtype": SAFETENSORS_CODES[array.dtype.name],
+            "shape": array.shape,
+            "data_offsets": [end, end + array.nbytes],
+        }
+        end += array.nbytes
+    text = json.dumps(header).encode()
+    text += b" " * (-len(text) % LENGTH_BYTES)
+    return [len(text).to_bytes(LENGTH_BYTES, "little") + text, *chunks]
+
+
+def read_safetensors(content: bytes) -> dict[str, Array]:
+    start = LENGTH_BYTES + int.from_bytes(content[:LENGTH_BYTES], "little")
+    arrays = {}
+    for name, entry in json.loads(content[LENGTH_BYTES:start]).items():
+        dtype, shape = _dtype_named(DTYPE_NAMES[entry["dtype"]]), entry["shape"]
+        flat = np.frombuffer(content, dtype, math.prod(shape), start + entry["data_offsets"][0])
+        arrays[name] = flat.reshape(shape).copy()
+    return arrays
+
+
+def encode_tensor(array: Array) -> dict[str, Any]:
+    data = base64.b64encode(_bytes_of(array)).decode()
+    return {"dtype": array.dtype.name, "shape": list(array.shape), "base64": data}
+
+
+def _encode_other(value: object) -> Any:
+    if isinstance(value, np.ndarray):
+        return encode_tensor(value)
+    if isinstance(value, np.generic):
+        return value.item()
+    raise TypeError(f"{type(value).__name__} cannot be sent to relaxd")
+
+
+def dump_json(document: object) -> bytes:
+    """JSON in which any array is a tensor."""
+    return json.dumps(document, default=_encode_other).encode()
+
+
+def decode_value(value: Any) -> Any:
+    """A value of a reply in base64. A tuple with names is a dict, and a shape a tuple of ints."""
+    kind = value and value["kind"]
+    if kind == "tensor":
+        content = bytearray(base64.b64decode(value["base64"]))
+        return np.frombuffer(content, _dtype_named(value["dtype"])).reshape(value["shape"])
+    if kind == "tuple":
+        fields = tuple(map(decode_value, value["fields"]))
+        return dict(zip(value["names"], fields)) if "names" in value else fields
+    if kind == "shape":
+        return tuple(value["values"])
+    if kind == "prim" and "float" in value["dtype"]:
+        return float(value["value"])  # one that is not finite comes as a string
+    return value and value.get("value", value)
+
+
+def assemble_result(arrays: dict[str, Array]) -> Any:
+    """Undoes the flattening of a result into `result`, `result.0`, `result.1.0` and so on."""
+    paths = {name: name.split(".") for name in arrays}
+    if not all(
+        root == "result" and all(map(str.isdecimal, rest)) for root, *rest in paths.values()
+    ):
+        return arrays if len(arrays) > 1 else next(iter(arrays.values()))
+    return _nest({tuple(map(int, paths[name][1:])): array for name, array in arrays.items()})
+
+
+def _nest(leaves: dict[tuple[int, ...], Array]) -> Any:
+    if () in leaves:
+        return leaves[()]
+    count = max((path[0] + 1 for path in leaves), default=0)
+    fields: list[dict[tuple[int, ...], Array]] = [{} for _ in range(count)]
+    for path, array in leaves.items():
+        fields[path[0]][path[1:]] = array
+    return tuple(map(_nest, fields))
