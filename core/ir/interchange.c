@@ -58,7 +58,8 @@ void rx_normalize_bools(const rx_tensor *tensor) {
 static const DLTensor *lend_tensor(rx_loans *loans, rx_value *value) {
     const rx_tensor *own = &value->tensor;
     rx_loan *loan = rx_scratch(loans->cpu, 1, sizeof *loan);
-    loan->value = rx_tensor_is_row_major(own) && rx_tensor_is_aligned(own)
+    bool may_be_borrowed = loans->borrows && !value->buffer;
+    loan->value = rx_tensor_is_row_major(own) && rx_tensor_is_aligned(own) && !may_be_borrowed
                       ? rx_value_retain(value)
                       : rx_value_copy_of(loans->cpu, own);
     loan->layout = rx_tensor_of(own->dtype, own->rank, own->shape);
@@ -139,7 +140,8 @@ static rx_value *take_tensor(const rx_loans *loans, const DLTensor *given) {
 }
 
 static rx_value *take_number(rx_pool *pool, const rx_any *any, const rx_type *expected) {
-    rx_dtype dtype = expected && expected->kind == RX_TYPE_PRIM ? expected->dtype : RX_DTYPE_UNKNOWN;
+    rx_dtype dtype =
+        expected && expected->kind == RX_TYPE_PRIM ? expected->dtype : RX_DTYPE_UNKNOWN;
     bool is_int = any->kind == RX_ANY_INT;
     if (!rx_dtype_is(dtype, RX_FLOATS) &&
         !(is_int && dtype != RX_DTYPE_UNKNOWN && rx_dtype_holds(dtype, any->integer)))

@@ -10,7 +10,8 @@
 /* Start one with `rx_loans loans = {cpu}`. Its descriptions are in the cpu's scratch memory. */
 typedef struct rx_loans {
     rx_cpu *cpu;
-    bool borrows; /* tensors from outside outlive the values made of them, so need no copy */
+    /* Tensors from outside are not copied as they come in, but only if they are lent out again. */
+    bool borrows;
     struct rx_loan *newest;
 } rx_loans;
 

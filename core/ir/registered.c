@@ -2,40 +2,62 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
+
+#define GRADIENT_PREFIX "gradient:"
 
 /* The list only grows, at its head, so readers take no lock. */
 static const rx_external *_Atomic newest;
 static pthread_mutex_t writing = PTHREAD_MUTEX_INITIALIZER;
 
-const rx_external *rx_find_external(const char *name) {
+static const rx_external *find(const char *prefix, const char *name) {
+    size_t length = strlen(prefix);
     const rx_external *entry = atomic_load(&newest);
-    while (entry && strcmp(entry->name, name) != 0)
+    while (entry &&
+           (strncmp(entry->name, prefix, length) != 0 || strcmp(entry->name + length, name) != 0))
         entry = entry->next;
     return entry;
 }
 
-static rx_status add(const char *name, rx_external_function *function, void *user) {
-    if (rx_find_external(name))
+const rx_external *rx_find_external(const char *name) {
+    return find("", name);
+}
+
+const rx_external *rx_find_external_gradient(const char *name) {
+    return find(GRADIENT_PREFIX, name);
+}
+
+static rx_status add(const char *prefix, const char *name, rx_external_function *function,
+                     void *user) {
+    if (!name || !*name || !function)
         return RX_INVALID;
-    size_t size = strlen(name) + 1;
+    size_t size = strlen(prefix) + strlen(name) + 1;
     rx_external *entry = rx_try_realloc(NULL, sizeof *entry + size);
     if (!entry)
         return RX_NO_MEMORY;
-    *entry = (rx_external){memcpy(entry + 1, name, size), function, user, atomic_load(&newest)};
-    atomic_store(&newest, entry);
-    return RX_OK;
+    char *full_name = (char *)(entry + 1);
+    (void)snprintf(full_name, size, "%s%s", prefix, name);
+    pthread_mutex_lock(&writing);
+    *entry = (rx_external){full_name, function, user, atomic_load(&newest)};
+    bool taken = find(prefix, name) != NULL;
+    if (taken)
+        free(entry);
+    else
+        atomic_store(&newest, entry);
+    pthread_mutex_unlock(&writing);
+    return taken ? RX_INVALID : RX_OK;
 }
 
 rx_status rx_register_function(const char *name, rx_external_function *function, void *user) {
-    if (!name || !*name || !function)
-        return RX_INVALID;
-    pthread_mutex_lock(&writing);
-    rx_status status = add(name, function, user);
-    pthread_mutex_unlock(&writing);
-    return status;
+    return add("", name, function, user);
+}
+
+rx_status rx_register_gradient(const char *name, rx_external_function *function, void *user) {
+    return add(GRADIENT_PREFIX, name, function, user);
 }
 
 void rx_check_registered(rx_builder *b, const char *inside, const char *name) {

@@ -14,6 +14,8 @@ typedef struct rx_external {
 
 /* NULL if there is none of that name. */
 const rx_external *rx_find_external(const char *name);
+/* What rx_register_gradient was given for that name, or NULL. */
+const rx_external *rx_find_external_gradient(const char *name);
 /* Warns unless there is one: a module may be checked where its plugin is not loaded. */
 void rx_check_registered(rx_builder *b, const char *inside, const char *name);
 

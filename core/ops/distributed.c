@@ -5,6 +5,7 @@
 #include "ops/calls.h"
 #include "ops/collective.h"
 #include "ops/family.h"
+#include "ops/gradients/gradients.h"
 #include "ops/sharding.h"
 
 const rx_distribution *rx_read_distribution(rx_builder *b, const rx_node *call) {
@@ -171,7 +172,8 @@ const rx_op rx_distributed_ops[] = {
      .attrs = PLACEMENT_ATTRS,
      .flags = RX_OP_TAKES_DTENSOR | RX_OP_RUNS_OPEN,
      .infer = infer_annotation,
-     .legalize = legalize_annotation},
+     .legalize = legalize_annotation,
+     .gradient = rx_identity_gradient},
     {.name = "dist.distribute",
      .doc = "A tensor as a dtensor that is spread over a mesh.",
      .params = RX_PARAMS({"input", RX_TAKES_TENSOR}),

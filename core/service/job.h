@@ -83,6 +83,11 @@ static inline rx_json_reader rx_job_reader(rx_job *job, rx_code code) {
     return (rx_json_reader){&job->arena, &job->diagnostics, NULL, code};
 }
 
+/* Gives the job's cpu the threads that the service and the options allow. */
+void rx_choose_threads(rx_job *job);
+/* For the value of the option `passes`. The first throws unless it is well-formed. */
+void rx_check_passes(rx_job *job, const rx_json *requests);
+void rx_apply_passes(rx_job *job, const rx_json *requests);
 /* Fills the bundle from the body, as its headers say. */
 void rx_unpack_request(rx_job *job);
 /* Writes the reply's body and returns its content type. Without `whole`, only the diagnostics. */

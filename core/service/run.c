@@ -41,7 +41,7 @@ static void prepare_program(rx_job *job) {
         rx_cache_keep(job, key);
 }
 
-static int64_t deadline_of(const rx_job *job) {
+int64_t rx_deadline_of(const rx_job *job) {
     int64_t most = job->service->settings[RX_SETTING_TIMEOUT_MS];
     int64_t asked = rx_option_int(job->options.timeout_ms, most);
     int64_t millis = asked < most ? asked : most;
@@ -62,13 +62,14 @@ static void run(rx_job *job) {
     rx_run settings = {.cpu = &job->cpu,
                        .arena = &job->arena,
                        .diagnostics = &job->diagnostics,
-                       .deadline = deadline_of(job),
+                       .deadline = rx_deadline_of(job),
                        .printed = &report->printed,
                        .show = rx_print_contents};
     report->observation = rx_start_observing(job, &settings, inputs[0]);
     start = rx_now_nanos();
     const rx_program *program = job->model->program;
-    rx_value *result = job->options.ranks ? rx_execute_ranks(program, &settings, ranks, inputs) : rx_execute(program, &settings, inputs[0]);
+    rx_value *result = job->options.ranks ? rx_execute_ranks(program, &settings, ranks, inputs)
+                                          : rx_execute(program, &settings, inputs[0]);
     report->run_nanos = rx_now_nanos() - start;
     rx_blame_inputs(job);
     if (rx_stopped_value(report->observation))

@@ -15,6 +15,9 @@ typedef struct rx_run_report {
     int64_t *symbol_values; /* indexed as for rx_dim_evaluate */
 } rx_run_report;
 
+/* For rx_run, counted from when the job started. */
+int64_t rx_deadline_of(const rx_job *job);
+
 /* One value for each parameter of the entry. Reports every fault, and then throws. */
 rx_value **rx_gather_inputs(rx_job *job);
 /* 1 without the option `ranks`. Throws past the limit. */

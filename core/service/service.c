@@ -70,7 +70,7 @@ static void announce_timeout(const rx_job *job) {
         service->timeout_listener(service->timeout_user, rx_option_int(job->options.timeout_ms, 0));
 }
 
-static void choose_threads(rx_job *job) {
+void rx_choose_threads(rx_job *job) {
     rx_service *service = job->service;
     int64_t most = service->settings[RX_SETTING_THREADS];
     most = most < RX_MAX_THREADS ? most : RX_MAX_THREADS;
@@ -92,7 +92,7 @@ static void perform(void *argument) {
     rx_unpack_request(job);
     rx_read_job_options(job);
     announce_timeout(job);
-    choose_threads(job);
+    rx_choose_threads(job);
     job->action->perform(job);
 }
 

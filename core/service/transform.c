@@ -19,15 +19,15 @@ typedef struct pass {
 
 /* ---- gradient ---- */
 
-static const rx_function *chosen_function(rx_job *job, const rx_json_reader *reader,
-                                          const rx_json *name) {
+static rx_function *chosen_function(rx_job *job, const rx_json_reader *reader,
+                                    const rx_json *name) {
     if (!name) {
         rx_require_entry(job);
         return job->model->entry;
     }
     const rx_module *module = job->model->module;
     const char *wanted = rx_json_expect_string(reader, name);
-    const rx_function *function = rx_find_function(module, wanted);
+    rx_function *function = rx_find_function(module, wanted);
     if (function && function->body.result)
         return function;
     rx_diagnostic *error = rx_json_complain(reader, name, RX_CODE_UNKNOWN_FUNCTION,
@@ -167,10 +167,8 @@ static void apply_dead_code(rx_job *job, const rx_json_reader *reader, const rx_
 }
 
 static void apply_shard(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
-    (void)reader;
-    (void)request;
-    rx_require_entry(job);
-    rx_shard(job->model->module, job->model->entry, &job->diagnostics);
+    rx_function *entry = chosen_function(job, reader, rx_json_given(request, "function"));
+    rx_shard(job->model->module, entry, &job->diagnostics);
 }
 
 static const pass passes[] = {
@@ -180,8 +178,10 @@ static const pass passes[] = {
      apply_gradient,
      {{"function", "The function; by default, that of the request."},
       {"wrt", "Names of parameters or constants; by default, every float parameter."}}},
-    {"shard", "Propagates sharding, and gives the function that each rank runs, with collectives.",
-     apply_shard},
+    {"shard",
+     "Propagates sharding, and gives the function that each rank runs, with collectives.",
+     apply_shard,
+     {{"function", "The one whose dtensors become parts; by default, that of the request."}}},
     {"convert_layout",
      "Moves operators to other layouts, and carries those through the operators after them.",
      apply_layouts,
@@ -221,21 +221,29 @@ static const pass *read_pass(const rx_json_reader *reader, const rx_json *reques
     rx_abandon();
 }
 
-static void transform(rx_job *job) {
+void rx_check_passes(rx_job *job, const rx_json *requests) {
     rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
-    const rx_json *requests = job->options.passes;
-    if (!requests)
-        rx_throw(RX_CODE_INVALID_REQUEST, "the request has no `passes`; GET /v1/passes lists them");
     if (requests->kind != RX_JSON_STRING)
         rx_json_expect(&reader, requests, RX_JSON_ARRAY);
     RX_EACH_STRING (request, requests)
         read_pass(&reader, request);
-    rx_infer_action.perform(job);
+}
+
+void rx_apply_passes(rx_job *job, const rx_json *requests) {
+    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
     RX_EACH_STRING (request, requests) {
         rx_stop_on_error(job);
         read_pass(&reader, request)->apply(job, &reader, request);
         rx_verify(job->model->module);
     }
+}
+
+static void transform(rx_job *job) {
+    if (!job->options.passes)
+        rx_throw(RX_CODE_INVALID_REQUEST, "the request has no `passes`; GET /v1/passes lists them");
+    rx_check_passes(job, job->options.passes);
+    rx_infer_action.perform(job);
+    rx_apply_passes(job, job->options.passes);
 }
 
 const rx_service_action rx_transform_action = {"transform", transform, rx_put_module,

@@ -52,6 +52,12 @@ typedef rx_status rx_external_function(void *user, rx_context *context, const rx
  * or taken. */
 RX_API rx_status rx_register_function(const char *name, rx_external_function *function, void *user);
 
+/* Gives the `gradient` pass a rule for the operator or external function `name`, in place of any
+ * that it has. `function` is registered as "gradient:NAME". It gets a tuple of a call's arguments,
+ * the gradient of its result, and a tuple of its attributes in the order of /v1/ops. It returns a
+ * tuple with the gradient of each float argument, and the null value for each other. */
+RX_API rx_status rx_register_gradient(const char *name, rx_external_function *function, void *user);
+
 /* These three return NULL after noting why the call fails; the function should then return. */
 
 /* Argument `index`, if the call lets the function write to it: an output of call_dps_packed, or an

@@ -190,6 +190,21 @@ def test_parts_reach_into_branches_and_are_gathered_for_other_users(client):
     assert "must divide" in client.post("/v1/run", request).error(422, "shape-mismatch")["message"]
 
 
+def test_a_data_parallel_gradient(client):
+    outputs = call("tanh", call("matmul", annotated("x", [2], "S[0]"), "w"))
+    program = module({"x": "float32[4, 8]", "w": "float32[8, 3]"}, [], call("mean", outputs))
+    inputs = {"x": sample(4, 8), "w": sample(8, 3)}
+
+    def gradient(passes, **options):
+        reply = client.post("/v1/transform", {"module": program, "passes": ["gradient", *passes]})
+        adjoint = reply.ok()["module"]
+        return adjoint, run(client, adjoint, inputs, function="main_adjoint", **options)
+
+    sharded, results = gradient([{"name": "shard", "function": "main_adjoint"}], ranks=2)
+    assert collectives(sharded["functions"]["main_adjoint"])["ccl.allreduce"] == 2
+    assert_close(results, (gradient([])[1],) * 2)
+
+
 def test_what_cannot_be_sharded_is_named(client):
     body = [{"let": "s"} | annotated("x", [4], "S[1]")]
     error = transform(client, module({"x": "float32[4, 6]"}, body, "s")).error(

@@ -10,6 +10,8 @@
 static bool needs_lowering(void *argument, const rx_node *node) {
     (void)argument;
     const rx_op *op = node->op;
+    if (rx_registered_gradient_of(node))
+        return false;
     return !(op->flags & RX_OP_NO_GRADIENT) && (!op->gradient || rx_op_is_primitive(op));
 }
 

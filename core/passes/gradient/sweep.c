@@ -37,7 +37,8 @@ static bool may_hold_floats(const rx_type *type) {
 
 static bool becomes_active(const rx_differentiation *pass, const rx_node *node) {
     if (!may_hold_floats(node->type) ||
-        (node->kind == RX_NODE_OP && (node->op->flags & RX_OP_NO_GRADIENT)))
+        (node->kind == RX_NODE_OP && (node->op->flags & RX_OP_NO_GRADIENT) &&
+         !rx_registered_gradient_of(node)))
         return false;
     for (size_t i = 0; i < node->arg_count; i++)
         if (rx_is_active(pass, node->args[i]))
@@ -179,7 +180,9 @@ static void operator_back(rx_sweep *sweep, rx_node *call, const rx_adjoint *grad
     if (rx_call_is_open(call))
         refuse(b, RX_CODE_MISSING_ANNOTATION, "its gradient needs the ranks and dtypes around it",
                "state them with `shapes` or a match_cast");
-    if (!call->op->gradient)
+    rx_gradient_hook *hook =
+        rx_registered_gradient_of(call) ? rx_registered_gradient : call->op->gradient;
+    if (!hook)
         refuse(b, RX_CODE_NOT_DIFFERENTIABLE, "has no gradient",
                "call it from a function that names its `gradient`, or stop the gradient with "
                "grad.no_grad");
@@ -189,7 +192,7 @@ static void operator_back(rx_sweep *sweep, rx_node *call, const rx_adjoint *grad
     rx_pullback back = {available(sweep, call), .wanted = wanted};
     back.gradient = rx_adjoint_node(b, gradient, call->type);
     back.out = RX_NEW_ARRAY(b->arena, rx_node *, call->arg_count);
-    call->op->gradient(b, &back);
+    hook(b, &back);
     for (size_t i = 0; i < call->arg_count; i++)
         if (wanted[i])
             rx_accumulate(sweep, call->args[i], rx_node_adjoint(b, back.out[i]));

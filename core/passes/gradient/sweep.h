@@ -49,6 +49,10 @@ void rx_sweep_back(rx_sweep *sweep, size_t first, const rx_node *result,
 void rx_accumulate(rx_sweep *sweep, const rx_node *node, const rx_adjoint *term);
 const rx_adjoint *rx_adjoint_of(const rx_sweep *sweep, const rx_node *node);
 
+/* The external function that was registered as the gradient of an operator's call, or NULL. */
+const char *rx_registered_gradient_of(const rx_node *call);
+rx_gradient_hook rx_registered_gradient;
+
 /* The active nodes outside a branch or a loop that its blocks use. */
 rx_nodes rx_captured_by(const rx_differentiation *pass, const rx_node *node);
 void rx_branch_back(rx_sweep *sweep, const rx_node *branch, const rx_adjoint *gradient);

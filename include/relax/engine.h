@@ -1,0 +1,45 @@
+/* One module inside your own process: read it, transform it, compile it once and run it on tensors
+ * in memory. Use an engine from one thread at a time; separate engines are independent. */
+#ifndef RELAX_ENGINE_H
+#define RELAX_ENGINE_H
+
+#include "relax/external.h"
+#include "relax/service.h"
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef struct rx_engine rx_engine;
+
+/* Returns NULL when out of memory. */
+RX_API rx_engine *rx_engine_new(void);
+RX_API void rx_engine_free(rx_engine *engine);
+/* As rx_service_set. */
+RX_API rx_status rx_engine_set(rx_engine *engine, rx_setting setting, int64_t value);
+
+/* The errors and warnings of the latest of the calls below, laid out for a terminal, or "". Valid
+ * until the next of them. */
+RX_API const char *rx_engine_diagnostics(const rx_engine *engine);
+
+/* Replaces the engine's module. `content`, which is copied, is what /v1/infer takes as a body: a
+ * module in any format, an ONNX file, or an envelope with options such as `shapes`. */
+RX_API rx_status rx_engine_read(rx_engine *engine, rx_bytes content);
+/* `passes` is the JSON of the envelope's field of that name. A pass that fails leaves no module. */
+RX_API rx_status rx_engine_transform(rx_engine *engine, const char *passes);
+/* The module as JSON, valid until the next call on the engine. */
+RX_API rx_status rx_engine_write(rx_engine *engine, rx_bytes *out_json);
+
+/* NULL stands for the envelope's `function`, or `main`. This uses the module up: afterwards the
+ * engine can only run, or read another. */
+RX_API rx_status rx_engine_compile(rx_engine *engine, const char *function);
+/* `args` has one value for each parameter, and is neither changed nor kept. The result stays valid
+ * until the next run has returned, so it can be an argument of that run; a read ends it too. */
+RX_API rx_status rx_engine_run(rx_engine *engine, const rx_any *args, size_t count,
+                               rx_any *out_result);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif
