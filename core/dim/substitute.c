@@ -55,9 +55,9 @@ static const rx_dim *apply(const substitution *change, const rx_dim *dim) {
         return dim;
     if (dim->kind == RX_DIM_INT)
         return change->table ? rx_dim_int(change->table, dim->value) : dim;
-    if (dim->kind == RX_DIM_SYMBOL && !change->part)
-        return change->table ? rx_dim_symbol(change->table, dim->name, dim->flags)
-                             : change->replace(change->argument, dim);
+    if (dim->kind == RX_DIM_SYMBOL)
+        return change->replace ? change->replace(change->argument, dim)
+                               : rx_dim_symbol(change->table, dim->name, dim->flags);
     if (dim->kind == RX_DIM_SELECT)
         return apply_to_select(change, dim);
     const rx_dim *result = NULL;

@@ -194,8 +194,8 @@ static void track_values(void *argument) {
     int64_t count = rx_tensor_count(&whole);
     const rx_dim **values = RX_NEW_ARRAY(work->b->arena, const rx_dim *, (size_t)count);
     for (int64_t i = 0; i < count; i++) {
-        const rx_dim *x[3] = {0};
-        for (size_t k = 0; k < work->operands.count; k++)
+        const rx_dim *first = value_at(&views[0], i), *x[3] = {first, first, first};
+        for (size_t k = 1; k < work->operands.count; k++)
             x[k] = value_at(&views[k], i);
         values[i] = apply(work->op, x, work->result->dtype);
         if (!values[i])
@@ -234,9 +234,10 @@ static bool order_corners(rx_scalar_op op, rx_bounds *x, rx_bounds *y) {
 static void track_bounds(void *argument) {
     const elementwise *work = argument;
     const rx_type *first = work->operands.items[0]->type;
-    rx_bounds x, y = {0};
+    rx_bounds x;
     if (!rx_bounds_of(first, -1, &x))
         return;
+    rx_bounds y = x;
     if (work->op != RX_SCALAR_CAST) {
         const rx_type *second = work->operands.count == 2 ? work->operands.items[1]->type : NULL;
         if (!second || !rx_bounds_of(second, -1, &y) || !meet_in_all_pairs(first, second) ||
