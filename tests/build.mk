@@ -31,3 +31,11 @@ include tests/peers/build.mk
 .PHONY: browser-tests
 browser-tests: all $(VENV)/.browser
 	$(VENV)/bin/python -m pytest -p conftest tests/browser --relaxd $(BUILD)/relaxd $(ARGS)
+
+# ARGS="--threads 2 --skip memory bert" goes to tests/bench/bench.py, which has --help.
+.PHONY: bench bench-models
+bench: bench-models
+	@$(MAKE) --no-print-directory -j1 bench-kernels bench-formats bench-checks
+
+bench-models: all $(VENV)/.ci
+	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/bench.py --relaxd $(BUILD)/relaxd $(ARGS)

@@ -1,0 +1,104 @@
+"""Measures relaxd against ONNX Runtime and NumPy. docs/performance.md explains the figures."""
+
+import argparse
+import statistics
+from pathlib import Path
+
+from latency import Latency, measure_latency
+from memory import SEVERAL_WORKERS, Memory, measure_memory
+from operators import SIDE, measure_operators
+from subjects import Settings, models, running
+
+MEGABYTE = 1e6
+
+
+def print_row(name: str, *cells: str | float | None) -> None:
+    shown = (f"{x:.2f}" if isinstance(x, float) else x or "-" for x in cells)
+    print(f"{name:16}" + "".join(f"{cell:>12}" for cell in shown), flush=True)
+
+
+def print_latency(name: str, x: Latency) -> None:
+    firsts = (f"{ms:.0f}" for ms in (x.first, x.peer_first, x.delivery))
+    print_row(
+        name, x.ours, x.peer, x.ratio, *firsts, x.first / (x.peer_first + x.delivery), x.new_shape
+    )
+
+
+def print_memory(name: str, x: Memory) -> None:
+    sizes = (x.weights, x.activations, x.winograd, x.one_worker, x.several_workers)
+    one = (x.one_worker - x.winograd) / (x.weights + x.activations)
+    several = (x.several_workers - x.winograd) / (x.weights + SEVERAL_WORKERS * x.activations)
+    print_row(name, *(f"{size / MEGABYTE:.1f}" for size in sizes), one, several)
+
+
+def report_models(arguments: argparse.Namespace, settings: Settings) -> None:
+    shape = f"batch {settings.batch}, seq {settings.seq}"
+    print(f"Milliseconds against ONNX Runtime: {settings.threads} thread(s), {shape}")
+    print_row(
+        "", "relaxd", "peer", "ratio", "first", "peer first", "delivery", "ratio", "new shape"
+    )
+    ratios, memories = [], {}
+    for name, build in arguments.models.items():
+        model = build()
+        with running(settings) as daemon:
+            latency, inputs = measure_latency(daemon.client(), model, settings)
+        print_latency(name, latency)
+        ratios.append(latency.ratio)
+        if "memory" not in arguments.skip:
+            memories[name] = measure_memory(model, inputs, settings)
+    print(f"geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f}\n")
+    if memories:
+        print("Megabytes of a warm model, and (memory - Winograd) / (weights + activations)")
+        several = f"{SEVERAL_WORKERS} workers"
+        print_row(
+            "",
+            "weights",
+            "activations",
+            "Winograd",
+            "1 worker",
+            several,
+            "ratio, 1",
+            f"ratio, {SEVERAL_WORKERS}",
+        )
+        for name, memory in memories.items():
+            print_memory(name, memory)
+        print()
+
+
+def report_operators(settings: Settings) -> None:
+    print(f"Milliseconds against NumPy: {SIDE} x {SIDE} floats")
+    print_row("", "relaxd", "NumPy", "ratio")
+    with running(settings) as daemon:
+        for name, ours, theirs in measure_operators(daemon.client()):
+            print_row(name, ours, theirs, ours / theirs)
+    print()
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("names", nargs="*", help="the models to measure; all by default")
+    parser.add_argument("--relaxd", type=Path, default=Path("build/relaxd"))
+    parser.add_argument("--folder", type=Path, help="its .onnx files replace the built-in models")
+    parser.add_argument("--skip", action="append", choices=["memory", "operators"], default=[])
+    for name, default in (("threads", 1), ("batch", 1), ("seq", 128), ("rounds", 5)):
+        parser.add_argument(f"--{name}", type=int, default=default)
+    arguments = parser.parse_args()
+    known = models(arguments.folder)
+    if not known:
+        parser.error(f"{arguments.folder} has no .onnx files")
+    if not set(arguments.names) <= set(known):
+        parser.error(f"the models are {', '.join(known)}")
+    arguments.models = {name: known[name] for name in arguments.names or known}
+    return arguments
+
+
+def main() -> None:
+    given = parse_arguments()
+    settings = Settings(given.relaxd, given.threads, given.batch, given.seq, given.rounds)
+    report_models(given, settings)
+    if "operators" not in given.skip:
+        report_operators(settings)
+
+
+if __name__ == "__main__":
+    main()
