@@ -11,6 +11,9 @@
 #define LARGEST_CHUNK ((size_t)1 << 20)
 /* A block of this size or more gets a chunk of its own, which can grow in place. */
 #define LARGE_BLOCK ((size_t)64 << 10)
+/* An arena takes slabs, once its buffers come to this much. */
+#define LEAST_BYTES_FOR_SLABS ((size_t)256 << 10)
+#define LARGEST_SLAB ((size_t)32 << 20)
 
 typedef struct rx_chunk {
     struct rx_chunk *next, *previous;
@@ -85,7 +88,39 @@ void *rx_arena_alloc(rx_arena *arena, size_t count, size_t size) {
     return memset(take(arena, total), 0, total);
 }
 
+/* A slab starts with its size. */
+static void free_slab(void *slab) {
+    rx_free_pages(slab, *(size_t *)slab);
+}
+
+static void add_slab(rx_arena *arena, size_t least) {
+    size_t size = arena->bytes < LARGEST_SLAB ? arena->bytes : LARGEST_SLAB;
+    size = RX_ALIGNMENT + (size > least ? size : least);
+    size += -size % RX_HUGE_PAGE;
+    char *slab = rx_try_pages(size);
+    if (!slab)
+        rx_throw_out_of_memory(size);
+    memcpy(slab, &size, sizeof size);
+    rx_arena_defer(arena, free_slab, slab);
+    arena->slab = slab + RX_ALIGNMENT;
+    arena->slab_room = size - RX_ALIGNMENT;
+}
+
+static void *take_from_slab(rx_arena *arena, size_t size) {
+    size += -size % RX_ALIGNMENT;
+    if (size > arena->slab_room)
+        add_slab(arena, size);
+    void *block = arena->slab;
+    arena->slab += size;
+    arena->slab_room -= size;
+    arena->bytes += size;
+    return block;
+}
+
 void *rx_arena_buffer(rx_arena *arena, size_t size) {
+    if (arena->uses_slabs && size <= PTRDIFF_MAX / 2 &&
+        arena->bytes + size >= LEAST_BYTES_FOR_SLABS)
+        return take_from_slab(arena, size);
     if (size < LARGE_BLOCK) {
         char *block = take(arena, size + RX_ALIGNMENT);
         return block + -(uintptr_t)block % RX_ALIGNMENT;
@@ -131,6 +166,18 @@ void rx_arena_defer(rx_arena *arena, rx_action *cleanup, void *resource) {
     }
     *entry = (rx_cleanup){arena->cleanups, cleanup, resource};
     arena->cleanups = entry;
+}
+
+void rx_arena_hand_over(rx_arena *from, rx_arena *to, rx_wants_buffer *wanted, void *argument) {
+    for (rx_cleanup **link = &from->cleanups, *entry; (entry = *link) != NULL;) {
+        if (entry->action == free && wanted(argument, entry->resource)) {
+            *link = entry->next;
+            entry->next = to->cleanups;
+            to->cleanups = entry;
+        } else {
+            link = &entry->next;
+        }
+    }
 }
 
 char *rx_string_copy(rx_arena *arena, const char *characters, size_t length) {

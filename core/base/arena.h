@@ -13,6 +13,10 @@ typedef struct rx_arena {
     struct rx_cleanup *cleanups;
     char *next, *end;
     size_t bytes; /* taken from the system so far */
+    /* Makes buffers share huge pages, which are far cheaper to touch first than small ones. */
+    bool uses_slabs;
+    char *slab;
+    size_t slab_room;
 } rx_arena;
 
 /* Runs the deferred cleanups, last first, and leaves the arena empty and usable. */
@@ -27,6 +31,9 @@ void *rx_arena_copy(rx_arena *arena, const void *items, size_t count, size_t siz
 void *rx_arena_grow(rx_arena *arena, void *block, size_t old_size, size_t new_size);
 /* Calls `cleanup(resource)` when the arena is freed, or at once if this call throws. */
 void rx_arena_defer(rx_arena *arena, rx_action *cleanup, void *resource);
+/* Makes `to` the owner of those large buffers of `from` that are `wanted`. */
+typedef bool rx_wants_buffer(void *argument, const void *buffer);
+void rx_arena_hand_over(rx_arena *from, rx_arena *to, rx_wants_buffer *wanted, void *argument);
 
 char *rx_string_copy(rx_arena *arena, const char *characters, size_t length);
 char *rx_format(rx_arena *arena, const char *format, ...) RX_PRINTF(2, 3);

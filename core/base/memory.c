@@ -5,8 +5,6 @@
 
 #include "base/error.h"
 
-#define HUGE_PAGE ((size_t)2 << 20)
-
 static _Thread_local long allocations_until_failure;
 
 long rx_fail_allocation(long countdown) {
@@ -24,14 +22,32 @@ void *rx_try_realloc(void *block, size_t size) {
 }
 
 void *rx_try_aligned(size_t size) {
-    bool huge = size >= HUGE_PAGE;
+    bool huge = size >= RX_HUGE_PAGE;
     void *block;
-    if (must_fail() || posix_memalign(&block, huge ? HUGE_PAGE : RX_ALIGNMENT, size ? size : 1))
+    if (must_fail() || posix_memalign(&block, huge ? RX_HUGE_PAGE : RX_ALIGNMENT, size ? size : 1))
         return NULL;
     /* Huge pages make the first touch cheaper and spare the TLB; a refusal is harmless. */
     if (huge)
-        (void)madvise(block, size - size % HUGE_PAGE, MADV_HUGEPAGE);
+        (void)madvise(block, size - size % RX_HUGE_PAGE, MADV_HUGEPAGE);
     return block;
+}
+
+void *rx_try_pages(size_t size) {
+    char *mapped = must_fail() ? MAP_FAILED
+                               : mmap(NULL, size + RX_HUGE_PAGE, PROT_READ | PROT_WRITE,
+                                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+    if (mapped == MAP_FAILED)
+        return NULL;
+    size_t skipped = -(uintptr_t)mapped % RX_HUGE_PAGE;
+    if (skipped)
+        munmap(mapped, skipped);
+    munmap(mapped + skipped + size, RX_HUGE_PAGE - skipped);
+    (void)madvise(mapped + skipped, size, MADV_HUGEPAGE);
+    return mapped + skipped;
+}
+
+void rx_free_pages(void *pages, size_t size) {
+    munmap(pages, size);
 }
 
 void rx_throw_out_of_memory(size_t size) {

@@ -1,4 +1,4 @@
-/* The one place where the library asks the system for memory. Release it with free(). */
+/* The one place where the library asks the system for memory. */
 #ifndef RX_BASE_MEMORY_H
 #define RX_BASE_MEMORY_H
 
@@ -7,9 +7,15 @@
 /* A cache line, and the widest vector. */
 #define RX_ALIGNMENT 64
 
-/* Each returns NULL on failure. */
+/* Each returns NULL on failure. Release the memory with free(). */
 void *rx_try_realloc(void *block, size_t size);
 void *rx_try_aligned(size_t size);
+
+#define RX_HUGE_PAGE ((size_t)2 << 20)
+
+/* Whole huge pages outside the heap, which rx_free_pages gives straight back to the system. */
+void *rx_try_pages(size_t size);
+void rx_free_pages(void *pages, size_t size);
 
 _Noreturn void rx_throw_out_of_memory(size_t size);
 

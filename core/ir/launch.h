@@ -24,7 +24,7 @@ struct rx_launch {
     const rx_node *call;
     rx_value *const *args; /* borrowed */
     uint64_t last_uses;    /* bit i: the function does not use argument i again */
-    const void *prepared;
+    const struct rx_packed *prepared;
     const int64_t *symbols;
     rx_value *result; /* the hook sets it, as a reference that the executor then owns */
 };

@@ -8,6 +8,7 @@
 typedef struct rx_builder rx_builder;
 typedef struct rx_launch rx_launch;
 typedef struct rx_cpu rx_cpu;
+struct rx_packed;
 
 /* What an argument must be, and so what a bare number or array becomes in its place. */
 typedef enum rx_param_kind {
@@ -101,7 +102,8 @@ typedef struct rx_op {
 
     /* Only a primitive has these. `prepare` runs once, when the plan is made. It sets bit i of
      * `out_unread` where `run` will not read the data of the constant argument i. */
-    const void *(*prepare)(rx_cpu *cpu, rx_arena *arena, const rx_node *call, unsigned *out_unread);
+    const struct rx_packed *(*prepare)(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
+                                       unsigned *out_unread);
     void (*run)(rx_launch *launch);
 } rx_op;
 

@@ -22,8 +22,20 @@ typedef struct rx_epilogue {
     float low, high; /* for RX_ACTIVATION_CLAMP; either may be infinite */
 } rx_epilogue;
 
+typedef enum rx_packing {
+    RX_PACKED_PANELS, /* for each group, panels whose rows go through the window, then channels */
+    RX_PACKED_DEPTHWISE, /* [window, channels] */
+    RX_PACKED_WINOGRAD,
+} rx_packing;
+
 /* Constant weights, rearranged once for the instruction set of the `cpu` that packed them. */
-typedef struct rx_packed rx_packed;
+typedef struct rx_packed {
+    rx_packing packing;
+    int tile_side; /* of Winograd's outputs */
+    void *data;    /* floats, which their owner may move */
+    size_t size;   /* in bytes */
+    bool pairs;    /* see rx_as_pairs */
+} rx_packed;
 
 /* Whether weights of a dtype may be packed for a product that is summed in `out`. */
 static inline bool rx_may_pack(rx_dtype weights, rx_dtype out) {

@@ -99,8 +99,8 @@ static rx_convolution convolution_of(const rx_node *call, const rx_tensor *weigh
     return conv;
 }
 
-static const void *prepare_conv(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
-                                unsigned *out_unread) {
+static const rx_packed *prepare_conv(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
+                                     unsigned *out_unread) {
     const rx_node *weight = call->args[1];
     if (weight->kind != RX_NODE_CONST || !rx_may_pack(weight->type->dtype, call->type->dtype))
         return NULL;

@@ -61,8 +61,8 @@ static rx_node *legalize_matmul(rx_builder *b, const rx_node *call) {
     return rx_reshape(b, product, call->type->rank, call->type->shape);
 }
 
-static const void *prepare_matmul(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
-                                  unsigned *out_unread) {
+static const rx_packed *prepare_matmul(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
+                                       unsigned *out_unread) {
     const rx_node *right = call->args[1];
     if (right->kind != RX_NODE_CONST || right->type->rank != 2 ||
         !rx_may_pack(right->type->dtype, call->type->dtype))

@@ -11,9 +11,11 @@
 typedef struct folding {
     rx_builder *b;
     rx_cpu *cpu;
+    rx_arena *weights;
     rx_arena scratch; /* for the operands of one call */
     const rx_node *call;
     size_t operand_bytes;
+    int64_t most_elements; /* of one operand */
     rx_value *result;
 } folding;
 
@@ -40,8 +42,17 @@ static rx_value *operand(folding *work, const rx_node *node, bool may_be_unalign
         if (!may_be_unaligned && !rx_tensor_is_aligned(&value->tensor))
             value->tensor = rx_row_major(work->cpu, &value->tensor, value->tensor.dtype);
         work->operand_bytes += rx_tensor_bytes(&value->tensor);
+        if (rx_tensor_count(&value->tensor) > work->most_elements)
+            work->most_elements = rx_tensor_count(&value->tensor);
     }
     return value;
+}
+
+/* Weights that are stored in half their width are widened once, so that they can be packed. */
+static bool is_worth_keeping(const folding *work, const rx_tensor *result) {
+    size_t bytes = rx_tensor_bytes(result);
+    return bytes <= work->operand_bytes + MOST_GROWTH_BYTES ||
+           (rx_tensor_count(result) <= work->most_elements && bytes <= 2 * work->operand_bytes);
 }
 
 static void evaluate(void *argument) {
@@ -53,7 +64,7 @@ static void evaluate(void *argument) {
     rx_launch launch = {.cpu = work->cpu, .call = call, .args = args};
     if (call->type->kind == RX_TYPE_TENSOR && !(call->op->flags & RX_OP_VIEW)) {
         rx_tensor form = rx_form_of(&launch, call->type);
-        if (rx_tensor_bytes(&form) > work->operand_bytes + MOST_GROWTH_BYTES)
+        if (!is_worth_keeping(work, &form))
             return;
     }
     call->op->run(&launch);
@@ -67,7 +78,7 @@ static rx_node *keep_result(folding *work) {
         (!result->buffer && (work->call->op->flags & RX_OP_VIEW)))
         return rx_build_literal(work->b, result);
     const rx_tensor *tensor = &result->tensor;
-    rx_tensor copy = rx_tensor_new(work->b->arena, tensor->dtype, tensor->rank, tensor->shape);
+    rx_tensor copy = rx_tensor_new(work->weights, tensor->dtype, tensor->rank, tensor->shape);
     rx_kernel_copy(work->cpu, tensor, &copy);
     return rx_build_const(work->b, &copy);
 }
@@ -96,19 +107,21 @@ static rx_node *known_result(rx_builder *b, const rx_node *call) {
     return known ? rx_build_literal(b, known) : NULL;
 }
 
-static void fold_node(rx_builder *b, void *cpu, rx_node *node) {
+static void fold_node(rx_builder *b, void *argument, rx_node *node) {
     if (node->kind != RX_NODE_OP)
         return;
     rx_node *folded = NULL;
     if (can_fold(node)) {
         /* A call that fails is left for the run to report, since the run may never reach it. */
-        folding work = {.b = b, .cpu = cpu, .call = node};
+        folding work = *(const folding *)argument;
+        work.b = b;
+        work.call = node;
         rx_failure failure;
         bool evaluated = rx_guard(evaluate, &work, &failure);
         rx_arena_free(&work.scratch);
         folded = evaluated && work.result ? keep_result(&work) : NULL;
         rx_value_release(work.result);
-        rx_release_scratch(cpu);
+        rx_release_scratch(work.cpu);
     } else {
         folded = known_result(b, node);
     }
@@ -116,6 +129,7 @@ static void fold_node(rx_builder *b, void *cpu, rx_node *node) {
         rx_replace_node(b, node, folded);
 }
 
-void rx_fold_constants(rx_module *module, rx_diagnostics *diagnostics, rx_cpu *cpu) {
-    rx_rewrite_module(module, diagnostics, fold_node, cpu);
+void rx_fold_constants(rx_module *module, rx_arena *weights, rx_diagnostics *diagnostics,
+                       rx_cpu *cpu) {
+    rx_rewrite_module(module, diagnostics, fold_node, &(folding){.cpu = cpu, .weights = weights});
 }

@@ -13,8 +13,10 @@ void rx_legalize_constant_calls(rx_module *module, rx_diagnostics *diagnostics);
 /* Warns of each call that is not of a primitive. */
 void rx_report_unlegalized(const rx_module *module, rx_diagnostics *diagnostics);
 
-/* Replaces primitive calls on constants by their results, with the executor's own kernels. */
-void rx_fold_constants(rx_module *module, rx_diagnostics *diagnostics, rx_cpu *cpu);
+/* Replaces primitive calls on constants by their results, with the executor's own kernels. The
+ * elements of the results go to `weights`. */
+void rx_fold_constants(rx_module *module, rx_arena *weights, rx_diagnostics *diagnostics,
+                       rx_cpu *cpu);
 /* Merges elementwise maps. */
 void rx_fuse_maps(rx_module *module, rx_diagnostics *diagnostics);
 /* Looks through aliases and fields of tuples, and removes what is unused and has no effect. */

@@ -1,19 +1,62 @@
 /* The pipeline from an inferred module to a plan. */
 #include "passes/passes.h"
 #include "runtime/plan.h"
+#include "runtime/profile.h"
+
+static void free_arena(void *arena) {
+    rx_arena_free(arena);
+}
+
+typedef struct constants {
+    rx_arena *arena;
+    rx_table by_data;
+} constants;
+
+static void note_constant(void *argument, rx_node *node) {
+    constants *found = argument;
+    if (node->kind == RX_NODE_CONST && node->tensor->data)
+        rx_table_set_address(&found->by_data, found->arena, node->tensor->data, node);
+}
+
+static bool is_constant_data(void *argument, const void *buffer) {
+    const constants *found = argument;
+    return rx_table_get_address(&found->by_data, buffer) != NULL;
+}
+
+/* Weights get an arena of their own, which rx_move_weights can free before the module's. It takes
+ * over those that a reader had to decode. */
+static rx_arena *arena_for_weights(rx_module *module) {
+    rx_arena *weights = RX_NEW(module->arena, rx_arena);
+    weights->uses_slabs = true;
+    rx_arena_defer(module->arena, free_arena, weights);
+    constants found = {module->arena};
+    rx_walk_module(module, note_constant, &found);
+    rx_arena_hand_over(module->arena, weights, is_constant_data, &found);
+    return weights;
+}
+
+static void optimize(rx_module *module, rx_program *program, rx_cpu *cpu,
+                     rx_diagnostics *diagnostics) {
+    program->weights = arena_for_weights(module);
+    rx_fold_constants(module, program->weights, diagnostics, cpu);
+    program->lineage = rx_record_lineage(module);
+    rx_recognize_patterns(module, diagnostics);
+    rx_fuse_epilogues(module, diagnostics);
+    rx_remove_dead_code(module);
+    rx_fold_constants(module, program->weights, diagnostics, cpu);
+    rx_fuse_maps(module, diagnostics);
+}
 
 rx_program *rx_compile(rx_module *module, const rx_function *entry, rx_optimization optimization,
                        rx_cpu *cpu, rx_diagnostics *diagnostics) {
+    rx_program *program = RX_NEW(module->arena, rx_program);
+    program->weights = module->arena;
     rx_legalize(module, diagnostics, 0);
     rx_remove_dead_code(module);
-    if (optimization == RX_OPTIMIZE) {
-        rx_fold_constants(module, diagnostics, cpu);
-        rx_recognize_patterns(module, diagnostics);
-        rx_fuse_epilogues(module, diagnostics);
-        rx_remove_dead_code(module);
-        rx_fold_constants(module, diagnostics, cpu);
-        rx_fuse_maps(module, diagnostics);
-    }
+    if (optimization == RX_OPTIMIZE)
+        optimize(module, program, cpu, diagnostics);
     rx_verify(module);
-    return rx_plan(module, entry, cpu, diagnostics);
+    rx_plan(program, module, entry, cpu, diagnostics);
+    program->weight_bytes = optimization == RX_OPTIMIZE ? program->weights->bytes : 0;
+    return program;
 }

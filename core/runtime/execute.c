@@ -3,6 +3,7 @@
 #include "kernels/kernels.h"
 #include "ops/external_call.h"
 #include "runtime/machine.h"
+#include "runtime/profile.h"
 
 static rx_value *run_operator(rx_machine *m, const rx_step *step, rx_value *const *args) {
     if (step->open)
@@ -12,6 +13,15 @@ static rx_value *run_operator(rx_machine *m, const rx_step *step, rx_value *cons
     step->node->op->run(&launch);
     rx_release_scratch(launch.cpu);
     return launch.result;
+}
+
+/* The kernels of a function that the operator calls have entries of their own. */
+static rx_value *time_operator(rx_machine *m, const rx_step *step, rx_value *const *args) {
+    rx_profile *profile = m->run->profile;
+    int64_t start = rx_now_nanos() - profile->nanos;
+    rx_value *result = run_operator(m, step, args);
+    rx_profile_add(profile, step, result, rx_now_nanos() - profile->nanos - start);
+    return result;
 }
 
 static rx_value *make_shape(const rx_machine *m, const rx_type *type) {
@@ -86,6 +96,8 @@ static rx_value *compute(rx_machine *m, const rx_frame *frame, const rx_step *st
     rx_value *const *args = frame->args;
     switch (node->kind) {
     case RX_NODE_OP:
+        if (m->run->profile && m->open_depth == 0)
+            return time_operator(m, step, args);
         return run_operator(m, step, args);
     case RX_NODE_SHAPE:
         return make_shape(m, node->type);

@@ -39,13 +39,18 @@ static size_t place(planner *p, const rx_node *node, int depth, rx_step *step) {
     return p->function->slot_count++;
 }
 
+typedef enum reading { READS_NOTHING, READS_UNALIGNED, READS_ALIGNED } reading;
+
 /* Weights stay where they are in the uploaded file, unless a kernel needs them aligned. */
-static size_t use(planner *p, const rx_node *node, bool may_be_unaligned) {
+static size_t use(planner *p, const rx_node *node, reading how) {
     placement *placed = &p->placements[node->id];
     placed->last_user = p->current[placed->depth];
     rx_tensor *tensor = node->kind == RX_NODE_CONST ? &placed->step->literal->tensor : NULL;
-    if (tensor && !may_be_unaligned && !rx_tensor_is_aligned(tensor)) {
-        rx_tensor aligned = rx_tensor_new(p->arena, tensor->dtype, tensor->rank, tensor->shape);
+    if (tensor && how != READS_NOTHING)
+        placed->step->is_read = true;
+    if (tensor && how == READS_ALIGNED && !rx_tensor_is_aligned(tensor)) {
+        rx_tensor aligned =
+            rx_tensor_new(p->program->weights, tensor->dtype, tensor->rank, tensor->shape);
         rx_kernel_copy(p->cpu, tensor, &aligned);
         *tensor = aligned;
     }
@@ -74,18 +79,25 @@ static void check_runnable(const planner *p, const rx_node *node) {
     }
 }
 
-/* Returns the arguments that may stay unaligned, as bits. */
+/* Returns the arguments whose elements the call will not read, as bits. */
 static unsigned prepare_call(planner *p, rx_step *step) {
     const rx_op *op = step->node->op;
     unsigned unread = 0;
     step->open = rx_call_is_open(step->node);
-    if (step->open)
+    if (step->open || !op->prepare)
         return 0;
-    if (op->prepare) {
-        step->prepared = op->prepare(p->cpu, p->arena, step->node, &unread);
-        rx_release_scratch(p->cpu);
-    }
-    return unread | ((op->flags & (RX_OP_UNALIGNED | RX_OP_VIEW)) == RX_OP_UNALIGNED);
+    const rx_packed *packed = op->prepare(p->cpu, p->program->weights, step->node, &unread);
+    rx_release_scratch(p->cpu);
+    step->prepared = packed ? RX_COPY_ARRAY(p->arena, rx_packed, packed, 1) : NULL;
+    return unread;
+}
+
+static reading reading_of(const rx_step *step, unsigned unread, size_t arg) {
+    if (arg < 32 && (unread >> arg & 1))
+        return READS_NOTHING;
+    unsigned flags = step->node->kind == RX_NODE_OP && !step->open ? step->node->op->flags : 0;
+    return arg == 0 && (flags & (RX_OP_UNALIGNED | RX_OP_VIEW)) == RX_OP_UNALIGNED ? READS_UNALIGNED
+                                                                                   : READS_ALIGNED;
 }
 
 static void plan_segment(planner *p, rx_segment *segment, const rx_block *block, int depth);
@@ -95,10 +107,12 @@ static void plan_step(planner *p, rx_step *step, const rx_node *node, int depth)
     p->current[depth] = step;
     step->node = node;
     step->literal = node->kind == RX_NODE_ALIAS ? NULL : rx_literal_value(p->arena, node);
-    unsigned unaligned = node->kind == RX_NODE_OP ? prepare_call(p, step) : 0;
+    unsigned unread = node->kind == RX_NODE_OP ? prepare_call(p, step) : 0;
+    if (node->kind == RX_NODE_CONST || step->prepared)
+        RX_PUSH(p->arena, &p->program->weighted, step);
     step->arg_slots = RX_NEW_ARRAY(p->arena, size_t, node->arg_count);
     for (size_t i = 0; i < node->arg_count; i++)
-        step->arg_slots[i] = use(p, node->args[i], i < 32 && (unaligned >> i & 1));
+        step->arg_slots[i] = use(p, node->args[i], reading_of(step, unread, i));
     if (node->arg_count > p->function->most_args)
         p->function->most_args = node->arg_count;
     for (size_t k = 0; k < rx_block_count(node); k++) {
@@ -133,14 +147,14 @@ static void plan_segment(planner *p, rx_segment *segment, const rx_block *block,
     for (size_t i = 0; i < block->nodes.count; i++)
         plan_step(p, &segment->steps[i], block->nodes.items[i], depth);
     p->current[depth] = NULL;
-    segment->result_slot = use(p, block->result, false);
+    segment->result_slot = use(p, block->result, READS_ALIGNED);
     plan_deaths(p, segment, &block->params);
     plan_deaths(p, segment, &block->nodes);
 }
 
-rx_program *rx_plan(rx_module *module, const rx_function *entry, rx_cpu *cpu,
-                    rx_diagnostics *diagnostics) {
-    planner p = {module->arena, cpu, diagnostics, RX_NEW(module->arena, rx_program)};
+void rx_plan(rx_program *program, rx_module *module, const rx_function *entry, rx_cpu *cpu,
+             rx_diagnostics *diagnostics) {
+    planner p = {module->arena, cpu, diagnostics, program};
     p.placements = RX_NEW_ARRAY(p.arena, placement, module->node_count);
     p.program->symbol_count = module->dims.symbol_count;
     p.program->entry = plan_of(&p, entry);
@@ -148,5 +162,4 @@ rx_program *rx_plan(rx_module *module, const rx_function *entry, rx_cpu *cpu,
         p.function = p.functions.items[i];
         plan_segment(&p, &p.function->body, &p.function->function->body, 0);
     }
-    return p.program;
 }

@@ -6,6 +6,7 @@
 #define RX_RUNTIME_PLAN_H
 
 #include "ir/op.h"
+#include "kernels/linear.h"
 #include "runtime/runtime.h"
 
 typedef RX_VECTOR(size_t) rx_slot_list;
@@ -18,7 +19,8 @@ typedef struct rx_step {
     uint64_t last_uses; /* bit i: argument i is among the dying */
     bool open;          /* see rx_call_is_open */
     rx_value *literal;
-    const void *prepared;
+    bool is_read; /* of a constant: some step needs its elements */
+    rx_packed *prepared;
     struct rx_segment *segments[2];
 } rx_step;
 
@@ -40,10 +42,14 @@ struct rx_program {
     const rx_function_plan *entry;
     rx_table plans; /* by the address of the function */
     size_t symbol_count;
+    rx_arena *weights; /* holds the elements of what is folded, aligned and packed */
+    size_t weight_bytes;
+    RX_VECTOR(rx_step *) weighted; /* the constants, and the calls with packed weights */
+    const struct rx_lineage *lineage;
 };
 
-/* Plans a legalized module without aliases. */
-rx_program *rx_plan(rx_module *module, const rx_function *entry, rx_cpu *cpu,
-                    rx_diagnostics *diagnostics);
+/* Plans a legalized module without aliases, into a program that has its `weights`. */
+void rx_plan(rx_program *program, rx_module *module, const rx_function *entry, rx_cpu *cpu,
+             rx_diagnostics *diagnostics);
 
 #endif

@@ -36,6 +36,7 @@ typedef struct rx_run {
     rx_observer *observer;
     void *observer_argument;
     rx_member member; /* rx_execute_ranks sets it */
+    struct rx_profile *profile; /* NULL, or takes the time of each kernel */
 } rx_run;
 
 /* Checks `inputs`, one for each parameter, and runs. Returns NULL after reporting a failure.

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "runtime/weights.h"
 #include "service/job.h"
 
 /* Each keeps a file mapped, and a look-up walks them. */
@@ -31,11 +32,15 @@ static rx_diagnostic *copy_diagnostic(rx_arena *arena, const rx_diagnostic *orig
     return copy;
 }
 
+static size_t bytes_of(const rx_model *model) {
+    return model->own_arena.bytes + rx_program_bytes(model->program);
+}
+
 void rx_cache_trim(rx_service *service, size_t bytes) {
     size_t count = 0;
     for (rx_model **link = &service->cache, *model; (model = *link) != NULL;) {
-        if (model->own_arena.bytes <= bytes && count++ < MOST_MODELS) {
-            bytes -= model->own_arena.bytes;
+        if (bytes_of(model) <= bytes && count++ < MOST_MODELS) {
+            bytes -= bytes_of(model);
             link = &model->next;
         } else {
             *link = model->next;
@@ -53,7 +58,7 @@ void rx_cache_keep(rx_job *job, const char *key) {
         RX_PUSH(model->arena, &model->warnings,
                 copy_diagnostic(model->arena, job->diagnostics.list.items[i]));
     size_t budget = (size_t)service->settings[RX_SETTING_CACHE_BYTES];
-    if (model->own_arena.bytes > budget)
+    if (bytes_of(model) > budget)
         return;
     model->cached = true;
     model->next = service->cache;

@@ -54,6 +54,7 @@ static void open_stored(rx_job *job, rx_bundle *out_bundle) {
     if (status != RX_OK)
         reject_stored(job, status);
     model->store = store;
+    memcpy(model->id, job->id, sizeof model->id);
     rx_unpack_body(out_bundle, model->arena, model->content, &job->diagnostics);
     rx_json_reader reader = {model->arena, &job->diagnostics, NULL, RX_CODE_INVALID_REQUEST};
     rx_read_options_from(&reader, out_bundle->envelope, &model->stored);
@@ -65,6 +66,8 @@ void rx_release_model(rx_model *model) {
     rx_arena_free(&model->own_arena);
     if (model->store)
         model->store->close(model->store->user, model->content);
+    if (model->store && model->shared_weights.data)
+        model->store->close(model->store->user, model->shared_weights);
     free(model);
 }
 

@@ -28,7 +28,9 @@ typedef struct rx_model {
     /* For the cache. */
     rx_arena own_arena;
     rx_store *store;
-    rx_bytes content;
+    char id[RX_ID_SIZE];
+    rx_bytes content, shared_weights; /* both lent by the store */
+    bool was_offered;                 /* for sharing */
     const char *key;
     RX_VECTOR(rx_diagnostic *) warnings; /* from reading and compiling, repeated for each run */
     bool cached;

@@ -4,6 +4,7 @@
 #include "formats/json/values.h"
 #include "formats/json/writer.h"
 #include "formats/text/text.h"
+#include "runtime/profile.h"
 #include "service/observation.h"
 #include "service/verdict.h"
 
@@ -37,6 +38,7 @@ static void prepare_program(rx_job *job) {
     model->program =
         rx_compile(model->module, model->entry, RX_OPTIMIZE, &job->cpu, &job->diagnostics);
     rx_stop_on_error(job);
+    rx_pool_trim(&job->service->pool);
     if (key)
         rx_cache_keep(job, key);
 }
@@ -66,11 +68,17 @@ static void run(rx_job *job) {
                        .printed = &report->printed,
                        .show = rx_print_contents};
     report->observation = rx_start_observing(job, &settings, inputs[0]);
+    if (rx_json_is_true(job->options.profile))
+        settings.profile = RX_COPY_ARRAY(&job->arena, rx_profile, &(rx_profile){&job->arena}, 1);
     start = rx_now_nanos();
     const rx_program *program = job->model->program;
     rx_value *result = job->options.ranks ? rx_execute_ranks(program, &settings, ranks, inputs)
                                           : rx_execute(program, &settings, inputs[0]);
     report->run_nanos = rx_now_nanos() - start;
+    report->peak_bytes = job->service->pool.peak_bytes;
+    if (settings.profile)
+        rx_profile_attribute(settings.profile, job->model->program);
+    report->profile = settings.profile;
     rx_blame_inputs(job);
     if (rx_stopped_value(report->observation))
         result = rx_stopped_value(report->observation);
@@ -115,6 +123,7 @@ static void put_run(rx_job *job, rx_text *out) {
         rx_json_close(out, '}');
     }
     rx_put_observation(report->observation, out);
+    rx_put_profile(job, out);
     if (!report->result)
         return;
     rx_json_key(out, "result");
@@ -138,6 +147,7 @@ static void print_run(rx_job *job, rx_text *out) {
                        (long long)report->symbol_values[report->symbols.items[i]->value],
                        i + 1 < report->symbols.count ? ", " : "\n\n");
     rx_print_observation(report->observation, out);
+    rx_print_profile(job, out);
     if (!report->result)
         return;
     rx_print_value(out, rx_result_name(job), report->result, rx_result_field_names(job));

@@ -10,6 +10,8 @@ typedef struct rx_run_report {
     const rx_json **input_sources; /* by rank and parameter; NULL where a value was no JSON */
     int64_t compile_nanos, run_nanos;
     struct rx_observation *observation; /* NULL unless the request looks inside the run */
+    struct rx_profile *profile;         /* NULL unless the request asks for one */
+    size_t peak_bytes;                  /* of tensors and scratch memory */
     /* The values that random inputs gave the parameters' symbols. */
     rx_dim_list symbols;
     int64_t *symbol_values; /* indexed as for rx_dim_evaluate */
@@ -29,6 +31,9 @@ rx_value *const *const *rx_gather_rank_inputs(rx_job *job, int count);
 void rx_blame_inputs(rx_job *job);
 /* Fills `values`, one for each parameter, and the symbols of the job's report. */
 void rx_make_random_inputs(rx_job *job, rx_value **values);
+
+void rx_put_profile(rx_job *job, rx_text *out);
+void rx_print_profile(rx_job *job, rx_text *out);
 
 const char *rx_result_name(const rx_job *job);
 /* NULL unless the result is a tuple of named outputs. */

@@ -126,6 +126,11 @@ static void take_everything_back(rx_pool *pool) {
     pool->live_bytes = pool->peak_bytes = 0;
 }
 
+void rx_pool_trim(rx_pool *pool) {
+    sweep(pool, UINT64_MAX);
+    pool->peak_bytes = pool->live_bytes;
+}
+
 void rx_pool_reset(rx_pool *pool) {
     take_everything_back(pool);
     pool->run++;

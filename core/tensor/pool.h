@@ -39,6 +39,8 @@ rx_buffer *rx_pool_take(rx_pool *pool, size_t size);
 rx_buffer *rx_buffer_retain(rx_buffer *buffer);
 void rx_buffer_release(rx_buffer *buffer);
 
+/* Frees the buffers that are not in use, and starts the peak anew. */
+void rx_pool_trim(rx_pool *pool);
 /* Ends a run: takes back every buffer, released or not, and frees those that have lain idle. */
 void rx_pool_reset(rx_pool *pool);
 void rx_pool_free(rx_pool *pool);

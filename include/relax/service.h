@@ -51,6 +51,16 @@ typedef void rx_timeout_listener(void *user, int64_t timeout_ms);
 RX_API void rx_service_on_timeout_option(rx_service *service, rx_timeout_listener *listener,
                                          void *user);
 
+/* Lends read-only memory, aligned to 64 bytes, that holds the concatenation of `pieces`, until the
+ * store's `close`. They are the weights that the stored model `id` was compiled to. Little of its
+ * `content` will be read again. `user` is the store's. */
+typedef rx_status rx_sharer(void *user, const char *id, rx_bytes content, const rx_bytes *pieces,
+                            size_t count, rx_bytes *out_shared);
+/* Call this between requests to let processes share the weights of large stored models. It moves
+ * those that were compiled since the last call, frees what compiling left over, and returns how
+ * many models that were. Where `share` fails, a model keeps a copy of its own. */
+RX_API size_t rx_service_share_weights(rx_service *service, rx_sharer *share);
+
 /* `action` is "infer", "legalize", "transform", "run", "ops" or "passes", as in the routes of those
  * names; "upload", which checks a model and saves it in the store; or "describe", which gives the
  * signature of the stored model that the option "model" names. `body` is borrowed until the

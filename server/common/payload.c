@@ -7,6 +7,8 @@
 
 #include "common/files.h"
 
+#define MOST_HEAP_BYTES_FOR_ONE_USE ((size_t)1 << 20)
+
 static size_t total_bytes;
 
 static bool move_to_file(payload *bytes) {
@@ -33,6 +35,12 @@ bool payload_reserve(payload *bytes, size_t size) {
     bytes->data = data;
     bytes->capacity = capacity;
     return true;
+}
+
+bool payload_reserve_once(payload *bytes, size_t size) {
+    if (!bytes->in_file && size > MOST_HEAP_BYTES_FOR_ONE_USE)
+        return move_to_file(bytes);
+    return payload_reserve(bytes, size);
 }
 
 bool payload_append(payload *bytes, const void *data, size_t size) {

@@ -19,6 +19,8 @@ typedef struct payload {
 
 /* Prepares for `size` bytes in all. Like payload_append, false when memory has run out. */
 bool payload_reserve(payload *bytes, size_t size);
+/* The same for bytes that come once, and so should not leave large buffers warm. */
+bool payload_reserve_once(payload *bytes, size_t size);
 bool payload_append(payload *bytes, const void *data, size_t size);
 /* Takes over `fd`. */
 void payload_adopt_file(payload *bytes, int fd, size_t size);

@@ -126,6 +126,12 @@ static exchange *new_exchange(front *daemon, struct MHD_Connection *connection, 
     return current;
 }
 
+static bool reserve_body(exchange *current, size_t size) {
+    payload *body = &current->work.body;
+    bool is_upload = current->match.route->needs == PERMISSION_WRITE;
+    return is_upload ? payload_reserve_once(body, size) : payload_reserve(body, size);
+}
+
 /* An answer at this stage closes the connection, so it is given only to spare a body. */
 static enum MHD_Result admit(exchange *current) {
     const char *length = exchange_header(current, MHD_HTTP_HEADER_CONTENT_LENGTH);
@@ -133,7 +139,7 @@ static enum MHD_Result admit(exchange *current) {
     uint64_t declared = length && !chunked ? strtoull(length, NULL, 10) : 0;
     bool admitted = check_head_size(current) && check_route(current) && check_access(current) &&
                     check_phase(current) && check_room(current, declared);
-    if (admitted && current->match.route->action && !payload_reserve(&current->work.body, declared))
+    if (admitted && current->match.route->action && !reserve_body(current, declared))
         answer_out_of_memory(&current->answer);
     current->body_is_unread = has_answer(current) && (declared || chunked);
     return current->body_is_unread ? send_answer(current) : MHD_YES;

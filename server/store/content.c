@@ -105,6 +105,10 @@ void store_unmap(rx_bytes content) {
     munmap((void *)content.data, content.size);
 }
 
+void store_page_out(rx_bytes content) {
+    madvise((void *)content.data, content.size, MADV_DONTNEED);
+}
+
 /* ---- Writing ---- */
 
 static store_status add_sizes(store *models, int directory, int64_t *total) {
@@ -135,7 +139,7 @@ static store_status check_room(store *models, int64_t size) {
 }
 
 /* A draft has its full size from the start, which holds its room against other writers. */
-static store_status reserve_draft(store *models, int64_t size, draft *out) {
+store_status reserve_draft(store *models, int64_t size, draft *out) {
     int lock = -1;
     store_status status = store_lock(models, &lock);
     if (status != STORE_OK)

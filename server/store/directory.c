@@ -70,19 +70,23 @@ store_status draft_begin(store *models, draft *out) {
     return STORE_OK;
 }
 
-void remove_abandoned_drafts(store *models) {
-    DIR *walk = walk_begin(models->drafts);
+void remove_unlocked(int directory, const char *prefix) {
+    DIR *walk = walk_begin(directory);
     if (!walk)
         return;
     for (const char *name = walk_next(walk); name; name = walk_next(walk)) {
-        if (strncmp(name, DRAFT_PREFIX, strlen(DRAFT_PREFIX)) != 0)
+        if (strncmp(name, prefix, strlen(prefix)) != 0)
             continue;
-        int fd = openat(models->drafts, name, O_RDWR | O_CLOEXEC);
+        int fd = openat(directory, name, O_RDWR | O_CLOEXEC);
         if (fd >= 0 && flock(fd, LOCK_EX | LOCK_NB) == 0)
-            unlinkat(models->drafts, name, 0);
+            unlinkat(directory, name, 0);
         close_quietly(fd);
     }
     closedir(walk);
+}
+
+void remove_abandoned_drafts(store *models) {
+    remove_unlocked(models->drafts, DRAFT_PREFIX);
 }
 
 store_status draft_publish(store *models, const draft *file, int directory, const char *name) {
@@ -152,6 +156,7 @@ static store_status open_parts(store *models) {
         if (*parts[i] < 0)
             return store_fail_system(models, "open its directories");
     }
+    models->shared = open_directory(models->root, "shared");
     return STORE_OK;
 }
 
@@ -161,6 +166,7 @@ static store_status tidy(store *models, bool is_new) {
     if (status != STORE_OK)
         return is_new ? status : STORE_OK; /* a store that is mounted read-only still serves */
     remove_abandoned_drafts(models);
+    remove_unlocked(models->shared, "");
     if (is_new)
         status = publish_text(models, models->root, FORMAT_FILE, FORMAT_TEXT);
     close(lock);
@@ -168,7 +174,7 @@ static store_status tidy(store *models, bool is_new) {
 }
 
 store_status store_open(store *out, const char *path, int64_t max_bytes) {
-    *out = (store){.models = -1, .names = -1, .drafts = -1, .max_bytes = max_bytes};
+    *out = (store){.models = -1, .names = -1, .drafts = -1, .shared = -1, .max_bytes = max_bytes};
     out->root = open_with_parents(path);
     if (out->root < 0)
         return store_fail_system(out, "open its directory");
@@ -180,6 +186,8 @@ store_status store_open(store *out, const char *path, int64_t max_bytes) {
 }
 
 void store_close(store *models) {
+    remove_unlocked(models->shared, "");
+    close_quietly(models->shared);
     close_quietly(models->root);
     close_quietly(models->models);
     close_quietly(models->names);

@@ -24,6 +24,12 @@ typedef struct draft {
 store_status draft_begin(store *models, draft *out);
 void remove_abandoned_drafts(store *models);
 
+/* Takes the lock, and begins a draft if there is room for it. Discard it in any case. */
+store_status reserve_draft(store *models, int64_t size, draft *out);
+/* Removes the files whose names start with `prefix`, and that no process has locked. */
+void remove_unlocked(int directory, const char *prefix);
+void remove_shared_weights(const store *models, const char *id);
+
 /* Makes the draft durable as `name` in `directory`. Discard it afterwards in any case. */
 store_status draft_publish(store *models, const draft *file, int directory, const char *name);
 void draft_discard(store *models, const draft *file);

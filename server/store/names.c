@@ -145,6 +145,8 @@ store_status store_remove(store *models, const char *reference, store_condition 
         status = check_unnamed(models, reference);
     if (status == STORE_OK)
         status = remove_file(models, by_id ? models->models : models->names, reference);
+    if (status == STORE_OK && by_id)
+        remove_shared_weights(models, reference);
     close_quietly(lock);
     return status;
 }

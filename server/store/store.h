@@ -3,6 +3,7 @@
  *   format      the layout's version
  *   models/ID   content, under its SHA-256
  *   names/NAME  the id that a name points to
+ *   shared/     the weights of compiled models, each locked by those who map it
  *   drafts/     files being written, each locked by its writer
  *   lock        held for a change that must first look at the state
  *
@@ -32,6 +33,7 @@ typedef enum store_status {
 
 typedef struct store {
     int root, models, names, drafts; /* directories */
+    int shared;                      /* one too, or -1 */
     int64_t max_bytes;
     /* Explains the last status other than STORE_OK. */
     char problem[512];
@@ -54,6 +56,12 @@ store_status store_save(store *models, const rx_bytes *pieces, size_t count,
 /* Maps a model read-only, after checking its content against its id. */
 store_status store_map(store *models, const char *id, rx_bytes *out_content);
 void store_unmap(rx_bytes content);
+/* Takes a mapping's pages from this process. Those that are read again come back. */
+void store_page_out(rx_bytes content);
+/* Maps a file that holds the concatenation of `pieces`, and is the same file for every process that
+ * has the same ones for the model `id`. False if the store has no room, or cannot be written. */
+bool store_share(store *models, const char *id, const rx_bytes *pieces, size_t count,
+                 rx_bytes *out_shared);
 
 /* `reference` is a name or an id. */
 store_status store_resolve(store *models, const char *reference, char out_id[RX_ID_SIZE]);

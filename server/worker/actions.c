@@ -1,11 +1,15 @@
 #include "worker/actions.h"
 
+#include <malloc.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <uv.h>
 
 #include "common/fields.h"
 #include "worker/listing.h"
+
+#define NANOS_PER_MS 1000000
 
 /* ---- The store, as the library sees it ---- */
 
@@ -41,13 +45,30 @@ static rx_status save_model(void *user, const rx_bytes *pieces, size_t count,
     return note_outcome(shop, store_save(&shop->models, pieces, count, out_id), out_id);
 }
 
+static rx_status share_weights(void *user, const char *id, rx_bytes content, const rx_bytes *pieces,
+                               size_t count, rx_bytes *out_shared) {
+    workshop *shop = user;
+    bool shared = store_share(&shop->models, id, pieces, count, out_shared);
+    store_page_out(content);
+    return shared ? RX_OK : RX_INTERNAL;
+}
+
+void workshop_tidy(workshop *shop) {
+    uint64_t start = uv_hrtime();
+    if (rx_service_share_weights(shop->service, share_weights) > 0)
+        malloc_trim(0);
+    shop->tidying_ms = (int64_t)((uv_hrtime() - start) / NANOS_PER_MS);
+}
+
+/* The front's clock may have run while the request waited for workshop_tidy. */
 static void tell_front_of_timeout(void *user, int64_t timeout_ms) {
-    mailbox *box = user;
-    box->timeout_ms = timeout_ms;
+    workshop *shop = user;
+    bool fits = timeout_ms < INT64_MAX - shop->tidying_ms;
+    shop->box->timeout_ms = fits ? timeout_ms + shop->tidying_ms : timeout_ms;
 }
 
 bool workshop_open(workshop *out, const options *settings, mailbox *box) {
-    *out = (workshop){0};
+    *out = (workshop){.box = box};
     if (store_open(&out->models, settings->store, settings->max_store_bytes) != STORE_OK)
         return complain("--store %s: %s", settings->store, out->models.problem);
     out->service = rx_service_new(&(rx_store){.user = out,
@@ -57,7 +78,7 @@ bool workshop_open(workshop *out, const options *settings, mailbox *box) {
                                               .save = save_model});
     if (!out->service)
         return complain("a worker has no memory to start with");
-    rx_service_on_timeout_option(out->service, tell_front_of_timeout, box);
+    rx_service_on_timeout_option(out->service, tell_front_of_timeout, out);
     rx_service_set(out->service, RX_SETTING_TIMEOUT_MS, settings->timeout_ms);
     rx_service_set(out->service, RX_SETTING_TENSOR_BYTES, settings->max_tensor_bytes);
     rx_service_set(out->service, RX_SETTING_CACHE_BYTES, settings->max_cache_bytes);

@@ -13,6 +13,8 @@ typedef struct workshop {
     /* What the library last asked of the store: the id it got, or the fault it met. */
     char model_id[RX_ID_SIZE];
     store_status fault;
+    mailbox *box;
+    int64_t tidying_ms; /* what the last workshop_tidy took */
 } workshop;
 
 typedef struct task {
@@ -27,6 +29,8 @@ typedef struct task {
 
 /* Says what is wrong if it fails. Close the workshop in either case. */
 bool workshop_open(workshop *out, const options *settings, mailbox *box);
+/* Shares the weights of what has just been compiled. For when the reply is on its way. */
+void workshop_tidy(workshop *shop);
 void workshop_close(workshop *shop);
 
 void perform(workshop *shop, task *work);

@@ -96,6 +96,8 @@ static void serve(workshop *shop, mailbox *box) {
         if (result == ARRIVED)
             box->taken = true;
         open = result == ARRIVED && serve_order(shop, box, &wanted, body_file);
+        if (open)
+            workshop_tidy(shop);
     }
 }
 

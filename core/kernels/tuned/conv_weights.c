@@ -21,7 +21,7 @@ static void pack_panel(void *argument, int64_t index, int thread) {
     rx_matrix source = {job->weights + output * depth * RX_FLOAT_BYTES, depth,
                         rx_lesser(width, job->outputs - column), RX_FLOAT_BYTES,
                         depth * RX_FLOAT_BYTES};
-    float *panel = job->packed->data + index * depth * width;
+    float *panel = (float *)job->packed->data + index * depth * width;
     float *windows = job->taps > 1 ? rx_workspace_of(&job->windows, thread) : panel;
     job->isa->layouts->pack(&source, windows);
 
@@ -36,16 +36,19 @@ static void pack_panel(void *argument, int64_t index, int thread) {
     }
 }
 
-static float *allocate(rx_cpu *cpu, rx_arena *arena, int64_t floats) {
-    return arena ? rx_arena_buffer(arena, (size_t)rx_checked_mul(floats, RX_FLOAT_BYTES))
-                 : rx_scratch(cpu, floats, sizeof(float));
+static void allocate(rx_cpu *cpu, rx_arena *arena, rx_packed *packed, int64_t floats) {
+    packed->size = (size_t)rx_checked_mul(floats, RX_FLOAT_BYTES);
+    packed->data =
+        arena ? rx_arena_buffer(arena, packed->size) : rx_scratch(cpu, floats, sizeof(float));
 }
 
 static rx_packed pack_depthwise(rx_cpu *cpu, rx_arena *arena, const rx_tensor *weight) {
     rx_tensor from = rx_axis_last(weight, 0), to = rx_tensor_of(RX_FLOAT32, from.rank, from.shape);
-    to.data = allocate(cpu, arena, rx_tensor_count(weight));
+    rx_packed packed = {RX_PACKED_DEPTHWISE};
+    allocate(cpu, arena, &packed, rx_tensor_count(weight));
+    to.data = packed.data;
     rx_kernel_copy(cpu, &from, &to);
-    return (rx_packed){.packing = RX_PACKED_DEPTHWISE, .data = to.data};
+    return packed;
 }
 
 rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution *conv,
@@ -77,8 +80,8 @@ rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution 
         .panels = rx_pieces(outputs, cpu->isa->panel_width),
     };
     int64_t points = side ? (int64_t)(side + 2) * (side + 2) : job.taps;
-    packed.data =
-        allocate(cpu, arena, rx_panels_size(cpu->isa, conv->groups * points * inputs, outputs));
+    allocate(cpu, arena, &packed,
+             rx_panels_size(cpu->isa, conv->groups * points * inputs, outputs));
     if (job.taps > 1)
         job.windows =
             rx_workspace_new(cpu, rx_panels_size(cpu->isa, job.taps * inputs, 1), sizeof(float));

@@ -72,7 +72,8 @@ const rx_packed *rx_tuned_pack_matmul(rx_cpu *cpu, rx_arena *arena, const rx_ten
     int64_t size = rx_panels_size(cpu->isa, matrix.rows, matrix.columns);
     rx_packed *packed = RX_NEW(arena, rx_packed);
     packed->packing = RX_PACKED_PANELS;
-    packed->data = rx_arena_buffer(arena, (size_t)rx_checked_mul(size, RX_FLOAT_BYTES));
+    packed->size = (size_t)rx_checked_mul(size, RX_FLOAT_BYTES);
+    packed->data = rx_arena_buffer(arena, packed->size);
     rx_pack_panels(cpu, &matrix, packed->data);
     return packed;
 }

@@ -8,19 +8,6 @@
 
 #define RX_FLOAT_BYTES ((int64_t)sizeof(float))
 
-typedef enum rx_packing {
-    RX_PACKED_PANELS, /* for each group, panels whose rows go through the window, then channels */
-    RX_PACKED_DEPTHWISE, /* [window, channels] */
-    RX_PACKED_WINOGRAD,
-} rx_packing;
-
-struct rx_packed {
-    rx_packing packing;
-    int tile_side; /* of Winograd's outputs */
-    float *data;
-    bool pairs; /* see rx_as_pairs */
-};
-
 static inline bool rx_is_8_bit(rx_dtype dtype) {
     return dtype == RX_INT8 || dtype == RX_UINT8;
 }

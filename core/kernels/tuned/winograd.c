@@ -48,7 +48,8 @@ void rx_winograd_pack(const rx_isa *isa, const rx_packed *packed, const float *w
                       int64_t inputs, int64_t outputs, int64_t column) {
     int64_t width = isa->panel_width, band = column - column % BAND;
     int64_t stride = rx_round_up(rx_lesser(BAND, outputs - band), width) * inputs;
-    float *panel = packed->data + (band * points_of(packed->tile_side) + column - band) * inputs;
+    float *panel =
+        (float *)packed->data + (band * points_of(packed->tile_side) + column - band) * inputs;
     for (int64_t i = 0; i < inputs; i++)
         isa->winograd->weights(packed->tile_side, windows + i * 9 * width, panel + i * width,
                                stride);
@@ -126,7 +127,7 @@ static void multiply_points(const winograd *job, int64_t tiles, int64_t band,
         .rows = tiles,
         .segment_count = 1,
         .segment_length = job->inputs,
-        .next_panel = job->packed->data + band * job->points * job->inputs,
+        .next_panel = (const float *)job->packed->data + band * job->points * job->inputs,
         .c_stride = BAND,
     };
     for (int64_t point = 0; point < job->points; point++) {
