@@ -149,7 +149,7 @@ static void apply_fold(rx_job *job, const rx_json_reader *reader, const rx_json 
     (void)reader;
     (void)request;
     rx_legalize_constant_calls(job->model->module, &job->diagnostics);
-    rx_fold_constants(job->model->module, &job->diagnostics, &job->cpu);
+    rx_fold_constants(job->model->module, job->model->arena, &job->diagnostics, &job->cpu);
     rx_remove_dead_code(job->model->module);
 }
 
