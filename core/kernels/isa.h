@@ -107,6 +107,7 @@ typedef struct rx_depthwise_row {
     const float *x;       /* the first input row under the window */
     const float *weights; /* [window rows from that one, window columns, channels] */
     int64_t row_count, row_step, channels;
+    int64_t wrap_row, wrap_step; /* in a ring, the rows from that one on lie that far back */
     const rx_frame_axis *axis;
     int64_t inner_first, inner_end; /* the outputs whose windows lie inside the row */
     float *out;

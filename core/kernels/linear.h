@@ -24,8 +24,9 @@ typedef struct rx_epilogue {
 
 typedef enum rx_packing {
     RX_PACKED_PANELS, /* for each group, panels whose rows go through the window, then channels */
-    RX_PACKED_DEPTHWISE, /* [window, channels] */
+    RX_PACKED_DEPTHWISE, /* see rx_pack_depthwise */
     RX_PACKED_WINOGRAD,
+    RX_PACKED_EXPANSION, /* panels, and then depthwise weights */
 } rx_packing;
 
 /* Constant weights, rearranged once for the instruction set of the `cpu` that packed them. */
@@ -78,6 +79,15 @@ const rx_packed *rx_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution
 void rx_kernel_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
                     const rx_tensor *weight, const rx_packed *packed, const rx_epilogue *epilogue,
                     const rx_tensor *out);
+
+/* A pointwise convolution with the epilogue `expanded`, which has no residual, and then a depthwise
+ * one whose rows are not dilated. Both are float32 over two axes, with weights that are not empty,
+ * and `cpu` must have an instruction set. */
+const rx_packed *rx_pack_expansion(rx_cpu *cpu, rx_arena *arena, const rx_tensor *pointwise,
+                                   const rx_tensor *weight);
+void rx_kernel_expanded_conv(rx_cpu *cpu, const rx_window *window, const rx_tensor *x,
+                             const rx_packed *packed, const rx_epilogue *expanded,
+                             const rx_epilogue *epilogue, const rx_tensor *out);
 
 typedef enum rx_pooling {
     RX_POOL_MAX,

@@ -110,14 +110,18 @@ static const rx_packed *prepare_conv(rx_cpu *cpu, rx_arena *arena, const rx_node
     return packed;
 }
 
+static const rx_tensor *channels_last_output(rx_launch *launch) {
+    rx_tensor form = rx_form_of(launch, launch->call->type);
+    rx_tensor_lay_out_channels_last(&form);
+    return rx_output_as(launch, &form);
+}
+
 static void run_conv(rx_launch *launch) {
     const rx_tensor *weight = rx_input(launch, 1);
     rx_convolution conv = convolution_of(launch->call, weight);
     rx_epilogue epilogue = rx_epilogue_of(launch);
-    rx_tensor form = rx_form_of(launch, launch->call->type);
-    rx_tensor_lay_out_channels_last(&form);
     rx_kernel_conv(launch->cpu, &conv, rx_input(launch, 0), weight, launch->prepared, &epilogue,
-                   rx_output_as(launch, &form));
+                   channels_last_output(launch));
 }
 
 // clang-format off
@@ -147,6 +151,68 @@ const rx_op rx_fused_conv = {
     .prepare = prepare_conv,
     .run = run_conv,
 };
+
+enum { EXPANSION_WEIGHT = RX_EPILOGUE_RESIDUAL + 1, EXPANSION_BIAS };
+
+static const rx_packed *prepare_expanded(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
+                                         unsigned *out_unread) {
+    *out_unread = 1 << 1 | 1 << EXPANSION_WEIGHT;
+    return rx_pack_expansion(cpu, arena, call->args[EXPANSION_WEIGHT]->tensor,
+                             call->args[1]->tensor);
+}
+
+static void run_expanded(rx_launch *launch) {
+    const rx_node *call = launch->call;
+    rx_convolution conv = convolution_of(call, rx_input(launch, 1));
+    rx_epilogue epilogue = rx_epilogue_of(launch);
+    rx_epilogue expanded = {rx_input(launch, EXPANSION_BIAS), NULL,
+                            (rx_activation)rx_attr_int(call, "expansion_activation"),
+                            (float)rx_attr_float(call, "expansion_low"),
+                            (float)rx_attr_float(call, "expansion_high")};
+    rx_kernel_expanded_conv(launch->cpu, &conv.window, rx_input(launch, 0), launch->prepared,
+                            &expanded, &epilogue, channels_last_output(launch));
+}
+
+/* It takes the place of a call that has its type already, so it is never inferred. */
+static const rx_op expanded_conv = {
+    .name = "expanded_conv",
+    .params = RX_PARAMS(OPERANDS, RX_EPILOGUE_PARAMS, {"expansion", RX_TAKES_TENSOR},
+                        {"expansion_bias", RX_TAKES_TENSOR, 0, RX_OPTIONAL}),
+    .attrs = RX_ATTRS(SHARED_ATTRS, RX_EPILOGUE_ATTRS,
+                      {"expansion_activation", RX_ATTR_INT, RX_INT(RX_ACTIVATION_NONE)},
+                      {"expansion_low", RX_ATTR_FLOAT, RX_FLOAT(0)},
+                      {"expansion_high", RX_ATTR_FLOAT, RX_FLOAT(0)}),
+    .flags = RX_OP_INTERNAL,
+    .prepare = prepare_expanded,
+    .run = run_expanded,
+};
+
+static rx_node *arg_or_null(rx_builder *b, const rx_node *call, size_t index) {
+    return rx_arg(call, index) ? call->args[index] : rx_build_null(b);
+}
+
+void rx_absorb_expansion(rx_builder *b, rx_node *depthwise) {
+    const rx_node *pointwise = depthwise->args[0];
+    rx_node *args[] = {
+        pointwise->args[0], depthwise->args[1], NULL, NULL, pointwise->args[1], NULL};
+    args[RX_EPILOGUE_BIAS] = arg_or_null(b, depthwise, RX_EPILOGUE_BIAS);
+    args[RX_EPILOGUE_RESIDUAL] = arg_or_null(b, depthwise, RX_EPILOGUE_RESIDUAL);
+    args[EXPANSION_BIAS] = arg_or_null(b, pointwise, RX_EPILOGUE_BIAS);
+
+    /* The attributes of a fused call, and then the epilogue's once more. */
+    size_t count = rx_op_attr_count(&expanded_conv), fused = rx_op_attr_count(&rx_fused_conv);
+    rx_attr *attrs = RX_NEW_ARRAY(b->arena, rx_attr, count);
+    for (size_t i = 0; i < count; i++) {
+        const rx_node *source = i < fused ? depthwise : pointwise;
+        size_t own = i < fused ? i : i - (count - fused);
+        attrs[i] = own < rx_op_attr_count(source->op) ? source->attrs[own]
+                                                      : expanded_conv.attrs[i].fallback;
+    }
+    depthwise->op = &expanded_conv;
+    depthwise->attrs = attrs;
+    depthwise->args = RX_COPY_ARRAY(b->arena, rx_node *, args, RX_COUNT_OF(args));
+    depthwise->arg_count = RX_COUNT_OF(args);
+}
 
 const rx_op rx_conv_ops[] = {
     {.name = "conv",

@@ -9,6 +9,9 @@
 enum { RX_EPILOGUE_BIAS = 2, RX_EPILOGUE_RESIDUAL = 3 };
 
 extern const rx_op rx_fused_matmul, rx_fused_conv;
+/* Makes a depthwise convolution compute its data too, which a pointwise one gives. They must suit
+ * rx_kernel_expanded_conv, and have constant weights. */
+void rx_absorb_expansion(rx_builder *b, rx_node *depthwise);
 /* nn.attention_bias, but a wholly masked row gives NaN, as the softmax that it replaces does. */
 extern const rx_op rx_spelt_out_attention;
 

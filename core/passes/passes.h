@@ -26,6 +26,9 @@ void rx_recognize_patterns(rx_module *module, rx_diagnostics *diagnostics);
 /* Moves bias, residual and activation into matrix products and convolutions. The calls that it
  * makes are internal, so the module can afterwards only be run. */
 void rx_fuse_epilogues(rx_module *module, rx_diagnostics *diagnostics);
+/* Moves pointwise convolutions into the depthwise ones after them. For the tuned kernels alone, and
+ * the last pass: the module must have no dead code. */
+void rx_fuse_expansions(rx_module *module, rx_diagnostics *diagnostics);
 
 /* Whether a value of this type holds floats. */
 bool rx_has_gradient(const rx_type *type);

@@ -45,6 +45,8 @@ static void optimize(rx_module *module, rx_program *program, rx_cpu *cpu,
     rx_remove_dead_code(module);
     rx_fold_constants(module, program->weights, diagnostics, cpu);
     rx_fuse_maps(module, diagnostics);
+    if (cpu->isa)
+        rx_fuse_expansions(module, diagnostics);
 }
 
 rx_program *rx_compile(rx_module *module, const rx_function *entry, rx_optimization optimization,

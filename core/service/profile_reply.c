@@ -14,7 +14,8 @@
 static const char *method_of(rx_arena *arena, const rx_step *step) {
     static const char *const packings[] = {[RX_PACKED_PANELS] = "packed",
                                            [RX_PACKED_DEPTHWISE] = "depthwise",
-                                           [RX_PACKED_WINOGRAD] = "winograd"};
+                                           [RX_PACKED_WINOGRAD] = "winograd",
+                                           [RX_PACKED_EXPANSION] = "pointwise and depthwise"};
     if (step->prepared)
         return packings[step->prepared->packing];
     if (!rx_is_call_of(step->node, "map"))

@@ -220,6 +220,48 @@ static void depthwise_convolutions_agree_at_every_tail(void) {
     }
 }
 
+static void narrow_groups_agree(void) {
+    for (int trial = 0; trial < 64; trial++) {
+        rx_window window = trial % 3 ? square_window(2, 3, pick(1, 2), pick(0, 4))
+                                     : random_window((int)pick(1, 2));
+        check_conv(RX_FLOAT32, (rx_convolution){window, pick(2, 9)}, 12, 1 + trial / 8,
+                   1 + trial % 8, TOLERANCE);
+    }
+}
+
+/* The references take the two convolutions one after the other. */
+static void expanded_conv(rx_cpu *cpu, const void *arguments, const rx_tensor *out) {
+    const product *first = arguments, *second = first + 1;
+    if (!cpu->isa) {
+        conv(cpu, first, &second->a);
+        conv(cpu, second, out);
+        return;
+    }
+    rx_kernel_expanded_conv(cpu, &second->conv.window, &first->a,
+                            rx_pack_expansion(cpu, &test_arena, &first->b, &second->b),
+                            &first->epilogue, &second->epilogue, out);
+}
+
+static void expanded_convolutions_agree_at_every_tail(void) {
+    for (int64_t channels = 1; channels <= 70; channels++) {
+        rx_window window = channels % 3
+                               ? square_window(2, 3 + 2 * pick(0, 1), pick(1, 2), pick(0, 4))
+                               : random_window(2);
+        window.dilation[0] = 1;
+        product pair[] = {{.conv = {square_window(2, 1, 1, 0), 1}}, {.conv = {window, channels}}};
+        int64_t inputs = pick(1, 9);
+        rx_tensor out = make_images(RX_FLOAT32, &window, 14, inputs, channels, &pair[0].a);
+        const int64_t *shape = pair[0].a.shape;
+        pair[0].b = shuffled(noise(RX_FLOAT32, SHAPE(channels, inputs, 1, 1)));
+        pair[1].a = channels_last(blank(RX_FLOAT32, SHAPE(shape[0], channels, shape[2], shape[3])));
+        pair[1].b = noise(RX_FLOAT32, SHAPE(channels, 1, window.size[0], window.size[1]));
+        add_random_epilogue(&pair[0], &pair[1].a, 1);
+        pair[0].epilogue.residual = NULL;
+        add_random_epilogue(&pair[1], &out, 1);
+        compare_everywhere(expanded_conv, pair, &out, TOLERANCE);
+    }
+}
+
 /* The area is only a hint, so it can ask for either tile on any image. */
 static void winograd_agrees_at_every_edge(void) {
     for (int trial = 0; trial < 16; trial++) {
@@ -325,6 +367,8 @@ int main(void) {
         KERNEL_TEST(products_of_bytes_are_exact),
         KERNEL_TEST(convolutions_of_bytes_are_exact),
         KERNEL_TEST(depthwise_convolutions_agree_at_every_tail),
+        KERNEL_TEST(narrow_groups_agree),
+        KERNEL_TEST(expanded_convolutions_agree_at_every_tail),
         KERNEL_TEST(winograd_agrees_at_every_edge),
         KERNEL_TEST(pooling_gives_known_values),
         KERNEL_TEST(pooling_agrees_at_every_tail),

@@ -1,4 +1,4 @@
-/* Direct and depthwise convolution on the tuned kernels.
+/* Convolution on the tuned kernels.
  *
  * In a padded channels-last image, every window is the same few dense segments from its corner. So
  * a convolution is a matrix product that reads its rows where they lie, with no im2col buffer. */
@@ -97,52 +97,6 @@ static void convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_
     rx_run_gemm(cpu, &gemm);
 }
 
-typedef struct depthwise {
-    const rx_isa *isa;
-    rx_frame frame;
-    rx_depthwise_row first; /* with the pointers at the starts of the tensors */
-    const rx_ending *ending;
-} depthwise;
-
-static void convolve_rows(void *argument, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const depthwise *job = argument;
-    const rx_frame_axis *down = &job->frame.axes[RX_HEIGHT], *across = job->first.axis;
-    int64_t length = across->out_extent * job->first.channels;
-    for (int64_t index = begin; index < end; index++) {
-        rx_taps taps = rx_taps_at(down, index % down->out_extent);
-        rx_depthwise_row row = job->first;
-        row.x += index / down->out_extent * job->frame.batch_step + taps.offset;
-        row.weights += taps.first * across->size * row.channels;
-        row.row_count = taps.count;
-        row.row_step = taps.step;
-        row.out += index * length;
-        row.finish = rx_finish_at(&job->ending->finish, index * length, 0);
-        job->isa->windows->depthwise(&row);
-        rx_activate(job->ending, row.out, length);
-    }
-}
-
-static void convolve_depthwise(rx_cpu *cpu, const rx_window *window, const rx_tensor *image,
-                               const rx_packed *packed, const rx_ending *ending,
-                               const rx_tensor *out) {
-    depthwise job = {.isa = cpu->isa, .frame = rx_frame_of(window, image, out), .ending = ending};
-    const rx_frame_axis *axis = &job.frame.axes[RX_WIDTH];
-    int64_t inner_starts = axis->extent + axis->pad_before - (axis->size - 1) * axis->dilation;
-    job.first = (rx_depthwise_row){
-        .x = image->data,
-        .weights = packed->data,
-        .channels = out->shape[1],
-        .axis = axis,
-        .inner_first = rx_pieces(axis->pad_before, axis->stride),
-        .inner_end =
-            rx_lesser(axis->out_extent, rx_pieces(rx_greater(inner_starts, 0), axis->stride)),
-        .out = out->data,
-    };
-    rx_parallel_ranges(cpu, job.frame.pixels / axis->out_extent,
-                       rx_grain(4 * axis->out_extent * out->shape[1]), convolve_rows, &job);
-}
-
 void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
                    const rx_packed *packed, const rx_epilogue *epilogue, const rx_tensor *out) {
     rx_ending ending = rx_ending_of(cpu, epilogue, true);
@@ -154,7 +108,7 @@ void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
     } else {
         rx_tensor image = rx_channels_last(cpu, x, RX_FLOAT32);
         if (packed->packing == RX_PACKED_DEPTHWISE)
-            convolve_depthwise(cpu, &conv->window, &image, packed, &ending, &result);
+            rx_depthwise_conv(cpu, conv, &image, packed, &ending, &result);
         else
             rx_winograd_conv(cpu, &conv->window, &image, packed, &ending, &result);
     }

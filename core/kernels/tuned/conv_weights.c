@@ -3,6 +3,7 @@
 
 /* float32 holds the sum of this many products of 8-bit integers exactly. */
 #define EXACT_INTEGER_TAPS 256
+#define NARROW_GROUP 7
 
 typedef struct packer {
     const rx_isa *isa;
@@ -42,13 +43,24 @@ static void allocate(rx_cpu *cpu, rx_arena *arena, rx_packed *packed, int64_t fl
         arena ? rx_arena_buffer(arena, packed->size) : rx_scratch(cpu, floats, sizeof(float));
 }
 
-static rx_packed pack_depthwise(rx_cpu *cpu, rx_arena *arena, const rx_tensor *weight) {
-    rx_tensor from = rx_axis_last(weight, 0), to = rx_tensor_of(RX_FLOAT32, from.rank, from.shape);
-    rx_packed packed = {RX_PACKED_DEPTHWISE};
-    allocate(cpu, arena, &packed, rx_tensor_count(weight));
-    to.data = packed.data;
-    rx_kernel_copy(cpu, &from, &to);
-    return packed;
+void rx_pack_depthwise(rx_cpu *cpu, const rx_tensor *weight, float *to) {
+    rx_tensor from =
+        rx_tensor_permute(weight, weight->rank == 4 ? (int[]){2, 1, 3, 0} : (int[]){1, 2, 0});
+    rx_tensor dense = rx_tensor_of(RX_FLOAT32, from.rank, from.shape);
+    dense.data = to;
+    rx_kernel_copy(cpu, &from, &dense);
+}
+
+/* Groups too narrow to fill a vector would waste most of a product's tile. */
+static bool suits_depthwise(const rx_convolution *conv, const rx_tensor *weight, int64_t taps) {
+    int64_t inputs = weight->shape[1], outputs = weight->shape[0] / conv->groups;
+    const rx_window *window = &conv->window;
+    if (window->rank > 2)
+        return false;
+    if (inputs == 1 && outputs == 1)
+        return !rx_is_8_bit(weight->dtype) || taps <= EXACT_INTEGER_TAPS;
+    return !rx_is_8_bit(weight->dtype) && conv->groups > 1 && inputs <= NARROW_GROUP &&
+           outputs <= NARROW_GROUP && (window->rank == 1 || window->dilation[0] == 1);
 }
 
 rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution *conv,
@@ -56,9 +68,12 @@ rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution 
     int64_t inputs = weight->shape[1], outputs = weight->shape[0] / conv->groups;
     bool pairs = rx_is_8_bit(weight->dtype);
     int64_t taps = rx_walk_of_axes(weight, 2, weight->rank).count;
-    if (inputs == 1 && outputs == 1 && conv->window.rank <= 2 &&
-        (!pairs || taps <= EXACT_INTEGER_TAPS))
-        return pack_depthwise(cpu, arena, weight);
+    if (suits_depthwise(conv, weight, taps)) {
+        rx_packed packed = {RX_PACKED_DEPTHWISE};
+        allocate(cpu, arena, &packed, rx_tensor_count(weight));
+        rx_pack_depthwise(cpu, weight, packed.data);
+        return packed;
+    }
     rx_tensor paired;
     if (pairs) {
         paired = rx_as_pairs(cpu, weight, 1, 1);

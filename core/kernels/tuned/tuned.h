@@ -63,6 +63,13 @@ rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution 
 void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
                    const rx_packed *packed, const rx_epilogue *epilogue, const rx_tensor *out);
 
+/* Lays `weight` out as [window rows, inputs of a group, window columns, outputs]. */
+void rx_pack_depthwise(rx_cpu *cpu, const rx_tensor *weight, float *to);
+/* `x` and `out` are channels-last float32. Unless each group is one channel in and out, the rows of
+ * the window are not dilated. */
+void rx_depthwise_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
+                       const rx_packed *packed, const rx_ending *ending, const rx_tensor *out);
+
 /* The side of the tiles in which Winograd's method pays for this convolution, or 0. */
 int rx_winograd_side(const rx_isa *isa, const rx_convolution *conv, const rx_tensor *weight);
 /* Transforms the panel that starts at output channel `column`, given as [inputs, 9, panel]. */

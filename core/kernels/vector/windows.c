@@ -18,6 +18,10 @@
         UNROLLED                                                                                   \
     for (int vector = 0; vector < vectors; vector++)
 
+INLINE const float *line_at(const rx_depthwise_row *row, int64_t y) {
+    return row->x + (y * row->row_step - (y < row->wrap_row ? 0 : row->wrap_step));
+}
+
 /* `taps` are those of the first pixel. Each vector has `lanes` channels. */
 INLINE void convolve_block(int pixels, int vectors, int64_t lanes, const rx_depthwise_row *row,
                            rx_taps taps, int64_t position, int64_t channel) {
@@ -26,7 +30,7 @@ INLINE void convolve_block(int pixels, int vectors, int64_t lanes, const rx_dept
     FOR_BLOCK (p, v)
         sums[p][v] = splat(0);
     for (int64_t y = 0; y < row->row_count; y++) {
-        const float *x = row->x + y * row->row_step + taps.offset + channel;
+        const float *x = line_at(row, y) + taps.offset + channel;
         const float *weights =
             row->weights + (y * row->axis->size + taps.first) * channels + channel;
         _Pragma("GCC unroll 3")
@@ -130,7 +134,7 @@ INLINE void slide_run(int size, int stride, bool ragged, const rx_depthwise_row 
         for (int p = 0; p < RUN_PIXELS; p++)
             sums[p] = row->finish.bias ? load(row->finish.bias + channel) : splat(0);
         for (int64_t y = 0; y < row->row_count; y++)
-            slide_line(size, stride, ragged, span, row->x + y * row->row_step + channel,
+            slide_line(size, stride, ragged, span, line_at(row, y) + channel,
                        row->weights + y * size * channels + channel, channels, sums);
 
         store_run(ragged, row, span, channel, sums);
