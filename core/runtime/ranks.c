@@ -44,6 +44,7 @@ static void equip(runner *own, const rx_run *first, int count) {
     own->run.arena = &own->arena;
     own->run.diagnostics = &own->diagnostics;
     own->run.observer = NULL;
+    own->run.profile = NULL;
     if (first->printed) {
         own->printed = (rx_text){.arena = &own->arena,
                                  .limit = first->printed->limit / (size_t)count,
