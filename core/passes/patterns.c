@@ -38,7 +38,7 @@ bool rx_same_shape(const rx_type *a, const rx_type *b) {
 bool rx_match_with_constant(const rx_node *node, rx_scalar_op op, rx_node **out_x,
                             double *out_constant) {
     rx_node *operands[3] = {0};
-    if (rx_single_step(node, operands) != op)
+    if (rx_single_step(node, operands) != op || !operands[0] || !operands[1])
         return false;
     bool commutes = op == RX_SCALAR_ADD || op == RX_SCALAR_MULTIPLY || op == RX_SCALAR_MAXIMUM ||
                     op == RX_SCALAR_MINIMUM;
