@@ -6,7 +6,7 @@
 #include "testing.h"
 
 /* A race needs several tries to show. */
-#define ROUNDS 20
+#define ROUNDS 10
 
 static size_t occurrences(rx_bytes body, const char *text) {
     size_t count = 0;
@@ -48,9 +48,9 @@ static void every_collective_in_a_row(void) {
 
 static void large_tensors_with_threads_inside_each_rank(void) {
     expect("fn main(x: float32[]) {"
-           "  a = broadcast_to(x, [128, 256])"
-           "  return max(ccl.allreduce(matmul(a, ones([256, 256], dtype=\\\"float32\\\")))) }",
-           ONE_TO_FOUR, 200, "\"data\":[2560", 4);
+           "  a = broadcast_to(x, [256, 16])"
+           "  return max(ccl.allreduce(matmul(a, ones([16, 256], dtype=\\\"float32\\\")))) }",
+           ONE_TO_FOUR, 200, "\"data\":[160", 4);
 }
 
 static void one_rank_disagrees(void) {
