@@ -36,19 +36,25 @@ static void unpack_form(rx_job *job, rx_parts form) {
     rx_unpack_parts(&job->bundle, &job->arena, parts, &job->diagnostics);
 }
 
+rx_bytes rx_expand_body(rx_job *job) {
+    const rx_request *request = job->request;
+    size_t limit = (size_t)job->service->settings[RX_SETTING_BODY_BYTES];
+    rx_bytes body = request->body;
+    if (body.size > limit)
+        rx_throw(RX_CODE_BODY_TOO_LARGE, "the body passes the limit of %zu bytes", limit);
+    return is_compressed(request) ? rx_inflate(&job->arena, body, limit) : body;
+}
+
 void rx_unpack_request(rx_job *job) {
     const rx_request *request = job->request;
     rx_arena *arena = &job->arena;
     for (size_t i = 0; i < request->options.count; i++)
         RX_PUSH(arena, &job->query, request->options.items[i]);
-
-    size_t limit = (size_t)job->service->settings[RX_SETTING_BODY_BYTES];
-    rx_bytes body = request->body;
-    if (body.size > limit)
-        rx_throw(RX_CODE_BODY_TOO_LARGE, "the body passes the limit of %zu bytes", limit);
-    if (is_compressed(request))
-        body = rx_inflate(arena, body, limit);
-
+    if (rx_speaks_protocol(job)) {
+        job->action->unpack_protocol(job);
+        return;
+    }
+    rx_bytes body = rx_expand_body(job);
     const char *type = rx_request_header(request, "Content-Type");
     bool claims_parts = type && strncasecmp(type, "multipart/", strlen("multipart/")) == 0;
     if (rx_is_multipart(body) ||

@@ -69,6 +69,19 @@ static void gather_json(gathering *work, const rx_json *inputs) {
     }
 }
 
+/* A shape travels as a vector of int64. Any other tensor is left for the run to refuse. */
+static void read_as_shape(rx_value *value) {
+    rx_tensor vector = value->tensor, shape = {0};
+    if (vector.dtype != RX_INT64 || vector.rank != 1 || vector.shape[0] > RX_MAX_RANK)
+        return;
+    for (; shape.rank < vector.shape[0]; shape.rank++) {
+        shape.shape[shape.rank] = rx_load_int(RX_INT64, rx_tensor_element(&vector, shape.rank));
+        if (shape.shape[shape.rank] < 0)
+            return;
+    }
+    *value = (rx_value){.kind = RX_VALUE_SHAPE, .tensor = shape};
+}
+
 /* The file's own bytes serve where kernels can read them as they lie. */
 static void take_tensor(gathering *work, const rx_tensor *tensor) {
     rx_arena *arena = &work->job->arena;
@@ -80,6 +93,8 @@ static void take_tensor(gathering *work, const rx_tensor *tensor) {
     size_t size = rx_tensor_bytes(tensor);
     if (!rx_tensor_is_aligned(tensor))
         value->tensor.data = memcpy(rx_arena_buffer(arena, size), tensor->data, size);
+    if (work->params->items[work->index]->type->kind == RX_TYPE_SHAPE)
+        read_as_shape(value);
 }
 
 /* A part is a .npy file, safetensors with any number of inputs, or a value in JSON. A whole body
@@ -146,7 +161,7 @@ static void report_missing(gathering *work) {
         rx_diagnostic *error = rx_report(&job->diagnostics, &origin, NULL, RX_CODE_MISSING_INPUT,
                                          "the input `%s` (%s) is missing", param->name,
                                          rx_type_string(&job->arena, param->type));
-        if (missing == work->params->count && !job->options.inputs)
+        if (missing == work->params->count && !job->options.inputs && !job->protocol)
             error->hint = "give it in `inputs`, or run on made-up data with \"inputs\": \"random\"";
     }
 }
@@ -170,6 +185,9 @@ rx_value **rx_gather_inputs(rx_job *job) {
     }
     if (job->options.inputs)
         gather_json(&work, job->options.inputs);
+    for (size_t i = 0; i < job->tensors.count; i++)
+        if (claim(&work, job->tensors.items[i].name, NULL))
+            take_tensor(&work, &job->tensors.items[i].tensor);
     gather_parts(&work);
     report_missing(&work);
     rx_stop_on_error(job);
@@ -183,7 +201,8 @@ void rx_blame_inputs(rx_job *job) {
         if (error->code != RX_CODE_INPUT_MISMATCH || !error->binding)
             continue;
         for (size_t j = 0; j < params->count; j++) {
-            const rx_json *input = job->report->input_sources[(size_t)error->rank * params->count + j];
+            const rx_json *input =
+                job->report->input_sources[(size_t)error->rank * params->count + j];
             if (input && strcmp(params->items[j]->name, error->binding) == 0)
                 error->location = rx_json_location(input, &job->arena);
         }

@@ -3,6 +3,7 @@
 #ifndef RX_SERVICE_JOB_H
 #define RX_SERVICE_JOB_H
 
+#include "formats/tensor_files.h"
 #include "relax/service.h"
 #include "service/bundle.h"
 #include "service/model.h"
@@ -51,6 +52,11 @@ typedef struct rx_job {
     rx_model *model;
     char id[RX_ID_SIZE];          /* of the stored model, or empty */
     struct rx_run_report *report; /* of a run that has begun */
+
+    /* Of a request in the Open Inference Protocol. */
+    struct rx_protocol_request *protocol;
+    rx_named_tensors tensors; /* its inputs */
+    RX_VECTOR(rx_pair) reply_headers;
 } rx_job;
 
 /* `perform` throws or reports what goes wrong. The writers run after a failure too, and add what
@@ -63,6 +69,9 @@ typedef struct rx_service_action {
     /* May be NULL. Writes a success in the job's format and returns the content type; or writes
      * nothing and returns NULL, for JSON. */
     const char *(*put_file)(rx_job *job, rx_text *out);
+    /* Only for the Open Inference Protocol, whose bodies are its own. Its actions write every
+     * success with `put_file`, and have no other writers. */
+    void (*unpack_protocol)(rx_job *job);
 } rx_service_action;
 
 extern const rx_service_action rx_infer_action, rx_legalize_action, rx_run_action, rx_ops_action,
@@ -70,6 +79,10 @@ extern const rx_service_action rx_infer_action, rx_legalize_action, rx_run_actio
 
 static inline bool rx_job_is_sound(const rx_job *job) {
     return rx_diagnostics_status(&job->diagnostics) == RX_OK;
+}
+
+static inline bool rx_speaks_protocol(const rx_job *job) {
+    return job->action && job->action->unpack_protocol;
 }
 
 /* Gives up if an error has been reported. */
@@ -88,6 +101,14 @@ void rx_choose_threads(rx_job *job);
 /* For the value of the option `passes`. The first throws unless it is well-formed. */
 void rx_check_passes(rx_job *job, const rx_json *requests);
 void rx_apply_passes(rx_job *job, const rx_json *requests);
+
+/* Both strings must live as long as the job. */
+static inline void rx_add_reply_header(rx_job *job, const char *name, const char *value) {
+    RX_PUSH(&job->arena, &job->reply_headers, (rx_pair){name, value});
+}
+
+/* The body, decompressed and within its limit. */
+rx_bytes rx_expand_body(rx_job *job);
 /* Fills the bundle from the body, as its headers say. */
 void rx_unpack_request(rx_job *job);
 /* Writes the reply's body and returns its content type. Without `whole`, only the diagnostics. */

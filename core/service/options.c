@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "formats/encodings.h"
 #include "formats/json/scan.h"
 #include "formats/json/writer.h"
 #include "service/job.h"
@@ -252,25 +253,12 @@ static bool format_named(const char *name, rx_reply_format *out_format) {
     return false;
 }
 
-/* The weight in thousandths of one item of an Accept header, such as "text/plain;q=0.5". */
-static int quality_of(const char *item, size_t length) {
-    const char *weight = memmem(item, length, "q=0", 3);
-    if (!weight)
-        return 1000;
-    int quality = 0, place = 100;
-    for (const char *at = weight + 3 + (weight[3] == '.'); *at >= '0' && *at <= '9'; at++) {
-        quality += (*at - '0') * place;
-        place /= 10;
-    }
-    return quality;
-}
-
 static rx_reply_format accepted_format(const char *accept) {
     rx_reply_format best = RX_REPLY_JSON;
     int best_quality = 0;
     for (const char *item = accept; *(item += strspn(item, ", \t")); item += strcspn(item, ",")) {
         size_t length = strcspn(item, ",; \t");
-        int quality = quality_of(item, strcspn(item, ","));
+        int quality = rx_quality_of(item, strcspn(item, ","));
         for (size_t i = 0; i < RX_COUNT_OF(formats); i++) {
             if (quality > best_quality && strlen(formats[i].media_type) == length &&
                 strncasecmp(item, formats[i].media_type, length) == 0) {

@@ -2,7 +2,7 @@
 
 #include "formats/json/writer.h"
 #include "formats/text/text.h"
-#include "service/job.h"
+#include "service/protocol.h"
 
 static void put_diagnostic(rx_text *out, const rx_diagnostic *diagnostic) {
     rx_json_open(out, '{');
@@ -36,7 +36,9 @@ static void put_json_reply(rx_job *job, rx_text *out, bool whole) {
         rx_json_int_member(out, "diagnostics_left_out", (int64_t)diagnostics->dropped);
     if (*job->id)
         rx_json_string_member(out, "id", job->id);
-    if (whole)
+    if (rx_speaks_protocol(job))
+        rx_put_protocol_error(job, out);
+    else if (whole)
         job->action->put_json(job, out);
     rx_text_add(out, "}\n");
 }
@@ -68,7 +70,7 @@ const char *rx_put_reply(rx_job *job, rx_text *out, bool whole) {
         if (job->diagnostics.list.items[i]->severity == RX_ERROR)
             point_out_invisible_characters(job->diagnostics.list.items[i]);
     whole = whole && job->action;
-    if (job->format == RX_REPLY_TEXT) {
+    if (job->format == RX_REPLY_TEXT && !rx_speaks_protocol(job)) {
         put_text_reply(job, out, whole);
         return "text/plain; charset=utf-8";
     }

@@ -17,7 +17,7 @@ static void add_tensors(rx_job *job, rx_named_tensors *tensors, const char *name
         tensor = rx_tensor_of(RX_INT64, 1, &(int64_t){value->tensor.rank});
         tensor.data = (void *)value->tensor.shape;
     } else if (value->kind != RX_VALUE_TENSOR && value->kind != RX_VALUE_PRIM) {
-        rx_throw(RX_CODE_INVALID_REQUEST, "`%s` is %s, which a tensor file cannot hold", name,
+        rx_throw(RX_CODE_INVALID_REQUEST, "`%s` is %s, which cannot be sent as a tensor", name,
                  rx_value_string(arena, value));
     }
     RX_PUSH(arena, tensors, (rx_named_tensor){name, tensor});
@@ -36,9 +36,7 @@ static rx_named_tensors without_repeats(rx_arena *arena, rx_named_tensors tensor
     return kept;
 }
 
-const char *rx_put_result_file(rx_job *job, rx_text *out) {
-    if (job->format != RX_REPLY_NPY && job->format != RX_REPLY_SAFETENSORS)
-        return NULL;
+rx_named_tensors rx_result_tensors(rx_job *job) {
     rx_named_tensors tensors = {0};
     add_tensors(job, &tensors, rx_result_name(job), job->report->result,
                 rx_result_field_names(job));
@@ -46,8 +44,15 @@ const char *rx_put_result_file(rx_job *job, rx_text *out) {
     for (size_t i = 0; (watched = rx_watched_at(job->report->observation, i)) != NULL; i++)
         add_tensors(job, &tensors, rx_format(&job->arena, "watched.%s", watched->name),
                     watched->value, NULL);
+    return without_repeats(&job->arena, tensors);
+}
+
+const char *rx_put_result_file(rx_job *job, rx_text *out) {
+    if (job->format != RX_REPLY_NPY && job->format != RX_REPLY_SAFETENSORS)
+        return NULL;
+    rx_named_tensors tensors = rx_result_tensors(job);
     if (job->format == RX_REPLY_SAFETENSORS) {
-        rx_write_safetensors(out, &job->cpu, without_repeats(&job->arena, tensors));
+        rx_write_safetensors(out, &job->cpu, tensors);
         return "application/x-safetensors";
     }
     if (tensors.count != 1)

@@ -3,11 +3,20 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "service/job.h"
+#include "service/protocol.h"
 
 static const rx_service_action *const actions[] = {
-    &rx_infer_action, &rx_transform_action, &rx_passes_action, &rx_legalize_action,
-    &rx_run_action,   &rx_ops_action,       &rx_upload_action, &rx_describe_action,
+    &rx_infer_action,
+    &rx_transform_action,
+    &rx_passes_action,
+    &rx_legalize_action,
+    &rx_run_action,
+    &rx_ops_action,
+    &rx_upload_action,
+    &rx_describe_action,
+    &rx_protocol_infer_action,
+    &rx_protocol_metadata_action,
+    &rx_protocol_config_action,
 };
 
 struct rx_reply {
@@ -15,6 +24,7 @@ struct rx_reply {
     int http_status;
     const char *content_type;
     rx_bytes body;
+    RX_VECTOR(rx_pair) headers;
 };
 
 #define NO_MEMORY_BODY                                                                             \
@@ -120,6 +130,8 @@ static void write_answer(void *argument) {
                   "the request was given up without a reason");
     rx_reply *reply = work->reply;
     rx_arena_free(&reply->arena);
+    *reply = (rx_reply){0};
+    job->reply_headers.count = 0;
     rx_text out = {.arena = &reply->arena};
     if (work->whole) {
         out.limit = (size_t)job->service->settings[RX_SETTING_REPLY_BYTES];
@@ -128,6 +140,12 @@ static void write_answer(void *argument) {
     reply->content_type = rx_put_reply(job, &out, work->whole);
     reply->http_status = http_status_of(rx_diagnostics_status(&job->diagnostics));
     reply->body = (rx_bytes){out.data, out.length};
+    for (size_t i = 0; i < job->reply_headers.count; i++) {
+        const rx_pair *header = &job->reply_headers.items[i];
+        rx_pair copy = {rx_format(&reply->arena, "%s", header->name),
+                        rx_format(&reply->arena, "%s", header->value)};
+        RX_PUSH(&reply->arena, &reply->headers, copy);
+    }
 }
 
 /* If the whole reply cannot be written, one that says why may still be. */
@@ -169,6 +187,13 @@ int rx_reply_http_status(const rx_reply *reply) {
 
 const char *rx_reply_content_type(const rx_reply *reply) {
     return reply->content_type;
+}
+
+const char *rx_reply_header(const rx_reply *reply, const char *name) {
+    for (size_t i = 0; i < reply->headers.count; i++)
+        if (strcasecmp(reply->headers.items[i].name, name) == 0)
+            return reply->headers.items[i].value;
+    return NULL;
 }
 
 rx_bytes rx_reply_body(const rx_reply *reply) {

@@ -63,7 +63,8 @@ RX_API size_t rx_service_share_weights(rx_service *service, rx_sharer *share);
 
 /* `action` is "infer", "legalize", "transform", "run", "ops" or "passes", as in the routes of those
  * names; "upload", which checks a model and saves it in the store; or "describe", which gives the
- * signature of the stored model that the option "model" names. `body` is borrowed until the
+ * signature of the stored model that the option "model" names. "v2-infer", "v2-metadata" and
+ * "v2-config" speak the Open Inference Protocol about that model. `body` is borrowed until the
  * request is freed. Returns NULL when out of memory. */
 RX_API rx_request *rx_request_new(const char *action, rx_bytes body);
 RX_API void rx_request_free(rx_request *request);
@@ -77,6 +78,8 @@ RX_API rx_reply *rx_service_handle(rx_service *service, const rx_request *reques
 
 RX_API int rx_reply_http_status(const rx_reply *reply);
 RX_API const char *rx_reply_content_type(const rx_reply *reply);
+/* Another HTTP header that goes with the body, such as Content-Encoding, or NULL. */
+RX_API const char *rx_reply_header(const rx_reply *reply, const char *name);
 /* Valid until the reply is freed. */
 RX_API rx_bytes rx_reply_body(const rx_reply *reply);
 RX_API void rx_reply_free(rx_reply *reply);

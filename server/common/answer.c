@@ -5,6 +5,10 @@
 #include <string.h>
 
 #define MESSAGE_BYTES 1024
+#define NO_MEMORY_MESSAGE "\"the daemon is out of memory or file descriptors\""
+#define NO_MEMORY_MEMBERS                                                                          \
+    "\"ok\":false,\"diagnostics\":[{\"severity\":\"error\",\"code\":\"overloaded\","               \
+    "\"message\":" NO_MEMORY_MESSAGE ",\"path\":\"\"}]"
 
 static const struct {
     const char *code;
@@ -35,11 +39,10 @@ static bool set_answer(answer *out, int status, const char *content_type, rx_byt
 }
 
 void answer_out_of_memory(answer *out) {
-    static const char body[] =
-        "{\"ok\":false,\"diagnostics\":[{\"severity\":\"error\",\"code\":\"overloaded\","
-        "\"message\":\"the daemon is out of memory or file descriptors\",\"path\":\"\"}]}";
+    const char *body = out->in_protocol ? "{\"error\":" NO_MEMORY_MESSAGE "," NO_MEMORY_MEMBERS "}"
+                                        : "{" NO_MEMORY_MEMBERS "}";
     set_answer(out, failures[FAILURE_OVERLOADED].status, CONTENT_JSON,
-               (rx_bytes){body, sizeof body - 1});
+               (rx_bytes){body, strlen(body)});
 }
 
 void answer_bytes(answer *out, int status, const char *content_type, const void *data,
@@ -100,6 +103,9 @@ void answer_failure(answer *out, failure kind, const char *format, ...) {
         snprintf(text, sizeof text, "error[%s]: %s\n", failures[kind].code, message);
         answer_bytes(out, failures[kind].status, CONTENT_TEXT, text, strlen(text));
     } else {
-        answer_json(out, failures[kind].status, failure_document(failures[kind].code, message));
+        cJSON *document = failure_document(failures[kind].code, message);
+        if (out->in_protocol)
+            cJSON_AddStringToObject(document, "error", message);
+        answer_json(out, failures[kind].status, document);
     }
 }

@@ -10,6 +10,12 @@
 #define CONTENT_JSON "application/json"
 #define CONTENT_TEXT "text/plain; charset=utf-8"
 
+/* Of the Open Inference Protocol. A name points to one model at a time, so it has one version. */
+#define PROTOCOL_PATH "/v2"
+#define PROTOCOL_ACTION_PREFIX "v2-"
+#define PROTOCOL_VERSION_OF_MODELS "1"
+#define PROTOCOL_LENGTH_HEADER "Inference-Header-Content-Length"
+
 /* FAILURE(constant, stable diagnostic code, HTTP status) */
 #define FAILURES(FAILURE)                                                                          \
     FAILURE(INVALID_NAME, "invalid-name", 400)                                                     \
@@ -44,10 +50,14 @@ typedef struct answer_head {
     int status; /* 0 while there is no answer */
     char content_type[96];
     char model_id[RX_ID_SIZE]; /* sent as the ETag, unless empty */
+    /* Headers too, unless empty. */
+    char content_encoding[16];
+    char json_length[24];
 } answer_head;
 
 typedef struct answer {
-    bool as_text; /* the client asked for the layout for terminals */
+    bool as_text;     /* the client asked for the layout for terminals */
+    bool in_protocol; /* a failure has `error` too, for the Open Inference Protocol */
     answer_head head;
     payload body;
 } answer;

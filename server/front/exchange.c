@@ -75,6 +75,15 @@ static bool check_route(exchange *current) {
     return false;
 }
 
+static bool check_version(exchange *current) {
+    const route_match *match = &current->match;
+    if (*match->version && strcmp(match->version, PROTOCOL_VERSION_OF_MODELS) != 0)
+        answer_failure(&current->answer, FAILURE_UNKNOWN_MODEL,
+                       "`%s` has no version `%s`: a name has only the version %s", match->target,
+                       match->version, PROTOCOL_VERSION_OF_MODELS);
+    return !has_answer(current);
+}
+
 static bool check_access(exchange *current) {
     credentials given = {
         .authorization = exchange_header(current, MHD_HTTP_HEADER_AUTHORIZATION),
@@ -118,7 +127,8 @@ static exchange *new_exchange(front *daemon, struct MHD_Connection *connection, 
     current->connection = connection;
     current->client = who;
     current->began_at = uv_hrtime();
-    current->answer.as_text = wants_text(current);
+    current->answer.in_protocol = is_protocol_path(path);
+    current->answer.as_text = !current->answer.in_protocol && wants_text(current);
     snprintf(current->method, sizeof current->method, "%s", method);
     snprintf(current->path, sizeof current->path, "%s", path);
     choose_id(current);
@@ -138,7 +148,7 @@ static enum MHD_Result admit(exchange *current) {
     bool chunked = exchange_header(current, MHD_HTTP_HEADER_TRANSFER_ENCODING) != NULL;
     uint64_t declared = length && !chunked ? strtoull(length, NULL, 10) : 0;
     bool admitted = check_head_size(current) && check_route(current) && check_access(current) &&
-                    check_phase(current) && check_room(current, declared);
+                    check_version(current) && check_phase(current) && check_room(current, declared);
     if (admitted && current->match.route->action && !reserve_body(current, declared))
         answer_out_of_memory(&current->answer);
     current->body_is_unread = has_answer(current) && (declared || chunked);

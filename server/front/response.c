@@ -35,6 +35,10 @@ static void add_headers(const exchange *current, struct MHD_Response *response) 
         snprintf(tag, sizeof tag, "\"%s\"", head->model_id);
         MHD_add_response_header(response, MHD_HTTP_HEADER_ETAG, tag);
     }
+    if (*head->content_encoding)
+        MHD_add_response_header(response, MHD_HTTP_HEADER_CONTENT_ENCODING, head->content_encoding);
+    if (*head->json_length)
+        MHD_add_response_header(response, PROTOCOL_LENGTH_HEADER, head->json_length);
     if (head->status == MHD_HTTP_UNAUTHORIZED)
         MHD_add_response_header(response, MHD_HTTP_HEADER_WWW_AUTHENTICATE, "Bearer");
     if (head->status == MHD_HTTP_METHOD_NOT_ALLOWED)

@@ -15,11 +15,31 @@ static void answer_health(front *daemon, answer *out) {
         answer_bytes(out, 200, CONTENT_JSON, healthy, strlen(healthy));
 }
 
+/* Its clients differ in which of the two words they read. */
+static void answer_protocol_health(front *daemon, answer *out) {
+    cJSON *document = cJSON_CreateObject();
+    cJSON_AddTrueToObject(document, "live");
+    cJSON_AddBoolToObject(document, "ready",
+                          daemon->phase == PHASE_SERVING && pool_measure(daemon->workers).serving);
+    answer_json(out, 200, document);
+}
+
+static void answer_protocol_metadata(front *daemon, answer *out) {
+    (void)daemon;
+    cJSON *document = cJSON_CreateObject();
+    cJSON_AddStringToObject(document, "name", "relaxd");
+    cJSON_AddStringToObject(document, "version", rx_version());
+    cJSON_AddRawToObject(document, "extensions", "[\"binary_tensor_data\"]");
+    answer_json(out, 200, document);
+}
+
 static void answer_readiness(front *daemon, answer *out) {
     if (daemon->phase != PHASE_SERVING)
         answer_failure(out, FAILURE_DRAINING, "the daemon is shutting down");
     else if (pool_measure(daemon->workers).serving == 0)
         answer_failure(out, FAILURE_NO_WORKER, "no worker is up");
+    else if (out->in_protocol)
+        answer_protocol_health(daemon, out);
     else
         answer_health(daemon, out);
 }
@@ -44,25 +64,48 @@ const route routes[] = {
     {"GET", "/module.schema.json", PERMISSION_NONE, .answer = answer_module_schema},
     {"GET", "/", PERMISSION_NONE, .serve = serve_home},
     {"GET", "/web/{file}", PERMISSION_NONE, .serve = serve_page_file},
+    {"GET", "/v2", PERMISSION_READ, .answer = answer_protocol_metadata},
+    {"GET", "/v2/health/live", PERMISSION_NONE, .answer = answer_protocol_health},
+    {"GET", "/v2/health/ready", PERMISSION_NONE, .answer = answer_readiness},
+    {"POST", "/v2/repository/index", PERMISSION_READ, "v2-index", LANE_CHECK},
+    {"POST", "/v2/models/{model}/infer", PERMISSION_READ, "v2-infer", LANE_RUN},
+    {"GET", "/v2/models/{model}", PERMISSION_READ, "v2-metadata", LANE_CHECK},
+    {"GET", "/v2/models/{model}/ready", PERMISSION_READ, "v2-ready", LANE_CHECK},
+    {"GET", "/v2/models/{model}/config", PERMISSION_READ, "v2-config", LANE_CHECK},
+    {"POST", "/v2/models/{model}/versions/{version}/infer", PERMISSION_READ, "v2-infer", LANE_RUN},
+    {"GET", "/v2/models/{model}/versions/{version}", PERMISSION_READ, "v2-metadata", LANE_CHECK},
+    {"GET", "/v2/models/{model}/versions/{version}/ready", PERMISSION_READ, "v2-ready", LANE_CHECK},
+    {"GET", "/v2/models/{model}/versions/{version}/config", PERMISSION_READ, "v2-config",
+     LANE_CHECK},
 };
 
 const size_t route_count = COUNT_OF(routes);
 
+bool is_protocol_path(const char *path) {
+    size_t length = strlen(PROTOCOL_PATH);
+    return strncmp(path, PROTOCOL_PATH, length) == 0 && (!path[length] || path[length] == '/');
+}
+
 static bool path_matches(const char *pattern, const char *path, route_match *out) {
-    const char *placeholder = strchr(pattern, '{');
-    if (!placeholder) {
-        out->target[0] = '\0';
-        return strcmp(pattern, path) == 0;
+    /* The store refuses a name with a slash by saying what names are, which helps more than 404. */
+    const char *separators = is_protocol_path(pattern) ? "/" : "";
+    out->target[0] = out->version[0] = '\0';
+    for (const char *placeholder; (placeholder = strchr(pattern, '{')) != NULL;) {
+        size_t before = (size_t)(placeholder - pattern);
+        if (strncmp(pattern, path, before) != 0)
+            return false;
+        path += before;
+        int length = (int)strcspn(path, separators);
+        if (length == 0)
+            return false;
+        if (strncmp(placeholder, "{version}", strlen("{version}")) != 0)
+            snprintf(out->target, sizeof out->target, "%.*s", length, path);
+        else
+            snprintf(out->version, sizeof out->version, "%.*s", length, path);
+        path += length;
+        pattern = strchr(placeholder, '}') + 1;
     }
-    size_t before = (size_t)(placeholder - pattern);
-    const char *ending = placeholder + strcspn(placeholder, "}") + 1;
-    size_t length = strlen(path);
-    if (length <= before + strlen(ending) || strncmp(pattern, path, before) != 0 ||
-        strcmp(path + length - strlen(ending), ending) != 0)
-        return false;
-    snprintf(out->target, sizeof out->target, "%.*s", (int)(length - before - strlen(ending)),
-             path + before);
-    return true;
+    return strcmp(pattern, path) == 0;
 }
 
 void route_find(const char *method, const char *path, route_match *out) {

@@ -47,6 +47,8 @@ static bool is_header_text(const char *text, size_t capacity) {
 static bool is_sound(const answer_head *head) {
     return head->status >= 200 && head->status <= 599 &&
            is_header_text(head->content_type, sizeof head->content_type) &&
+           is_header_text(head->content_encoding, sizeof head->content_encoding) &&
+           is_header_text(head->json_length, sizeof head->json_length) &&
            is_header_text(head->model_id, sizeof head->model_id);
 }
 

@@ -8,6 +8,7 @@
 
 #include "common/fields.h"
 #include "worker/listing.h"
+#include "worker/repository.h"
 
 #define NANOS_PER_MS 1000000
 
@@ -139,6 +140,11 @@ static bool build_request(task *work, const char *action, const char *model) {
     return status == RX_OK;
 }
 
+static void copy_header(const rx_reply *reply, const char *name, char *out, size_t capacity) {
+    const char *value = rx_reply_header(reply, name);
+    snprintf(out, capacity, "%s", value ? value : "");
+}
+
 /* True if the library's reply is a success. */
 static bool ask_library(workshop *shop, task *work, const char *action, const char *model) {
     if (!build_request(work, action, model)) {
@@ -153,6 +159,9 @@ static bool ask_library(workshop *shop, task *work, const char *action, const ch
     head->status = rx_reply_http_status(work->reply);
     snprintf(head->content_type, sizeof head->content_type, "%s",
              rx_reply_content_type(work->reply));
+    copy_header(work->reply, "Content-Encoding", head->content_encoding,
+                sizeof head->content_encoding);
+    copy_header(work->reply, PROTOCOL_LENGTH_HEADER, head->json_length, sizeof head->json_length);
     /* The store knows more about its own faults than the library can be told. */
     return store_agrees(shop, work, shop->fault) && head->status == 200;
 }
@@ -205,8 +214,15 @@ static void list_models(workshop *shop, task *work) {
     store_entry *entries = NULL;
     size_t count = 0;
     if (store_agrees(shop, work, store_list(&shop->models, &entries, &count)))
-        answer_listing(&work->own, entries, count);
+        (work->own.in_protocol ? answer_repository_index : answer_listing)(&work->own, entries,
+                                                                           count);
     free(entries);
+}
+
+static void tell_if_ready(workshop *shop, task *work) {
+    char id[RX_ID_SIZE];
+    if (store_agrees(shop, work, store_resolve(&shop->models, work->order->target, id)))
+        answer_model_ready(&work->own, work->order->target);
 }
 
 void perform(workshop *shop, task *work) {
@@ -214,9 +230,12 @@ void perform(workshop *shop, task *work) {
         const char *name;
         void (*perform)(workshop *, task *);
     } actions[] = {
-        {"upload", upload_model}, {"put", put_model},    {"describe", describe_model},
-        {"delete", delete_model}, {"list", list_models},
+        {"upload", upload_model},    {"put", put_model},    {"describe", describe_model},
+        {"delete", delete_model},    {"list", list_models}, {"v2-index", list_models},
+        {"v2-ready", tell_if_ready},
     };
+    work->own.in_protocol =
+        strncmp(work->order->action, PROTOCOL_ACTION_PREFIX, strlen(PROTOCOL_ACTION_PREFIX)) == 0;
     for (size_t i = 0; i < COUNT_OF(actions); i++) {
         if (strcmp(actions[i].name, work->order->action) == 0) {
             actions[i].perform(shop, work);

@@ -40,7 +40,7 @@ static int read_integers(const rx_json_reader *reader, const rx_json *json, int6
     return (int)json->count;
 }
 
-static rx_tensor read_form(const rx_json_reader *reader, const rx_json *json, rx_dtype dtype) {
+rx_tensor rx_json_read_form(const rx_json_reader *reader, const rx_json *json, rx_dtype dtype) {
     int64_t shape[RX_MAX_RANK];
     int rank = read_integers(reader, json, shape);
     RX_JSON_EACH (item, json)
@@ -49,12 +49,12 @@ static rx_tensor read_form(const rx_json_reader *reader, const rx_json *json, rx
     return rx_tensor_of(dtype, rank, shape);
 }
 
-static rx_tensor read_data(const rx_json_reader *reader, const rx_json *data, const rx_json *shape,
-                           rx_dtype dtype) {
+rx_tensor rx_json_read_data(const rx_json_reader *reader, const rx_json *data, const rx_json *shape,
+                            rx_dtype dtype) {
     rx_tensor given = rx_json_read_elements(reader, data, dtype);
     if (!shape)
         return given;
-    rx_tensor tensor = read_form(reader, shape, given.dtype);
+    rx_tensor tensor = rx_json_read_form(reader, shape, given.dtype);
     const char *wanted = rx_ints_string(reader->arena, tensor.shape, (size_t)tensor.rank);
     int64_t count = rx_tensor_count(&given);
     if (count != rx_tensor_count(&tensor))
@@ -100,11 +100,11 @@ rx_tensor rx_json_read_tensor(const rx_json_reader *reader, const rx_json *json,
     if ((data != NULL) + (base64 != NULL) + (absent && rx_json_expect_bool(reader, absent)) != 1)
         rx_json_fail(reader, json, "a tensor needs exactly one of `data` and `base64`");
     if (data)
-        return read_data(reader, data, rx_json_given(json, "shape"), dtype);
+        return rx_json_read_data(reader, data, rx_json_given(json, "shape"), dtype);
     if (dtype == RX_DTYPE_UNKNOWN)
         rx_json_fail(reader, json, "a tensor without `data` needs the key `dtype`");
-    rx_tensor tensor =
-        read_form(reader, rx_json_require(reader, json, "shape", "a tensor without `data`"), dtype);
+    rx_tensor tensor = rx_json_read_form(
+        reader, rx_json_require(reader, json, "shape", "a tensor without `data`"), dtype);
     if (base64)
         read_bytes(reader, base64, &tensor);
     return tensor;

@@ -20,12 +20,19 @@ rx_tensor rx_json_read_elements(const rx_json_reader *reader, const rx_json *jso
  * be without data. */
 rx_tensor rx_json_read_tensor(const rx_json_reader *reader, const rx_json *json, rx_dtype dtype,
                               bool may_be_absent);
+/* A tensor without data, of the shape that `json` lists. */
+rx_tensor rx_json_read_form(const rx_json_reader *reader, const rx_json *json, rx_dtype dtype);
+/* Flat or nested elements, which must fit `shape` unless that is NULL. */
+rx_tensor rx_json_read_data(const rx_json_reader *reader, const rx_json *data, const rx_json *shape,
+                            rx_dtype dtype);
 /* `expected` says what a bare value is; whether the result fits it is not checked. */
 rx_value *rx_json_read_value(const rx_json_reader *reader, const rx_json *json,
                              const rx_type *expected);
 
 /* One element. */
 void rx_json_put_element(rx_text *out, rx_dtype dtype, const void *element);
+/* The member `data`, with the elements in a flat array. Uses the scratch memory of `cpu`. */
+void rx_json_put_data_member(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor);
 /* The members of a tensor object, without the braces. Uses the scratch memory of `cpu`. */
 void rx_json_put_tensor_members(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor, bool base64);
 /* `names` are those of a tuple's fields, or NULL. */

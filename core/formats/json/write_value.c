@@ -62,6 +62,20 @@ static void put_elements(rx_text *out, const rx_tensor *row_major) {
     }
 }
 
+static rx_tensor in_row_major(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor) {
+    /* A broadcast view may stand for more than any reply holds: learn that before copying it. */
+    rx_text_reserve(out, (size_t)rx_tensor_count(tensor));
+    return rx_tensor_is_row_major(tensor) ? *tensor : rx_row_major(cpu, tensor, tensor->dtype);
+}
+
+void rx_json_put_data_member(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor) {
+    rx_tensor dense = in_row_major(out, cpu, tensor);
+    rx_json_open_member(out, "data", '[');
+    put_elements(out, &dense);
+    rx_json_close(out, ']');
+    rx_release_scratch(cpu);
+}
+
 void rx_json_put_tensor_members(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor, bool base64) {
     rx_json_string_member(out, "dtype", rx_dtype_name(tensor->dtype));
     rx_json_key(out, "shape");
@@ -70,21 +84,16 @@ void rx_json_put_tensor_members(rx_text *out, rx_cpu *cpu, const rx_tensor *tens
         rx_json_bool_member(out, "absent", true);
         return;
     }
-    /* A broadcast view may stand for more than any reply holds: learn that before copying it. */
-    rx_text_reserve(out, (size_t)rx_tensor_count(tensor));
-    rx_tensor dense =
-        rx_tensor_is_row_major(tensor) ? *tensor : rx_row_major(cpu, tensor, tensor->dtype);
-    if (base64 || !rx_dtype_executes(tensor->dtype)) {
-        /* With room for the end of the reply, so that the text need not move again. */
-        rx_text_reserve(out, rx_tensor_bytes(&dense) / 3 * 4 + 256);
-        rx_json_open_member(out, "base64", '"');
-        rx_base64_encode(out, (rx_bytes){dense.data, rx_tensor_bytes(&dense)});
-        rx_json_close(out, '"');
-    } else {
-        rx_json_open_member(out, "data", '[');
-        put_elements(out, &dense);
-        rx_json_close(out, ']');
+    if (!base64 && rx_dtype_executes(tensor->dtype)) {
+        rx_json_put_data_member(out, cpu, tensor);
+        return;
     }
+    rx_tensor dense = in_row_major(out, cpu, tensor);
+    /* With room for the end of the reply, so that the text need not move again. */
+    rx_text_reserve(out, rx_tensor_bytes(&dense) / 3 * 4 + 256);
+    rx_json_open_member(out, "base64", '"');
+    rx_base64_encode(out, (rx_bytes){dense.data, rx_tensor_bytes(&dense)});
+    rx_json_close(out, '"');
     rx_release_scratch(cpu);
 }
 

@@ -1,0 +1,82 @@
+/* Compression of replies. */
+#include <string.h>
+#include <strings.h>
+#define ZLIB_CONST
+#include <zlib.h>
+
+#include "base/memory.h"
+#include "formats/encodings.h"
+
+#define STEP ((size_t)256 << 10)
+#define SAMPLE ((size_t)8 << 10)
+
+int rx_quality_of(const char *item, size_t length) {
+    const char *weight = memmem(item, length, "q=0", 3);
+    if (!weight)
+        return 1000;
+    int quality = 0, place = 100;
+    for (const char *at = weight + 3 + (weight[3] == '.'); *at >= '0' && *at <= '9'; at++) {
+        quality += (*at - '0') * place;
+        place /= 10;
+    }
+    return quality;
+}
+
+const char *rx_accepted_coding(const char *accepted) {
+    static const char *const codings[] = {"gzip", "deflate", "identity"};
+    const char *best = NULL;
+    int best_quality = 0;
+    for (const char *item = accepted ? accepted : ""; *(item += strspn(item, ", \t"));
+         item += strcspn(item, ",")) {
+        size_t length = strcspn(item, ",; \t");
+        int quality = rx_quality_of(item, strcspn(item, ","));
+        for (size_t i = 0; i < RX_COUNT_OF(codings); i++) {
+            if (quality > best_quality && strlen(codings[i]) == length &&
+                strncasecmp(item, codings[i], length) == 0) {
+                best = codings[i];
+                best_quality = quality;
+            }
+        }
+    }
+    return best && strcmp(best, "identity") != 0 ? best : NULL;
+}
+
+/* Many clients accept gzip unasked, and the bytes of floats would cost much time to save little. */
+static bool is_worth_compressing(const rx_text *text) {
+    if (text->length < 2 * SAMPLE)
+        return true;
+    Bytef room[SAMPLE * 4 / 5];
+    uLongf size = sizeof room;
+    const Bytef *middle = (const Bytef *)text->data + text->length / 2;
+    return compress2(room, &size, middle, SAMPLE, Z_BEST_SPEED) == Z_OK;
+}
+
+static void end_stream(void *stream) {
+    deflateEnd(stream);
+}
+
+bool rx_deflate(rx_text *text, const char *coding) {
+    enum { GZIP_FRAME = 16, MEMORY_LEVEL = 8 };
+    if (!is_worth_compressing(text))
+        return false;
+    z_stream *stream = RX_NEW(text->arena, z_stream);
+    int bits = MAX_WBITS + (strcmp(coding, "gzip") == 0 ? GZIP_FRAME : 0);
+    if (deflateInit2(stream, Z_BEST_SPEED, Z_DEFLATED, bits, MEMORY_LEVEL, Z_DEFAULT_STRATEGY) !=
+        Z_OK)
+        rx_throw_out_of_memory(sizeof *stream);
+    rx_arena_defer(text->arena, end_stream, stream);
+    stream->next_in = (const Bytef *)text->data;
+    rx_text out = {.arena = text->arena};
+    for (int status = Z_OK; status == Z_OK;) {
+        size_t left = text->length - (size_t)((const char *)stream->next_in - text->data);
+        stream->avail_in = (uInt)(left < STEP ? left : STEP);
+        stream->next_out = (Bytef *)rx_text_reserve(&out, STEP);
+        stream->avail_out = STEP;
+        status = deflate(stream, left <= STEP ? Z_FINISH : Z_NO_FLUSH);
+        out.length += STEP - stream->avail_out;
+        if (status != Z_OK && status != Z_STREAM_END)
+            rx_throw(RX_CODE_INTERNAL_ERROR, "zlib failed with status %d", status);
+    }
+    *text = out;
+    return true;
+}
