@@ -6,6 +6,7 @@ import subprocess
 
 import pytest
 from harness import refusal
+from relaxd import Client as PythonClient
 from samples import FIRST_REQUEST, adder, spread
 
 
@@ -93,7 +94,11 @@ def test_tls(start_daemon, relaxd, relaxctl, tmp_path):
     assert daemon.url.startswith("https://")
     relaxctl("models", "--url", daemon.url, "--cacert", certificate)
     assert "certificate" in relaxctl("models", "--url", daemon.url, status=2).stderr
-    client = daemon.client(tls=ssl.create_default_context(cafile=certificate))
+    trusting = ssl.create_default_context(cafile=certificate)
+    with PythonClient(daemon.url, tls=trusting) as python_client:
+        assert python_client.models() == python_client.models() == []
+    client = daemon.client(tls=trusting)
+    assert f"curl '{daemon.url}/v1/" in client.get("/").text
     client.post("/v1/run", FIRST_REQUEST).ok()
     assert client.post("/v1/run", spread(4 << 20)).ok()["result"]["shape"] == [4 << 20]
     client.post("/v1/nothing", bytes(4 << 20)).error(404)

@@ -50,6 +50,8 @@ def read_diagnostic(item: Mapping[str, Any]) -> Diagnostic:
 class Error(Exception):
     """A request failed. `status` is its HTTP status, or None if no reply came."""
 
+    __module__ = "relaxd"  # as tracebacks should name it
+
     def __init__(
         self,
         diagnostics: Sequence[Diagnostic],
@@ -73,3 +75,5 @@ class Error(Exception):
 
 class ModelError(Error):
     """The module or its inputs are wrong, or its run failed."""
+
+    __module__ = "relaxd"

@@ -98,7 +98,7 @@ def value_of(value: Operand) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """A copy of JSON with each Var as its name, and NumPy's scalars and dtypes as Python's."""
+    """A copy of JSON with each Var as its name, and NumPy's values and dtypes as Python's."""
     if isinstance(value, Var):
         return value.name
     if isinstance(value, Mapping):
@@ -107,7 +107,7 @@ def plain(value: Any) -> Any:
         return [plain(item) for item in value]
     if isinstance(value, np.dtype | type):
         return np.dtype(value).name
-    return value.item() if isinstance(value, np.generic) else value
+    return value.tolist() if isinstance(value, np.generic | np.ndarray) else value
 
 
 def call_operator(

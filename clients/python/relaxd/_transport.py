@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import http.client
+import os
 import secrets
 import selectors
 import socket
@@ -54,6 +55,7 @@ class Transport:
         self._headers = {"Authorization": f"Bearer {token}"} if token else {}
         self._timeout = timeout
         self._tls = tls
+        self._process = os.getpid()
         self._connections: weakref.WeakKeyDictionary[threading.Thread, http.client.HTTPConnection]
         self._connections = weakref.WeakKeyDictionary()
 
@@ -68,6 +70,9 @@ class Transport:
         return http.client.HTTPConnection(host, timeout=self._timeout)
 
     def _connection(self) -> http.client.HTTPConnection:
+        if self._process != os.getpid():  # after a fork, the parent still reads from these
+            self._process = os.getpid()
+            self._connections.clear()
         thread = threading.current_thread()
         if thread not in self._connections:
             self._connections[thread] = self._connect()

@@ -65,7 +65,7 @@ def test_negation_casts_and_the_sign_of_a_remainder(evaluate):
 
 def test_tuples_index_unpack_and_join(evaluate):
     def main(x):
-        parts = op.split(x, [1, 2])
+        parts = op.split(x, np.array([1, 2]))
         first, *_, last = parts
         return parts + (first + last, parts[-2], parts[0])
 

@@ -1,6 +1,7 @@
 """The Python client: values, the forms of a model, errors and connections."""
 
 import json
+import multiprocessing
 import pickle
 from concurrent.futures import ThreadPoolExecutor
 
@@ -158,6 +159,29 @@ def test_threads_share_a_client(python_client):
     with ThreadPoolExecutor(4) as pool:
         results = pool.map(lambda i: python_client.run(DOUBLE, {"x": [i]})[0], range(40))
     assert list(results) == list(range(0, 80, 2))
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_forked_process_gets_its_own_connection(start_daemon):
+    daemon = start_daemon()
+
+    def in_the_child():
+        client.models()
+        assert daemon.metric("relaxd_connections") == 3  # the parent's, its own, and this question
+
+    with relaxd.Client(daemon.url) as client:
+        client.models()
+        child = multiprocessing.get_context("fork").Process(target=in_the_child)
+        child.start()
+        child.join()
+        assert child.exitcode == 0
+
+
+def test_a_transformed_module_runs(python_client):
+    program = "fn main(x: float32[n]) { return sum(multiply(x, x)) }"
+    module = python_client.transform(program, [{"name": "gradient", "wrt": ["x"]}])
+    value, (gradient,) = python_client.run(module, {"x": X}, function="main_adjoint")
+    assert (value, list(gradient)) == (5, [2, 4])
 
 
 def test_tokens_refusals_and_lost_connections(start_daemon, tmp_path, monkeypatch):
