@@ -26,7 +26,10 @@ export function locate(diagnostics, functions) {
   return diagnostics.map((diagnostic) => {
     const nodes = functions.get(diagnostic.function) ?? [];
     const subject = nodes.find((node) => node.name === diagnostic.binding);
-    return { line: subject?.line, ...diagnostic, subject };
+    // The line of any other path is in one of the fields, not in the module.
+    const isPlaced = diagnostic.line && /^($|\/(functions|module|format)\b)/.test(diagnostic.path);
+    const { line, column } = (isPlaced ? diagnostic : subject) ?? {};
+    return { ...diagnostic, line, column, subject };
   });
 }
 

@@ -16,16 +16,20 @@ const FAMILIES = [
   ["control", /^(if|loop)$|^@/],
 ];
 
-function titleOf(node) {
-  if (node.role === "result") return ["return", ...node.operations].join(" ");
+function titleOf(node, sources) {
+  const operations = [...new Set(node.operations)].join(" · ");
+  if (node.role === "result") return `return ${operations}`.trim();
   if (node.role === "input") return node.name;
   if (node.role === "constant") return "const";
-  return [...new Set(node.operations)].join(" · ") || "alias";
+  if (operations) return operations;
+  if (node.type?.kind === "tuple") return "tuple";
+  if (sources[0]?.node.type?.kind === "tuple") return "field";
+  return sources.length ? "alias" : "value";
 }
 
 function newBox(node, sources) {
   const isEnd = node.role === "input" || node.role === "result";
-  const title = shorten(titleOf(node), 30);
+  const title = shorten(titleOf(node, sources), 30);
   const subtitle = isEnd ? "" : shortenName(node.name, 26);
   const label = shorten(shortTypeText(node.type), 40);
   const boxWidth = Math.max(title.length * 7.4, subtitle.length * 6.1, 40) + 24;

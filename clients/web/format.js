@@ -1,6 +1,6 @@
 // Struct info, numbers and values as text.
 
-const MOST_ELEMENTS_SHOWN = 24;
+const MOST_ELEMENTS_SHOWN = 16;
 
 function dimensions(known, rank) {
   if (typeof known === "string") return known;

@@ -52,6 +52,7 @@ export class GraphView {
   reset() {
     this.#scale = null;
     this.#nodes = [];
+    byId("find").value = "";
   }
 
   show(nodes) {
@@ -70,9 +71,17 @@ export class GraphView {
     this.#describe(node);
     if (!box) return;
     box.element.classList.add("selected");
+    this.#bringIntoView(box);
+  }
+
+  /** Unlike scrollIntoView, this never scrolls the page around the graph. */
+  #bringIntoView(box) {
     const [inner, outer] = [box.element, this.#canvas].map((item) => item.getBoundingClientRect());
-    const block = inner.top < outer.top || inner.bottom > outer.bottom ? "center" : "nearest";
-    box.element.scrollIntoView({ block, inline: "nearest" });
+    const toCentre = (start, end) => {
+      const isVisible = inner[start] >= outer[start] && inner[end] <= outer[end];
+      return isVisible ? 0 : (inner[start] + inner[end] - outer[start] - outer[end]) / 2;
+    };
+    this.#canvas.scrollBy(toCentre("left", "right"), toCentre("top", "bottom"));
   }
 
   #redraw() {
@@ -96,8 +105,8 @@ export class GraphView {
     this.#resize();
     this.#canvas.replaceChildren(picture);
     if (!isFirst) return;
-    boxes[0].element.scrollIntoView({ block: "nearest", inline: "center" });
-    this.#canvas.scrollTop = 0;
+    this.#canvas.scrollTo(0, 0);
+    this.#bringIntoView(boxes[0]);
   }
 
   /** Shows all of the graph, or else its whole width, as long as the text stays legible. */

@@ -13,6 +13,16 @@ function partName(file) {
   return file.name.endsWith(".safetensors") ? "weights" : file.name;
 }
 
+/** The request in a text that holds a whole one, as pasted from a curl command; or null. */
+function envelopeIn(text) {
+  try {
+    const document = JSON.parse(text);
+    return document.module || document.model ? document : null;
+  } catch {
+    return null;
+  }
+}
+
 /** A field holds several values with `;` between them. */
 function listed(id) {
   const values = byId(id).value.split(";").map((value) => value.trim());
@@ -68,17 +78,20 @@ export class Workspace {
 
   request(route) {
     const isRun = route === "run";
+    const envelope = envelopeIn(this.text);
     const files = this.#attachments.filter((file) => isRun || !isInput(file));
     const fields = [...listed("assume"), ...listed("shapes")];
     if (!byId("function").hidden) fields.push(["function", byId("function").value]);
     if (isRun) {
-      const inputs = byId("inputs").value.trim() || (files.some(isInput) ? "" : "random");
+      const hasInputs = files.some(isInput) || envelope?.inputs;
+      const inputs = byId("inputs").value.trim() || (hasInputs ? "" : "random");
       if (inputs) fields.push(["inputs", inputs]);
       for (const [, names] of listed("watch")) fields.push(["watch", names.replace(/,\s+/g, ",")]);
       fields.push(...listed("seed"));
     }
     fields.push(...files.map((file) => [partName(file), file]));
-    return { route, fields: [...fields, ["module", this.#moduleFile ?? this.text]] };
+    fields.push([envelope ? "request" : "module", this.#moduleFile ?? this.text]);
+    return { route, fields };
   }
 
   #remove(file) {

@@ -1,5 +1,6 @@
 """The page, used as a person would use it, in Chromium."""
 
+import json
 import shutil
 
 import numpy as np
@@ -8,6 +9,7 @@ import onnx_graphs
 import pytest
 from harness import PATIENCE
 from playwright.sync_api import expect, sync_playwright
+from samples import FIRST_REQUEST
 from shell import paste
 
 expect.set_options(timeout=PATIENCE * 1000)
@@ -149,6 +151,21 @@ def test_a_run_shows_exact_values_and_a_trace(page):
     page.fill("#inputs", '{"x": [1]}')
     page.keyboard.press("Enter")
     expect(report.locator("li .badge")).to_have_text("error")
+
+
+def test_a_whole_request_runs_with_its_own_inputs(page):
+    write(page, json.dumps(FIRST_REQUEST, indent=1))
+    expect(page.locator("#canvas")).to_contain_text("f32[n, 6]")
+    page.keyboard.press("Control+Enter")
+    expect(page.locator("#run-report")).to_contain_text("0.6337")
+
+
+def test_a_profile_names_the_bindings_of_a_fused_kernel(page):
+    write(page, "fn main(x: float32[64]) { a = exp(x); b = tanh(a); return b }")
+    page.keyboard.press("Control+Enter")
+    profile = page.locator("h3:text('Profile') + table tbody tr")
+    expect(profile.locator(".name")).to_have_text(["a", "b"])
+    expect(profile.locator(".time i")).to_have_count(1)
 
 
 def test_the_keyboard_reaches_the_graph_and_the_tabs(page):
