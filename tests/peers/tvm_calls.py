@@ -1,0 +1,77 @@
+"""Seeded random calls against NumPy and Apache TVM. SEEDS=50 makes more of them."""
+
+import functools
+import os
+import zlib
+
+import numpy as np
+import pytest
+import tvm
+from random_calls import MAKERS, Draw
+from tensors import assert_close, call, module, run, struct_info
+from tvm import relax
+
+SEEDS = int(os.environ.get("SEEDS", "4"))
+
+# Where TVM is the one that differs from NumPy: the operator, the calls, and the reason.
+TVM_FAULTS = []
+
+
+def with_arrays(args, change):
+    if isinstance(args, list):
+        return [with_arrays(arg, change) for arg in args]
+    return change(args) if isinstance(args, np.ndarray) else args
+
+
+def our_module(op, drawn):
+    inputs = {}
+
+    def parameter(array):
+        inputs[f"x{len(inputs)}"] = array
+        return f"x{len(inputs) - 1}"
+
+    result = call(op, *with_arrays(drawn.args, parameter), **drawn.attrs)
+    return module({name: struct_info(x) for name, x in inputs.items()}, [], result), inputs
+
+
+def tvm_module(op, drawn):
+    params = []
+
+    def parameter(array):
+        info = relax.TensorType(list(array.shape), array.dtype.name)
+        params.append(relax.Var(f"x{len(params)}", info))
+        return params[-1]
+
+    args = with_arrays(drawn.args, parameter)
+    function = functools.reduce(getattr, op.split("."), relax.op)
+    builder = relax.BlockBuilder()
+    with builder.function("main", params):
+        builder.emit_func_output(builder.emit(function(*args, **drawn.attrs)))
+    return builder.get()
+
+
+def from_tvm(value):
+    return value.numpy() if hasattr(value, "numpy") else tuple(map(from_tvm, value))
+
+
+def run_in_tvm(program, inputs):
+    with tvm.target.Target("llvm") as target:
+        program = relax.backend.DispatchSortScan()(program)
+    machine = relax.VirtualMachine(tvm.compile(program, target), tvm.cpu())
+    return from_tvm(machine["main"](*(tvm.runtime.tensor(x) for x in inputs.values())))
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+@pytest.mark.parametrize("op", sorted(MAKERS))
+def test_call(client, op, seed):
+    drawn = MAKERS[op](Draw([zlib.crc32(op.encode()), seed]))
+    program, inputs = our_module(op, drawn)
+    ours = run(client, program, inputs)
+    assert_close(ours, drawn.want)
+    try:
+        assert_close(ours, run_in_tvm(tvm_module(op, drawn), inputs), looseness=5)
+    except Exception:
+        for faulty_op, applies, reason in TVM_FAULTS:
+            if faulty_op == op and applies(drawn):
+                pytest.xfail(reason)
+        raise
