@@ -18,11 +18,11 @@ unit-tests: $(UNIT_PROGRAMS)
 
 include tests/kernels.mk
 
-.PHONY: bench-formats
-bench-formats: $(BUILD)/bench/formats
+.PHONY: bench-formats bench-loops
+bench-formats bench-loops: bench-%: $(BUILD)/bench/%
 	$<
 
-$(BUILD)/bench/formats: $(BUILD)/obj/tests/bench/formats.o $(BUILD)/librelax.a
+$(BUILD)/bench/formats $(BUILD)/bench/loops: $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/librelax.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(CORE_LIBS) -o $@
 include tests/peers/build.mk

@@ -16,6 +16,7 @@ typedef struct rx_host {
     void (*show)(rx_text *out, const rx_value *value);
     rx_arena *arena; /* lasts as long as the run */
     rx_member member;
+    int64_t deadline; /* on the clock of rx_now_nanos; 0 for none */
 } rx_host;
 
 struct rx_launch {

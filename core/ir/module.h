@@ -90,6 +90,8 @@ typedef struct rx_function {
     /* What callers see. NULL until the result is declared or inferred. */
     const rx_type *type;
     RX_VECTOR(rx_binding) bindings; /* in order, those of branches and loops included */
+    /* For a loop-level function, the JSON of its statements, which `body` runs. Otherwise NULL. */
+    const char *loops;
     /* The outputs of an ONNX graph. With more than one, the result is a tuple of them. */
     const char *const *output_names;
     size_t output_count;

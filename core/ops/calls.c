@@ -17,12 +17,9 @@ static rx_node *stand_in(rx_builder *b, const rx_type *type) {
 }
 
 rx_nodes rx_field_stand_ins(rx_builder *b, const rx_node *tuple) {
-    const rx_node *literal = rx_resolve(tuple);
-    if (literal->kind == RX_NODE_TUPLE)
-        return (rx_nodes){literal->args, literal->arg_count};
     rx_node **fields = RX_NEW_ARRAY(b->arena, rx_node *, tuple->type->field_count);
     for (size_t i = 0; i < tuple->type->field_count; i++)
-        fields[i] = stand_in(b, tuple->type->fields[i]);
+        fields[i] = rx_field_node(b, tuple, i);
     return (rx_nodes){fields, tuple->type->field_count};
 }
 
@@ -84,9 +81,9 @@ const int64_t *rx_check_inplace_indices(rx_builder *b, const rx_node *call, rx_n
  * `variant` is 1 for a call in place. */
 static const rx_type *infer_call_tir(rx_builder *b, const rx_node *call) {
     const rx_node *callee = rx_resolve(call->args[0]);
-    if (callee->kind != RX_NODE_GLOBAL)
+    if (callee->kind != RX_NODE_GLOBAL || !callee->function->loops)
         rx_fail(b, rx_at_arg(b, 0), RX_CODE_ARGUMENT_KIND,
-                "%s must be a function of the module: {\"global\": NAME}",
+                "%s must be {\"global\": NAME}, for a function with \"kind\": \"loops\"",
                 rx_describe_arg(b, call, 0));
     rx_nodes inputs = rx_field_stand_ins(b, call->args[1]), outputs = rx_output_stand_ins(b, call);
     const rx_type *result = rx_declared_result(b, call), *variables = rx_arg_type(call, 2);
@@ -104,6 +101,33 @@ static const rx_type *infer_call_tir(rx_builder *b, const rx_node *call) {
     return result;
 }
 
+/* The callee returns all its parameters, of which the outputs start as zeros. */
+static rx_node *legalize_call_tir(rx_builder *b, const rx_node *call) {
+    rx_nodes inputs = rx_fields(b, call->args[1]), outputs = rx_output_stand_ins(b, call);
+    const int64_t *in_place = call->op->variant ? rx_attr_of(call, "inplace_indices")->ints : NULL;
+    const rx_type *variables = rx_arg_type(call, 2);
+    rx_node_list all = {0};
+    for (size_t i = 0; i < inputs.count; i++)
+        RX_PUSH(b->arena, &all, inputs.items[i]);
+    int64_t *positions = RX_NEW_ARRAY(b->arena, int64_t, outputs.count);
+    for (size_t i = 0; i < outputs.count; i++) {
+        const rx_type *type = outputs.items[i]->type;
+        bool is_new = !in_place || in_place[i] == -1;
+        positions[i] = is_new ? (int64_t)all.count : in_place[i];
+        if (is_new)
+            RX_PUSH(b->arena, &all, rx_full(b, type->dtype, 0, type->rank, type->shape));
+    }
+    for (int i = 0; variables && i < variables->rank; i++)
+        RX_PUSH(b->arena, &all, rx_prim(b, variables->shape[i]));
+    rx_node *after = rx_build_call(b, call->args[0], (rx_nodes){all.items, all.count}, NULL);
+    rx_node **results = RX_NEW_ARRAY(b->arena, rx_node *, outputs.count);
+    for (size_t i = 0; i < outputs.count; i++)
+        results[i] =
+            rx_build_annotation(b, rx_build_get(b, after, positions[i]), outputs.items[i]->type);
+    return call->type->kind == RX_TYPE_TUPLE ? rx_build_tuple(b, (rx_nodes){results, outputs.count})
+                                             : results[0];
+}
+
 // clang-format off
 #define TIR_PARAMS                                                                                 \
     RX_PARAMS({"gvar", RX_TAKES_FUNC}, {"args", RX_TAKES_TUPLE},                                   \
@@ -117,20 +141,23 @@ const rx_op rx_calls_ops[] = {
      .doc = "Calls a loop-level function with the arguments, then new tensors for it to fill.",
      .params = TIR_PARAMS,
      .flags = CALLS,
-     .infer = infer_call_tir},
+     .infer = infer_call_tir,
+     .legalize = legalize_call_tir},
     {.name = "call_tir_inplace",
      .doc = "Calls a loop-level function that writes results over some of its arguments.",
      .params = TIR_PARAMS,
      .attrs = INPLACE_ATTRS,
      .flags = CALLS,
      .variant = 1,
-     .infer = infer_call_tir},
+     .infer = infer_call_tir,
+     .legalize = legalize_call_tir},
     {.name = "call_tir_with_grad",
      .doc = "call_tir, with the name of the function that gives its gradient.",
      .params = TIR_PARAMS,
      .attrs = RX_ATTRS({"te_grad_name", RX_ATTR_STRING, RX_REQUIRED},
                        {"te_grad_kwargs", RX_ATTR_ANY, RX_NONE}),
      .flags = CALLS,
-     .infer = infer_call_tir},
+     .infer = infer_call_tir,
+     .legalize = legalize_call_tir},
     {0},
 };

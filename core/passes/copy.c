@@ -83,7 +83,7 @@ static bool can_inline(const rx_copier *copier, const rx_node *callee) {
         copier->b->module->node_count > MOST_NODES_FOR_INLINING)
         return false;
     const rx_block *body = &callee->function->body;
-    bool straight = body->result && !callee->function->gradient;
+    bool straight = body->result && !callee->function->gradient && !callee->function->loops;
     for (size_t i = 0; straight && i < body->nodes.count; i++)
         straight = rx_block_count(body->nodes.items[i]) == 0;
     return straight;

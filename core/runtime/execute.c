@@ -53,7 +53,7 @@ static rx_value *get_field(const rx_machine *m, const rx_value *tuple, size_t in
 
 /* `expected` may be NULL. */
 static rx_value *call_expecting(rx_machine *m, const rx_value *callee, rx_value *const *args,
-                            size_t count, const rx_type *expected) {
+                                size_t count, const rx_type *expected) {
     if (callee->kind != RX_VALUE_FUNCTION)
         rx_throw(RX_CODE_ARGUMENT_KIND, "%s is not a function",
                  rx_value_string(m->run->arena, callee));
@@ -215,12 +215,13 @@ rx_value *rx_call_function(rx_machine *m, const rx_function_plan *plan, rx_value
 }
 
 rx_machine rx_machine_for(const rx_program *program, const rx_run *run, rx_arena *arena) {
-    rx_machine m = {.host = {call_value, run->printed, run->show, run->arena, run->member},
-                    .program = program,
-                    .run = run,
-                    .pool = run->cpu->pool,
-                    .origin = program->entry->function->origin,
-                    .last_observed = rx_now_nanos()};
+    rx_machine m = {
+        .host = {call_value, run->printed, run->show, run->arena, run->member, run->deadline},
+        .program = program,
+        .run = run,
+        .pool = run->cpu->pool,
+        .origin = program->entry->function->origin,
+        .last_observed = rx_now_nanos()};
     m.symbols = RX_NEW_ARRAY(arena, int64_t, program->symbol_count);
     m.unset = RX_NEW_ARRAY(arena, bool, program->symbol_count);
     return m;

@@ -4,6 +4,7 @@
 #include "base/memory.h"
 #include "formats/json/module.h"
 #include "formats/onnx/onnx.h"
+#include "formats/tvm/tvm.h"
 #include "service/additions.h"
 #include "service/job.h"
 #include "service/verdict.h"
@@ -107,7 +108,8 @@ static rx_module *read_module(rx_job *job, const rx_bundle *bundle,
                             json ? rx_json_location(rx_json_get(json, "onnx"), arena).path : "",
                             options, &job->diagnostics);
     case RX_TVM_MODULE:
-        rx_throw(RX_CODE_UNSUPPORTED, "the JSON of `tvm.ir.save_json` cannot be read");
+        return rx_read_json_module(arena, rx_translate_tvm(arena, json, &job->diagnostics), options,
+                                   &job->diagnostics);
     default:
         rx_throw(RX_CODE_STORE_FAILURE, "the stored model holds no module");
     }

@@ -32,6 +32,16 @@
 /* Errors past this many help nobody, and a reply must stay small. */
 #define RX_MAX_DIAGNOSTICS 1000
 
+/* Instructions, and values, of one loop-level function. Each takes up to 32 bytes. */
+#define RX_MAX_LOOP_INSTRUCTIONS 4000000
+/* Operators inside each other in one of its expressions, each of which takes native stack. */
+#define RX_MAX_LOOP_NESTING 1024
+
+/* ---- TVM documents ---- */
+
+/* Bytes of module that one comes to, constants aside. Shared nodes could describe 2^n. */
+#define RX_MAX_TVM_BYTES (256 * RX_MIB)
+
 /* ---- ONNX files ---- */
 
 /* Nodes, names, attributes and list items, each of which takes far more memory than file. */

@@ -1,6 +1,11 @@
-# Comparisons with ONNX Runtime. They download models, so `make test` leaves them out.
-.PHONY: peers
-peers: all $(VENV)/.peers
+# Comparisons with other systems. They download those, and models, so `make test` leaves them out.
+.PHONY: peers peers-tvm peers-onnx
+peers: peers-tvm peers-onnx
+
+peers-tvm: all $(VENV)/.tvm
+	$(VENV)/bin/python -m pytest -p conftest tests/peers/tvm_calls.py --relaxd $(BUILD)/relaxd $(ARGS)
+
+peers-onnx: all $(VENV)/.peers
 	$(VENV)/bin/python -m pytest -p conftest -rP tests/peers/onnx_operators.py tests/peers/onnx_models.py \
 	    --relaxd $(BUILD)/relaxd $(ARGS)
 

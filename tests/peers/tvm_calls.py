@@ -1,6 +1,7 @@
 """Seeded random calls against NumPy and Apache TVM. SEEDS=50 makes more of them."""
 
 import functools
+import json
 import os
 import zlib
 
@@ -14,7 +15,13 @@ from tvm import relax
 SEEDS = int(os.environ.get("SEEDS", "4"))
 
 # Where TVM is the one that differs from NumPy: the operator, the calls, and the reason.
-TVM_FAULTS = []
+TVM_FAULTS = [
+    (
+        "unique",
+        lambda drawn: drawn.args[5] is None and drawn.args[0].ndim > 1,
+        "under NumPy 2 the inverse has the input's shape, against TVM's own inference of a vector",
+    ),
+]
 
 
 def with_arrays(args, change):
@@ -61,6 +68,14 @@ def run_in_tvm(program, inputs):
     return from_tvm(machine["main"](*(tvm.runtime.tensor(x) for x in inputs.values())))
 
 
+def check_documents(client, program, inputs, want):
+    """What TVM saves runs here too, unless its lowering calls one of TVM's own libraries."""
+    assert_close(run(client, json.loads(tvm.ir.save_json(program)), inputs), want)
+    lowered = tvm.ir.save_json(relax.transform.LegalizeOps()(program))
+    if "tvm.contrib." not in lowered:
+        assert_close(run(client, json.loads(lowered), inputs), want, looseness=5)
+
+
 @pytest.mark.parametrize("seed", range(SEEDS))
 @pytest.mark.parametrize("op", sorted(MAKERS))
 def test_call(client, op, seed):
@@ -69,7 +84,9 @@ def test_call(client, op, seed):
     ours = run(client, program, inputs)
     assert_close(ours, drawn.want)
     try:
-        assert_close(ours, run_in_tvm(tvm_module(op, drawn), inputs), looseness=5)
+        theirs = tvm_module(op, drawn)
+        check_documents(client, theirs, inputs, ours)
+        assert_close(ours, run_in_tvm(theirs, inputs), looseness=5)
     except Exception:
         for faulty_op, applies, reason in TVM_FAULTS:
             if faulty_op == op and applies(drawn):

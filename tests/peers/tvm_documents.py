@@ -1,6 +1,7 @@
 """Writes the documents that tests/http/test_tvm.py reads, with the TVM that is installed.
 
-python tests/peers/tvm_documents.py
+With apache-tvm-ffi 0.1.16, `save_json` crashes. 0.26.0 works with 0.1.13.post3, and 0.27.0.post1
+with 0.1.14.post1.
 """
 
 import gzip
@@ -101,7 +102,9 @@ class Loops:
         n = T.int64()
         y = R.call_tir(Loops.product, (x, w), R.Tensor((n, 3), "float32"))
         z = R.call_tir_with_grad(Loops.product, (x, w), R.Tensor((n, 3), "float32"), "unused")
-        cleared = R.call_tir_inplace(Loops.clear_until_positive, (z,), 0, R.Tensor((n, 3), "float32"))
+        cleared = R.call_tir_inplace(
+            Loops.clear_until_positive, (z,), 0, R.Tensor((n, 3), "float32")
+        )
         return (y, cleared)
 
 
@@ -138,6 +141,14 @@ def integers(x):
     return relax.Tuple([blocked, shifted, third, op.max(op.astype(x, "uint64"))])
 
 
+def overreading(x, y):
+    op = relax.op
+    gradient = op.grad.max_pool2d_backward(y, x, pool_size=(2, 2), strides=(2, 3))
+    return relax.Tuple(
+        [gradient, op.slice_scatter(op.strided_slice(x, [2], [0], [1]), y, 1, 3, 1, 3)]
+    )
+
+
 def main():
     batch = tvm.tirx.Var("batch", "int64")
     modules = {
@@ -147,8 +158,11 @@ def main():
         "loops": Loops,
         "network": built(network, ("x", [batch, 6], "float32")),
         "integers": built(integers, ("x", [2, 3], "int8")),
+        "overreading": built(
+            overreading, ("x", [1, 1, 3, 6], "float32"), ("y", [1, 1, 1, 2], "float32")
+        ),
     }
-    for name in ("control", "network", "integers"):
+    for name in ("control", "network", "integers", "overreading"):
         modules[f"{name} lowered"] = relax.transform.LegalizeOps()(modules[name])
     modules["fused"] = relax.get_pipeline("zero")(built(layer, ("x", [batch, 6], "float32")))
     documents = {name: json.loads(tvm.ir.save_json(module)) for name, module in modules.items()}

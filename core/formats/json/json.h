@@ -29,6 +29,9 @@ typedef struct rx_json_document {
     rx_bytes original;         /* what the user wrote; empty where lines would mean nothing */
     const rx_json_mark *marks; /* in order; none where `text` is the original */
     size_t mark_count;
+    /* Constants that a translator has read already, and writes as {"const": INDEX}. */
+    const struct rx_tensor *tensors;
+    size_t tensor_count;
     struct rx_checkpoint *checkpoints; /* made for the first diagnostic */
 } rx_json_document;
 

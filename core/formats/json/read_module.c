@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "formats/json/function_reader.h"
+#include "formats/loops/loops.h"
 
 typedef enum reading_state { UNREAD, READING, DONE } reading_state;
 
@@ -162,13 +163,7 @@ static void end_function(void *argument) {
 
 static void check_function_keys(const rx_json_reader *form, const rx_json *json) {
     rx_json_expect(form, json, RX_JSON_OBJECT);
-    const rx_json *kind = rx_json_given(json, "kind"), *pure = rx_json_given(json, "pure");
-    if (kind) {
-        rx_json_complain(form, kind, RX_CODE_UNSUPPORTED,
-                         "functions of the kind `%s` cannot be read",
-                         rx_json_expect_string(form, kind));
-        rx_abandon();
-    }
+    const rx_json *pure = rx_json_given(json, "pure");
     rx_json_expect_object(
         form, json,
         RX_KEYS("params", "body", "return", "return_struct_info", "pure", "outputs", "gradient"),
@@ -192,6 +187,18 @@ static void read_gradient_name(rx_function_reader *reader, const rx_json *name) 
     rx_hint_nearest_key(form->diagnostics, error, wanted, &reader->module->entries);
 }
 
+static void read_loop_function(rx_function_reader *reader, function_entry *entry) {
+    const rx_json_reader *form = &reader->types.json;
+    const rx_json *kind = rx_json_get(entry->json, "kind");
+    const char *what = "a loop-level function";
+    if (strcmp(rx_json_expect_string(form, kind), "loops") != 0)
+        rx_json_expected(form, kind, "\"loops\", or left out");
+    rx_json_expect_object(form, entry->json, RX_KEYS("kind", "params", "body"), what);
+    read_signature(reader, entry, false);
+    if (!entry->signature_failed)
+        rx_read_loops(&reader->b, form, rx_json_require(form, entry->json, "body", what));
+}
+
 static void read_function(void *argument) {
     function_entry *entry = argument;
     rx_module_reader *module = entry->module;
@@ -206,6 +213,10 @@ static void read_function(void *argument) {
         .json = entry->json,
         .depth = &module->depth};
     reader.b.origin = entry->function->origin;
+    if (rx_json_given(entry->json, "kind")) {
+        read_loop_function(&reader, entry);
+        return;
+    }
     check_function_keys(&reader.types.json, entry->json);
     if (rx_json_given(entry->json, "gradient"))
         read_gradient_name(&reader, rx_json_get(entry->json, "gradient"));

@@ -292,7 +292,13 @@ static void put_function(module_writer *writer, const rx_function *function) {
     for (size_t i = 0; i < function->body.params.count; i++)
         put_param(writer, function->body.params.items[i]);
     rx_json_close(out, ']');
-    put_block(writer, &function->body, NULL);
+    if (function->loops) {
+        rx_json_string_member(out, "kind", "loops");
+        rx_json_key(out, "body");
+        rx_json_put_raw(out, function->loops, strlen(function->loops));
+    } else {
+        put_block(writer, &function->body, NULL);
+    }
     if (function->declared_result) {
         rx_json_key(out, "return_struct_info");
         put_type(writer, function->declared_result, false);

@@ -350,7 +350,12 @@ static void translate_function(rx_translator *t) {
         translate_member(t, "gradient", rx_translate_name);
     if (rx_accept_word(t, "outputs"))
         translate_member(t, "outputs", rx_translate_data);
-    translate_block(t);
+    if (rx_accept_word(t, "loops")) {
+        rx_json_string_member(&t->out, "kind", "loops");
+        translate_member(t, "body", rx_translate_data);
+    } else {
+        translate_block(t);
+    }
     rx_json_close(&t->out, '}');
 }
 

@@ -232,6 +232,27 @@ static void print_block(printer *p, const rx_json *block) {
     rx_text_add(out, "}");
 }
 
+/* The JSON of a loop-level function, with a line for each statement. */
+static void print_statements(printer *p, const rx_json *statements) {
+    rx_text_add(p->out, "[");
+    p->depth++;
+    RX_JSON_EACH (statement, statements) {
+        rx_text_add(p->out, statement->index ? "," : "");
+        new_line(p);
+        RX_JSON_EACH (member, statement) {
+            rx_text_printf(p->out, "%s\"%s\": ", member->index ? ", " : "{", member->key);
+            if (rx_json_is(rx_json_first(member), RX_JSON_OBJECT))
+                print_statements(p, member);
+            else
+                rx_print_json(p->out, member);
+        }
+        rx_text_add(p->out, "}");
+    }
+    p->depth--;
+    new_line(p);
+    rx_text_add(p->out, "]");
+}
+
 static void print_function(printer *p, const rx_json *function) {
     rx_text *out = p->out;
     const rx_json *params = rx_json_get(function, "params");
@@ -256,7 +277,12 @@ static void print_function(printer *p, const rx_json *function) {
         rx_text_add(out, " outputs ");
         rx_print_json(out, rx_json_get(function, "outputs"));
     }
-    print_block(p, function);
+    if (rx_json_get(function, "kind")) {
+        rx_text_add(out, " loops ");
+        print_statements(p, rx_json_get(function, "body"));
+    } else {
+        print_block(p, function);
+    }
     rx_text_add(out, "\n");
 }
 

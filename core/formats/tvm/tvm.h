@@ -1,0 +1,12 @@
+/* The documents that `tvm.ir.save_json` writes. */
+#ifndef RX_FORMATS_TVM_TVM_H
+#define RX_FORMATS_TVM_TVM_H
+
+#include "formats/json/json.h"
+
+/* Gives the same module in our own JSON, whose diagnostics point at the nodes of `document`. Throws
+ * after reporting the first error of each function. */
+const rx_json *rx_translate_tvm(rx_arena *arena, const rx_json *document,
+                                rx_diagnostics *diagnostics);
+
+#endif
