@@ -85,6 +85,7 @@ def make_inputs(peer: Any, batch: int, seq: int) -> Inputs:
         defaults = [batch] + [IMAGE_SIDE if rank == 4 else seq] * rank
         shape = [x if isinstance(x, int) else y for x, y in zip(declared.shape, defaults)]
         dtype = np.dtype(DTYPES.get(declared.type, declared.type[len("tensor(") : -1]))
+        values: np.ndarray
         if dtype.kind == "f":
             values = random.standard_normal(shape)
         elif "mask" in declared.name:

@@ -169,6 +169,8 @@ static void convolutions_agree(void) {
         check_conv(trial % 10 ? RX_FLOAT32 : RX_FLOAT16, how, rank == 3 ? 2 : 6, pick(1, 9),
                    pick(1, 20), trial % 10 ? TOLERANCE : HALF_TOLERANCE);
     }
+    check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 3, 1, 1), 4}, 9, 8, 8, TOLERANCE);
+    check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 3, 2, 1), 2}, 9, 32, 20, TOLERANCE);
     check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 7, 2, 3), 1}, 20, 3, 32, TOLERANCE);
     check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 16, 16, 0), 1}, 40, 3, 24, TOLERANCE);
     check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 3, 2, 1), 1}, 6, 190, 20, TOLERANCE);
