@@ -11,6 +11,7 @@ packages_of() {
     lint) echo git clang-format clang-tidy libopenblas-dev ;;
     bench) echo wrk ;;
     browser) echo chromium fonts-dejavu-core ;;
+    fuzz) echo clang libclang-rt-dev ;;
     package) echo dpkg-dev ;;
     deploy-checks) echo git haproxy systemd man-db ;;
     *) echo "$0: unknown group '$1'" >&2 && exit 2 ;;

@@ -39,3 +39,4 @@ bench: bench-models
 
 bench-models: all $(VENV)/.ci
 	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/bench.py --relaxd $(BUILD)/relaxd $(ARGS)
+include tests/fuzz/build.mk

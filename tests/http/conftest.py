@@ -12,6 +12,13 @@ from harness import ROOT, Client, Daemon
 
 def pytest_addoption(parser):
     parser.addoption("--relaxd", default=ROOT / "build/relaxd", help="the daemon to test")
+    parser.addoption("--record", type=Path, help="a folder that gets each body, to seed fuzzing")
+
+
+def pytest_configure(config):
+    Client.recordings = config.getoption("--record")
+    if Client.recordings:
+        Client.recordings.mkdir(parents=True, exist_ok=True)
 
 
 def pytest_sessionstart():

@@ -10,6 +10,7 @@ import socket
 import subprocess
 import time
 import urllib.parse
+import zlib
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -67,6 +68,8 @@ class Reply:
 class Client:
     """One keep-alive connection. A dict or list as a body is sent as JSON."""
 
+    recordings = None
+
     def __init__(self, url, headers=None, tls=None):
         address = urllib.parse.urlsplit(url).netloc
         self.headers = headers or {}
@@ -79,6 +82,9 @@ class Client:
         """Sends a request without waiting for its reply."""
         if isinstance(body, dict | list):
             body = json.dumps(body).encode()
+        if self.recordings and isinstance(body, bytes | str) and len(body) < 1 << 16:
+            recorded = body.encode() if isinstance(body, str) else body
+            (self.recordings / str(zlib.crc32(recorded))).write_bytes(recorded)
         self.connection.request(method, path, body, self.headers | (headers or {}))
         return self
 
