@@ -70,7 +70,7 @@ static void matmul(labelling *l) {
 
 static void linear(labelling *l) {
     int rank = rank_of(l, 0);
-    if (rank_of(l, 1) != 2 || rank != l->result->rank)
+    if (rank < 1 || rank_of(l, 1) != 2 || rank != l->result->rank)
         return;
     follow_up_to(l, 0, rank - 1, rank - 1);
     follow(l, 1, 0, rank - 1);
