@@ -97,7 +97,7 @@ static rx_node *spread_as(rx_builder *b, const rx_sharder *sharder, rx_node *nod
     if (x->type->distribution)
         x = rx_unary(b, "dist.collect", x);
     rx_axis_set changing = changing_mesh_axes(&from, to);
-    for (int i = from.mesh_rank - 1; i >= 0; i--)
+    for (int i = from.mesh_rank; i-- > 0;)
         if (rx_has_axis(changing, i) && from.shard_axes[i] >= 0)
             x = along_mesh(b, "ccl.allgather", x, &from, i);
     for (int i = 0; i < to->mesh_rank; i++)
@@ -126,6 +126,7 @@ static rx_node *whole_of(rx_builder *b, rx_sharder *sharder, rx_node *node) {
 
 static void place(rx_builder *b, rx_sharder *sharder, rx_node *node,
                   const rx_distribution *spread) {
+    RX_ASSERT(spread);
     rx_check_spread(b, sharder, node->args[0], spread);
     rx_set_part(b, sharder, node, spread_as(b, sharder, node->args[0], spread), spread);
 }

@@ -205,6 +205,26 @@ def test_a_data_parallel_gradient(client):
     assert_close(results, (gradient([])[1],) * 2)
 
 
+@pytest.mark.parametrize("outputs", [1, 2])
+def test_a_loop_level_function_sees_only_its_part(client, outputs):
+    names = [f"out{i}" for i in range(outputs)]
+    reversal = [{"set": f"{name}[i]", "value": "a[n - 1 - i]"} for name in names]
+    kernel = {
+        "kind": "loops",
+        "params": [{"name": name, "struct_info": "float32[n]"} for name in ["a", *names]],
+        "body": [{"for": "i", "to": "n", "body": reversal}],
+    }
+    halves = dtensor("float32[6]", [2], "S[0]")
+    local = call("dist.call_tir_local_view", {"global": "kernel"}, ["x"])
+    body = [{"let": "y", "sinfo_args": [halves] * outputs} | local]
+    last = "y" if outputs == 1 else {"get": "y", "index": 1}
+    program = module({"x": halves}, body, call("dist.collect", last))
+    program["functions"]["kernel"] = kernel
+    parts = [{"x": half} for half in np.split(np.arange(6, dtype="float32"), 2)]
+    results = run_parts(client, shard(client, program), parts)
+    assert_close(results, (np.float32([2, 1, 0, 5, 4, 3]),) * 2, 0)
+
+
 def test_what_cannot_be_sharded_is_named(client):
     body = [{"let": "s"} | annotated("x", [4], "S[1]")]
     error = transform(client, module({"x": "float32[4, 6]"}, body, "s")).error(
