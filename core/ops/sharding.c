@@ -31,6 +31,7 @@ static int rank_of(const labelling *l, size_t index) {
 /* An axis of extent 1 is broadcast, so all ranks need it. With one that may be, neither way is
  * sure to be right. */
 static void follow(labelling *l, size_t index, int axis, int result_axis) {
+    RX_ASSERT(axis >= 0 && result_axis >= 0 && result_axis < RX_MAX_RANK);
     const rx_dim *extent = l->call->args[index]->type->shape[axis];
     if (extent == l->result->shape[result_axis])
         l->labels[index][axis] = result_axis;
@@ -70,7 +71,7 @@ static void matmul(labelling *l) {
 
 static void linear(labelling *l) {
     int rank = rank_of(l, 0);
-    if (rank < 1 || rank_of(l, 1) != 2 || rank != l->result->rank)
+    if (rank_of(l, 1) != 2 || rank != l->result->rank)
         return;
     follow_up_to(l, 0, rank - 1, rank - 1);
     follow(l, 1, 0, rank - 1);
