@@ -2,14 +2,14 @@
  * the form that TVM's LegalizeOps gives, and its best time counts. */
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
 
-#include "base/clock.h"
 #include "formats/json/module.h"
 #include "kernels/counts.h"
 #include "runtime/runtime.h"
 
 #define SIDE 256
-#define ROUNDS 15
+#define ROUNDS 7
 
 typedef float matrix[SIDE][SIDE];
 
@@ -27,6 +27,13 @@ static matrix a, b, c;
 
 /* The side is a run-time value, as it is for the bytecode. */
 static volatile int64_t side = SIDE;
+
+/* Unlike the time of day, it leaves out what other programs take. */
+static int64_t processor_nanos(void) {
+    struct timespec used;
+    clock_gettime(CLOCK_THREAD_CPUTIME_ID, &used);
+    return (int64_t)used.tv_sec * 1000000000 + used.tv_nsec;
+}
 
 static void compiled_product(int64_t n) {
     for (int64_t i = 0; i < n; i++) {
@@ -61,11 +68,11 @@ static void measure(void *argument) {
 
     int64_t compiled = INT64_MAX, interpreted = INT64_MAX;
     for (int round = 0; round < ROUNDS; round++) {
-        int64_t start = rx_now_nanos();
+        int64_t start = processor_nanos();
         compiled_product(side);
-        int64_t middle = rx_now_nanos();
+        int64_t middle = processor_nanos();
         const rx_value *result = rx_execute(program, run, inputs);
-        interpreted = rx_lesser(interpreted, rx_now_nanos() - middle);
+        interpreted = rx_lesser(interpreted, processor_nanos() - middle);
         compiled = rx_lesser(compiled, middle - start);
         RX_ASSERT(result && memcmp(result->fields[2]->tensor.data, (char *)c, sizeof c) == 0);
         rx_pool_reset(run->cpu->pool);

@@ -173,10 +173,25 @@ static void put_operator(rx_tvm *t, const rx_tvm_node *call, const char *name) {
     rx_json_close(&t->out, '}');
 }
 
-static void put_call(rx_tvm *t, rx_tvm_node *call, const char *operator) {
+/* LegalizeOps turns two operators into calls of TVM's Python, with the same arguments. */
+static bool put_as_it_was(rx_tvm *t, const rx_tvm_node *call) {
+    rx_tvm_list args = rx_tvm_list_field(t, call, "args");
+    if (args.count == 0 || !rx_tvm_is(args.items[0], "ExternFunc"))
+        return false;
+    const char *name = rx_tvm_string_field(t, args.items[0], "global_symbol");
+    if (strcmp(name, "relax.run.unique") != 0 && strcmp(name, "relax.run.nonzero") != 0)
+        return false;
+    rx_json_string_member(&t->out, "op", strrchr(name, '.') + 1);
+    put_operands(t, "args", (rx_tvm_list){args.items + 1, args.count - 1});
+    return true;
+}
+
+static void put_call(rx_tvm *t, rx_tvm_node *call, const char *op_name) {
+    if (put_as_it_was(t, call))
+        return;
     rx_tvm_list types = rx_tvm_list_field(t, call, "ty_args");
-    if (operator) {
-        put_operator(t, call, operator);
+    if (op_name) {
+        put_operator(t, call, op_name);
     } else {
         put_operand(t, "call", rx_tvm_field(t, call, "op"));
         put_operands(t, "args", rx_tvm_list_field(t, call, "args"));
@@ -184,9 +199,9 @@ static void put_call(rx_tvm *t, rx_tvm_node *call, const char *operator) {
     if (types.count == 0)
         return;
     rx_json_open_member(&t->out, "sinfo_args", '[');
-    for (size_t i = 0; operator&& i<types.count; i++)
+    for (size_t i = 0; op_name && i < types.count; i++)
         rx_tvm_put_type(t, types.items[i]);
-    if (!operator)
+    if (!op_name)
         rx_tvm_put_type(t, rx_tvm_field(t, call, "ty"));
     rx_json_close(&t->out, ']');
 }
