@@ -100,7 +100,8 @@ static bool say_the_same(const rx_diagnostic *a, const rx_diagnostic *b) {
 }
 
 /* A fault that several ranks share is reported once, for the first of them. */
-static void adopt_diagnostics(rx_diagnostics *all, size_t first, const rx_diagnostics *own, int rank) {
+static void adopt_diagnostics(rx_diagnostics *all, size_t first, const rx_diagnostics *own,
+                              int rank) {
     for (size_t i = 0; i < own->list.count; i++) {
         rx_diagnostic *diagnostic = own->list.items[i];
         rx_locate(diagnostic, all->arena);

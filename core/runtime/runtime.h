@@ -35,7 +35,7 @@ typedef struct rx_run {
     void (*show)(rx_text *out, const rx_value *value); /* for `print` and `assert_op` */
     rx_observer *observer;
     void *observer_argument;
-    rx_member member; /* rx_execute_ranks sets it */
+    rx_member member;           /* rx_execute_ranks sets it */
     struct rx_profile *profile; /* NULL, or takes the time of each kernel */
 } rx_run;
 

@@ -113,7 +113,8 @@ int worker_main(const options *settings) {
     close(WORKER_MAILBOX_FD);
 
     workshop shop;
-    bool ready = workshop_open(&shop, settings, box) && plugins_load(settings) && sandbox_enter(settings);
+    bool ready =
+        workshop_open(&shop, settings, box) && plugins_load(settings) && sandbox_enter(settings);
     if (ready)
         serve(&shop, box);
     workshop_close(&shop);

@@ -15,10 +15,11 @@ INTRODUCTION = """\
 
 <!-- Generated from the registry: UPDATE_DOCS=1 make http-tests ARGS="-k reference_page" -->
 
-`GET /v1/ops` gives the same as JSON. Names, argument order and attributes are those of Apache TVM's
-Relax, without the `relax.` prefix. An argument with `?` may be left out or null, and one with `...` may
-repeat. An attribute without a default is required. For convolution and pooling, one value of `strides`,
-`dilation` or `padding` stands for every axis, and `padding` lists all the befores, then all the afters.
+`GET /v1/ops` gives the same as JSON. Names, argument order and attributes are those of Apache
+TVM's Relax, without the `relax.` prefix. An argument with `?` may be left out or null, and one
+with `...` may repeat. An attribute without a default is required. For convolution and pooling,
+one value of `strides`, `dilation` or `padding` stands for every axis, and `padding` lists all the
+befores, then all the afters.
 
 **P** marks a primitive, which legalization leaves, and **D** an operator that has a gradient.
 """

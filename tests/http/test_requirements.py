@@ -136,7 +136,10 @@ def test_an_assumption_does_not_cover_a_recursive_call(client):
 
 def test_a_cast_symbol_stands_for_what_it_was_cast_from(client):
     program = """
-    fn main(x: float32[n]) { y = match_cast(concat((x, x)), float32[k]) return reshape(y, [-1, 4]) }"""
+    fn main(x: float32[n]) {
+      y = match_cast(concat((x, x)), float32[k])
+      return reshape(y, [-1, 4])
+    }"""
     assert requires(check(client, program)) == [("n % 2 == 0", "refuted", {"n": 1})]
 
 
