@@ -33,20 +33,19 @@ static void describe(buffer *out, const rx_tensor *tensor) {
     }
 }
 
-static _Noreturn void fail_index(const machine *m, const rx_instruction *in, int axis,
-                                 int64_t index) {
+static _Noreturn void fail_index(machine m, const rx_instruction *in, int axis, int64_t index) {
     rx_throw(RX_CODE_INDEX_OUT_OF_RANGE,
              "index %" PRId64 " is out of range for axis %d of `%s`, whose extent is %" PRId64
              ", in `%s`",
-             index, axis, m->code->buffers.items[in->c].name, m->buffers[in->c].shape[axis],
+             index, axis, m.code->buffers.items[in->c].name, m.buffers[in->c].shape[axis],
              in->text);
 }
 
 /* Only the row of a matrix has not been checked by an earlier instruction. */
-static _Noreturn void fail_access(const machine *m, const rx_instruction *in) {
-    const rx_register *r = m->registers;
-    if (r[in->b].bits >= m->buffers[in->c].columns)
-        fail_index(m, in, m->code->buffers.items[in->c].rank - 1, r[in->b].integer);
+static _Noreturn void fail_access(machine m, const rx_instruction *in) {
+    const rx_register *r = m.registers;
+    if (r[in->b].bits >= m.buffers[in->c].columns)
+        fail_index(m, in, m.code->buffers.items[in->c].rank - 1, r[in->b].integer);
     fail_index(m, in, 0, r[in->a].integer);
 }
 
@@ -54,7 +53,7 @@ static inline void *element(const machine *m, const rx_instruction *in, size_t s
     const buffer *of = &m->buffers[in->c];
     uint64_t row = m->registers[in->a].bits, column = m->registers[in->b].bits;
     if (row >= of->rows || column >= of->columns)
-        fail_access(m, in);
+        fail_access(*m, in);
     return of->data + (row * of->columns + column) * size;
 }
 
@@ -68,23 +67,33 @@ static inline void store(const machine *m, const rx_instruction *in, size_t size
     memcpy(element(m, in, size), &m->registers[in->to], size);
 }
 
+static inline void add_product(const machine *m, const rx_instruction *in) {
+    float x = *(const float *)element(m, &in[0], sizeof x);
+    float y = *(const float *)element(m, &in[1], sizeof y);
+    float product = x * y, sum = m->registers[in[3].a].float32 + product;
+    m->registers[in[0].to].float32 = x;
+    m->registers[in[1].to].float32 = y;
+    m->registers[in[2].to].float32 = product;
+    m->registers[in[3].to].float32 = sum;
+}
+
 static inline uint64_t next_row(const machine *m, const rx_instruction *in) {
     uint64_t extent = (uint64_t)m->buffers[in->c].shape[in->axis];
     if (m->registers[in->b].bits >= extent)
-        fail_index(m, in, in->axis, m->registers[in->b].integer);
+        fail_index(*m, in, in->axis, m->registers[in->b].integer);
     return m->registers[in->a].bits * extent + m->registers[in->b].bits;
 }
 
 /* Returns the work that it took. */
-static int64_t allocate(const machine *m, const rx_instruction *in) {
-    const rx_buffer_info *info = &m->code->buffers.items[in->c];
+static int64_t allocate(machine m, const rx_instruction *in) {
+    const rx_buffer_info *info = &m.code->buffers.items[in->c];
     int64_t shape[RX_MAX_RANK];
     for (int axis = 0; axis < info->rank; axis++)
-        shape[axis] = m->registers[in->a + axis].integer;
+        shape[axis] = m.registers[in->a + axis].integer;
     rx_tensor tensor = rx_tensor_of(info->dtype, info->rank, shape);
-    buffer *own = &m->buffers[in->c];
+    buffer *own = &m.buffers[in->c];
     rx_buffer_release(own->memory);
-    own->memory = rx_pool_take(m->pool, rx_tensor_bytes(&tensor));
+    own->memory = rx_pool_take(m.pool, rx_tensor_bytes(&tensor));
     tensor.data = memset(own->memory->data, 0, own->memory->size);
     describe(own, &tensor);
     return rx_tensor_count(&tensor);
@@ -175,8 +184,12 @@ static void execute(const machine m) {
         case RX_DO_STORE_8:
             store(&m, in, 8);
             break;
+        case RX_DO_ADD_PRODUCT:
+            add_product(&m, in);
+            next += 3;
+            break;
         case RX_DO_ALLOC:
-            budget = after_work(&m, budget, allocate(&m, in));
+            budget = after_work(&m, budget, allocate(m, in));
             break;
         case RX_DO_JUMP:
             next = start + in->to;
@@ -187,6 +200,10 @@ static void execute(const machine m) {
             break;
         case RX_DO_JUMP_UNLESS:
             if (!r[in->a].bits)
+                next = start + in->to;
+            break;
+        case RX_DO_JUMP_UNLESS_EQUAL:
+            if (r[in->a].bits != r[in->b].bits)
                 next = start + in->to;
             break;
         case RX_DO_NEXT:
@@ -207,6 +224,8 @@ static void execute(const machine m) {
             break;
         case RX_DO_STOP:
             return;
+        default:
+            __builtin_unreachable();
         }
     }
 }

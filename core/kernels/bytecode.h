@@ -52,6 +52,9 @@ typedef enum rx_opcode {
     RX_DO_STORE_2,
     RX_DO_STORE_4,
     RX_DO_STORE_8,
+    /* The first load of `sum + a[i] * b[j]` in float32, which does the next three instructions too.
+     */
+    RX_DO_ADD_PRODUCT,
     RX_DO_INDEX, /* the row `a` of the axes so far, and the index `b` on `axis`, give a row */
     RX_DO_ALLOC, /* makes the buffer `c` zeros, with the extents in the registers from `a` on */
 
@@ -59,6 +62,7 @@ typedef enum rx_opcode {
     RX_DO_JUMP,
     RX_DO_JUMP_IF,
     RX_DO_JUMP_UNLESS,
+    RX_DO_JUMP_UNLESS_EQUAL,
     RX_DO_REPEAT, /* the only jump that goes back, beside the next */
     RX_DO_NEXT,   /* adds the positive `c` to `a` and goes back, unless that would reach `b` */
 

@@ -146,6 +146,18 @@ static rx_opcode opcode_for(rx_scalar_op op, rx_dtype dtype) {
     return dtype == RX_BOOL || dtype == RX_UINT64 ? RX_DO_APPLY : opcodes[op].integer;
 }
 
+/* Contractions spend their time in these four instructions, so they go as one. */
+static void join_product(rx_loop_compiler *c) {
+    if (c->code.instructions.count < 4)
+        return;
+    rx_instruction *in = c->code.instructions.items + c->code.instructions.count - 4;
+    bool has_form = in[0].opcode == RX_DO_LOAD_4 && in[1].opcode == RX_DO_LOAD_4 &&
+                    in[2].opcode == RX_DO_MULTIPLY_32 && in[3].opcode == RX_DO_ADD_32;
+    if (has_form && in[2].a == in[0].to && in[2].b == in[1].to && in[3].b == in[2].to &&
+        in[3].a < in[0].to)
+        in[0].opcode = RX_DO_ADD_PRODUCT;
+}
+
 rx_operand rx_loop_compute(rx_loop_compiler *c, rx_scalar_op op, rx_operand x, rx_operand y) {
     const rx_scalar_info *info = &rx_scalar_infos[op];
     if (info->dtypes == RX_FLOATS && x.is_literal && y.is_literal)
@@ -166,6 +178,7 @@ rx_operand rx_loop_compute(rx_loop_compiler *c, rx_scalar_op op, rx_operand x, r
         in.loop = rx_loops_of(rx_dtype_computed(x.dtype))->scalar[op];
     }
     rx_operand result = emit_value(c, info->gives_bool ? RX_BOOL : x.dtype, in);
+    join_product(c);
     bool is_wide = is_float(result.dtype) || (info->gives_bool && in.opcode != RX_DO_APPLY);
     return is_wide ? result : widened(c, result);
 }

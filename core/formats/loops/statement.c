@@ -64,6 +64,17 @@ static int read_condition(rx_loop_compiler *c, const rx_json *json) {
     return rx_loop_coerce(c, rx_loop_expression(c, json), RX_BOOL, "a condition").reg;
 }
 
+/* Returns the position of the jump. A final `==`, as at the start of a reduction, becomes it. */
+static int skip_unless(rx_loop_compiler *c, const rx_json *json) {
+    size_t start = c->code.instructions.count;
+    int condition = read_condition(c, json), last = (int)c->code.instructions.count - 1;
+    rx_instruction *test = (size_t)last + 1 > start ? &c->code.instructions.items[last] : NULL;
+    if (!test || test->opcode != RX_DO_EQUAL || test->to != condition)
+        return rx_loop_emit(c, (rx_instruction){RX_DO_JUMP_UNLESS, .a = condition});
+    test->opcode = RX_DO_JUMP_UNLESS_EQUAL;
+    return last;
+}
+
 /* In a register that nothing else changes. */
 static rx_operand owned(rx_loop_compiler *c, rx_operand x) {
     return x.is_variable || x.is_literal ? rx_loop_copy(c, x) : x;
@@ -112,7 +123,7 @@ static void read_for(rx_loop_compiler *c, const rx_json *json, const rx_json *he
 
 static void read_while(rx_loop_compiler *c, const rx_json *json, const rx_json *head) {
     int top = (int)c->code.instructions.count;
-    int skip = rx_loop_emit(c, (rx_instruction){RX_DO_JUMP_UNLESS, .a = read_condition(c, head)});
+    int skip = skip_unless(c, head);
     read_loop_body(c, json, skip, (rx_instruction){RX_DO_REPEAT, top});
 }
 
@@ -127,7 +138,7 @@ static void read_exit(rx_loop_compiler *c, const rx_json *json, const rx_json *h
 }
 
 static void read_if(rx_loop_compiler *c, const rx_json *json, const rx_json *head) {
-    int skip = rx_loop_emit(c, (rx_instruction){RX_DO_JUMP_UNLESS, .a = read_condition(c, head)});
+    int skip = skip_unless(c, head);
     read_block(c, member(c, json, "then"));
     if (rx_json_given(json, "else")) {
         int past_else = rx_loop_emit(c, (rx_instruction){RX_DO_JUMP});
