@@ -53,16 +53,16 @@ export function countText(count, noun) {
   return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
 }
 
-/** A value as rows of [name, type, content], one for each field of a tuple. */
+/** A value as rows of [name, type, elements], one for each field of a tuple. */
 export function valueRows(name, value) {
   if (value?.kind === "tuple") {
     return value.fields.flatMap((field, i) => valueRows(value.names?.[i] ?? `${name}[${i}]`, field));
   }
-  if (value?.kind !== "tensor") return [[name, typeText(value), String(value?.value ?? "")]];
+  if (value?.kind !== "tensor") return [[name, typeText(value), [String(value?.value ?? "")]]];
   const shown = value.data.slice(0, MOST_ELEMENTS_SHOWN).map(numberText);
   const rest = value.data.length - shown.length;
   if (rest) shown.push(`… ${rest.toLocaleString("en")} more`);
-  return [[name, typeText(value), shown.join(", ")]];
+  return [[name, typeText(value), shown]];
 }
 
 export function shorten(text, most) {

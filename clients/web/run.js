@@ -42,12 +42,18 @@ function summary(reply, link) {
   ];
 }
 
+/** A line must not break inside a number, as it would at the minus of an exponent. */
+function listed(elements) {
+  const unbroken = (text, i) => [i > 0 && ", ", html("span", { class: "figure" }, text)];
+  return html("code", {}, elements.map(unbroken));
+}
+
 function values(reply) {
   const named = Object.entries(reply.watched ?? {});
   if (reply.ok) named.unshift(["result", reply.result]);
   const rows = named
     .flatMap(([name, value]) => valueRows(name, value))
-    .map(([name, type, content]) => [html("code", {}, name), typeCell(type), html("code", {}, content)]);
+    .map(([name, type, elements]) => [html("code", {}, name), typeCell(type), listed(elements)]);
   return rows.length > 0 && [heading("Values"), table(["Name", "Struct info", "Elements"], rows)];
 }
 
