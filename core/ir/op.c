@@ -7,8 +7,8 @@ bool rx_op_is_differentiable(const rx_op *op) {
     for (const rx_param *param = op->params; param && param->name; param++)
         takes_floats |=
             (!param->dtypes || (param->dtypes & RX_FLOATS)) && param->kind != RX_TAKES_SHAPE;
-    if (strcmp(op->name, "call_tir_with_grad") == 0)
-        return true;
+    if (strncmp(op->name, "call_tir", strlen("call_tir")) == 0)
+        return strcmp(op->name, "call_tir_with_grad") == 0;
     return takes_floats && !(op->flags & (RX_OP_NO_GRADIENT | RX_OP_AWAITS_VALUES)) &&
            (op->gradient || (op->legalize && !rx_op_is_primitive(op)));
 }
