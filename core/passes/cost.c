@@ -2,6 +2,7 @@
 
 #include "dim/terms.h"
 #include "ir/match.h"
+#include "passes/patterns.h"
 
 /* Past this many candidates for the peak, two are merged into a bound on both. */
 #define MOST_PEAKS 6
@@ -12,6 +13,7 @@ typedef struct estimator {
     bool partial;
     int depth;
     rx_table functions; /* by address, to their `spending`; all zeros while it is being counted */
+    rx_table sizes;     /* of tensor types */
     /* By node id. */
     const rx_node **owners; /* whose memory it is */
     const rx_node **last_users;
@@ -76,6 +78,30 @@ static void note_peak(spending *spent, const rx_dim *bytes) {
     spent->peak_count = kept + 1;
 }
 
+typedef struct tensor_size {
+    const rx_dim *count, *bytes;
+} tensor_size;
+
+static bool same_form(const void *left, const void *right) {
+    const rx_type *a = left, *b = right;
+    return a->dtype == b->dtype && rx_same_shape(a, b);
+}
+
+/* A model has a few shapes, which recur in every layer. */
+static const tensor_size *size_of(estimator *e, const rx_type *type) {
+    uint64_t hash = type->dtype;
+    for (int axis = 0; axis < type->rank; axis++)
+        hash = rx_hash_mix(hash, type->shape[axis]->id);
+    tensor_size *size = rx_table_find(&e->sizes, type, hash, same_form);
+    if (!size) {
+        size = RX_NEW(e->module->arena, tensor_size);
+        size->count = rx_type_count(&e->module->dims, type);
+        size->bytes = rx_dim_mul_int(size->count, (int64_t)rx_dtype_size(type->dtype));
+        rx_table_put(&e->sizes, e->module->arena, (rx_table_entry){type, size, hash}, same_form);
+    }
+    return size;
+}
+
 static const rx_dim *count_of(estimator *e, const rx_type *type, bool in_bytes) {
     const rx_dim *total = e->zero;
     for (size_t i = 0; type->kind == RX_TYPE_TUPLE && i < type->field_count; i++)
@@ -86,8 +112,8 @@ static const rx_dim *count_of(estimator *e, const rx_type *type, bool in_bytes) 
     /* A tensor whose values inference follows is a shape, which compiling does away with. */
     if (!rx_type_is_closed(type) || type->values)
         return total;
-    return rx_dim_mul_int(rx_type_count(&e->module->dims, type),
-                          in_bytes ? (int64_t)rx_dtype_size(type->dtype) : 1);
+    const tensor_size *size = size_of(e, type);
+    return in_bytes ? size->bytes : size->count;
 }
 
 static const rx_dim *flops_of(estimator *e, const rx_node *call) {
@@ -218,7 +244,7 @@ static spending spend_on_block(estimator *e, const rx_block *block, bool with_pa
     e->depth++;
     find_lifetimes(e, block);
     spending spent = {e->zero};
-    rx_table deaths = {0};
+    rx_table deaths = {0}, noted = {0};
     const rx_dim *live = e->zero,
                  **made = RX_NEW_ARRAY(e->module->arena, const rx_dim *, block->nodes.count);
     for (size_t i = 0; with_params && i < block->params.count; i++) {
@@ -239,10 +265,13 @@ static spending spend_on_block(estimator *e, const rx_block *block, bool with_pa
         spent.flops = inside.flops == e->zero ? spent.flops : rx_dim_add(spent.flops, inside.flops);
         for (size_t k = 0; k < inside.peak_count; k++)
             note_peak(&spent, rx_dim_add(live, inside.peaks[k]));
-        if (made[i] != e->zero)
-            note_peak(&spent, live = rx_dim_add(live, made[i]));
         const rx_dim *dying = rx_table_get_address(&deaths, node);
-        live = dying ? rx_dim_sub(live, dying) : live;
+        const rx_dim *highest = made[i] == e->zero ? live : rx_dim_add(live, made[i]);
+        if (made[i] != e->zero && !rx_table_get_address(&noted, highest)) {
+            rx_table_set_address(&noted, e->module->arena, highest, highest);
+            note_peak(&spent, highest);
+        }
+        live = dying == made[i] ? live : dying ? rx_dim_sub(highest, dying) : highest;
     }
     e->depth--;
     return spent;
