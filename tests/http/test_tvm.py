@@ -15,7 +15,7 @@ X = np.linspace(-1, 1, 18, dtype=np.float32).reshape(3, 6)
 
 @pytest.fixture(params=["0.26", "0.27"])
 def documents(request):
-    path = Path(__file__).parent / "tvm" / f"{request.param}.json.gz"
+    path = Path(__file__).parent / "saved_by_tvm" / f"{request.param}.json.gz"
     return json.loads(gzip.decompress(path.read_bytes()))
 
 

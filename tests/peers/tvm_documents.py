@@ -15,7 +15,7 @@ from tvm.script import ir as I
 from tvm.script import relax as R
 from tvm.script import tirx as T
 
-FOLDER = Path(__file__).parents[1] / "http" / "tvm"
+FOLDER = Path(__file__).parents[1] / "http" / "saved_by_tvm"
 
 
 @I.ir_module
