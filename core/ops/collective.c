@@ -114,7 +114,8 @@ static rx_offer offer_of(const rx_launch *launch, const rx_tensor *tensor, rx_gr
     if (reduction)
         (void)snprintf(setting, sizeof setting, " (%s)", reduction->string);
     if (axis)
-        (void)snprintf(setting, sizeof setting, " (axis %d)", axis_in(launch, tensor, axis->integer));
+        (void)snprintf(setting, sizeof setting, " (axis %d)",
+                       axis_in(launch, tensor, axis->integer));
     if (group.size != rx_team_size(launch->host->member))
         (void)snprintf(among, sizeof among, " among %d ranks %d apart", group.size, group.stride);
     rx_offer offer = {.tensor = *tensor};
@@ -156,7 +157,8 @@ static rx_tensor stretch_of(const rx_tensor *tensor, rx_group group, int positio
     int64_t begin = rx_piece_start(count, group.size, position);
     rx_tensor row = rx_tensor_of(tensor->dtype, 2, (int64_t[]){1, count});
     row.data = tensor->data;
-    return rx_tensor_slice(&row, 1, begin, rx_piece_start(count, group.size, position + 1) - begin, 1);
+    return rx_tensor_slice(&row, 1, begin, rx_piece_start(count, group.size, position + 1) - begin,
+                           1);
 }
 
 static void reduce_stretch(rx_launch *launch, const rx_offer *offers, rx_group group,

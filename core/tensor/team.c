@@ -87,9 +87,8 @@ const rx_offer *rx_team_meet(rx_member member, rx_arena *arena, const rx_offer *
             continue;
         if (rank != member.rank)
             rx_abandon();
-        rx_throw(RX_CODE_COLLECTIVE_MISMATCH,
-                 "this rank calls %s on %s, but rank 0 calls %s on %s", offer->purpose,
-                 rx_tensor_string(arena, &offer->tensor), offers[0].purpose,
+        rx_throw(RX_CODE_COLLECTIVE_MISMATCH, "this rank calls %s on %s, but rank 0 calls %s on %s",
+                 offer->purpose, rx_tensor_string(arena, &offer->tensor), offers[0].purpose,
                  rx_tensor_string(arena, &offers[0].tensor));
     }
     return offers;
