@@ -45,8 +45,8 @@ static int inflate_step(z_stream *stream, const uint8_t *end, rx_text *out, size
     int status = inflate(stream, Z_NO_FLUSH);
     out->length += room - stream->avail_out;
     if (out->length > limit)
-        rx_throw(RX_CODE_BODY_TOO_LARGE, "once expanded, the body passes the limit of %zu bytes",
-                 limit);
+        rx_throw(RX_CODE_BODY_TOO_LARGE,
+                 "once expanded, the body passes the limit of %zu bytes (--max-body-bytes)", limit);
     if (status == Z_MEM_ERROR)
         rx_throw_out_of_memory(room);
     if (status != Z_OK && status != Z_STREAM_END)

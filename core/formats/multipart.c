@@ -1,11 +1,7 @@
 #include <string.h>
 
 #include "formats/parts.h"
-
-/* RFC 2046 allows 70, and more would slow the search for it. */
-#define LONGEST_BOUNDARY 200
-#define LONGEST_HEADER 8192
-#define MOST_PARTS 65536
+#include "relax/limits.h"
 
 #define MALFORMED(...) rx_throw(RX_CODE_INVALID_REQUEST, "multipart: " __VA_ARGS__)
 
@@ -25,9 +21,12 @@ static bool skip(reader *in, const char *text) {
 static const char *read_line(reader *in) {
     size_t left = (size_t)(in->end - in->at);
     const char *start = in->at;
-    const char *end = memchr(start, '\n', left < LONGEST_HEADER ? left : LONGEST_HEADER);
+    const char *end =
+        memchr(start, '\n', left < RX_MAX_PART_HEADER_BYTES ? left : RX_MAX_PART_HEADER_BYTES);
+    if (!end && left < RX_MAX_PART_HEADER_BYTES)
+        MALFORMED("the body is cut short");
     if (!end)
-        MALFORMED("%s", left < LONGEST_HEADER ? "the body is cut short" : "a header is too long");
+        MALFORMED("a header passes the limit of %d bytes", RX_MAX_PART_HEADER_BYTES);
     in->at = end + 1;
     return rx_string_copy(in->arena, start,
                           (size_t)(end - start) - (end > start && end[-1] == '\r'));
@@ -85,7 +84,7 @@ static rx_part read_headers(reader *in) {
 
 bool rx_is_multipart(rx_bytes bytes) {
     const char *start = bytes.data;
-    size_t head = bytes.size < 2 * LONGEST_BOUNDARY ? bytes.size : 2 * LONGEST_BOUNDARY;
+    size_t head = bytes.size < 2 * RX_MAX_BOUNDARY_LENGTH ? bytes.size : 2 * RX_MAX_BOUNDARY_LENGTH;
     const char *line_end =
         head > 2 && memcmp(start, "--", 2) == 0 ? memchr(start, '\n', head) : NULL;
     return line_end && start + head - line_end > 8 && strncasecmp(line_end + 1, "Content-", 8) == 0;
@@ -110,8 +109,10 @@ rx_parts rx_read_multipart(rx_arena *arena, rx_bytes bytes, const char *content_
     const char *boundary = content_type ? parameter(arena, content_type, "boundary") : NULL;
     if (!boundary && rx_is_multipart(bytes))
         boundary = read_line(&(reader){arena, in.at + 2, in.end});
-    if (!boundary || !*boundary || strlen(boundary) > LONGEST_BOUNDARY)
-        MALFORMED("the Content-Type gives no usable boundary");
+    if (!boundary || !*boundary)
+        MALFORMED("the Content-Type gives no boundary");
+    if (strlen(boundary) > RX_MAX_BOUNDARY_LENGTH)
+        MALFORMED("the boundary passes the limit of %d characters", RX_MAX_BOUNDARY_LENGTH);
     const char *delimiter = rx_format(arena, "\n--%s", boundary);
     if (!skip(&in, delimiter + 1))
         in.at = find_delimiter(&in, in.at, delimiter) + strlen(delimiter);
@@ -125,8 +126,8 @@ rx_parts rx_read_multipart(rx_arena *arena, rx_bytes bytes, const char *content_
         size_t size = end > in.at ? (size_t)(end - in.at) - (has_returns && end[-1] == '\r') : 0;
         part.content = (rx_bytes){in.at, size};
         in.at = end + strlen(delimiter);
-        if (parts.count == MOST_PARTS)
-            MALFORMED("there are more than %d parts", MOST_PARTS);
+        if (parts.count == RX_MAX_PARTS)
+            MALFORMED("there are more than %d parts", RX_MAX_PARTS);
         RX_PUSH(arena, &parts, part);
     }
     return parts;

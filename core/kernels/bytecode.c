@@ -117,7 +117,7 @@ static inline int64_t after_work(const machine *m, int64_t budget, int64_t work)
     if (work < budget)
         return budget - work;
     if (m->deadline && rx_now_nanos() > m->deadline)
-        rx_throw(RX_CODE_TIMEOUT, "the run passed its time limit (timeout_ms)");
+        rx_throw(RX_CODE_TIMEOUT, "the run passed its time limit (timeout_ms, or --timeout-ms)");
     return WORK_PER_CLOCK_READING;
 }
 

@@ -2,11 +2,8 @@
 #ifndef RX_KERNELS_SCALAR_H
 #define RX_KERNELS_SCALAR_H
 
+#include "relax/limits.h"
 #include "tensor/dtype.h"
-
-/* Fusion stops at these sizes, so that the tiles of one expression stay in the cache. */
-#define RX_MAX_MAP_INPUTS 24
-#define RX_MAX_MAP_STEPS 48
 
 typedef enum rx_scalar_op {
 #define RX_SCALAR(constant, name, operands, dtypes, gives_bool) RX_SCALAR_##constant,

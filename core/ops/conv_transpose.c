@@ -25,12 +25,12 @@ static rx_node *as_convolution(rx_builder *b, rx_node *x, rx_node *weight, const
     const rx_dim *const *shape = weight->type->shape;
     for (int i = 0; i < rank; i++) {
         const rx_dim *size = shape[2 + i];
-        if (window->stride[i] > 1 || !rx_dim_is_int(size) || size->value > RX_LARGEST_WINDOW_VALUE)
+        if (window->stride[i] > 1 || !rx_dim_is_int(size) || size->value > RX_MAX_WINDOW_VALUE)
             return NULL;
         int64_t reach = (size->value - 1) * window->dilation[i];
         padding[i] = reach - window->pad_before[i];
         padding[rank + i] = reach - window->pad_after[i];
-        if (padding[i] < 0 || padding[rank + i] < 0 || reach > RX_LARGEST_WINDOW_VALUE)
+        if (padding[i] < 0 || padding[rank + i] < 0 || reach > RX_MAX_WINDOW_VALUE)
             return NULL;
     }
     const rx_dim *swapped[MOST_AXES] = {rx_dim_mul_int(shape[1], groups),

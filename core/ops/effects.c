@@ -62,7 +62,9 @@ static void run_assert(rx_launch *launch) {
         rx_throw(RX_CODE_STRUCT_INFO_MISMATCH, "the condition must be a scalar bool, not %s",
                  rx_tensor_string(launch->host->arena, condition));
     if (!rx_input_int(launch, 0)) {
-        rx_text message = {.arena = launch->host->arena, .limit = RX_MAX_PRINTED_BYTES};
+        rx_text message = {.arena = launch->host->arena,
+                           .limit = RX_MAX_PRINTED_BYTES,
+                           .limit_name = "RX_MAX_PRINTED_BYTES"};
         put_message(launch, &message);
         rx_throw(RX_CODE_ASSERTION_FAILED, "%s",
                  message.length ? rx_text_string(&message) : "the condition is false");

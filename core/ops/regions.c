@@ -6,8 +6,6 @@
 
 enum { DATA, ROIS, GUIDE };
 
-#define MOST_SAMPLES 1024
-
 static void check_regions(rx_builder *b, const rx_node *call) {
     rx_check_per_axis(b, call, "pooled_size", 2, 1);
     rx_check_rank(b, call, DATA, 4);
@@ -18,9 +16,9 @@ static void check_regions(rx_builder *b, const rx_node *call) {
 }
 
 static void check_sample_ratio(rx_builder *b, const rx_node *call) {
-    if (rx_attr_int(call, "sample_ratio") > MOST_SAMPLES)
+    if (rx_attr_int(call, "sample_ratio") > RX_MAX_REGION_SAMPLES)
         rx_fail(b, rx_at_attr(b, "sample_ratio"), RX_CODE_INVALID_ATTRIBUTE,
-                "attribute `sample_ratio` must be at most %d, not %" PRId64, MOST_SAMPLES,
+                "attribute `sample_ratio` must be at most %d, not %" PRId64, RX_MAX_REGION_SAMPLES,
                 rx_attr_int(call, "sample_ratio"));
 }
 

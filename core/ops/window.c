@@ -25,10 +25,10 @@ static void check_values(rx_builder *b, const rx_node *call, const char *name, b
                 "attribute `%s` must have %s, but is %s", name, counts,
                 rx_ints_string(b->arena, values->ints, values->count));
     for (size_t i = 0; i < values->count; i++)
-        if (values->ints[i] < least || values->ints[i] > RX_LARGEST_WINDOW_VALUE)
+        if (values->ints[i] < least || values->ints[i] > RX_MAX_WINDOW_VALUE)
             rx_fail(b, rx_at_attr(b, name), RX_CODE_INVALID_ATTRIBUTE,
                     "attribute `%s` must hold values from %" PRId64 " to %d, but is %s", name,
-                    least, RX_LARGEST_WINDOW_VALUE,
+                    least, RX_MAX_WINDOW_VALUE,
                     rx_ints_string(b->arena, values->ints, values->count));
 }
 

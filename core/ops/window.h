@@ -5,9 +5,6 @@
 #include "ir/builder.h"
 #include "kernels/linear.h"
 
-/* Keeps the products that kernels form of these values far from overflow. */
-#define RX_LARGEST_WINDOW_VALUE (1 << 24)
-
 /* "NCW", "NCHW" or "NCDHW"; `leading` takes the place of "NC". */
 const char *rx_standard_layout(rx_builder *b, const char *leading, int spatial_rank);
 /* The spatial rank of a first argument that is in the standard layout and of known rank. */

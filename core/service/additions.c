@@ -5,9 +5,6 @@
 #include "formats/json/struct_info.h"
 #include "formats/tensor_files.h"
 
-/* Each key with a `*` is tried on every parameter. */
-#define MOST_PATTERNS 256
-
 typedef struct shape_rules {
     rx_table by_key;
     RX_VECTOR(const rx_json *) patterns;
@@ -28,8 +25,8 @@ static void gather_shapes(rx_job *job, const rx_json *json, shape_rules *rules) 
         if (strchr(member->key, '*'))
             RX_PUSH(&job->arena, &rules->patterns, member);
     }
-    if (rules->patterns.count > MOST_PATTERNS)
-        rx_throw(RX_CODE_LIMIT_EXCEEDED, "`shapes` has more than %d patterns", MOST_PATTERNS);
+    if (rules->patterns.count > RX_MAX_PATTERNS)
+        rx_throw(RX_CODE_LIMIT_EXCEEDED, "`shapes` has more than %d patterns", RX_MAX_PATTERNS);
 }
 
 rx_additions *rx_gather_additions(rx_job *job, const rx_bundle *bundle) {

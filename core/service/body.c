@@ -41,7 +41,8 @@ rx_bytes rx_expand_body(rx_job *job) {
     size_t limit = (size_t)job->service->settings[RX_SETTING_BODY_BYTES];
     rx_bytes body = request->body;
     if (body.size > limit)
-        rx_throw(RX_CODE_BODY_TOO_LARGE, "the body passes the limit of %zu bytes", limit);
+        rx_throw(RX_CODE_BODY_TOO_LARGE,
+                 "the body passes the limit of %zu bytes (--max-body-bytes)", limit);
     return is_compressed(request) ? rx_inflate(&job->arena, body, limit) : body;
 }
 

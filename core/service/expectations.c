@@ -6,8 +6,7 @@
 #include "ir/scope.h"
 #include "service/verdict.h"
 
-/* A key is tried on every binding. */
-#define MOST_COMPARISONS 20000000
+#define MOST_SUGGESTED_NAMES 4096
 
 typedef struct expectation {
     rx_job *job;
@@ -99,7 +98,7 @@ static void report_unknown(rx_job *job, const rx_json *member, const target_list
                          "`expect` has `%s`, which names no binding", member->key);
     rx_json_point_at_key(&reader, member, error);
     rx_suggestion nearest = {.wanted = member->key};
-    for (size_t i = 0; i < targets->count && i < 4096; i++)
+    for (size_t i = 0; i < targets->count && i < MOST_SUGGESTED_NAMES; i++)
         rx_suggest(&nearest, targets->items[i].binding.name);
     rx_hint_nearest(&job->diagnostics, error, &nearest);
 }
@@ -129,9 +128,11 @@ void rx_check_expectations(rx_job *job) {
     for (size_t i = 0; i < job->model->module->functions.count; i++)
         names_are_complete &= job->model->module->functions.items[i]->body.result != NULL;
     target_list targets = list_targets(job);
-    if (job->options.expect->count * targets.count > MOST_COMPARISONS)
-        rx_throw(RX_CODE_LIMIT_EXCEEDED,
-                 "`expect` has too many keys for %zu bindings; use patterns", targets.count);
+    if (job->options.expect->count * targets.count > RX_MAX_EXPECT_COMPARISONS)
+        rx_throw(
+            RX_CODE_LIMIT_EXCEEDED,
+            "%zu keys of `expect` for %zu names pass the limit of %d comparisons; use patterns",
+            job->options.expect->count, targets.count, RX_MAX_EXPECT_COMPARISONS);
     rx_table builders = {0};
     RX_JSON_EACH (member, job->options.expect) {
         expectation e = {job, member};

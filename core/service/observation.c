@@ -7,15 +7,13 @@
 
 #define DEFAULT_RTOL 1e-4
 #define DEFAULT_ATOL 1e-5
-/* Each is tried on every binding. */
-#define MOST_PATTERNS 256
 
 static void add_name(rx_name_set *set, rx_arena *arena, const char *name) {
     rx_table_set(&set->names, arena, name, name);
     if (strchr(name, '*'))
         RX_PUSH(arena, &set->patterns, name);
-    if (set->patterns.count > MOST_PATTERNS)
-        rx_throw(RX_CODE_LIMIT_EXCEEDED, "`watch` has more than %d patterns", MOST_PATTERNS);
+    if (set->patterns.count > RX_MAX_PATTERNS)
+        rx_throw(RX_CODE_LIMIT_EXCEEDED, "`watch` has more than %d patterns", RX_MAX_PATTERNS);
 }
 
 static bool has_name(const rx_name_set *set, const char *name) {

@@ -32,6 +32,15 @@
 /* Errors past this many help nobody, and a reply must stay small. */
 #define RX_MAX_DIAGNOSTICS 1000
 
+/* Inputs and calls of one `map`. Fusion stops there, so that an expression's tiles stay in cache.
+ */
+#define RX_MAX_MAP_INPUTS 24
+#define RX_MAX_MAP_STEPS 48
+/* A window's size, stride, dilation or padding. Keeps the kernels' products far from overflow. */
+#define RX_MAX_WINDOW_VALUE 16777216
+/* Samples along one axis of a bin of a region. Real models take 2, and the work is the square. */
+#define RX_MAX_REGION_SAMPLES 1024
+
 /* Instructions, and values, of one loop-level function. Each takes up to 32 bytes. */
 #define RX_MAX_LOOP_INSTRUCTIONS 4000000
 /* Operators inside each other in one of its expressions, each of which takes native stack. */
@@ -52,6 +61,8 @@
 #define RX_MAX_ONNX_STEPS 2000000
 /* The sparse tensors of one file, once they are dense. */
 #define RX_MAX_ONNX_SPARSE_BYTES RX_GIB
+/* Tokens that TfIdfVectorizer may skip. Each distance costs a pass, and real models skip a few. */
+#define RX_MAX_ONNX_SKIPS 32
 
 /* ---- Runs ---- */
 
@@ -72,11 +83,20 @@
 
 /* ---- Requests ---- */
 
-/* Arrays and objects inside each other: room for RX_MAX_NESTING branches, and within cJSON's own.
- */
+/* Arrays and objects inside each other: room for RX_MAX_NESTING branches. */
 #define RX_MAX_JSON_DEPTH 512
 /* Values of one JSON document, tensor data aside. Each takes about 150 bytes while it is read. */
 #define RX_MAX_JSON_VALUES 16000000
+/* Parts of a multipart body: an exporter may give each weight a file of its own. */
+#define RX_MAX_PARTS 65536
+/* One header line of a part, with its line break: room for the longest path, twice. */
+#define RX_MAX_PART_HEADER_BYTES 8192
+/* RFC 2046 allows a boundary of 70 characters, and a much longer one would slow the search. */
+#define RX_MAX_BOUNDARY_LENGTH 200
+/* Keys of `shapes`, and names of `watch`, that have a `*`. Each is tried on every name. */
+#define RX_MAX_PATTERNS 256
+/* The keys of `expect` times the names of the module, since each key is tried on every name. */
+#define RX_MAX_EXPECT_COMPARISONS 20000000
 /* Holds a model with a billion float32 weights. */
 #define RX_DEFAULT_BODY_BYTES (4 * RX_GIB)
 /* A larger result is better fetched in pieces. */
@@ -90,12 +110,15 @@
 #define RX_MAX_NAME_LENGTH 128
 /* Each worker is a process with a cache of its own; beyond this, run several daemons. */
 #define RX_MAX_WORKERS 1024
+/* Uses of --plugin. One plugin can register any number of functions. */
+#define RX_MAX_PLUGINS 32
 /* The heap of one worker: a run's tensors, the cache, and as much again for reading a model. */
 #define RX_DEFAULT_WORKER_BYTES (16 * RX_GIB)
 /* Bodies and replies in the daemon's hands, over all connections: two of the largest bodies. */
 #define RX_DEFAULT_BUFFERED_BYTES (8 * RX_GIB)
-/* Runs that wait for a worker, and as many checks. Past this, another replica is the quicker way.
- */
+/* While those bytes run short, a client that moves fewer than this a second must give way. */
+#define RX_MIN_BYTES_PER_SECOND 65536
+/* Runs that wait for a worker, and as many checks. Past this, another replica is quicker. */
 #define RX_DEFAULT_QUEUE_LENGTH 256
 /* Twice what full queues hold, so that waiting clients cannot lock others out. */
 #define RX_DEFAULT_CONNECTIONS 1024

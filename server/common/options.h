@@ -6,12 +6,12 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "relax/limits.h"
+
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
-#define MOST_PLUGINS 32
-
 typedef struct text_list {
-    const char *items[MOST_PLUGINS];
+    const char *items[RX_MAX_PLUGINS];
     int count;
 } text_list;
 

@@ -49,8 +49,8 @@ static rx_node *counted_input(onnx_call *call, size_t index, unsigned dtypes) {
     if (count < 0)
         rx_onnx_postpone(call);
     if (count > RX_MAX_TYPE_SIZE)
-        rx_fail(call->b, NULL, RX_CODE_LIMIT_EXCEEDED, "input %zu, %s, has too many elements",
-                index, rx_describe(call->b, input));
+        rx_fail(call->b, NULL, RX_CODE_LIMIT_EXCEEDED, "input %zu, %s, has more than %d elements",
+                index, rx_describe(call->b, input), RX_MAX_TYPE_SIZE);
     return input;
 }
 

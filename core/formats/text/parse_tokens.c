@@ -83,7 +83,8 @@ void rx_mark(rx_translator *t) {
     rx_peek(t);
     rx_json_put_raw(&t->out, "", 0);
     if (t->marks.count > RX_MAX_JSON_VALUES)
-        reject(t, "the program is too long");
+        reject(t,
+               rx_format(t->out.arena, "the program has more than %d values", RX_MAX_JSON_VALUES));
     RX_PUSH(
         t->out.arena, &t->marks,
         (rx_json_mark){t->out.length, (size_t)(t->at - (const char *)t->document->original.data)});

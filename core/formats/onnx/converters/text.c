@@ -74,9 +74,6 @@ static rx_node *match_grams(rx_builder *b, rx_node *x, gram_list grams, int64_t 
     return rx_onnx_take(b, int_vector(b, outputs, grams.count + 1), matched, 0);
 }
 
-/* Each distance between tokens costs a pass, and real models skip a few at most. */
-enum { MOST_SKIPS = 32 };
-
 /* float32[rows, width + 1], where the last column counts what is not in the pool. */
 static rx_node *count_grams(rx_builder *b, const onnx_call *call, rx_node *x, int64_t width) {
     onnx_ints pool = rx_onnx_ints(call, "pool_int64s"), starts = rx_onnx_ints(call, "ngram_counts");
@@ -84,9 +81,9 @@ static rx_node *count_grams(rx_builder *b, const onnx_call *call, rx_node *x, in
     int64_t shortest = rx_onnx_positive(call, "min_gram_length", 0),
             longest = rx_onnx_positive(call, "max_gram_length", 0);
     int64_t skips = rx_onnx_int(call, "max_skip_count", 0), seen = 0;
-    if (skips > MOST_SKIPS)
+    if (skips > RX_MAX_ONNX_SKIPS)
         rx_fail(b, NULL, RX_CODE_LIMIT_EXCEEDED, "attribute `max_skip_count` must be at most %d",
-                MOST_SKIPS);
+                RX_MAX_ONNX_SKIPS);
     rx_node *one = rx_scalar(b, RX_FLOAT32, 1);
     rx_node *counts =
         rx_full(b, RX_FLOAT32, 0, 2, ONNX_DIMS(x->type->shape[0], rx_int(b, width + 1)));
