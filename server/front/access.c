@@ -9,6 +9,8 @@
 #include <strings.h>
 
 #define BLANKS " \t\r\n"
+#define BYTE_ORDER_MARK "\xef\xbb\xbf"
+#define READ_ONLY "read-only"
 
 /* Only digests are kept and compared, so timing tells nothing of a token, not even its length. */
 typedef struct token {
@@ -20,15 +22,29 @@ static bool digest_token(const char *text, token *out) {
     return gnutls_hash_fast(GNUTLS_DIG_SHA256, text, strlen(text), out->digest) == 0;
 }
 
+static bool is_ascii(const char *text) {
+    while (*text && (unsigned char)*text < 0x80)
+        text++;
+    return !*text;
+}
+
 /* A line is blank, a comment, or a token, which "read-only" may follow. */
 static bool add_line(access_rules *rules, char *line, size_t number) {
     const char *path = rules->settings->token_file;
+    if (strncmp(line, BYTE_ORDER_MARK, strlen(BYTE_ORDER_MARK)) == 0)
+        line += strlen(BYTE_ORDER_MARK);
     char *rest = NULL;
     const char *secret = strtok_r(line, BLANKS, &rest);
     if (!secret || *secret == '#')
         return true;
+    /* Either mistake would make a token that anyone can guess. */
+    if (strcmp(secret, READ_ONLY) == 0)
+        return complain("%s:%zu: there is no token before '" READ_ONLY "'", path, number);
+    if (!is_ascii(secret))
+        return complain("%s:%zu: a token must be ASCII, in a file that is not UTF-16", path,
+                        number);
     const char *kind = strtok_r(NULL, BLANKS, &rest);
-    bool read_only = kind && strcmp(kind, "read-only") == 0;
+    bool read_only = kind && strcmp(kind, READ_ONLY) == 0;
     const char *extra = read_only ? strtok_r(NULL, BLANKS, &rest) : kind;
     if (extra && *extra != '#')
         return complain("%s:%zu: only 'read-only' or a # comment may follow a token", path, number);

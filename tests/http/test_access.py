@@ -17,7 +17,7 @@ def bearer(token):
 @pytest.fixture
 def guarded(start_daemon, tmp_path):
     tokens = tmp_path / "tokens"
-    tokens.write_text("# the team\n\nwriter-secret  # deploys\r\n reader-secret read-only\n")
+    tokens.write_text("\ufeff# the team\n\nwriter-secret  # deploys\r\n reader-secret read-only\n")
     return start_daemon("--token-file", tokens)
 
 
@@ -46,11 +46,17 @@ def test_a_read_only_token_runs_but_does_not_store(guarded):
 
 @pytest.mark.parametrize(
     ("text", "complaint"),
-    [("# none\n", "holds no token"), ("a\nb readonly\n", "tokens:2"), (None, "No such file")],
+    [
+        (b"# none\n", "holds no token"),
+        (b"a\nb readonly\n", "tokens:2"),
+        (b"a\n read-only\n", "no token before"),
+        ("# the team\n".encode("utf-16"), "UTF-16"),
+        (None, "No such file"),
+    ],
 )
 def test_a_bad_token_file_stops_the_start(relaxd, tmp_path, text, complaint):
     if text:
-        (tmp_path / "tokens").write_text(text)
+        (tmp_path / "tokens").write_bytes(text)
     assert complaint in refusal(relaxd, tmp_path / "store", "--token-file", tmp_path / "tokens")
 
 
