@@ -4,6 +4,8 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "common/support.h"
+
 #define MESSAGE_BYTES 1024
 #define NO_MEMORY_MESSAGE "\"the daemon is out of memory or file descriptors\""
 #define NO_MEMORY_MEMBERS                                                                          \
@@ -18,18 +20,6 @@ static const struct {
     FAILURES(AS_ROW)
 #undef AS_ROW
 };
-
-void make_printable(char *out, size_t capacity, const char *text) {
-    size_t length = 0;
-    for (; *text && length + sizeof "%XX" <= capacity; text++) {
-        unsigned char byte = (unsigned char)*text;
-        if (byte >= ' ' && byte <= '~')
-            out[length++] = *text;
-        else
-            length += (size_t)snprintf(out + length, capacity - length, "%%%02X", byte);
-    }
-    out[length] = '\0';
-}
 
 static bool set_answer(answer *out, int status, const char *content_type, rx_bytes body) {
     payload_clear(&out->body);

@@ -73,7 +73,4 @@ void answer_failure(answer *out, failure kind, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 void answer_out_of_memory(answer *out);
 
-/* Copies as much of `text` as fits, with every byte that is not printable ASCII as %XX. */
-void make_printable(char *out, size_t capacity, const char *text);
-
 #endif

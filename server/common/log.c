@@ -7,9 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
-#include "common/answer.h"
 #include "common/files.h"
-#include "common/options.h"
+#include "common/support.h"
 
 #define BATCH_BYTES ((size_t)1 << 20)
 /* The writer rests this long between batches, so that a busy daemon seldom has to wake it. */

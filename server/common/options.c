@@ -3,7 +3,6 @@
 #include <ctype.h>
 #include <errno.h>
 #include <inttypes.h>
-#include <stdarg.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -67,16 +66,6 @@ static const flag flags[] = {
     {"drain-timeout-ms", "N", AT(drain_timeout_ms), FLAG_NUMBER,
      "after that, time for requests to finish", 0, MOST_MS},
 };
-
-bool complain(const char *format, ...) {
-    va_list arguments;
-    va_start(arguments, format);
-    fputs("relaxd: ", stderr);
-    vfprintf(stderr, format, arguments);
-    fputc('\n', stderr);
-    va_end(arguments);
-    return false;
-}
 
 static const char *environment(const char *name) {
     const char *value = getenv(name);

@@ -6,9 +6,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "common/support.h"
 #include "relax/limits.h"
-
-#define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 typedef struct text_list {
     const char *items[RX_MAX_PLUGINS];
@@ -52,8 +51,5 @@ typedef struct options {
 
 /* False if the program should end with `out_exit_status`; the help or the mistake is printed. */
 bool options_parse(options *out, int argc, char **argv, int *out_exit_status);
-
-/* Prints why the daemon cannot start, and returns false. */
-bool complain(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
 #endif

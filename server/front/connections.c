@@ -5,7 +5,10 @@
 #include <unistd.h>
 
 #include "common/files.h"
+#include "front/traffic.h"
+#include "relax/limits.h"
 
+#define MS_PER_SECOND 1000
 #define LINGER_MS 10000
 #define MOST_LINGERING 128
 
@@ -16,12 +19,7 @@ void connections_open(connections *out, uv_loop_t *loop, int64_t limit) {
 }
 
 /* The socket is libmicrohttpd's to close, which it does on seeing the shutdown. */
-static void displace_one(connections *all) {
-    client *who = TAILQ_FIRST(&all->by_silence);
-    while (who && who->awaits_worker)
-        who = TAILQ_NEXT(who, link);
-    if (!who)
-        return;
+static void displace(connections *all, client *who) {
     TAILQ_REMOVE(&all->by_silence, who, link);
     who->displaced = true;
     all->count--;
@@ -29,12 +27,45 @@ static void displace_one(connections *all) {
     shutdown(who->socket, SHUT_RDWR);
 }
 
+static void displace_most_silent(connections *all) {
+    client *who = TAILQ_FIRST(&all->by_silence);
+    while (who && who->state == CLIENT_AWAITING_WORKER)
+        who = TAILQ_NEXT(who, link);
+    if (who)
+        displace(all, who);
+}
+
+/* Measures the client, and compares that with the last time, `elapsed_ms` ago. */
+static bool is_slow(client *who, uint64_t elapsed_ms) {
+    uint64_t before = who->traffic;
+    return count_traffic(who->socket, &who->traffic) && before > 0 &&
+           who->traffic - before < RX_MIN_BYTES_PER_SECOND * elapsed_ms / MS_PER_SECOND;
+}
+
+void connections_displace_slow(connections *all) {
+    uint64_t elapsed_ms = uv_now(all->loop) - all->measured_at;
+    if (elapsed_ms < MS_PER_SECOND)
+        return;
+    all->measured_at += elapsed_ms;
+    client *next = NULL;
+    for (client *who = TAILQ_FIRST(&all->by_silence); who; who = next) {
+        next = TAILQ_NEXT(who, link);
+        if (who->state == CLIENT_TRANSFERRING && is_slow(who, elapsed_ms))
+            displace(all, who);
+    }
+}
+
+void client_enter(client *who, client_state state) {
+    who->state = state;
+    who->traffic = 0;
+}
+
 client *client_arrived(connections *all, int socket) {
     client *who = calloc(1, sizeof *who);
     if (!who)
         return NULL;
     if (all->count >= all->limit)
-        displace_one(all);
+        displace_most_silent(all);
     who->socket = socket;
     TAILQ_INSERT_TAIL(&all->by_silence, who, link);
     all->count++;

@@ -1,17 +1,17 @@
 #include "front/documents.h"
 
-void answer_openapi(struct front *daemon, answer *out) {
-    (void)daemon;
+#include "front/exchange.h"
+
+void serve_openapi(exchange *current) {
     static const unsigned char content[] = {
 #include "documents/openapi.json.inc"
     };
-    answer_bytes(out, 200, CONTENT_JSON, content, sizeof content);
+    answer_bytes(&current->answer, 200, CONTENT_JSON, content, sizeof content);
 }
 
-void answer_module_schema(struct front *daemon, answer *out) {
-    (void)daemon;
+void serve_module_schema(exchange *current) {
     static const unsigned char content[] = {
 #include "documents/module.schema.json.inc"
     };
-    answer_bytes(out, 200, CONTENT_JSON, content, sizeof content);
+    answer_bytes(&current->answer, 200, CONTENT_JSON, content, sizeof content);
 }

@@ -4,7 +4,6 @@
 
 #include "front/routes.h"
 
-void answer_openapi(struct front *daemon, answer *out);
-void answer_module_schema(struct front *daemon, answer *out);
+route_server serve_openapi, serve_module_schema;
 
 #endif

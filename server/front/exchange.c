@@ -26,6 +26,10 @@ static bool has_answer(const exchange *current) {
     return current->answer.head.status != 0;
 }
 
+static bool changes_store(const exchange *current) {
+    return current->match.route->needs == PERMISSION_WRITE;
+}
+
 /* ---- Headers ---- */
 
 static bool wants_text(const exchange *current) {
@@ -100,6 +104,14 @@ static bool check_phase(exchange *current) {
     return !has_answer(current);
 }
 
+static void refuse_for_lack_of_buffers(exchange *current) {
+    answer_failure(&current->answer, FAILURE_OVERLOADED,
+                   "the bodies and replies in transit would pass the limit of %" PRId64
+                   " bytes (--max-buffered-bytes)",
+                   current->daemon->settings->max_buffered_bytes);
+    connections_displace_slow(&current->daemon->clients);
+}
+
 /* Whether there is room for `more` bytes of the body. */
 static bool check_room(exchange *current, uint64_t more) {
     const options *settings = current->daemon->settings;
@@ -108,10 +120,7 @@ static bool check_room(exchange *current, uint64_t more) {
                        "the body is larger than the limit of %" PRId64 " bytes (--max-body-bytes)",
                        settings->max_body_bytes);
     else if (more && payload_total_bytes() + more > (uint64_t)settings->max_buffered_bytes)
-        answer_failure(&current->answer, FAILURE_OVERLOADED,
-                       "the bodies and replies in transit would pass the limit of %" PRId64
-                       " bytes (--max-buffered-bytes)",
-                       settings->max_buffered_bytes);
+        refuse_for_lack_of_buffers(current);
     return !has_answer(current);
 }
 
@@ -123,6 +132,7 @@ static exchange *new_exchange(front *daemon, struct MHD_Connection *connection, 
     if (!current)
         return NULL;
     daemon->open_exchanges++;
+    client_enter(who, CLIENT_TRANSFERRING);
     current->daemon = daemon;
     current->connection = connection;
     current->client = who;
@@ -138,8 +148,7 @@ static exchange *new_exchange(front *daemon, struct MHD_Connection *connection, 
 
 static bool reserve_body(exchange *current, size_t size) {
     payload *body = &current->work.body;
-    bool is_upload = current->match.route->needs == PERMISSION_WRITE;
-    return is_upload ? payload_reserve_once(body, size) : payload_reserve(body, size);
+    return changes_store(current) ? payload_reserve_once(body, size) : payload_reserve(body, size);
 }
 
 /* An answer at this stage closes the connection, so it is given only to spare a body. */
@@ -192,7 +201,14 @@ static enum MHD_Result pack_field(void *user, enum MHD_ValueKind kind, const cha
 
 static void on_job_done(job *finished) {
     exchange *current = finished->owner;
-    current->client->awaits_worker = false;
+    payload_clear(&finished->body);
+    /* The size of a reply is not known before, so it is refused only once others fill the buffers.
+     * A change to the store has happened by now, and must be acknowledged. */
+    size_t held_for_others = payload_total_bytes() - current->answer.body.size;
+    if (has_answer(current) && !changes_store(current) &&
+        held_for_others > (uint64_t)current->daemon->settings->max_buffered_bytes)
+        refuse_for_lack_of_buffers(current);
+    client_enter(current->client, CLIENT_TRANSFERRING);
     client_spoke(&current->daemon->clients, current->client);
     MHD_resume_connection(current->connection);
     http_wake(&current->daemon->http);
@@ -227,10 +243,6 @@ static enum MHD_Result conclude(exchange *current) {
         return send_answer(current);
     if (current->submitted)
         return MHD_NO; /* the client has gone */
-    if (current->match.route->answer) {
-        current->match.route->answer(current->daemon, &current->answer);
-        return send_answer(current);
-    }
     if (current->match.route->serve) {
         current->match.route->serve(current);
         return send_answer(current);
@@ -238,7 +250,7 @@ static enum MHD_Result conclude(exchange *current) {
     if (!submit(current))
         return send_answer(current);
     current->submitted = true;
-    current->client->awaits_worker = true;
+    client_enter(current->client, CLIENT_AWAITING_WORKER);
     MHD_suspend_connection(current->connection);
     return MHD_YES;
 }
@@ -271,6 +283,7 @@ void exchange_end(void *user, struct MHD_Connection *connection, void **state,
         return;
     bool delivered = how == MHD_REQUEST_TERMINATED_COMPLETED_OK;
     record_exchange(current, delivered);
+    client_enter(current->client, CLIENT_IDLE);
     if (current->body_is_unread && delivered && daemon->phase != PHASE_STOPPED)
         client_linger(&daemon->clients, current->client);
     payload_clear(&current->work.fields);

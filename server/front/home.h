@@ -11,7 +11,6 @@
     "connect-src 'self'; base-uri 'none'; form-action 'none'; frame-ancestors 'none'; "            \
     "require-trusted-types-for 'script'; trusted-types 'none'"
 
-void serve_home(struct exchange *current);
-void serve_page_file(struct exchange *current);
+route_server serve_home, serve_page_file;
 
 #endif

@@ -5,7 +5,7 @@
 #include <time.h>
 
 #include "common/log.h"
-#include "front/front.h"
+#include "front/exchange.h"
 
 #define STATUS_LIMIT 600
 
@@ -111,7 +111,8 @@ static void write_process(FILE *out, const front *daemon) {
     write_single(out, "relaxd_connections", "gauge", "Open connections.",
                  (uint64_t)daemon->clients.count);
     write_single(out, "relaxd_connections_displaced_total", "counter",
-                 "Silent connections that were closed to make room.", daemon->clients.displaced);
+                 "Silent or slow connections that were closed to make room.",
+                 daemon->clients.displaced);
     write_single(out, "relaxd_buffered_bytes", "gauge", "Bodies and replies in transit.",
                  payload_total_bytes());
     write_single(out, "relaxd_log_lines_dropped_total", "counter",
@@ -126,7 +127,9 @@ static void write_process(FILE *out, const front *daemon) {
     fprintf(out, "relaxd_build_info{version=\"%s\"} 1\n", rx_version());
 }
 
-void answer_metrics(front *daemon, answer *out) {
+void serve_metrics(exchange *current) {
+    const front *daemon = current->daemon;
+    answer *out = &current->answer;
     char *text = NULL;
     size_t size = 0;
     FILE *stream = open_memstream(&text, &size);

@@ -13,6 +13,6 @@ bool metrics_open(metrics *out);
 void metrics_close(metrics *all);
 void metrics_count(metrics *all, const route *which, int status, uint64_t nanos);
 
-void answer_metrics(struct front *daemon, answer *out);
+route_server serve_metrics;
 
 #endif

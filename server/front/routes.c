@@ -1,48 +1,12 @@
 #include "front/routes.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #include "front/documents.h"
-#include "front/front.h"
 #include "front/home.h"
-
-static void answer_health(front *daemon, answer *out) {
-    (void)daemon;
-    static const char healthy[] = "{\"ok\":true,\"diagnostics\":[]}";
-    if (out->as_text)
-        answer_text(out, "ok\n");
-    else
-        answer_bytes(out, 200, CONTENT_JSON, healthy, strlen(healthy));
-}
-
-/* Its clients differ in which of the two words they read. */
-static void answer_protocol_health(front *daemon, answer *out) {
-    cJSON *document = cJSON_CreateObject();
-    cJSON_AddTrueToObject(document, "live");
-    cJSON_AddBoolToObject(document, "ready",
-                          daemon->phase == PHASE_SERVING && pool_measure(daemon->workers).serving);
-    answer_json(out, 200, document);
-}
-
-static void answer_protocol_metadata(front *daemon, answer *out) {
-    (void)daemon;
-    cJSON *document = cJSON_CreateObject();
-    cJSON_AddStringToObject(document, "name", "relaxd");
-    cJSON_AddStringToObject(document, "version", rx_version());
-    cJSON_AddRawToObject(document, "extensions", "[\"binary_tensor_data\"]");
-    answer_json(out, 200, document);
-}
-
-static void answer_readiness(front *daemon, answer *out) {
-    if (daemon->phase != PHASE_SERVING)
-        answer_failure(out, FAILURE_DRAINING, "the daemon is shutting down");
-    else if (pool_measure(daemon->workers).serving == 0)
-        answer_failure(out, FAILURE_NO_WORKER, "no worker is up");
-    else if (out->in_protocol)
-        answer_protocol_health(daemon, out);
-    else
-        answer_health(daemon, out);
-}
+#include "front/metrics.h"
+#include "front/status.h"
 
 /* The first that matches is taken. */
 const route routes[] = {
@@ -57,16 +21,16 @@ const route routes[] = {
     {"GET", "/v1/models/{model}", PERMISSION_READ, "describe", LANE_CHECK},
     {"PUT", "/v1/models/{model}", PERMISSION_WRITE, "put", LANE_RUN},
     {"DELETE", "/v1/models/{model}", PERMISSION_WRITE, "delete", LANE_CHECK},
-    {"GET", "/healthz", PERMISSION_NONE, .answer = answer_health},
-    {"GET", "/readyz", PERMISSION_NONE, .answer = answer_readiness},
-    {"GET", "/metrics", PERMISSION_READ, .answer = answer_metrics},
-    {"GET", "/openapi.json", PERMISSION_NONE, .answer = answer_openapi},
-    {"GET", "/module.schema.json", PERMISSION_NONE, .answer = answer_module_schema},
+    {"GET", "/healthz", PERMISSION_NONE, .serve = serve_health},
+    {"GET", "/readyz", PERMISSION_NONE, .serve = serve_readiness},
+    {"GET", "/metrics", PERMISSION_READ, .serve = serve_metrics},
+    {"GET", "/openapi.json", PERMISSION_NONE, .serve = serve_openapi},
+    {"GET", "/module.schema.json", PERMISSION_NONE, .serve = serve_module_schema},
     {"GET", "/", PERMISSION_NONE, .serve = serve_home},
     {"GET", "/web/{file}", PERMISSION_NONE, .serve = serve_page_file},
-    {"GET", "/v2", PERMISSION_READ, .answer = answer_protocol_metadata},
-    {"GET", "/v2/health/live", PERMISSION_NONE, .answer = answer_protocol_health},
-    {"GET", "/v2/health/ready", PERMISSION_NONE, .answer = answer_readiness},
+    {"GET", "/v2", PERMISSION_READ, .serve = serve_protocol_metadata},
+    {"GET", "/v2/health/live", PERMISSION_NONE, .serve = serve_health},
+    {"GET", "/v2/health/ready", PERMISSION_NONE, .serve = serve_readiness},
     {"POST", "/v2/repository/index", PERMISSION_READ, "v2-index", LANE_CHECK},
     {"POST", "/v2/models/{model}/infer", PERMISSION_READ, "v2-infer", LANE_RUN},
     {"GET", "/v2/models/{model}", PERMISSION_READ, "v2-metadata", LANE_CHECK},

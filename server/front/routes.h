@@ -7,7 +7,9 @@
 #include "relax/limits.h"
 
 struct exchange;
-struct front;
+
+/* Gives an exchange its answer. */
+typedef void route_server(struct exchange *current);
 
 typedef struct route {
     const char *method;
@@ -19,9 +21,7 @@ typedef struct route {
     const char *action;
     lane lane;
     /* or a function that answers at once, on the loop, even while the daemon drains. */
-    void (*answer)(struct front *daemon, answer *out);
-    /* The same, for an answer that depends on the request. */
-    void (*serve)(struct exchange *current);
+    route_server *serve;
 } route;
 
 extern const route routes[];

@@ -7,7 +7,6 @@
 #include "common/log.h"
 #include "pool/process.h"
 
-#define NANOS_PER_MS UINT64_C(1000000)
 /* Deadlines and disconnects are looked for at this interval, which costs a request nothing. */
 #define WATCH_MS 25
 /* The library stops between kernels by itself, and then the worker keeps its compiled models. */

@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "common/files.h"
+#include "common/support.h"
 
 #define FORMAT_FILE "format"
 #define FORMAT_TEXT "relaxd store 1\n"
@@ -151,7 +152,7 @@ static store_status check_format(store *models) {
 static store_status open_parts(store *models) {
     int *parts[] = {&models->models, &models->names, &models->drafts};
     const char *names[] = {"models", "names", "drafts"};
-    for (size_t i = 0; i < sizeof parts / sizeof *parts; i++) {
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
         *parts[i] = open_directory(models->root, names[i]);
         if (*parts[i] < 0)
             return store_fail_system(models, "open its directories");

@@ -10,8 +10,6 @@
 #include "worker/listing.h"
 #include "worker/repository.h"
 
-#define NANOS_PER_MS 1000000
-
 /* ---- The store, as the library sees it ---- */
 
 static rx_status note_outcome(workshop *shop, store_status status, const char *id) {
@@ -89,18 +87,15 @@ bool workshop_open(workshop *out, const options *settings, mailbox *box) {
 }
 
 void workshop_close(workshop *shop) {
-    if (shop->service)
-        rx_service_free(shop->service);
+    rx_service_free(shop->service);
     store_close(&shop->models);
 }
 
 /* ---- Actions ---- */
 
 void task_clear(task *work) {
-    if (work->reply)
-        rx_reply_free(work->reply);
-    if (work->request)
-        rx_request_free(work->request);
+    rx_reply_free(work->reply);
+    rx_request_free(work->request);
     work->reply = NULL;
     work->request = NULL;
     payload_clear(&work->own.body);
@@ -213,9 +208,12 @@ static void delete_model(workshop *shop, task *work) {
 static void list_models(workshop *shop, task *work) {
     store_entry *entries = NULL;
     size_t count = 0;
-    if (store_agrees(shop, work, store_list(&shop->models, &entries, &count)))
-        (work->own.in_protocol ? answer_repository_index : answer_listing)(&work->own, entries,
-                                                                           count);
+    if (!store_agrees(shop, work, store_list(&shop->models, &entries, &count)))
+        return;
+    if (work->own.in_protocol)
+        answer_repository_index(&work->own, entries, count);
+    else
+        answer_listing(&work->own, entries, count);
     free(entries);
 }
 
