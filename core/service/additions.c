@@ -103,6 +103,8 @@ static bool external_data(void *argument, const char *location, rx_bytes *out_co
     rx_additions *additions = argument;
     const char *slash = strrchr(location, '/');
     const rx_part *part = rx_table_get(&additions->files, location);
+    if (!part && rx_is_reserved_part(location))
+        part = rx_table_get(&additions->files, rx_format(&additions->job->arena, "./%s", location));
     if (!part && slash)
         part = rx_table_get(&additions->files, slash + 1);
     if (!part)

@@ -18,7 +18,8 @@ static bool is_compressed(const rx_request *request) {
 
 /* A plain form field with the name of an option, as in `curl -F trace=true`. */
 static bool is_option_field(const rx_part *part) {
-    return !part->file_name && rx_is_option(part->name) && strcmp(part->name, "module") != 0 &&
+    return !part->file_name && rx_form_of_option(part->name) != RX_FORM_NO_OPTION &&
+           strcmp(part->name, "module") != 0 &&
            !memchr(part->content.data, '\0', part->content.size);
 }
 

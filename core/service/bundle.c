@@ -128,14 +128,18 @@ void rx_unpack_body(rx_bundle *bundle, rx_arena *arena, rx_bytes body,
         unpack_file(bundle, &reader, body, false);
 }
 
+bool rx_is_reserved_part(const char *name) {
+    return strcmp(name, "module") == 0 || strcmp(name, "request") == 0 ||
+           strcmp(name, "weights") == 0;
+}
+
 void rx_unpack_parts(rx_bundle *bundle, rx_arena *arena, rx_parts parts,
                      rx_diagnostics *diagnostics) {
     rx_json_reader reader = {arena, diagnostics, NULL, RX_CODE_INVALID_REQUEST};
     rx_table by_name = {0};
     for (size_t i = 0; i < parts.count; i++) {
         const rx_part *part = &parts.items[i];
-        if (strcmp(part->name, "module") != 0 && strcmp(part->name, "request") != 0 &&
-            strcmp(part->name, "weights") != 0)
+        if (!rx_is_reserved_part(part->name))
             RX_PUSH(arena, &bundle->files, *part);
         else if (rx_table_get(&by_name, part->name))
             rx_throw(RX_CODE_INVALID_REQUEST, "the part `%s` is sent twice", part->name);

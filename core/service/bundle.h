@@ -26,6 +26,9 @@ void rx_unpack_body(rx_bundle *bundle, rx_arena *arena, rx_bytes body, rx_diagno
 void rx_unpack_parts(rx_bundle *bundle, rx_arena *arena, rx_parts parts,
                      rx_diagnostics *diagnostics);
 
+/* Whether a part of this name has a meaning of its own. External data so named goes as ./NAME. */
+bool rx_is_reserved_part(const char *name);
+
 /* Throws, naming what they are, for bytes that are often sent by mistake where text is wanted. */
 void rx_reject_foreign_file(rx_arena *arena, rx_bytes bytes);
 

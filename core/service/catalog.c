@@ -107,9 +107,4 @@ static void print_ops(rx_job *job, rx_text *out) {
         print_op(out, rx_op_at(i));
 }
 
-static void check_no_module(rx_job *job) {
-    if (job->bundle.format != RX_NO_MODULE || job->options.model)
-        rx_throw(RX_CODE_INVALID_REQUEST, "the list of operators takes no module");
-}
-
-const rx_service_action rx_ops_action = {"ops", check_no_module, put_ops, print_ops};
+const rx_service_action rx_ops_action = {"ops", rx_reject_module, put_ops, print_ops};

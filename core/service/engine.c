@@ -10,6 +10,7 @@
 #include "formats/text/text.h"
 #include "ir/interchange.h"
 #include "service/run.h"
+#include "service/verdict.h"
 
 typedef enum engine_state { EMPTY, HAS_MODULE, COMPILED } engine_state;
 
@@ -172,9 +173,12 @@ static void compile(void *argument) {
     if (call->text && (!named || !named->body.result))
         rx_throw(RX_CODE_UNKNOWN_FUNCTION, "the module has no function `%s` of operators",
                  call->text);
+    bool is_judged_entry = !named || named == model->entry;
     model->entry = named ? named : model->entry;
     rx_require_entry(job);
     call->engine->state = EMPTY;
+    if (is_judged_entry)
+        rx_enforce_assumptions(job);
     model->program =
         rx_compile(model->module, model->entry, RX_OPTIMIZE, &job->cpu, &job->diagnostics);
     rx_stop_on_error(job);

@@ -44,6 +44,12 @@ void rx_identify_model(rx_job *job) {
     memcpy(job->id, id, sizeof id);
 }
 
+void rx_reject_module(rx_job *job) {
+    if (job->bundle.format != RX_NO_MODULE || job->options.model)
+        rx_throw(RX_CODE_INVALID_REQUEST, "`%s` gives a list, and takes no module",
+                 job->action->name);
+}
+
 static void open_stored(rx_job *job, rx_bundle *out_bundle) {
     rx_model *model = rx_try_realloc(NULL, sizeof *model);
     if (!model)

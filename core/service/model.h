@@ -17,8 +17,8 @@ typedef struct rx_model {
     rx_module *module;  /* NULL where nothing could be made of the input */
     rx_function *entry; /* NULL where the module has no `main`, and the request names no other */
     rx_options stored;  /* what was uploaded with it, and holds for this entry */
-    rx_table
-        external_files; /* the parts that it took as external data, by the names it has for them */
+    /* The parts that it took as external data, by the names that it has for them. */
+    rx_table external_files;
     struct rx_verdict *verdict;
 
     /* For runs. */
@@ -39,6 +39,8 @@ typedef struct rx_model {
 
 /* Sets the job's `id` if it names a stored model. Throws unless it has that or a module. */
 void rx_identify_model(struct rx_job *job);
+/* For an action that takes neither. */
+void rx_reject_module(struct rx_job *job);
 /* Reads the identified module into the job's `model`, and judges it. Errors in the module are
  * reported, not thrown. */
 void rx_load_model(struct rx_job *job);

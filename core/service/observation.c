@@ -108,7 +108,7 @@ static rx_trace_entry *new_trace_entry(rx_observation *observation, const char *
                                        const rx_value *value) {
     rx_arena *arena = &observation->job->arena;
     rx_trace_entry *entry = RX_NEW(arena, rx_trace_entry);
-    *entry = (rx_trace_entry){name, rx_value_string(arena, value), value->kind};
+    *entry = (rx_trace_entry){name, rx_value_string(arena, value)};
     if (value->kind == RX_VALUE_TENSOR || value->kind == RX_VALUE_PRIM) {
         entry->dtype = value->tensor.dtype;
         entry->rank = value->tensor.rank;

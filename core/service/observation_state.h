@@ -8,7 +8,6 @@
 typedef struct rx_trace_entry {
     const char *name;
     const char *type; /* "float32[2, 3]" */
-    rx_value_kind kind;
     rx_dtype dtype;
     int rank;
     const int64_t *shape;

@@ -34,11 +34,16 @@ static void add_wish(sizing *work, wish which) {
     const rx_model *model = work->job->model;
     const rx_dim_list *symbols = &work->job->report->symbols,
                       *near_zero = &model->verdict->near_zero;
-    if (which == ASSUMED || which == REQUIRED)
-        add_conditions(work, which == ASSUMED ? &model->verdict->assumptions : &model->conditions);
-    for (size_t i = 0; which != ASSUMED && which != REQUIRED && i < symbols->count; i++)
-        if (rx_dim_is_listed(near_zero, symbols->items[i]) == (which == POSITIVE))
-            RX_PUSH(&work->job->arena, &work->conditions, rx_cond_at_least(symbols->items[i], 1));
+    if (which == ASSUMED) {
+        add_conditions(work, &model->verdict->assumptions);
+    } else if (which == REQUIRED) {
+        add_conditions(work, &model->conditions);
+    } else {
+        for (size_t i = 0; i < symbols->count; i++)
+            if (rx_dim_is_listed(near_zero, symbols->items[i]) == (which == POSITIVE))
+                RX_PUSH(&work->job->arena, &work->conditions,
+                        rx_cond_at_least(symbols->items[i], 1));
+    }
     work->ends[which] = work->conditions.count;
 }
 

@@ -31,7 +31,7 @@ static const rx_json *inputs_by_rank(rx_job *job, int count) {
 rx_value *const *const *rx_gather_rank_inputs(rx_job *job, int count) {
     size_t params = job->model->entry->body.params.count;
     rx_value *const **values = RX_NEW_ARRAY(&job->arena, rx_value *const *, (size_t)count);
-    const rx_json **sources = RX_NEW_ARRAY(&job->arena, const rx_json *, (size_t)count *params);
+    const rx_json **sources = RX_NEW_ARRAY(&job->arena, const rx_json *, params *(size_t)count);
     const rx_json *all = job->options.inputs, *own = rx_json_first(inputs_by_rank(job, count));
     bool shared = !own;
     for (size_t rank = 0; rank < (size_t)count; rank++) {

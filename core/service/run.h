@@ -2,6 +2,8 @@
 #ifndef RX_SERVICE_RUN_H
 #define RX_SERVICE_RUN_H
 
+#include <string.h>
+
 #include "service/job.h"
 
 typedef struct rx_run_report {
@@ -43,7 +45,7 @@ rx_named_tensors rx_result_tensors(rx_job *job);
 const char *rx_put_result_file(rx_job *job, rx_text *out);
 
 static inline bool rx_wants_base64(const rx_job *job) {
-    return job->options.encoding && *rx_json_string(job->options.encoding) == 'b';
+    return job->options.encoding && strcmp(rx_json_string(job->options.encoding), "base64") == 0;
 }
 
 #endif

@@ -28,7 +28,8 @@ static void add_tensor(rx_statistics *total, const rx_tensor *dense) {
     for (int64_t i = 0; i < count; i++) {
         double element = element_at(dense, i);
         if (!isfinite(element)) {
-            ++*(isnan(element) ? &total->nans : &total->infinities);
+            total->nans += isnan(element) != 0;
+            total->infinities += isinf(element) != 0;
             continue;
         }
         finite++;

@@ -251,11 +251,6 @@ const rx_service_action rx_transform_action = {"transform", transform, rx_put_mo
 
 /* ---- passes ---- */
 
-static void check_no_module(rx_job *job) {
-    if (job->bundle.format != RX_NO_MODULE || job->options.model)
-        rx_throw(RX_CODE_INVALID_REQUEST, "the list of passes takes no module");
-}
-
 static void open_described(rx_text *out, const char *name, const char *doc) {
     rx_json_open(out, '{');
     rx_json_string_member(out, "name", name);
@@ -287,4 +282,4 @@ static void print_passes(rx_job *job, rx_text *out) {
     }
 }
 
-const rx_service_action rx_passes_action = {"passes", check_no_module, put_passes, print_passes};
+const rx_service_action rx_passes_action = {"passes", rx_reject_module, put_passes, print_passes};

@@ -34,9 +34,12 @@ static rx_parts external_files(rx_job *job) {
     rx_parts parts = {0};
     for (size_t i = 0; i < files->capacity; i++) {
         const rx_part *part = files->entries[i].value;
-        if (part)
-            RX_PUSH(&job->arena, &parts,
-                    (rx_part){.name = files->entries[i].key, .content = part->content});
+        if (!part)
+            continue;
+        const char *name = files->entries[i].key;
+        if (rx_is_reserved_part(name))
+            name = rx_format(&job->arena, "./%s", name);
+        RX_PUSH(&job->arena, &parts, (rx_part){.name = name, .content = part->content});
     }
     if (parts.count)
         qsort(parts.items, parts.count, sizeof *parts.items, compare_names);

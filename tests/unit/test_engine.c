@@ -217,11 +217,24 @@ static void an_external_function_can_have_a_gradient(void) {
         (float[]){-2.5F, 6});
 }
 
+static void a_run_is_held_to_the_assumptions(void) {
+    rx_engine *engine =
+        compiled("{\"module\": \"fn main(x: float32[n]) { return x }\", \"assume\": \"n <= 2\"}");
+    float data[] = {1, 2, 3};
+    DLTensor two = vector_of(data, &(int64_t){2}), three = vector_of(data, &(int64_t){3});
+    assert_floats(run_on(engine, &two), data, 2);
+    rx_any result;
+    expect(engine, rx_engine_run(engine, &(rx_any){RX_ANY_TENSOR, .tensor = &three}, 1, &result),
+           RX_INVALID, "`n <= 2`");
+    rx_engine_free(engine);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RX_TEST(inputs_may_be_strided_and_are_not_changed),
         RX_TEST(a_result_can_be_the_next_input),
         RX_TEST(an_onnx_file_runs),
+        RX_TEST(a_run_is_held_to_the_assumptions),
         RX_TEST(each_mistake_is_named),
         RX_TEST(malformed_results_are_refused),
         RX_TEST(an_argument_that_is_passed_twice_is_changed_once),

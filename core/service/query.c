@@ -1,0 +1,102 @@
+/* The query, which is read as the envelope that says the same. */
+#include <string.h>
+
+#include "formats/json/scan.h"
+#include "formats/json/writer.h"
+#include "service/job.h"
+
+static void put_names(rx_text *out, const char *list) {
+    for (const char *at = list; *at; at += *at == ',') {
+        size_t length = strcspn(at, ",");
+        rx_json_put_chars(out, at, length);
+        at += length;
+    }
+}
+
+/* Parsing it alone first keeps a value from reaching outside its own member. */
+static const rx_json *parse_value(rx_job *job, const rx_pair *pair) {
+    return rx_json_parse(&job->arena, (rx_bytes){pair->value, strlen(pair->value)},
+                         &job->diagnostics);
+}
+
+static void put_parsed(rx_text *out, const rx_json *json) {
+    rx_json_put_raw(out, rx_json_text(json).data, rx_json_text(json).size);
+}
+
+/* One of the parameters that together make an array or an object. */
+static void put_items(rx_job *job, rx_text *out, const rx_pair *pair, rx_option_form form) {
+    const char *text = pair->value, *colon = strrchr(text, ':');
+    if (*text == (form == RX_FORM_OBJECT ? '{' : '[')) {
+        RX_JSON_EACH (item, parse_value(job, pair)) {
+            if (item->key)
+                rx_json_key(out, item->key);
+            put_parsed(out, item);
+        }
+    } else if (form == RX_FORM_NAMES) {
+        put_names(out, text);
+    } else if (form == RX_FORM_STRINGS) {
+        rx_json_put_string(out, text);
+    } else if (colon) {
+        rx_json_string_member(out, rx_string_copy(out->arena, text, (size_t)(colon - text)),
+                              colon + 1);
+    } else {
+        rx_throw(RX_CODE_INVALID_REQUEST,
+                 "the query parameter `%s` must be NAME:VALUE or a JSON object, not `%s`",
+                 pair->name, text);
+    }
+}
+
+static void put_scalar(rx_job *job, rx_text *out, const rx_pair *pair, rx_option_form form) {
+    const char *text = pair->value, *end = text + strlen(text);
+    if (form == RX_FORM_FLAG && (!*text || strcmp(text, "1") == 0 || strcasecmp(text, "true") == 0))
+        rx_json_put_bool(out, true);
+    else if (form == RX_FORM_FLAG && (strcmp(text, "0") == 0 || strcasecmp(text, "false") == 0))
+        rx_json_put_bool(out, false);
+    else if (form != RX_FORM_STRING &&
+             (rx_json_number_end(text, end) == end || *text == '{' || *text == '['))
+        put_parsed(out, parse_value(job, pair));
+    else
+        rx_json_put_string(out, text);
+}
+
+/* Writes the member for the parameter `first`, and for the later ones of its name. */
+static void put_parameter(rx_job *job, rx_text *out, size_t first) {
+    const rx_pair *pairs = job->query.items;
+    const char *name = pairs[first].name;
+    rx_option_form form = rx_form_of_option(name);
+    if (form == RX_FORM_NO_OPTION) { /* the envelope's reader reports it */
+        rx_json_string_member(out, name, pairs[first].value);
+        return;
+    }
+    bool repeats = form == RX_FORM_STRINGS || form == RX_FORM_NAMES || form == RX_FORM_OBJECT;
+    rx_json_key(out, name);
+    if (repeats)
+        rx_json_open(out, form == RX_FORM_OBJECT ? '{' : '[');
+    else
+        put_scalar(job, out, &pairs[first], form);
+    for (size_t i = first; i < job->query.count; i++) {
+        if (strcmp(pairs[i].name, name) != 0)
+            continue;
+        if (repeats)
+            put_items(job, out, &pairs[i], form);
+        else if (strcmp(pairs[i].value, pairs[first].value) != 0)
+            rx_throw(RX_CODE_INVALID_REQUEST, "the query gives `%s` two values", name);
+    }
+    if (repeats)
+        rx_json_close(out, form == RX_FORM_OBJECT ? '}' : ']');
+}
+
+const rx_json *rx_query_as_json(rx_job *job) {
+    rx_text out = {.arena = &job->arena};
+    rx_table seen = {0};
+    rx_json_open(&out, '{');
+    for (size_t i = 0; i < job->query.count; i++) {
+        const char *name = job->query.items[i].name;
+        if (!rx_table_get(&seen, name))
+            put_parameter(job, &out, i);
+        rx_table_set(&seen, &job->arena, name, name);
+    }
+    rx_json_close(&out, '}');
+    return rx_json_parse_as(rx_json_document_new(&job->arena, (rx_bytes){0}),
+                            (rx_bytes){out.data, out.length}, &job->diagnostics);
+}
