@@ -15,7 +15,8 @@ enum {
     PUSH = 1 << 5,
     MODELS = 1 << 6,
     OPS = 1 << 7,
-    WITH_MODEL = CHECK | DIFF | RUN | LEGALIZE | TRANSFORM | PUSH,
+    INFER = 1 << 8,
+    WITH_MODEL = CHECK | DIFF | INFER | RUN | LEGALIZE | TRANSFORM | PUSH,
     ANY_COMMAND = WITH_MODEL | MODELS | OPS,
 };
 

@@ -17,7 +17,14 @@ static outcome ask_for(const session *self, request *asked, const char *format, 
     if (out->status != 200 && !is_json(out))
         fwrite(out->body.data, 1, out->body.size, stderr);
     print_diagnostics(self, diagnostics_of(out));
-    return outcome_of(self, asked, out);
+    if (out->status != 400 || is_json(out))
+        return outcome_of(self, asked, out);
+    /* Only JSON tells whether the model was malformed or an option. Such a request has no effect.
+     */
+    cJSON_DeleteItemFromObjectCaseSensitive(asked->options, "format");
+    add_option(asked, "format", "json");
+    response as_json = send_request(self, asked);
+    return outcome_of(self, asked, &as_json);
 }
 
 /* The daemon lays the reply out, as text or JSON. */
@@ -32,6 +39,18 @@ static outcome show_reply(const session *self, request *asked) {
     return result;
 }
 
+outcome command_infer(const session *self) {
+    request asked = new_request("POST", "infer");
+    add_model(self, &asked, self->given->operands[0]);
+    if (!same(flag_value(self->given, FLAG_FORMAT), "dot"))
+        return show_reply(self, &asked);
+    response answer;
+    outcome result = ask_for(self, &asked, "dot", &answer);
+    if (result == OUTCOME_FINE)
+        write_file(NULL, answer.body);
+    return result;
+}
+
 static void add_input(request *out, const char *pair) {
     if (!strchr(pair, '=')) {
         /* One tensor file alone may name its inputs itself. */
@@ -39,7 +58,7 @@ static void add_input(request *out, const char *pair) {
         return;
     }
     const char *name, *value = split_pair(FLAG_INPUT, pair, &name);
-    if (same(name, "module") || same(name, "request") || same(name, "weights"))
+    if (is_reserved_part(name))
         die("an input named `%s` must come in a safetensors file, or in --request", name);
     bool is_literal = access(value, F_OK) != 0 && !ends_with(value, ".npy") &&
                       !ends_with(value, ".json") && json_parse(bytes_of(value));
@@ -62,8 +81,9 @@ outcome command_run(const session *self) {
     bool is_npy = ends_with(path, ".npy"), is_folder = ends_with(path, "/");
     if (!is_npy && !is_folder && !ends_with(path, ".safetensors"))
         die("--output is FILE.npy, FILE.safetensors or FOLDER/, not `%s`", path);
-    if (flag_value(given, FLAG_TRACE))
-        die("a tensor file has no room for --trace; leave out --output");
+    if (flag_value(given, FLAG_TRACE) || flag_value(given, FLAG_PROFILE) ||
+        flag_value(given, FLAG_COMPARE))
+        die("a tensor file has no room for --trace, --profile or --compare; leave out --output");
     response answer;
     outcome result = ask_for(self, &asked, is_npy ? "npy" : "safetensors", &answer);
     if (result == OUTCOME_FINE && is_folder)

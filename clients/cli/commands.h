@@ -5,6 +5,7 @@
 
 outcome command_check(const session *self);
 outcome command_diff(const session *self);
+outcome command_infer(const session *self);
 outcome command_run(const session *self);
 outcome command_legalize(const session *self);
 outcome command_transform(const session *self);

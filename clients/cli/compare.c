@@ -90,8 +90,9 @@ static bool overlay_lists(overlay *work, const cJSON *old, const cJSON *new,
     if (!old || !new || cJSON_GetArraySize(old) != cJSON_GetArraySize(new))
         return false;
     bool fits = true;
-    for (old = old->child, new = new->child; old &&new; old = old->next, new = new->next)
-        fits &= overlay_item(work, old, new);
+    for (const cJSON *before = old->child, *after = new->child; before &&after;
+         before = before->next, after = after->next)
+        fits &= overlay_item(work, before, after);
     return fits;
 }
 

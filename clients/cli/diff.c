@@ -43,7 +43,8 @@ typedef struct differ {
 /* A symbol that only has another name is no change. */
 static void compare_texts(const differ *work, const char *section, const char *name,
                           const char *old, const char *new) {
-    if ((old || new) && !(new &&same(old, substituted(new, work->renamed))))
+    bool is_unchanged = new ? same(old, substituted(new, work->renamed)) : !old;
+    if (!is_unchanged)
         add_change(work->changes, section, name, old, new);
 }
 

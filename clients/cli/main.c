@@ -16,6 +16,8 @@ static const struct command {
      "model.onnx --assume '1 <= seq <= 512' --strict --report sarif=shapes.sarif"},
     {"diff", DIFF, command_diff, 2, 2, "OLD NEW", "compare inputs, outputs, requirements and cost",
      "model:production new.onnx"},
+    {"infer", INFER, command_infer, 1, 1, "MODEL", "show a model with the shape of each binding",
+     "model.onnx --shape 'input_ids=int64[1, seq]'"},
     {"run", RUN, command_run, 1, 1, "MODEL", "run a model",
      "model.onnx --input input_ids=ids.npy --output logits.npy"},
     {"legalize", LEGALIZE, command_legalize, 1, 1, "MODEL", "rewrite a model to primitives",

@@ -16,7 +16,9 @@ static const char *stored_name(const char *operand) {
 static const char *as_object(flag which, const char *pair) {
     const char *name, *value = split_pair(which, pair, &name);
     cJSON *object = json_object();
-    if (*value == '{')
+    if (which == FLAG_COMPARE && !json_parse(bytes_of(value)))
+        die("--compare takes NAME=VALUE with the value in JSON, not `%s`", pair);
+    if (which == FLAG_COMPARE || *value == '{')
         cJSON_AddRawToObject(object, name, value);
     else
         set_text(object, name, value);
@@ -34,7 +36,7 @@ static void add_flag(const session *self, request *out, flag which) {
     const char *option = option_of(which), *last = flag_value(self->given, which);
     if (!option || !last)
         return;
-    bool is_pair = which == FLAG_SHAPE || which == FLAG_EXPECT;
+    bool is_pair = which == FLAG_SHAPE || which == FLAG_EXPECT || which == FLAG_COMPARE;
     if (!is_pair && which != FLAG_ASSUME && which != FLAG_ALLOW && which != FLAG_OUTPUTS &&
         which != FLAG_WATCH) {
         add_option(out, option, last);
@@ -52,18 +54,24 @@ static void add_external_files(request *out, const char *path, rx_bytes model) {
     const cJSON *location, *locations = onnx_external_files(model);
     cJSON_ArrayForEach (location, locations) {
         rx_bytes content;
-        if (read_file_beside(path, location->valuestring, &content))
-            add_part(out, location->valuestring, content);
+        const char *name = location->valuestring;
+        if (read_file_beside(path, name, &content))
+            add_part(out, is_reserved_part(name) ? formatted("./%s", name) : name, content);
     }
 }
 
-bool try_add_model(const session *self, request *out, const char *operand, weight_policy policy) {
+static bool needs_weights(const session *self, const request *asked) {
+    return !same(asked->route, "infer") || flag_value(self->given, FLAG_WHOLE);
+}
+
+/* False, with errno set, if it cannot be read. */
+static bool try_add_model(const session *self, request *out, const char *operand) {
     rx_bytes content;
     if (stored_name(operand)) {
         add_option(out, "model", stored_name(operand));
     } else if (!try_read_file(operand, &content)) {
         return false;
-    } else if (policy == WITHOUT_WEIGHTS) {
+    } else if (!needs_weights(self, out)) {
         add_part(out, "module", onnx_without_weights(operand, content));
     } else {
         add_part(out, "module", content);
@@ -79,7 +87,7 @@ bool try_add_model(const session *self, request *out, const char *operand, weigh
 }
 
 void add_model(const session *self, request *out, const char *operand) {
-    if (!try_add_model(self, out, operand, WITH_WEIGHTS))
+    if (!try_add_model(self, out, operand))
         die("cannot read %s: %s", operand, strerror(errno));
 }
 
@@ -117,12 +125,10 @@ outcome examine_model(const session *self, const char *operand, cJSON *out_entry
     size_t scope = scope_open();
     request asked = new_request("POST", "infer");
     add_option(&asked, "format", "json");
-    weight_policy policy = flag_value(self->given, FLAG_WHOLE) ? WITH_WEIGHTS : WITHOUT_WEIGHTS;
-    response answer =
-        try_add_model(self, &asked, operand, policy)
-            ? send_request(self, &asked)
-            : failed_response(0, "unreadable-file",
-                              formatted("cannot read %s: %s", operand, strerror(errno)));
+    response answer = try_add_model(self, &asked, operand)
+                          ? send_request(self, &asked)
+                          : failed_response("unreadable-file", formatted("cannot read %s: %s",
+                                                                         operand, strerror(errno)));
     outcome result = outcome_of(self, &asked, &answer);
     set_text(out_entry, "file", operand);
     set_status(out_entry, result);

@@ -4,10 +4,7 @@
 
 #include "request.h"
 
-typedef enum weight_policy { WITH_WEIGHTS, WITHOUT_WEIGHTS } weight_policy;
-
-/* Adds the model, and all that the flags say of it. False, with errno set, if it cannot be read. */
-bool try_add_model(const session *self, request *out, const char *operand, weight_policy policy);
+/* Adds the model, and all that the flags say of it. Inference gets no large weights. */
 void add_model(const session *self, request *out, const char *operand);
 
 /* Checks a model, and fills `out_entry` with its `file`, its `status`, its `diagnostics`, each with

@@ -177,7 +177,7 @@ static response try_once(remote *daemon, const request *asked, request_body body
                           result == CURLE_OPERATION_TIMEDOUT;
     if (result != CURLE_OK)
         return failed_response(
-            0, "no-daemon",
+            "no-daemon",
             formatted("no answer from %s: %s%s", daemon->shown_url,
                       *daemon->problem ? daemon->problem : curl_easy_strerror(result),
                       daemon->unreachable ? "; start relaxd, or give --url or --local" : ""));
@@ -207,7 +207,10 @@ static bool is_from_daemon(const request *asked, const response *answer) {
     if (is_json(answer))
         return raw_member(answer->body, "diagnostics").data != NULL;
     const char *format = text_member(asked->options, "format");
-    const char *type = same(format, "text") ? "text/plain" : formatted("application/x-%s", format);
+    const char *type = same(format, "text") ? "text/plain"
+                       : same(format, "dot")
+                           ? "text/vnd.graphviz"
+                           : formatted("application/x-%s", format ? format : "json");
     return strncmp(answer->content_type, type, strlen(type)) == 0;
 }
 
@@ -219,7 +222,7 @@ response ask_remote(remote *daemon, const request *asked, request_body body) {
     }
     if (is_from_daemon(asked, &answer))
         return answer;
-    return failed_response(0, "no-daemon",
+    return failed_response("no-daemon",
                            formatted("%s answered with status %ld, but not as relaxd does",
                                      daemon->shown_url, answer.status));
 }

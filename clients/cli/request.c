@@ -54,6 +54,10 @@ void add_part(request *out, const char *name, rx_bytes content) {
     buffer_append(out->parts, &(part){name, content}, sizeof(part));
 }
 
+bool is_reserved_part(const char *name) {
+    return same(name, "module") || same(name, "request") || same(name, "weights");
+}
+
 static const char *quoted_name(const char *name) {
     if (strpbrk(name, "\r\n"))
         die("the name `%s` has a line break, which a part of a request cannot have", name);
@@ -122,7 +126,7 @@ response send_request(const session *self, const request *asked) {
                          : ask_remote(self->remote, asked, lay_out(asked));
 }
 
-response failed_response(long status, const char *code, const char *message) {
+response failed_response(const char *code, const char *message) {
     cJSON *reply = json_object();
     cJSON_AddFalseToObject(reply, "ok");
     cJSON *diagnostic = append_object(cJSON_AddArrayToObject(reply, "diagnostics"));
@@ -130,7 +134,7 @@ response failed_response(long status, const char *code, const char *message) {
     set_text(diagnostic, "code", code);
     set_text(diagnostic, "message", message);
     set_text(diagnostic, "path", "");
-    return (response){status, "application/json", bytes_of(json_compact(reply))};
+    return (response){0, "application/json", bytes_of(json_compact(reply))};
 }
 
 bool is_json(const response *answer) {
@@ -152,7 +156,8 @@ const cJSON *envelope_field_of(const session *self, const cJSON *diagnostic) {
     return member(self->envelope_fields, field_of(diagnostic));
 }
 
-bool concerns_option(const session *self, const request *asked, const cJSON *diagnostic) {
+/* Whether a diagnostic is about an option of the request, not about the model. */
+static bool concerns_option(const session *self, const request *asked, const cJSON *diagnostic) {
     return member(asked->options, field_of(diagnostic)) || envelope_field_of(self, diagnostic);
 }
 

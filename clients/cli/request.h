@@ -42,16 +42,16 @@ session open_session(const arguments *given);
 request new_request(const char *method, const char *route);
 void add_option(request *out, const char *name, const char *value);
 void add_part(request *out, const char *name, rx_bytes content);
+/* Whether the daemon gives a part of this name a meaning of its own. */
+bool is_reserved_part(const char *name);
 /* Never fails: trouble on the way becomes a response with a diagnostic. */
 response send_request(const session *self, const request *asked);
 
 /* A response in the daemon's form, for trouble that it does not know of. */
-response failed_response(long status, const char *code, const char *message);
+response failed_response(const char *code, const char *message);
 bool is_json(const response *answer);
 /* An array, which is empty unless the response is JSON. */
 cJSON *diagnostics_of(const response *answer);
-/* Whether a diagnostic is about an option of the request, not about the model. */
-bool concerns_option(const session *self, const request *asked, const cJSON *diagnostic);
 /* The field of --request that a diagnostic points into, or NULL. */
 const cJSON *envelope_field_of(const session *self, const cJSON *diagnostic);
 outcome outcome_of(const session *self, const request *asked, const response *answer);

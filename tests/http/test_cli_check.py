@@ -206,7 +206,7 @@ def test_the_jobs_for_ci(relaxctl, system, with_daemon):
 def test_the_walk_through_is_what_the_program_prints(relaxctl):
     page = (ROOT / "docs/ci-checks.md").read_text()
     source = re.search(r"```\n(fn main.*?)```", page, re.DOTALL)[1]
-    relaxctl.write("encoder.rx", source)
+    relaxctl.write("encoder.relax", source)
     transcripts = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL)).split("$ ")[1:]
     variables = relaxctl.environment | {"PATH": f"{relaxctl.binary.parent}:{os.environ['PATH']}"}
     assert len(transcripts) >= 3

@@ -10,7 +10,7 @@ import pytest
 from cli import SOUND, codes, limited, stand_in
 from harness import ROOT
 
-COMMANDS = ["check", "diff", "run", "legalize", "transform", "push", "models", "ops"]
+COMMANDS = ["check", "diff", "infer", "run", "legalize", "transform", "push", "models", "ops"]
 SQUARES = "fn main(x: float32[n]) { s = square(x); total = sum(s); return total }"
 BUSY = b'{"ok":false,"diagnostics":[{"severity":"error","code":"queue-full","message":"full"}]}'
 
@@ -34,6 +34,7 @@ def test_help(relaxctl):
         ("", "Usage"),
         ("chek m", "no command `chek`"),
         ("check", "usage"),
+        ("run m --compare y=one", "in JSON"),
         ("diff m", "usage"),
         ("check m --steps 1", "does not take --steps"),
         ("check m -x", "does not take -x"),
@@ -186,3 +187,29 @@ def test_colour_and_progress_on_a_terminal(relaxctl):
     os.close(terminal)
     os.close(screen)
     assert b"waiting for the daemon" in shown and b"\x1b[1;32mpassed" in shown
+
+
+@in_both_places
+def test_infer_shows_shapes_and_the_graph(relaxctl, place):
+    model = relaxctl.write("m", SQUARES)
+    assert "s: float32[n] = square(x)" in relaxctl("infer", model, *place).stdout
+    assert relaxctl("infer", model, "--format", "dot", *place).stdout.startswith("digraph")
+    broken = relaxctl.write("broken", SQUARES.replace("sum(s)", "sum(s, axis=1)"))
+    shown = relaxctl("infer", broken, *place, status=1).stderr
+    assert "s: float32[n]" in shown and "axis-out-of-range" in shown
+
+
+@in_both_places
+def test_looking_inside_a_run(relaxctl, place):
+    words = ["run", relaxctl.write("m", SQUARES), "--input", "x=[1, 2]", *place]
+    reply = relaxctl.json(*words, "--compare", "s=[1, 4]", "--compare", "total=6", "--profile")
+    assert (reply["compared"], reply["first_divergence"]["name"]) == (2, "total")
+    assert "total" in reply["profile"]["kernels"][-1]["bindings"]
+    assert "s: float32[2] = [1, 4]" in relaxctl(*words, "--stop-at", "s").stdout
+
+
+@in_both_places
+def test_a_wrong_option_is_not_the_models_fault(relaxctl, place):
+    model = relaxctl.write("m", SQUARES)
+    assert "threads" in relaxctl("run", model, "--threads", "many", *place, status=2).stderr
+    relaxctl("run", relaxctl.write("cut", SQUARES[:-1]), "--random", *place, status=1)

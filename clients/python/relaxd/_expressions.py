@@ -178,7 +178,6 @@ class Var:
     def astype(self, dtype: str | np.dtype[Any] | type) -> Var:
         return call_operator("astype", [("prim", self)], [("dtype", dtype, ...)])
 
-    __radd__ = _binary("add", reflected=True)
     __sub__, __rsub__ = _binary("subtract"), _binary("subtract", reflected=True)
     __mul__, __rmul__ = _binary("multiply"), _binary("multiply", reflected=True)
     __truediv__, __rtruediv__ = _binary("divide"), _binary("divide", reflected=True)
@@ -196,6 +195,15 @@ class Var:
         if isinstance(other, tuple):
             return (*self, *other)
         return _binary("add")(self, other)
+
+    @overload
+    def __radd__(self, other: tuple[Operand, ...]) -> tuple[Operand, ...]: ...  # type: ignore[overload-overlap]
+    @overload
+    def __radd__(self, other: Operand) -> Var: ...
+    def __radd__(self, other: Operand) -> Var | tuple[Operand, ...]:
+        if isinstance(other, tuple):
+            return (*other, *self)
+        return _binary("add", reflected=True)(self, other)
 
     def __neg__(self) -> Var:
         return call_operator("negative", [("prim", self)])

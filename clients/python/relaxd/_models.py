@@ -49,6 +49,7 @@ Model = (
 )
 
 MOST_QUOTED_CHARACTERS = 200
+RESERVED_PARTS = ("module", "request", "weights")
 
 # In protobuf, the entry of a tensor's `external_data` with the key "location", up to the length
 # of its value. Finding those needs neither the onnx package nor a parse of the whole model.
@@ -88,14 +89,22 @@ def _external_names(content: bytes) -> Iterator[str]:
         yield content[match.end() : match.end() + length].decode(errors="replace")
 
 
+def _file_beside(model: Path, name: str) -> Path | None:
+    """A model must not make the client send any file it likes, not even through a link."""
+    if not os.path.isfile(model.parent / name):
+        return None
+    file = (model.parent / name).resolve()
+    # Download caches link both the model and its data into one other folder.
+    folders = (model.parent.resolve(), model.resolve().parent)
+    return file if any(map(file.is_relative_to, folders)) else None
+
+
 def _source_of_file(path: Path, with_data: bool) -> Source:
     content = path.read_bytes()
     source = _source_of_content(content, str(path))
     for name in set(_external_names(content)) if with_data else ():
-        # A model must not make the client send files from outside its own folder.
-        is_inside = not Path(name).anchor and ".." not in Path(name).parts
-        if is_inside and os.path.isfile(path.parent / name):
-            source.parts.setdefault(name, [(path.parent / name).read_bytes()])
+        if file := _file_beside(path, name):
+            source.parts[f"./{name}" if name in RESERVED_PARTS else name] = [file.read_bytes()]
     return source
 
 

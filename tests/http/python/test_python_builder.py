@@ -67,9 +67,9 @@ def test_tuples_index_unpack_and_join(evaluate):
     def main(x):
         parts = op.split(x, np.array([1, 2]))
         first, *_, last = parts
-        return parts + (first + last, parts[-2], parts[0])
+        return (parts[0],) + parts + (first + last, parts[-2])
 
-    assert [list(x) for x in evaluate(main)] == [[1], [2], [5], [6], [2], [1]]
+    assert [list(x) for x in evaluate(main)] == [[1], [1], [2], [5], [6], [2]]
 
 
 def test_arguments_of_every_kind(evaluate):

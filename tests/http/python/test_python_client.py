@@ -98,13 +98,23 @@ def test_external_data_goes_along_only_from_the_models_folder(python_client, tmp
     assert_array_equal(python_client.run(path, {"x": X}), 2 * X)
 
     (path.parent / location).rename(tmp_path / "outside")
-    for outside in ("../outside", str(tmp_path / "outside")):
+    (path.parent / "link").symlink_to(tmp_path / "outside")
+    for outside in ("../outside", str(tmp_path / "outside"), "link"):
         model = onnx.load(path, load_external_data=False)
         model.graph.initializer[0].external_data[0].value = outside
         path.write_bytes(model.SerializeToString())
         with pytest.raises(relaxd.ModelError) as raised:
             python_client.run(path, {"x": X})
         assert raised.value.code == "weights-absent"
+
+
+@pytest.mark.parametrize("location", ["module", "request", "weights"])
+def test_external_data_may_have_the_name_of_a_part(python_client, relaxctl, tmp_path, location):
+    path = tmp_path / "model.onnx"
+    onnx.save(scaler(), path, save_as_external_data=True, location=location, size_threshold=0)
+    stored = python_client.upload(path)
+    assert_array_equal(python_client.run(stored, {"x": X}), 2 * X)
+    assert relaxctl("push", path).stdout.strip() == stored.reference
 
 
 def test_the_store(start_daemon):
