@@ -8,7 +8,10 @@
 
 #ifdef __SANITIZE_ADDRESS__
 #include <sanitizer/asan_interface.h>
+/* A buffer starts with this many bytes of NaN, so that any test shows what was never written. */
+#define SPOILED_BYTES ((size_t)1 << 20)
 #else
+#define SPOILED_BYTES ((size_t)0)
 #define ASAN_POISON_MEMORY_REGION(address, size) ((void)0)
 #define ASAN_UNPOISON_MEMORY_REGION(address, size) ((void)0)
 #endif
@@ -97,6 +100,7 @@ rx_buffer *rx_pool_take(rx_pool *pool, size_t size) {
     if (!buffer)
         buffer = take_new(pool, size_class);
     ASAN_UNPOISON_MEMORY_REGION(buffer->data, size);
+    memset(buffer->data, 0xff, size > SPOILED_BYTES ? SPOILED_BYTES : size);
     buffer->size = size;
     buffer->references = 1;
     buffer->next = NULL;

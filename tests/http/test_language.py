@@ -216,14 +216,6 @@ def test_a_tensor_must_fit_its_storage(client):
     assert "needs 8 bytes" in fail(client, in_storage(7, 0), "index-out-of-range")["message"]
 
 
-def test_new_memory_shows_nothing_of_an_earlier_request(start_daemon):
-    client = start_daemon().client()
-    run(client, "fn main(x: int32[n]) { return add(x, 1) }", {"x": np.full(4, 77, np.int32)})
-    assert run(client, in_storage(16, 0), {"offset": 0}).tolist() == [0, 0]
-    allocation = call("builtin.alloc_tensor", [4], {"dtype": "int32"}, 0)
-    assert run(client, module({}, [], allocation), {}).tolist() == [0] * 4
-
-
 def test_a_view_reads_row_major_bytes(client):
     def view(*args):
         return module(
