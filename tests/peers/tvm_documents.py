@@ -168,6 +168,7 @@ def main():
     documents = {name: json.loads(tvm.ir.save_json(module)) for name, module in modules.items()}
     FOLDER.mkdir(exist_ok=True)
     text = json.dumps(documents, separators=(",", ":"))
+    text = text.replace(f"{Path(__file__).resolve().parent}/", "")  # TVM notes its source files
     release = ".".join(tvm.__version__.split(".")[:2])
     (FOLDER / f"{release}.json.gz").write_bytes(gzip.compress(text.encode(), mtime=0))
 
