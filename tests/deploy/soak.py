@@ -7,21 +7,24 @@ leak in workers shows too.
 Usage: soak.py RELAXD REQUESTS
 """
 
+import contextlib
 import json
 import os
 import random
 import signal
+import socket
 import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
-from harness import Daemon, process_status, wait_until
+from harness import PATIENCE, Daemon, Reply, process_status, wait_until
 from samples import FIRST_REQUEST, adder, module, padded, run_of, slow_run
 
 CLIENTS = 8
 WORKERS = 3
+PREPARED_REQUESTS = 10_000
 BODY_LIMIT = 200_000
 ALLOWED_GROWTH_KIB = 8192
 
@@ -75,18 +78,52 @@ def choose_request(rng):
     return rng.choices(weighted, [row[0] for row in weighted])[0][1:]
 
 
-def send_requests(daemon, seed, count, progress):
+def prepare_request(rng):
+    """Its bytes, and a test of the reply."""
+    method, path, body, is_right = choose_request(rng)
+    content = json.dumps(body).encode() if isinstance(body, dict) else body or b""
+    head = f"{method} {path} HTTP/1.1\r\nHost: localhost\r\nContent-Length: {len(content)}\r\n\r\n"
+    return head.encode() + content, is_right
+
+
+class Connection:
+    """As much HTTP as the daemon's replies need. http.client would cost more than the daemon."""
+
+    def __init__(self, port):
+        self.port, self.socket, self.reader = port, None, None
+
+    def exchange(self, request):
+        if not self.socket:
+            self.socket = socket.create_connection(("127.0.0.1", self.port), PATIENCE)
+            self.reader = self.socket.makefile("rb")
+        self.socket.sendall(request)
+        status, headers = int(self.reader.readline().split()[1]), {}
+        while line := self.reader.readline().decode().rstrip():
+            name, _, headers[name] = line.partition(": ")
+        body = self.reader.read(int(headers["Content-Length"]))
+        if headers.get("Connection") == "close":
+            self.close()
+        return Reply(status, headers, body)
+
+    def close(self):
+        if self.socket:
+            self.reader.close()
+            self.socket.close()
+        self.socket = None
+
+
+def send_requests(port, prepared, seed, count, progress):
     """Gives the ids of the requests that failed because their worker ended."""
-    rng, client, lost = random.Random(seed), daemon.client(), []
-    for _ in range(count):
-        method, path, body, is_right = choose_request(rng)
-        reply = client.request(method, path, body)
-        if reply.status == 500:
-            reply.error(500, "worker-crashed")
-            lost.append(reply.headers["X-Request-Id"])
-        else:
-            assert is_right(reply), (method, path, reply.body)
-        progress[seed] += 1
+    lost = []
+    with contextlib.closing(Connection(port)) as connection:
+        for request, is_right in random.Random(seed).choices(prepared, k=count):
+            reply = connection.exchange(request)
+            if reply.status == 500:
+                reply.error(500, "worker-crashed")
+                lost.append(reply.headers["X-Request-Id"])
+            else:
+                assert is_right(reply), (request[:2000], reply.body)
+            progress[seed] += 1
     return lost
 
 
@@ -108,10 +145,15 @@ def soak(daemon, requests):
     daemon.client().put("/v1/models/seven", adder(7)).ok()
     watched = {"front": daemon.process.pid, "surviving worker": daemon.workers()[0]}
     samples = {name: [] for name in watched}
+    rng = random.Random(0)
+    prepared = [prepare_request(rng) for _ in range(PREPARED_REQUESTS)]
     progress, killed, began = [0] * CLIENTS, set(), time.monotonic()
     with ThreadPoolExecutor(CLIENTS) as threads:
         shares = [len(range(seed, requests, CLIENTS)) for seed in range(CLIENTS)]
-        clients = [threads.submit(send_requests, daemon, *x, progress) for x in enumerate(shares)]
+        clients = [
+            threads.submit(send_requests, daemon.port, prepared, *x, progress)
+            for x in enumerate(shares)
+        ]
         while wait(clients, timeout=1).not_done:
             if requests / 5 <= sum(progress):  # by then, caches and heaps are warm
                 for name, pid in watched.items():
