@@ -1,5 +1,5 @@
 # Installation, the Debian package, and the checks of deployments, which `make test` leaves out.
-.PHONY: install uninstall deb soak rolling-restart package-check api-check
+.PHONY: install uninstall deb soak rolling-restart package-check api-check limit-check
 
 PREFIX ?= /usr/local
 LIBDIR ?= $(PREFIX)/lib
@@ -57,3 +57,6 @@ package-check: deb
 
 api-check: all $(VENV)/.api
 	$(DEPLOY_CHECK)/api_check.py $(BUILD)/relaxd
+
+limit-check: all $(VENV)/.test
+	$(VENV)/bin/python -m pytest -p conftest tests/deploy/large_limits.py --relaxd $(BUILD)/relaxd $(ARGS)

@@ -1,11 +1,15 @@
 """The daemon's limits, each at its value and one past it, and clients that take their time."""
 
+import gzip
 import http.client
 import re
+import subprocess
+import time
 
 import pytest
-from harness import Reply
-from samples import FIRST_REQUEST, adder, padded, run_of, spread
+from harness import Reply, refusal, wait_until
+from limits import assert_boundary, limit
+from samples import FIRST_REQUEST, adder, padded, run_of, slow_run, spread
 
 HEALTH = b"GET /healthz HTTP/1.1\r\nHost: localhost\r\n\r\n"
 
@@ -37,6 +41,13 @@ def test_body_size(start_daemon, wrap):
         assert "1024 bytes (--max-body-bytes)" in error["message"]
 
 
+def test_expanded_body_size(start_daemon):
+    client = start_daemon("--max-body-bytes", "1K").client()
+    client.post("/v1/run", gzip.compress(padded(FIRST_REQUEST, 1024))).ok()
+    error = client.post("/v1/run", gzip.compress(padded(FIRST_REQUEST, 1025))).error(413)
+    assert "1024 bytes (--max-body-bytes)" in error["message"]
+
+
 @pytest.mark.parametrize("extra", ["", "Expect: 100-continue\r\n"])
 def test_a_huge_body_is_refused_before_it_is_sent(daemon, extra):
     with daemon.socket() as connection:
@@ -51,8 +62,54 @@ def test_head_size(daemon):
             connection.sendall(start.ljust(size - 4, b"x") + b"\r\n\r\n")
             return reply_on(connection)
 
-    ask(32768).ok()
-    assert "32768" in ask(32769).error(431, "headers-too-large")["message"]
+    assert_boundary("RX_MAX_HEAD_BYTES", ask, 431)
+
+
+def test_name_length(client):
+    def store_under(length):
+        return client.put("/v1/models/" + "n" * length, adder(1))
+
+    assert_boundary("RX_MAX_NAME_LENGTH", store_under, 400)
+
+
+@pytest.mark.parametrize(
+    ("flag", "name"),
+    [
+        ("--timeout-ms", "RX_DEFAULT_TIMEOUT_MS"),
+        ("--max-body-bytes", "RX_DEFAULT_BODY_BYTES"),
+        ("--max-reply-bytes", "RX_DEFAULT_REPLY_BYTES"),
+        ("--max-tensor-bytes", "RX_DEFAULT_TENSOR_BYTES"),
+        ("--max-cache-bytes", "RX_DEFAULT_CACHE_BYTES"),
+        ("--max-worker-bytes", "RX_DEFAULT_WORKER_BYTES"),
+        ("--max-buffered-bytes", "RX_DEFAULT_BUFFERED_BYTES"),
+        ("--max-store-bytes", "RX_DEFAULT_STORE_BYTES"),
+        ("--max-queue", "RX_DEFAULT_QUEUE_LENGTH"),
+        ("--max-connections", "RX_DEFAULT_CONNECTIONS"),
+        ("--idle-seconds", "RX_DEFAULT_IDLE_SECONDS"),
+        ("--drain-timeout-ms", "RX_DEFAULT_DRAIN_MS"),
+    ],
+)
+def test_a_flag_has_its_default_from_the_header(relaxd, flag, name):
+    """The other tests set these flags to small values, and go to those and one past them."""
+    usage = subprocess.check_output([relaxd, "--help"], text=True)
+    number, unit = re.search(rf"{flag} .*\((\d+)(G?)\)", usage).groups()
+    assert int(number) << (30 if unit else 0) == limit(name)
+
+
+def test_threads(start_daemon, relaxd, tmp_path):
+    most = limit("RX_MAX_THREADS")
+    request = slow_run(1) | {"threads": most}
+    reply = start_daemon("--threads", most).client().post("/v1/run", request)
+    assert reply.ok()["result"]["data"] == [512]
+    assert f"from 1 to {most}" in refusal(relaxd, tmp_path, "--threads", most + 1)
+
+
+def test_plugins(relaxd, tmp_path):
+    """With as many as are allowed, the daemon gets as far as looking for the first."""
+    most = limit("RX_MAX_PLUGINS")
+    flags = ["--plugin", tmp_path / "absent.so"]
+    assert "cannot load" in refusal(relaxd, tmp_path, "--workers", 1, *flags * most)
+    assert f"--plugin may be given at most {most}" in refusal(relaxd, tmp_path, *flags * (most + 1))
 
 
 def test_buffered_bytes(start_daemon):
@@ -67,6 +124,45 @@ def test_buffered_bytes(start_daemon):
     daemon.await_metric("relaxd_buffered_bytes", 0)
 
 
+def test_a_slow_sender_gives_way_when_buffers_run_short(start_daemon):
+    """Both senders keep sending, so neither is idle."""
+    size, enough = 64 << 20, 4 * limit("RX_MIN_BYTES_PER_SECOND")
+    daemon = start_daemon("--max-buffered-bytes", size, "--max-body-bytes", size)
+    slow, steady = daemon.socket(), daemon.socket()
+    for sender in (slow, steady):
+        sender.sendall(head(size // 2) + b" ")
+    daemon.await_metric("relaxd_buffered_bytes", 2)
+
+    def is_one_displaced():
+        slow.sendall(b" ")
+        steady.sendall(b" " * enough)
+        time.sleep(0.1)
+        with daemon.socket() as newcomer:
+            newcomer.sendall(head(size))
+            reply_on(newcomer).error(503, "overloaded")
+        return daemon.metric("relaxd_connections_displaced_total") == 1
+
+    wait_until(is_one_displaced)
+    assert is_closed(slow)
+    steady.setblocking(False)
+    with pytest.raises(BlockingIOError):
+        steady.recv(1)
+
+
+def test_unread_replies_are_bounded_and_give_way(start_daemon):
+    """The requests are admitted while the buffers are empty. One reply is enough to fill them."""
+    daemon = start_daemon("--max-buffered-bytes", "1M", "--max-body-bytes", "1M")
+    with daemon.frozen():
+        stalled = daemon.client().send("POST", "/v1/run", spread(4 << 20))
+        daemon.await_metric("relaxd_workers_busy", 1)
+        later = daemon.client().send("POST", "/v1/run", spread(4 << 20))
+        daemon.await_metric('relaxd_queue_length{lane="run"}', 1)
+    assert "--max-buffered-bytes" in later.receive().error(503, "overloaded")["message"]
+    wait_until(lambda: later.post("/v1/run", FIRST_REQUEST).status == 200)
+    with pytest.raises((http.client.IncompleteRead, ConnectionResetError)):
+        stalled.receive()
+
+
 def test_reply_size(start_daemon, client):
     request = padded(adder(1), 0)
     size = len(client.post("/v1/legalize", request).body)
@@ -76,13 +172,13 @@ def test_reply_size(start_daemon, client):
 
 
 def test_tensor_bytes(start_daemon):
-    def run_within(limit):
-        return start_daemon("--max-tensor-bytes", limit).client().post("/v1/run", spread(1 << 18))
+    def run_within(most):
+        return start_daemon("--max-tensor-bytes", most).client().post("/v1/run", spread(1 << 18))
 
     needed = 1 << 20  # the result; each refusal says what is needed beside it
     while (reply := run_within(needed)).status != 200:
-        more, in_use, limit = map(int, re.findall(r"\d+", reply.error(422)["message"]))
-        assert needed == limit < more + in_use < 3 << 20
+        more, in_use, most = map(int, re.findall(r"\d+", reply.error(422)["message"]))
+        assert needed == most < more + in_use < 3 << 20
         needed = more + in_use
     assert "--max-tensor-bytes" in run_within(needed - 1).error(422, "out-of-memory")["message"]
 

@@ -2,15 +2,13 @@
 
 import re
 
+import onnx
+import onnx_graphs
 import pytest
 from harness import ROOT
+from limits import DEFINITIONS, assert_boundary, limit
 from samples import module, run_of
-
-HEADER = (ROOT / "include/relax/limits.h").read_text()
-
-
-def limit(name):
-    return int(re.search(rf"#define RX_MAX_{name} (\d+)\n", HEADER)[1])
+from tensors import call, function, let
 
 
 def of_rank(rank):
@@ -50,21 +48,183 @@ def large_dimension(size):
     return sum_of_products([31] * whole + [rest + 2])
 
 
+def known_values(count):
+    return module({"dtype": "int64", "shape": [count], "values": [1] * count}, [], "x")
+
+
+def map_of_inputs(count):
+    expression = "x0"
+    for i in range(1, count):
+        expression = f"add({expression}, x{i})"
+    return module("float32[]", [], call("map", *["x"] * count, expression=expression))
+
+
+def map_of_calls(count):
+    return module("float32[]", [], call("map", "x", expression="exp(" * count + "x0" + ")" * count))
+
+
+def window_with_stride(stride):
+    return module("float32[1, 1, 4]", [], call("nn.max_pool1d", "x", strides=stride))
+
+
+def regions_with_samples(count):
+    rois = {"const": {"dtype": "float32", "data": [[0, 0, 0, 1, 1]]}}
+    attrs = {"pooled_size": 1, "spatial_scale": 1, "sample_ratio": count}
+    return module("float32[1, 1, 2, 2]", [], call("vision.roi_align", "x", rois, **attrs))
+
+
+def nested_loop_expression(depth):
+    """The whole expression counts as one level."""
+    value = "(" * (depth - 1) + "1" + ")" * (depth - 1)
+    kernel = {"kind": "loops", "params": [], "body": [{"let": "v", "value": value}]}
+    return {"functions": {"kernel": kernel}}
+
+
+def assuming(count):
+    conditions = [f"n <= {1000 + i}" for i in range(count)]
+    return {"module": module("float32[n]", [], "x"), "assume": conditions}
+
+
+def shape_patterns(count):
+    patterns = {"*" * (i + 1): "float32[2]" for i in range(count)}
+    return {"module": module("float32[n]", [], "x"), "shapes": patterns}
+
+
+def nested_onnx_functions(depth):
+    header = '<domain: "local", opset_import: ["": 18, "local": 1]>'
+    callees = [f"local.F{i}" for i in range(1, depth)] + ["Identity"]
+    functions = [f"{header} F{i} (a) => (b) {{ b = {x}(a) }}" for i, x in enumerate(callees)]
+    graph = "(float[1] x) => (y) { y = local.F0(x) }"
+    return onnx_graphs.model(" ".join([graph, *functions])).SerializeToString()
+
+
+def nested_onnx_graphs(depth):
+    """The model's own graph counts as one. Python's protobuf would refuse to nest this deep."""
+
+    def field(number, content):
+        size = len(content) | 1 << 14  # always two bytes, which protobuf allows
+        return bytes([number << 3 | 2, size & 0x7F | 0x80, size >> 7 & 0x7F]) + content
+
+    empty = onnx.GraphProto(output=[{"name": "c"}]).SerializeToString()
+    graph = empty
+    for level in range(1, depth):
+        node = onnx.NodeProto(op_type="If", input=["c"], output=[f"y{level}"]).SerializeToString()
+        for name, branch in (("then_branch", graph), ("else_branch", empty)):
+            attribute = onnx.AttributeProto(name=name, type="GRAPH").SerializeToString()
+            node += field(5, attribute + field(6, branch))
+        graph = field(1, node) + onnx.GraphProto(output=[{"name": f"y{level}"}]).SerializeToString()
+    condition = onnx.helper.make_tensor_value_info("c", onnx.TensorProto.BOOL, [])
+    graph += onnx.GraphProto(input=[condition]).SerializeToString()
+    head = onnx.ModelProto(ir_version=10, opset_import=[{"version": 18}])
+    return head.SerializeToString() + field(7, graph)
+
+
+def onnx_items(count):
+    """Nearly all are the numbers of one list. The graph, its output, the node, the node's output
+    and attribute, and the three operator sets with ONNX's own are the others."""
+    graph = onnx_graphs.model("() => (y) { y = Constant<value_ints = [0]>() }")
+    graph.graph.node[0].attribute[0].ints[:] = [0] * (count - 9)
+    return graph.SerializeToString()
+
+
+def onnx_skips(count):
+    attributes = f"""mode = "TF", min_gram_length = 2, max_gram_length = 2, ngram_counts = [0, 0],
+        ngram_indexes = [0], pool_int64s = [1, 2], max_skip_count = {count}"""
+    text = f"(int64[40] x) => (y) {{ y = TfIdfVectorizer<{attributes}>(x) }}"
+    return onnx_graphs.model(text).SerializeToString()
+
+
 @pytest.mark.parametrize(
     ("name", "build"),
     [
-        ("RANK", of_rank),
-        ("NESTING", nested_tuples),
-        ("NESTING", nested_dimension),
-        ("TERMS", long_sum),
-        ("DIM_SIZE", large_dimension),
-        ("TYPE_SIZE", wide_tuple),
+        ("RX_MAX_RANK", of_rank),
+        ("RX_MAX_NESTING", nested_tuples),
+        ("RX_MAX_NESTING", nested_dimension),
+        ("RX_MAX_TERMS", long_sum),
+        ("RX_MAX_DIM_SIZE", large_dimension),
+        ("RX_MAX_TYPE_SIZE", wide_tuple),
+        ("RX_MAX_TRACKED_VALUES", known_values),
+        ("RX_MAX_MAP_STEPS", map_of_calls),
+        ("RX_MAX_WINDOW_VALUE", window_with_stride),
+        ("RX_MAX_REGION_SAMPLES", regions_with_samples),
+        ("RX_MAX_LOOP_NESTING", nested_loop_expression),
+        ("RX_MAX_ASSUMPTIONS", assuming),
+        ("RX_MAX_PATTERNS", shape_patterns),
+        ("RX_MAX_ONNX_NESTING", nested_onnx_functions),
+        ("RX_MAX_ONNX_NESTING", nested_onnx_graphs),
+        ("RX_MAX_ONNX_ITEMS", onnx_items),
+        ("RX_MAX_ONNX_SKIPS", onnx_skips),
     ],
 )
-def test_modules(client, name, build):
-    client.post("/v1/infer", build(limit(name))).ok()
-    error = client.post("/v1/infer", build(limit(name) + 1)).error(422)
-    assert str(limit(name)) in error["message"]
+def test_checks(client, name, build):
+    assert_boundary(name, lambda amount: client.post("/v1/infer", build(amount)))
+
+
+def printing(size):
+    """Each line has 1,024 bytes with its break, and the last has what is left."""
+    lines, rest = divmod(size - 1, 1024)
+    line = let("line", "print", {"string": "x" * 1023})
+    block = {"params": ["i"], "body": [line], "return": {"tuple": [True]}}
+    body = [{"let": "lines", "loop": block, "carried": [], "limit": lines}]
+    body.append(let("last", "print", {"string": "x" * rest}))
+    return {"module": {"functions": {"main": function({}, body, "last", pure=False)}}}
+
+
+def watch_patterns(count):
+    return run_of(module("float32[1]", [], "x")) | {"watch": ["*" * (i + 1) for i in range(count)]}
+
+
+def with_ranks(count):
+    return run_of(module("float32[1]", [], "x")) | {"ranks": count}
+
+
+@pytest.mark.parametrize(
+    ("name", "build"),
+    [
+        ("RX_MAX_PRINTED_BYTES", printing),
+        ("RX_MAX_PATTERNS", watch_patterns),
+        ("RX_MAX_RUN_RANKS", with_ranks),
+    ],
+)
+def test_runs(client, name, build):
+    assert_boundary(name, lambda amount: client.post("/v1/run", build(amount)))
+
+
+def form(parts, boundary="b", header=""):
+    """A module, and then a plain field as often as it takes."""
+    named = [("module", "fn main() { return 1 }")] + [("trace", "0")] * (parts - 1)
+    opening = f"--{boundary}\r\nContent-Disposition: form-data; name="
+    pieces = [f"{opening}{name}\r\n{header}\r\n{content}\r\n" for name, content in named]
+    return "".join(pieces) + f"--{boundary}--\r\n"
+
+
+@pytest.mark.parametrize(
+    ("name", "build"),
+    [
+        ("RX_MAX_PARTS", form),
+        ("RX_MAX_BOUNDARY_LENGTH", lambda length: form(1, boundary="b" * length)),
+        ("RX_MAX_PART_HEADER_BYTES", lambda size: form(1, header="X:".ljust(size - 2) + "\r\n")),
+    ],
+)
+def test_forms(client, name, build):
+    assert_boundary(name, lambda amount: client.post("/v1/infer", build(amount)), 400)
+
+
+def test_map_inputs(client):
+    most = limit("RX_MAX_MAP_INPUTS")
+    client.post("/v1/infer", map_of_inputs(most)).ok()
+    error = client.post("/v1/infer", map_of_inputs(most + 1)).error(422)
+    assert f"x0 to x{most - 1}" in error["message"]
+
+
+def test_a_longer_constant_is_not_followed(client):
+    def follows(count):
+        constant = {"let": "c", "const": {"dtype": "int64", "data": list(range(count))}}
+        main = client.post("/v1/infer", module("int8[]", [constant], "c")).ok()["functions"]["main"]
+        return "values" in main["return"]
+
+    most = limit("RX_MAX_TRACKED_VALUES")
+    assert follows(most) and not follows(most + 1)
 
 
 def test_json_depth(client):
@@ -72,8 +232,8 @@ def test_json_depth(client):
         body = b'{"unknown":' * depth + b"0" + b"}" * depth
         return client.post("/v1/infer", body).error(400)
 
-    assert error_at(limit("JSON_DEPTH"))["code"] != "invalid-json"
-    assert str(limit("JSON_DEPTH")) in error_at(limit("JSON_DEPTH") + 1)["message"]
+    assert error_at(limit("RX_MAX_JSON_DEPTH"))["code"] != "invalid-json"
+    assert str(limit("RX_MAX_JSON_DEPTH")) in error_at(limit("RX_MAX_JSON_DEPTH") + 1)["message"]
 
 
 def test_call_depth(client):
@@ -86,10 +246,10 @@ def test_call_depth(client):
         program["functions"]["main"]["return_struct_info"] = "int64[]"
         return {"module": program, "inputs": {"x": depth}}
 
-    most = limit("CALL_DEPTH") // 2  # a call and its branch are a level each
+    most = limit("RX_MAX_CALL_DEPTH") // 2  # a call and its branch are a level each
     assert client.post("/v1/run", calls(most)).ok()["result"]["data"] == [1]
     error = client.post("/v1/run", calls(most + 1)).error(422, "limit-exceeded")
-    assert str(limit("CALL_DEPTH")) in error["message"]
+    assert str(limit("RX_MAX_CALL_DEPTH")) in error["message"]
 
 
 def test_diagnostics(client):
@@ -97,7 +257,14 @@ def test_diagnostics(client):
         body = [{"let": f"y{i}", "var": f"undefined{i}"} for i in range(errors)]
         return client.post("/v1/run", run_of(module("float32[1]", body, "x"))).json
 
-    most = limit("DIAGNOSTICS") + 1  # a last place is kept for an error
+    most = limit("RX_MAX_DIAGNOSTICS") + 1  # a last place is kept for an error
     assert "diagnostics_left_out" not in reply_to(most)
     past = reply_to(most + 1)
     assert (len(past["diagnostics"]), past["diagnostics_left_out"]) == (most, 1)
+
+
+def test_every_limit_is_tested():
+    files = ["http/test_module_limits.py", "http/test_limits.py", "unit/test_prove.c"]
+    files.append("deploy/large_limits.py")
+    tests = "".join((ROOT / "tests" / file).read_text() for file in files)
+    assert DEFINITIONS.keys() - set(re.findall(r"RX_\w+", tests)) == set()

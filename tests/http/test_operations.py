@@ -18,7 +18,6 @@ from samples import FIRST_REQUEST, slow_run
         (["--workers"], "needs a value"),
         (["--workers", "0"], "from 1 to 1024"),
         (["--workers=1025"], "from 1 to 1024"),
-        (["--threads", "257"], "from 1 to 256"),
         (["--port", "80x"], "'80x'"),
         (["--max-body-bytes", "99999999999T"], "K, M, G or T"),
         (["--max-body-bytes", "9G"], "--max-buffered-bytes"),

@@ -100,11 +100,6 @@ def test_bad_names(daemon, client, name):
     assert sorted(daemon.store.parent.rglob("*")) == before
 
 
-def test_longest_name(client):
-    client.put("/v1/models/" + "a" * 128, adder(4)).ok()
-    assert result_of(client, "a" * 128) == 5
-
-
 def test_daemons_share_a_store_and_one_conditional_put_wins(start_daemon):
     first = start_daemon("--workers", 2)
     second = start_daemon("--workers", 2, store=first.store)

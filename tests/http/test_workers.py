@@ -54,7 +54,8 @@ def test_a_request_that_a_dead_worker_never_saw_goes_to_another(start_daemon):
 def test_a_deadline_between_kernels_keeps_the_worker(start_daemon):
     daemon = start_daemon()
     before = daemon.workers()
-    daemon.client().post("/v1/run", slow_run(200, 128) | {"timeout_ms": 1}).error(504, "timeout")
+    reply = daemon.client().post("/v1/run", slow_run(200, 128) | {"timeout_ms": 1})
+    assert "--timeout-ms" in reply.error(504, "timeout")["message"]
     assert daemon.workers() == before
 
 

@@ -1,6 +1,7 @@
 /* Holds the prover against enumeration. */
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "dim/prove.h"
 #include "relax/limits.h"
 #include "testing.h"
@@ -60,6 +61,33 @@ static void unbounded_claims_are_proved(void) {
             fail_msg("%s should prove %s", theorems[i][0], theorems[i][1]);
     }
     assert_false(proves("a + b <= 1024 and b >= 1", "a < 1024", (rx_budget){1}));
+}
+
+/* Even numbers have no odd sum, but here that shows only after 2^24 cases. */
+static const rx_cond *hard_condition(void) {
+    rx_text text = {.arena = &arena};
+    for (int i = 0; i < 24; i++)
+        rx_text_printf(&text, "(a%d == 0 or a%d == 2) and ", i, i);
+    for (int i = 0; i < 24; i++)
+        rx_text_printf(&text, "a%d + ", i);
+    rx_text_add(&text, "0 == 25");
+    return cond(rx_text_string(&text));
+}
+
+static void a_proof_stays_within_its_budget(void) {
+    start_over();
+    const rx_cond *facts[] = {cond("a + b <= 1024 and b >= 1")};
+    rx_budget budget = ample();
+    assert_true(rx_prove((rx_conds){facts, 1}, cond("a < 1024"), &budget));
+    int64_t cost = RX_MAX_MODULE_PROOF_STEPS - budget.steps;
+    assert_true(rx_prove((rx_conds){facts, 1}, cond("a < 1024"), &(rx_budget){cost + 1}));
+    assert_false(rx_prove((rx_conds){facts, 1}, cond("a < 1024"), &(rx_budget){cost / 2}));
+
+    const rx_cond *hard = hard_condition();
+    int64_t questions = 0;
+    for (budget = ample(); budget.steps > 0; questions++)
+        assert_false(rx_refute((rx_conds){&hard, 1}, &budget));
+    assert_int_equal(questions, RX_MAX_MODULE_PROOF_STEPS / RX_MAX_PROOF_STEPS);
 }
 
 static void assert_example(const char *text, int64_t first, int64_t second) {
@@ -156,6 +184,7 @@ static void verdicts_agree_with_enumeration(void) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RX_TEST(unbounded_claims_are_proved),
+        RX_TEST(a_proof_stays_within_its_budget),
         RX_TEST(examples_are_small),
         RX_TEST(verdicts_agree_with_enumeration),
     };

@@ -229,6 +229,10 @@ static void read_block(rx_loop_compiler *c, const rx_json *statements) {
         if (rx_attempt(c->reader.diagnostics, c->reader.within, read_statement,
                        &(statement_job){c, json}))
             continue;
+        /* Every later statement would report the same limit. */
+        if (c->code.instructions.count == RX_MAX_LOOP_INSTRUCTIONS ||
+            c->code.registers.count == RX_MAX_LOOP_INSTRUCTIONS)
+            rx_abandon();
         for (const char *const *key = RX_KEYS("let", "alloc"); *key; key++)
             if (rx_json_string(rx_json_get(json, *key)))
                 define(c, (rx_loop_name){rx_json_string(rx_json_get(json, *key))});
