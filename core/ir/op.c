@@ -7,8 +7,8 @@ bool rx_op_is_differentiable(const rx_op *op) {
     for (const rx_param *param = op->params; param && param->name; param++)
         takes_floats |=
             (!param->dtypes || (param->dtypes & RX_FLOATS)) && param->kind != RX_TAKES_SHAPE;
-    if (strncmp(op->name, "call_tir", strlen("call_tir")) == 0)
-        return strcmp(op->name, "call_tir_with_grad") == 0;
+    if (op->flags & RX_OP_CALLS_LOOPS)
+        return rx_op_attr_index(op, "te_grad_name") >= 0;
     return takes_floats && !(op->flags & (RX_OP_NO_GRADIENT | RX_OP_AWAITS_VALUES)) &&
            (op->gradient || (op->legalize && !rx_op_is_primitive(op)));
 }
@@ -25,6 +25,13 @@ size_t rx_op_attr_count(const rx_op *op) {
     while (op->attrs && op->attrs[count].name)
         count++;
     return count;
+}
+
+int rx_op_attr_index(const rx_op *op, const char *name) {
+    for (int i = 0; op->attrs && op->attrs[i].name; i++)
+        if (strcmp(op->attrs[i].name, name) == 0)
+            return i;
+    return -1;
 }
 
 const rx_param *rx_op_param(const rx_op *op, size_t index) {
@@ -75,11 +82,16 @@ const rx_type *rx_arg_type(const rx_node *call, size_t index) {
     return arg ? arg->type : NULL;
 }
 
+const rx_attr *rx_given_attr(const rx_node *call, const char *name) {
+    int index = rx_op_attr_index(call->op, name);
+    return index >= 0 && call->attrs[index].kind != RX_ATTR_NULL ? &call->attrs[index] : NULL;
+}
+
 const rx_attr *rx_attr_of(const rx_node *call, const char *name) {
-    for (size_t i = 0; call->op->attrs && call->op->attrs[i].name; i++)
-        if (strcmp(call->op->attrs[i].name, name) == 0)
-            return &call->attrs[i];
-    rx_throw(RX_CODE_INTERNAL_ERROR, "%s has no attribute %s", call->op->name, name);
+    int index = rx_op_attr_index(call->op, name);
+    if (index < 0)
+        rx_throw(RX_CODE_INTERNAL_ERROR, "%s has no attribute %s", call->op->name, name);
+    return &call->attrs[index];
 }
 
 bool rx_attr_is_null(const rx_node *call, const char *name) {

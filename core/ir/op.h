@@ -8,6 +8,7 @@
 typedef struct rx_builder rx_builder;
 typedef struct rx_launch rx_launch;
 typedef struct rx_cpu rx_cpu;
+struct rx_axis_labels;
 struct rx_packed;
 
 /* What an argument must be, and so what a bare number or array becomes in its place. */
@@ -49,24 +50,54 @@ typedef struct rx_attr_spec {
 } rx_attr_spec;
 
 typedef enum rx_op_flags {
-    RX_OP_IMPURE = 1,
-    RX_OP_TAKES_SINFO = 2,
+    RX_OP_IMPURE = 1 << 0,
+    RX_OP_TAKES_SINFO = 1 << 1,
     /* Its run hook takes values of any rank and dtype. A call of another operator whose types are
      * not closed is inferred and legalized again at run time, with its arguments as constants. */
-    RX_OP_RUNS_OPEN = 4,
-    RX_OP_SETS_DEVICE = 8,     /* otherwise results get the one vdevice that the arguments share */
-    RX_OP_VIEW = 16,           /* its result shares the memory of its first argument */
-    RX_OP_UNALIGNED = 32,      /* reads a first argument that is not aligned */
-    RX_OP_NO_FOLD = 64,        /* is not evaluated at compile time */
-    RX_OP_INTERNAL = 128,      /* made by the optimizer alone, and not in the registry */
-    RX_OP_TAKES_DTENSOR = 256, /* a dtensor passes where it asks for a tensor */
+    RX_OP_RUNS_OPEN = 1 << 2,
+    RX_OP_SETS_DEVICE = 1 << 3,   /* otherwise results get the vdevice that the arguments share */
+    RX_OP_VIEW = 1 << 4,          /* its result shares the memory of its first argument */
+    RX_OP_UNALIGNED = 1 << 5,     /* reads a first argument that is not aligned */
+    RX_OP_NO_FOLD = 1 << 6,       /* is not evaluated at compile time */
+    RX_OP_INTERNAL = 1 << 7,      /* made by the optimizer alone, and not in the registry */
+    RX_OP_TAKES_DTENSOR = 1 << 8, /* a dtensor passes where it asks for a tensor */
     /* Needs the values of its arguments, so a call is open whatever its types. Once it has them,
-       its infer hook gives `object`, and that closes it. */
-    RX_OP_AWAITS_VALUES = 1 << 16,
-    RX_OP_MOVES = 1 << 12,       /* only copies or fills, so it costs no arithmetic */
-    RX_OP_NO_GRADIENT = 1 << 20, /* its result does not vary smoothly with any argument */
-    RX_OP_ELEMENTWISE = 1 << 21, /* broadcasts its arguments, and treats every position alike */
+     * its infer hook gives `object`, and that closes it. */
+    RX_OP_AWAITS_VALUES = 1 << 9,
+    RX_OP_MOVES = 1 << 10,          /* only copies or fills, so it costs no arithmetic */
+    RX_OP_NO_GRADIENT = 1 << 11,    /* its result does not vary smoothly with any argument */
+    RX_OP_CALLS_LOOPS = 1 << 12,    /* its first argument is a loop-level function */
+    RX_OP_CALLS_EXTERNAL = 1 << 13, /* its first argument is, or names, an external function */
 } rx_op_flags;
+
+/* How the axes of the arguments become those of the result. "The data" is the first argument. */
+typedef enum rx_axis_pattern {
+    RX_AXES_OTHER,       /* nothing is known but what `relate` says */
+    RX_AXES_ELEMENTWISE, /* broadcasts its arguments, and treats every position alike */
+    RX_AXES_ALONG,       /* keeps the data's axes, and works along those that `attribute` names */
+    RX_AXES_PADDED,      /* likewise, along those whose pair of widths in `attribute` is not 0 */
+    RX_AXES_JOINED,      /* likewise, for data that is a tuple of tensors */
+    RX_AXES_REDUCED,     /* drops the axes that `attribute` names, unless `keepdims` is set */
+    RX_AXES_RESHAPED,    /* gives the data's elements, in their order, another shape */
+    /* Works along the spatial axes of each image and channel. `attribute` holds the data's layout,
+     * and `out_layout` may hold the result's. Without attributes, both are [batch, channels, ...].
+     */
+    RX_AXES_IMAGE,
+    RX_AXES_CONVOLVED, /* likewise, but a weight in `kernel_layout` mixes `groups` of channels */
+} rx_axis_pattern;
+
+/* Layout conversion, sharding and the executor's order of memory all follow from this. An operator
+ * without one is still right: it gets its arguments whole, and in the layout that they had. */
+typedef struct rx_axis_rule {
+    rx_axis_pattern pattern;
+    const char *attribute;
+    /* For RX_AXES_ALONG: the attribute that names the axis that the later arguments run along. */
+    const char *channels;
+    /* For RX_AXES_REDUCED: the `op_type` of the allreduce that combines the results of parts. */
+    const char *combination;
+    bool channels_last;                            /* its kernel writes no other layout */
+    void (*relate)(struct rx_axis_labels *labels); /* says what the pattern does not: ops/axes.h */
+} rx_axis_rule;
 
 /* One step of reverse-mode differentiation. */
 typedef struct rx_pullback {
@@ -87,6 +118,7 @@ typedef struct rx_op {
     const rx_attr_spec *attrs; /* likewise */
     unsigned flags;
     int variant; /* tells apart the operators of a family that share hooks */
+    rx_axis_rule axes;
 
     /* Gives the result's type, or a pattern for it. The arguments have passed the schema, but their
      * ranks and dtypes may be unknown. What it needs of dimensions, it states with RX_REQUIRE. */
@@ -97,7 +129,8 @@ typedef struct rx_op {
 
     /* The arithmetic of a closed call with `results` elements, where it is more than one each. */
     const rx_dim *(*cost)(const rx_dim *results, const rx_node *call);
-    /* Without this, an operator is differentiated by way of its legalization. */
+    /* Without this, an operator is differentiated by way of its legalization. It emits only
+     * differentiable operators, so that an adjoint can be differentiated again. */
     rx_gradient_hook *gradient;
 
     /* Only a primitive has these. `prepare` runs once, when the plan is made. It sets bit i of
@@ -114,11 +147,19 @@ static inline bool rx_op_is_primitive(const rx_op *op) {
     return op->run != NULL;
 }
 
+/* Whether an attribute chooses the layout of its data. */
+static inline bool rx_op_names_layout(const rx_op *op) {
+    return (op->axes.pattern == RX_AXES_IMAGE || op->axes.pattern == RX_AXES_CONVOLVED) &&
+           op->axes.attribute;
+}
+
 /* Whether the gradient pass takes a gradient through it. */
 bool rx_op_is_differentiable(const rx_op *op);
 
 size_t rx_op_param_count(const rx_op *op);
 size_t rx_op_attr_count(const rx_op *op);
+/* The place of an attribute in the schema, or -1. */
+int rx_op_attr_index(const rx_op *op, const char *name);
 /* The parameter that argument `index` is for, or NULL if there are too many. */
 const rx_param *rx_op_param(const rx_op *op, size_t index);
 /* "tensor", "shape", ... */
@@ -134,6 +175,8 @@ bool rx_call_is_open(const rx_node *call);
 rx_node *rx_arg(const rx_node *call, size_t index);
 const rx_type *rx_arg_type(const rx_node *call, size_t index);
 
+/* NULL where the operator has no such attribute, or it is null. */
+const rx_attr *rx_given_attr(const rx_node *call, const char *name);
 /* The attribute must be in the schema. For a null one, these give 0, NULL or RX_DTYPE_UNKNOWN. */
 const rx_attr *rx_attr_of(const rx_node *call, const char *name);
 bool rx_attr_is_null(const rx_node *call, const char *name);

@@ -85,6 +85,18 @@ rx_type *rx_type_copy(rx_arena *arena, const rx_type *type) {
     return copy;
 }
 
+bool rx_same_shape(const rx_type *a, const rx_type *b) {
+    bool same = a->kind == b->kind && a->rank == b->rank;
+    for (int axis = 0; same && axis < a->rank; axis++)
+        same = a->shape[axis] == b->shape[axis];
+    return same;
+}
+
+bool rx_has_shape(const rx_type *type, int rank, const rx_dim *const *shape) {
+    rx_type other = {.kind = RX_TYPE_TENSOR, .rank = rank, .shape = (const rx_dim **)shape};
+    return rx_same_shape(type, &other);
+}
+
 const rx_dim *rx_type_count(rx_dims *dims, const rx_type *tensor) {
     return rx_dim_product(dims, tensor->shape, (size_t)tensor->rank);
 }

@@ -86,6 +86,11 @@ static inline bool rx_has_rank(const rx_type *type) {
     return type->rank != RX_UNKNOWN_RANK;
 }
 
+/* Whether the two are of one kind and rank, with the very same extents. */
+bool rx_same_shape(const rx_type *a, const rx_type *b);
+/* Whether it is a tensor with those very extents. */
+bool rx_has_shape(const rx_type *type, int rank, const rx_dim *const *shape);
+
 /* The number of elements of a tensor of known rank. */
 const rx_dim *rx_type_count(rx_dims *dims, const rx_type *tensor);
 /* The same where it is a plain integer; otherwise -1. */

@@ -26,7 +26,7 @@ typedef enum rx_reduction {
     RX_REDUCE_MIN,
 } rx_reduction;
 
-/* `out` has the dtype and shape of `x`, with 1 on the reduced axes. */
+/* `out` has the dtype and shape of `x`, with 1 on the reduced axes. It is dense in any order. */
 void rx_kernel_reduce(rx_cpu *cpu, rx_reduction reduction, const rx_tensor *x, rx_axis_set axes,
                       const rx_tensor *out);
 /* Stores what a reduction of no elements gives. */

@@ -1,6 +1,5 @@
 /* Pooling to a given size. `variant` is the spatial rank. */
 #include "ops/family.h"
-#include "ops/formula.h"
 #include "ops/layout.h"
 #include "ops/window.h"
 
@@ -91,16 +90,17 @@ static rx_node *legalize_adaptive_pool(rx_builder *b, const rx_node *call) {
     return rx_from_standard(b, x, &out);
 }
 
-#define ADAPTIVE_POOL(op_name, rank, layout, axes)                                                 \
+#define ADAPTIVE_POOL(op_name, rank, layout, which)                                                \
     {                                                                                              \
         .name = (op_name),                                                                         \
-        .doc = "Averages over " axes " to `output_size`: window i runs from floor(i * in / out) "  \
+        .doc = "Averages over " which " to `output_size`: window i runs from floor(i * in / out) " \
                "up to ceil((i + 1) * in / out).",                                                  \
         .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),                                            \
         .attrs = RX_ATTRS({"output_size", RX_ATTR_INTS, RX_NONE},                                  \
                           {"layout", RX_ATTR_STRING, RX_STRING(layout)},                           \
                           {"out_layout", RX_ATTR_STRING, RX_NONE}),                                \
-        .variant = (rank), .infer = infer_adaptive_pool, .legalize = legalize_adaptive_pool        \
+        .variant = (rank), .axes = {RX_AXES_IMAGE, "layout"}, .infer = infer_adaptive_pool,        \
+        .legalize = legalize_adaptive_pool                                                         \
     }
 
 const rx_op rx_adaptive_pool_ops[] = {

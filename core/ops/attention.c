@@ -4,10 +4,11 @@
 #include "ops/epilogue.h"
 #include "ops/family.h"
 
+enum { QUERY, KEY, VALUE, BIAS, QUERY_STARTS = BIAS, KEY_STARTS };
 enum { BATCH, SEQUENCE, HEADS, WIDTH };
 
 static void check_operands(rx_builder *b, const rx_node *call) {
-    const rx_node *query = call->args[0], *key = call->args[1], *value = call->args[2];
+    const rx_node *query = call->args[QUERY], *key = call->args[KEY], *value = call->args[VALUE];
     rx_same_extent(b, query, BATCH, key, BATCH);
     rx_same_extent(b, query, BATCH, value, BATCH);
     rx_same_extent(b, query, WIDTH, key, WIDTH);
@@ -25,8 +26,8 @@ static void check_operands(rx_builder *b, const rx_node *call) {
 }
 
 static void note_unequal_lengths(rx_builder *b, const rx_node *call) {
-    const rx_dim *queries = call->args[0]->type->shape[SEQUENCE],
-                 *keys = call->args[1]->type->shape[SEQUENCE];
+    const rx_dim *queries = call->args[QUERY]->type->shape[SEQUENCE],
+                 *keys = call->args[KEY]->type->shape[SEQUENCE];
     if (!rx_attr_is(call, "causal_mask", "TopLeft") || queries == keys || b->lowering)
         return;
     rx_diagnostic *note = rx_complain(
@@ -38,8 +39,8 @@ static void note_unequal_lengths(rx_builder *b, const rx_node *call) {
 }
 
 static const rx_type *attended_type(rx_builder *b, const rx_node *call) {
-    const rx_type *query = call->args[0]->type, *key = call->args[1]->type,
-                  *value = call->args[2]->type;
+    const rx_type *query = call->args[QUERY]->type, *key = call->args[KEY]->type,
+                  *value = call->args[VALUE]->type;
     for (size_t i = 0; i < 3; i++)
         rx_check_rank(b, call, i, 4);
     rx_check_at_least(b, call, "window_size", 1);
@@ -52,15 +53,15 @@ static const rx_type *attended_type(rx_builder *b, const rx_node *call) {
 }
 
 static const rx_type *infer_attention(rx_builder *b, const rx_node *call) {
-    const rx_type *query = call->args[0]->type, *key = call->args[1]->type,
+    const rx_type *query = call->args[QUERY]->type, *key = call->args[KEY]->type,
                   *result = attended_type(b, call);
     if (!rx_has_rank(query) || !rx_has_rank(key))
         return result;
     note_unequal_lengths(b, call);
     const rx_dim *scores[] = {query->shape[BATCH], query->shape[HEADS], query->shape[SEQUENCE],
                               key->shape[SEQUENCE]};
-    if (rx_arg(call, 3))
-        rx_check_broadcast_to(b, call->args[3], 4, scores);
+    if (rx_arg(call, BIAS))
+        rx_check_broadcast_to(b, call->args[BIAS], 4, scores);
     return result;
 }
 
@@ -69,8 +70,19 @@ static rx_node *legalize_attention(rx_builder *b, const rx_node *call) {
 }
 
 static const rx_dim *cost_of_attention(const rx_dim *results, const rx_node *call) {
-    const rx_dim *both = rx_dim_add(results, rx_type_count(results->table, call->args[0]->type));
-    return rx_dim_mul(rx_dim_mul_int(both, 2), call->args[1]->type->shape[SEQUENCE]);
+    const rx_dim *both =
+        rx_dim_add(results, rx_type_count(results->table, call->args[QUERY]->type));
+    return rx_dim_mul(rx_dim_mul_int(both, 2), call->args[KEY]->type->shape[SEQUENCE]);
+}
+
+static void relate_attention(rx_axis_labels *labels) {
+    enum { BIAS_HEADS = 1 };
+    if (rx_arg(labels->call, BIAS) && rx_operand_rank(labels, BIAS) != 4)
+        return;
+    for (size_t i = QUERY; i <= BIAS && rx_arg(labels->call, i); i++) {
+        rx_follow(labels, i, BATCH, BATCH);
+        rx_follow(labels, i, i == BIAS ? BIAS_HEADS : HEADS, HEADS);
+    }
 }
 
 static rx_attention attention_of(const rx_node *call, const rx_tensor *query,
@@ -88,26 +100,25 @@ static rx_attention attention_of(const rx_node *call, const rx_tensor *query,
 }
 
 static void run_attention(rx_launch *launch) {
-    const rx_tensor *query = rx_input(launch, 0), *key = rx_input(launch, 1);
+    const rx_tensor *query = rx_input(launch, QUERY), *key = rx_input(launch, KEY);
     rx_attention how = attention_of(launch->call, query, key);
     rx_tensor bias;
-    if (rx_input(launch, 3)) {
+    if (rx_input(launch, BIAS)) {
         int64_t scores[] = {query->shape[BATCH], query->shape[HEADS], query->shape[SEQUENCE],
                             key->shape[SEQUENCE]};
-        bias = rx_tensor_broadcast(rx_input(launch, 3), 4, scores);
+        bias = rx_tensor_broadcast(rx_input(launch, BIAS), 4, scores);
         how.bias = &bias;
     }
-    rx_kernel_attention(launch->cpu, &how, query, key, rx_input(launch, 2), rx_output(launch));
+    rx_kernel_attention(launch->cpu, &how, query, key, rx_input(launch, VALUE), rx_output(launch));
 }
 
 /* ---- Sequences of several lengths, end to end in a batch of one ---- */
 
-enum { QUERY_STARTS = 3, KEY_STARTS };
-
 static const rx_type *infer_var_len(rx_builder *b, const rx_node *call) {
     const rx_type *result = attended_type(b, call);
-    if (rx_has_rank(call->args[0]->type))
-        rx_check_extent(b, call->args[0], BATCH, rx_int(b, 1), "as the sequences lie end to end");
+    if (rx_has_rank(call->args[QUERY]->type))
+        rx_check_extent(b, call->args[QUERY], BATCH, rx_int(b, 1),
+                        "as the sequences lie end to end");
     const rx_node *queries = call->args[QUERY_STARTS], *keys = rx_arg(call, KEY_STARTS);
     rx_check_rank(b, call, QUERY_STARTS, 1);
     if (keys)
@@ -139,12 +150,12 @@ static rx_tensor sequence_of(const rx_tensor *x, const int64_t *starts, int64_t 
 static void run_var_len(rx_launch *launch) {
     const rx_tensor *out = rx_output(launch);
     size_t key_index = rx_input(launch, KEY_STARTS) ? KEY_STARTS : QUERY_STARTS;
-    const int64_t *queries = read_starts(launch, QUERY_STARTS, rx_input(launch, 0));
-    const int64_t *keys = read_starts(launch, key_index, rx_input(launch, 1));
+    const int64_t *queries = read_starts(launch, QUERY_STARTS, rx_input(launch, QUERY));
+    const int64_t *keys = read_starts(launch, key_index, rx_input(launch, KEY));
     for (int64_t i = 0; i + 1 < rx_input(launch, QUERY_STARTS)->shape[0]; i++) {
-        rx_tensor query = sequence_of(rx_input(launch, 0), queries, i);
-        rx_tensor key = sequence_of(rx_input(launch, 1), keys, i);
-        rx_tensor value = sequence_of(rx_input(launch, 2), keys, i);
+        rx_tensor query = sequence_of(rx_input(launch, QUERY), queries, i);
+        rx_tensor key = sequence_of(rx_input(launch, KEY), keys, i);
+        rx_tensor value = sequence_of(rx_input(launch, VALUE), keys, i);
         rx_tensor part = sequence_of(out, queries, i);
         rx_attention how = attention_of(launch->call, &query, &key);
         /* Scratch memory would otherwise pile up over the sequences. */
@@ -153,6 +164,130 @@ static void run_var_len(rx_launch *launch) {
         rx_kernel_attention(&cpu, &how, &query, &key, &value, &part);
         rx_release_scratch(&cpu);
     }
+}
+
+/* ---- Gradients, which compute the whole matrix of weights again ---- */
+
+/* Each query as a column [queries, 1], and each key as a row [keys]. */
+typedef struct places {
+    rx_node *queries, *keys;
+    rx_node *offset; /* how much the lengths of the two differ */
+} places;
+
+static bool is_causal(const rx_node *call) {
+    return !rx_attr_is_null(call, "causal_mask") || !rx_attr_is_null(call, "window_size");
+}
+
+static rx_node *causal_mask(rx_builder *b, const rx_node *call, places at) {
+    rx_node *last = rx_attr_is(call, "causal_mask", "TopLeft")
+                        ? at.queries
+                        : rx_map(b, "add(x0, abs(x1))", RX_ARGS(at.queries, at.offset));
+    int64_t window = rx_attr_int(call, "window_size");
+    return rx_map(b, "bitwise_and(less_equal(x1, x0), less(subtract(x0, x1), x2))",
+                  RX_ARGS(last, at.keys, rx_scalar_int(b, RX_INT64, window ? window : INT64_MAX)));
+}
+
+/* [batch, key heads, heads for each of those, sequence, width] */
+static rx_node *by_head(rx_builder *b, rx_node *x, const rx_dim *const *leading,
+                        const rx_dim *group, const rx_dim *length, const rx_dim *width) {
+    const rx_dim *shape[] = {leading[0], length, leading[1], group, width};
+    return rx_move_axis(b, rx_reshape(b, rx_widen(b, x), 5, shape), 1, 3);
+}
+
+/* A row that is wholly masked has weights of 0. */
+static rx_node *weights_of(rx_builder *b, rx_node *scores) {
+    rx_node *seen = rx_formula(b, "int32(not_equal(x0, x1))",
+                               RX_ARGS(scores, rx_scalar(b, scores->type->dtype, -INFINITY)));
+    seen = rx_cast(b, rx_reduce(b, "sum", seen, rx_axis_range(4, 5), true), RX_BOOL);
+    rx_node *weights =
+        rx_unary(b, "nn.softmax", rx_formula(b, "where(x1, x0, 0)", RX_ARGS(scores, seen)));
+    return rx_formula(b, "where(x1, x0, 0)", RX_ARGS(weights, seen));
+}
+
+/* `bias` and `allowed` may be NULL. */
+static void pull_back(rx_builder *b, rx_pullback *back, rx_node *bias, rx_node *allowed) {
+    const rx_node *call = back->call;
+    const rx_dim *const *queries = call->args[QUERY]->type->shape;
+    const rx_dim *const *values = call->args[VALUE]->type->shape, *one = rx_int(b, 1);
+    const rx_dim *leading[] = {queries[BATCH], values[HEADS]};
+    const rx_dim *group = rx_dim_floor_div(queries[HEADS], rx_dim_max(values[HEADS], one));
+    group = queries[HEADS] == values[HEADS] ? one : group;
+    rx_node *query =
+        by_head(b, call->args[QUERY], leading, group, queries[SEQUENCE], queries[WIDTH]);
+    rx_node *key = by_head(b, call->args[KEY], leading, one, values[SEQUENCE], queries[WIDTH]);
+    rx_node *value = by_head(b, call->args[VALUE], leading, one, values[SEQUENCE], values[WIDTH]);
+    rx_node *gradient =
+        by_head(b, back->gradient, leading, group, queries[SEQUENCE], values[WIDTH]);
+    rx_dtype dtype = query->type->dtype;
+    rx_node *scale = rx_attr_is_null(call, "scale")
+                         ? rx_unary(b, "rsqrt", rx_dim_tensor(b, dtype, queries[WIDTH]))
+                         : rx_scalar(b, dtype, rx_attr_float(call, "scale"));
+
+    const rx_dim *flat[] = {queries[BATCH], queries[HEADS], queries[SEQUENCE], values[SEQUENCE]};
+    rx_node *scores =
+        rx_binary(b, "multiply", rx_binary(b, "matmul", query, rx_transposed(b, key)), scale);
+    if (bias)
+        scores = rx_binary(
+            b, "add", scores,
+            rx_reshape(b, rx_broadcast(b, rx_widen(b, bias), 4, flat), 5, scores->type->shape));
+    if (allowed)
+        scores = rx_where(b, allowed, scores, rx_scalar(b, dtype, -INFINITY));
+    rx_node *weights = weights_of(b, scores);
+
+    rx_node *pulls = rx_binary(b, "matmul", gradient, rx_transposed(b, value));
+    rx_node *mean =
+        rx_reduce(b, "sum", rx_binary(b, "multiply", pulls, weights), rx_axis_range(4, 5), true);
+    pulls = rx_map(b, "multiply(x0, subtract(x1, x2))", RX_ARGS(weights, pulls, mean));
+    if (bias)
+        back->out[BIAS] = rx_unbroadcast(b, rx_reshape(b, pulls, 4, flat), bias->type);
+    pulls = rx_binary(b, "multiply", pulls, scale);
+    back->out[QUERY] = rx_binary(b, "matmul", pulls, key);
+    back->out[KEY] = rx_binary(b, "matmul", rx_transposed(b, pulls), query);
+    back->out[VALUE] = rx_binary(b, "matmul", rx_transposed(b, weights), gradient);
+    const rx_node *operands[] = {query, key, value};
+    for (int i = QUERY; i <= VALUE; i++)
+        back->out[i] = rx_move_axis(b, rx_unbroadcast(b, back->out[i], operands[i]->type), 3, 1);
+}
+
+static void attention_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_node *call = back->call;
+    const rx_dim *queries = call->args[QUERY]->type->shape[SEQUENCE];
+    const rx_dim *keys = call->args[VALUE]->type->shape[SEQUENCE];
+    places at = {rx_insert_axis(b, rx_iota(b, queries), 1)};
+    at.keys = rx_iota(b, keys);
+    at.offset = rx_dim_tensor(b, RX_INT64, rx_dim_sub(keys, queries));
+    pull_back(b, back, rx_arg(call, BIAS), is_causal(call) ? causal_mask(b, call, at) : NULL);
+}
+
+/* The sequence that each position is in. */
+static rx_node *sequences_of(rx_builder *b, rx_node *starts, rx_node *positions) {
+    rx_node *begun =
+        rx_emit(b, "bucketize", RX_ARGS(positions, starts), RX_WITH({"right", RX_FLAG(true)}));
+    return rx_binary_scalar(b, "subtract", begun, 1);
+}
+
+static void var_len_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_node *call = back->call;
+    rx_node *starts[2] = {rx_cast(b, call->args[QUERY_STARTS], RX_INT64)};
+    starts[1] = rx_arg(call, KEY_STARTS) ? rx_cast(b, call->args[KEY_STARTS], RX_INT64) : starts[0];
+    rx_node *positions[2] = {
+        rx_insert_axis(b, rx_iota(b, call->args[QUERY]->type->shape[SEQUENCE]), 1)};
+    positions[1] = rx_iota(b, call->args[VALUE]->type->shape[SEQUENCE]);
+    rx_node *sequences[2], *lengths[2];
+    for (int i = 0; i < 2; i++) {
+        sequences[i] = sequences_of(b, starts[i], positions[i]);
+        positions[i] =
+            rx_binary(b, "subtract", positions[i], rx_take_clamped(b, starts[i], sequences[i], 0));
+        rx_node *end =
+            rx_take_clamped(b, starts[i], rx_binary_scalar(b, "add", sequences[0], 1), 0);
+        lengths[i] = rx_binary(b, "subtract", end, rx_take_clamped(b, starts[i], sequences[0], 0));
+    }
+    rx_node *allowed = rx_binary(b, "equal", sequences[0], sequences[1]);
+    if (is_causal(call)) {
+        places at = {positions[0], positions[1], rx_binary(b, "subtract", lengths[0], lengths[1])};
+        allowed = rx_binary(b, "logical_and", allowed, causal_mask(b, call, at));
+    }
+    pull_back(b, back, NULL, allowed);
 }
 
 // clang-format off
@@ -182,6 +317,7 @@ const rx_op rx_attention_ops[] = {
             "that the causal mask, by default \"BottomRight\", allows.",
      .params = RX_PARAMS(OPERANDS),
      .attrs = attention_attrs,
+     .axes = {.relate = relate_attention},
      .infer = infer_attention,
      .cost = cost_of_attention,
      .legalize = legalize_attention},
@@ -189,9 +325,10 @@ const rx_op rx_attention_ops[] = {
      .doc = "Attention with a bias [batch, heads, queries, keys] added to the scores.",
      .params = RX_PARAMS(OPERANDS, OPERAND("bias", RX_OPTIONAL)),
      .attrs = attention_attrs,
+     .axes = {.relate = relate_attention},
      .infer = infer_attention,
      .cost = cost_of_attention,
-     .gradient = rx_attention_gradient,
+     .gradient = attention_gradient,
      .run = run_attention},
     {.name = "nn.attention_var_len",
      .doc = "Attention within each of several sequences that lie end to end in a batch of one; the "
@@ -202,7 +339,7 @@ const rx_op rx_attention_ops[] = {
                          {"max_seqlen_k", RX_TAKES_OPERAND, RX_INTEGERS, RX_OPTIONAL}),
      .attrs = attention_attrs,
      .infer = infer_var_len,
-     .gradient = rx_var_len_gradient,
+     .gradient = var_len_gradient,
      .run = run_var_len},
     {0},
 };

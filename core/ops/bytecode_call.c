@@ -1,6 +1,7 @@
 #include "ops/bytecode_call.h"
 
-#include "ops/family.h"
+#include "ir/launch.h"
+#include "kernels/kernels.h"
 
 /* Each function has an operator of its own, which carries its code. */
 typedef struct bytecode_op {

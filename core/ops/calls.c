@@ -16,13 +16,6 @@ static rx_node *stand_in(rx_builder *b, const rx_type *type) {
     return node;
 }
 
-rx_nodes rx_field_stand_ins(rx_builder *b, const rx_node *tuple) {
-    rx_node **fields = RX_NEW_ARRAY(b->arena, rx_node *, tuple->type->field_count);
-    for (size_t i = 0; i < tuple->type->field_count; i++)
-        fields[i] = rx_field_node(b, tuple, i);
-    return (rx_nodes){fields, tuple->type->field_count};
-}
-
 static bool can_allocate(const rx_type *type) {
     bool known =
         (type->kind == RX_TYPE_TENSOR || type->kind == RX_TYPE_DTENSOR) && rx_type_is_closed(type);
@@ -134,7 +127,8 @@ static rx_node *legalize_call_tir(rx_builder *b, const rx_node *call) {
               {"tir_vars", RX_TAKES_SHAPE, 0, RX_OPTIONAL | RX_SIGNED_SHAPE})
 #define INPLACE_ATTRS RX_ATTRS({"inplace_indices", RX_ATTR_INTS, RX_REQUIRED})
 // clang-format on
-#define CALLS (RX_OP_TAKES_SINFO | RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | RX_OP_NO_FOLD)
+#define CALLS                                                                                      \
+    (RX_OP_CALLS_LOOPS | RX_OP_TAKES_SINFO | RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | RX_OP_NO_FOLD)
 
 const rx_op rx_calls_ops[] = {
     {.name = "call_tir",

@@ -7,8 +7,6 @@
 /* The result that `sinfo_args` declares: the one entry, a tuple of several, or an object for none.
  */
 const rx_type *rx_declared_result(rx_builder *b, const rx_node *call);
-/* Stand-ins for the fields of a tuple, for checks and messages. They are in no block. */
-rx_nodes rx_field_stand_ins(rx_builder *b, const rx_node *tuple);
 /* The tensors that the caller allocates for the callee to fill. */
 rx_nodes rx_output_stand_ins(rx_builder *b, const rx_node *call);
 /* Each output is the argument that its index names, or is new where that is -1. */

@@ -1,6 +1,5 @@
 /* Normalization whose scale and bias have one value for each channel. */
 #include "ops/family.h"
-#include "ops/formula.h"
 
 enum { DATA, GAMMA, BETA, MOVING_MEAN, MOVING_VARIANCE };
 
@@ -149,6 +148,11 @@ static rx_node *legalize_group_norm(rx_builder *b, const rx_node *call) {
     return scale_and_shift(b, call, x, channel);
 }
 
+/* A part of the channels would not hold `num_groups` groups. */
+static void relate_group_norm(rx_axis_labels *labels) {
+    rx_keep_whole(labels, rx_checked_axis(labels->call, "channel_axis", labels->call->type->rank));
+}
+
 // clang-format off
 #define FLOATS(name) {name, RX_TAKES_TENSOR, RX_FLOATS, RX_SAME_DTYPE}
 #define OPERANDS FLOATS("data"), FLOATS("gamma"), FLOATS("beta")
@@ -166,18 +170,21 @@ const rx_op rx_channel_norm_ops[] = {
      .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_REQUIRED}, SHARED_ATTRS,
                        {"momentum", RX_ATTR_FLOAT, RX_FLOAT(0.1)},
                        {"training", RX_ATTR_BOOL, RX_FLAG(true)}),
+     .axes = {RX_AXES_ALONG, .channels = "axis"},
      .infer = infer_batch_norm,
      .legalize = legalize_batch_norm},
     {.name = "nn.group_norm",
      .doc = "Normalizes each group of channels over `axes`, then applies gamma and beta.",
      .params = RX_PARAMS(OPERANDS),
      .attrs = RX_ATTRS({"num_groups", RX_ATTR_INT, RX_REQUIRED}, AXES, SHARED_ATTRS),
+     .axes = {RX_AXES_ALONG, "axes", "channel_axis", .relate = relate_group_norm},
      .infer = infer_group_norm,
      .legalize = legalize_group_norm},
     {.name = "nn.instance_norm",
      .doc = "Normalizes each channel over `axes`, then applies gamma and beta.",
      .params = RX_PARAMS(OPERANDS),
      .attrs = RX_ATTRS(AXES, SHARED_ATTRS),
+     .axes = {RX_AXES_ALONG, "axes", "channel_axis"},
      .infer = infer_instance_norm,
      .legalize = legalize_instance_norm},
     {0},

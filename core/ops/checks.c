@@ -117,6 +117,13 @@ rx_node *rx_field_node(rx_builder *b, const rx_node *tuple, size_t index) {
     return field;
 }
 
+rx_nodes rx_field_stand_ins(rx_builder *b, const rx_node *tuple) {
+    rx_node **fields = RX_NEW_ARRAY(b->arena, rx_node *, tuple->type->field_count);
+    for (size_t i = 0; i < tuple->type->field_count; i++)
+        fields[i] = rx_field_node(b, tuple, i);
+    return (rx_nodes){fields, tuple->type->field_count};
+}
+
 rx_dtype rx_shared_dtype(const rx_node *call) {
     rx_dtype shared = RX_DTYPE_UNKNOWN;
     for (size_t i = 0; i < call->arg_count; i++) {
@@ -186,9 +193,4 @@ void rx_check_indices(rx_builder *b, const rx_node *indices, int column, const r
                "%s holds indices from %s to %s, which must be below %s", rx_describe(b, indices),
                rx_dim_string(bounds.low), rx_dim_string(bounds.high),
                rx_describe_extent(b, x, axis));
-}
-
-const rx_type *rx_infer_like_first(rx_builder *b, const rx_node *call) {
-    const rx_type *first = call->args[0]->type;
-    return rx_type_like(b->arena, first, first->dtype);
 }

@@ -58,8 +58,9 @@ rx_type *rx_broadcast_type(rx_builder *b, rx_dtype dtype, rx_nodes operands, int
 /* Requires that `x` can be broadcast to `shape`, which does not grow. */
 void rx_check_broadcast_to(rx_builder *b, const rx_node *x, int rank, const rx_dim *const *shape);
 
-/* A field of a tuple, as a node that checks and messages can use. It is in no block. */
+/* One field of a tuple, or all, as nodes that checks and messages can use. They are in no block. */
 rx_node *rx_field_node(rx_builder *b, const rx_node *tuple, size_t index);
+rx_nodes rx_field_stand_ins(rx_builder *b, const rx_node *tuple);
 
 /* The dtype of the RX_SAME_DTYPE arguments: unknown if that of any is. */
 rx_dtype rx_shared_dtype(const rx_node *call);
@@ -76,8 +77,5 @@ bool rx_constant_number(const rx_node *node, double *out_value);
  * `axis`. `column` picks one index of their last axis, or is -1 for all. */
 void rx_check_indices(rx_builder *b, const rx_node *indices, int column, const rx_node *x,
                       int axis);
-
-/* The infer hook of an operator whose result is like its first argument. */
-const rx_type *rx_infer_like_first(rx_builder *b, const rx_node *call);
 
 #endif

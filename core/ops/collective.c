@@ -2,20 +2,11 @@
 #include "ops/collective.h"
 
 #include <stdio.h>
-#include <string.h>
 
 #include "kernels/counts.h"
 #include "ops/family.h"
 
 /* ---- Groups of ranks ---- */
-
-/* NULL where the operator has no such attribute, or it is null. */
-static const rx_attr *given_attr(const rx_node *call, const char *name) {
-    for (size_t i = 0; i < rx_op_attr_count(call->op); i++)
-        if (strcmp(call->op->attrs[i].name, name) == 0 && call->attrs[i].kind != RX_ATTR_NULL)
-            return &call->attrs[i];
-    return NULL;
-}
 
 rx_distribution *rx_read_mesh(rx_builder *b, const rx_node *call) {
     const rx_attr *mesh = rx_attr_of(call, "device_mesh");
@@ -35,10 +26,10 @@ rx_distribution *rx_read_mesh(rx_builder *b, const rx_node *call) {
 }
 
 void rx_check_group(rx_builder *b, const rx_node *call) {
-    const rx_attr *workers = given_attr(call, "num_workers");
+    const rx_attr *workers = rx_given_attr(call, "num_workers");
     if (workers)
         rx_check_at_least(b, call, "num_workers", 1);
-    if (!given_attr(call, "device_mesh"))
+    if (!rx_given_attr(call, "device_mesh"))
         return;
     const rx_distribution *grid = rx_read_mesh(b, call);
     int64_t extent = grid->mesh[rx_axis_attr(b, call, "mesh_axis", grid->mesh_rank)];
@@ -51,8 +42,8 @@ void rx_check_group(rx_builder *b, const rx_node *call) {
 
 rx_group rx_group_of(const rx_launch *launch) {
     const rx_node *call = launch->call;
-    const rx_attr *workers = given_attr(call, "num_workers");
-    const rx_attr *mesh = given_attr(call, "device_mesh");
+    const rx_attr *workers = rx_given_attr(call, "num_workers");
+    const rx_attr *mesh = rx_given_attr(call, "device_mesh");
     int rank = launch->host->member.rank, count = rx_team_size(launch->host->member);
     int64_t size = workers ? workers->integer : count, stride = 1, needed = size;
     if (mesh) {
@@ -109,7 +100,7 @@ rx_tensor rx_share_of(const rx_launch *launch, const rx_tensor *whole, rx_group 
 /* Two ranks may be at different bindings, as long as they mean the same exchange. */
 static rx_offer offer_of(const rx_launch *launch, const rx_tensor *tensor, rx_group group) {
     const rx_node *call = launch->call;
-    const rx_attr *reduction = given_attr(call, "op_type"), *axis = given_attr(call, "axis");
+    const rx_attr *reduction = rx_given_attr(call, "op_type"), *axis = rx_given_attr(call, "axis");
     char setting[32] = "", among[48] = "";
     if (reduction)
         (void)snprintf(setting, sizeof setting, " (%s)", reduction->string);

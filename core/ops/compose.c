@@ -30,6 +30,16 @@ rx_node *rx_map(rx_builder *b, const char *expression, rx_nodes inputs) {
     return rx_emit(b, "map", inputs, RX_WITH({"expression", RX_STRING(expression)}));
 }
 
+rx_node *rx_map_step(rx_builder *b, rx_scalar_op op, rx_dtype cast_to, rx_nodes operands) {
+    rx_scalar_step step = {op, cast_to};
+    for (size_t i = 0; i < operands.count; i++)
+        step.operands[i] = (int)i;
+    rx_expression *expression = RX_NEW(b->arena, rx_expression);
+    *expression =
+        (rx_expression){(int)operands.count, 1, RX_COPY_ARRAY(b->arena, rx_scalar_step, &step, 1)};
+    return rx_emit(b, "map", operands, RX_WITH({"expression", RX_EXPRESSION(expression)}));
+}
+
 rx_node *rx_cast(rx_builder *b, rx_node *x, rx_dtype dtype) {
     if (x->type->dtype == dtype)
         return x;
@@ -126,22 +136,15 @@ rx_nodes rx_fields(rx_builder *b, rx_node *tuple) {
     return (rx_nodes){fields, count};
 }
 
-static bool has_shape(const rx_node *x, int rank, const rx_dim *const *shape) {
-    bool same = x->type->kind == RX_TYPE_TENSOR && x->type->rank == rank;
-    for (int axis = 0; same && axis < rank; axis++)
-        same = x->type->shape[axis] == shape[axis];
-    return same;
-}
-
 rx_node *rx_reshape(rx_builder *b, rx_node *x, int rank, const rx_dim *const *shape) {
-    if (has_shape(x, rank, shape))
+    if (rx_has_shape(x->type, rank, shape))
         return x;
     return rx_emit(b, "reshape", RX_ARGS(x, rx_build_shape(b, rank, shape)),
                    RX_WITH({"allowzero", RX_FLAG(true)}));
 }
 
 rx_node *rx_broadcast(rx_builder *b, rx_node *x, int rank, const rx_dim *const *shape) {
-    return has_shape(x, rank, shape)
+    return rx_has_shape(x->type, rank, shape)
                ? x
                : rx_binary(b, "broadcast_to", x, rx_build_shape(b, rank, shape));
 }
@@ -174,6 +177,16 @@ rx_node *rx_move_axis(rx_builder *b, rx_node *x, int from, int to) {
         axes[i] = i == to ? from : next++;
     }
     return rx_permute(b, x, axes);
+}
+
+rx_node *rx_transposed(rx_builder *b, rx_node *x) {
+    return rx_move_axis(b, x, x->type->rank - 1, x->type->rank - 2);
+}
+
+rx_node *rx_as_matrix(rx_builder *b, rx_node *x) {
+    size_t last = (size_t)x->type->rank - 1;
+    const rx_dim *shape[] = {rx_dim_product(b->dims, x->type->shape, last), x->type->shape[last]};
+    return rx_reshape(b, x, 2, shape);
 }
 
 rx_node *rx_insert_axis(rx_builder *b, rx_node *x, int axis) {
@@ -220,6 +233,11 @@ rx_node *rx_slice(rx_builder *b, rx_node *x, int axis, const rx_dim *start, cons
     return rx_slice_by(b, x, axis, start, count, rx_int(b, step));
 }
 
+rx_node *rx_reversed(rx_builder *b, rx_node *x, int axis) {
+    const rx_dim *extent = x->type->shape[axis];
+    return rx_slice(b, x, axis, rx_dim_add_int(extent, -1), extent, -1);
+}
+
 rx_node *rx_concat(rx_builder *b, rx_nodes tensors, int axis) {
     return rx_emit(b, "concat", RX_ARGS(rx_build_tuple(b, tensors)),
                    RX_WITH({"axis", RX_INT(axis)}));
@@ -234,6 +252,26 @@ rx_node *rx_full(rx_builder *b, rx_dtype dtype, double value, int rank,
     return rx_broadcast(b, rx_scalar(b, dtype, value), rank, shape);
 }
 
+rx_node *rx_filled(rx_builder *b, const rx_type *type, double value) {
+    return rx_full(b, type->dtype, value, type->rank, type->shape);
+}
+
+rx_node *rx_gather_elements(rx_builder *b, rx_node *x, rx_node *indices, int axis) {
+    return rx_emit(b, "gather_elements", RX_ARGS(x, indices), RX_WITH({"axis", RX_INT(axis)}));
+}
+
+rx_node *rx_scatter_elements(rx_builder *b, const char *reduction, rx_node *x, rx_node *indices,
+                             rx_node *updates, int axis) {
+    return rx_emit(b, "scatter_elements", RX_ARGS(x, indices, updates),
+                   RX_WITH({"axis", RX_INT(axis)}, {"reduction", RX_STRING(reduction)}));
+}
+
+rx_node *rx_untake(rx_builder *b, rx_node *taken, const rx_type *x, rx_node *indices, int axis,
+                   const char *mode) {
+    return rx_emit(b, "grad.take_backward", RX_ARGS(taken, rx_filled(b, x, 0), indices),
+                   RX_WITH({"axis", RX_INT(axis)}, {"mode", RX_STRING(mode)}));
+}
+
 rx_node *rx_reduce(rx_builder *b, const char *op, rx_node *x, rx_axis_set axes, bool keep_axes) {
     int64_t list[RX_MAX_RANK];
     size_t count = 0;
@@ -242,4 +280,23 @@ rx_node *rx_reduce(rx_builder *b, const char *op, rx_node *x, rx_axis_set axes, 
             list[count++] = axis;
     return rx_emit(b, op, RX_ARGS(x),
                    RX_WITH({"axis", RX_INT_ARRAY(list, count)}, {"keepdims", RX_FLAG(keep_axes)}));
+}
+
+rx_node *rx_centered(rx_builder *b, rx_node *x, rx_axis_set axes) {
+    return rx_binary(b, "subtract", x, rx_reduce(b, "mean", x, axes, true));
+}
+
+rx_node *rx_unbroadcast(rx_builder *b, rx_node *x, const rx_type *type) {
+    if (rx_has_shape(x->type, type->rank, type->shape))
+        return x;
+    return rx_binary(b, "collapse_sum_to", x, rx_build_shape(b, type->rank, type->shape));
+}
+
+rx_node *rx_scan(rx_builder *b, const char *op, rx_node *x, int axis, bool exclusive) {
+    return rx_emit(b, op, RX_ARGS(x),
+                   RX_WITH({"axis", RX_INT(axis)}, {"exclusive", RX_FLAG(exclusive)}));
+}
+
+rx_node *rx_scan_backward(rx_builder *b, const char *op, rx_node *x, int axis, bool exclusive) {
+    return rx_reversed(b, rx_scan(b, op, rx_reversed(b, x, axis), axis, exclusive), axis);
 }

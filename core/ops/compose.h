@@ -18,6 +18,8 @@ rx_node *rx_binary_scalar(rx_builder *b, const char *op, rx_node *x, double valu
 rx_node *rx_where(rx_builder *b, rx_node *condition, rx_node *x, rx_node *y);
 /* The primitive map of an expression (see ir/expression.h): rx_map(b, "exp(negative(x0))", ...) */
 rx_node *rx_map(rx_builder *b, const char *expression, rx_nodes inputs);
+/* The map of one scalar function. `cast_to` matters only to a cast. */
+rx_node *rx_map_step(rx_builder *b, rx_scalar_op op, rx_dtype cast_to, rx_nodes operands);
 /* `x` itself if it has that dtype. */
 rx_node *rx_cast(rx_builder *b, rx_node *x, rx_dtype dtype);
 
@@ -45,6 +47,10 @@ rx_node *rx_reshape(rx_builder *b, rx_node *x, int rank, const rx_dim *const *sh
 rx_node *rx_broadcast(rx_builder *b, rx_node *x, int rank, const rx_dim *const *shape);
 rx_node *rx_permute(rx_builder *b, rx_node *x, const int *axes);
 rx_node *rx_move_axis(rx_builder *b, rx_node *x, int from, int to);
+/* Swaps the last two axes. */
+rx_node *rx_transposed(rx_builder *b, rx_node *x);
+/* Merges all the axes but the last. */
+rx_node *rx_as_matrix(rx_builder *b, rx_node *x);
 /* Inserts, or removes, an axis of extent 1. */
 rx_node *rx_insert_axis(rx_builder *b, rx_node *x, int axis);
 rx_node *rx_remove_axis(rx_builder *b, rx_node *x, int axis);
@@ -55,11 +61,30 @@ rx_node *rx_slice(rx_builder *b, rx_node *x, int axis, const rx_dim *start, cons
                   int64_t step);
 rx_node *rx_slice_by(rx_builder *b, rx_node *x, int axis, const rx_dim *start, const rx_dim *count,
                      const rx_dim *step);
+rx_node *rx_reversed(rx_builder *b, rx_node *x, int axis);
 rx_node *rx_concat(rx_builder *b, rx_nodes tensors, int axis);
 /* int64[count]: 0, 1, 2, ... */
 rx_node *rx_iota(rx_builder *b, const rx_dim *count);
 rx_node *rx_full(rx_builder *b, rx_dtype dtype, double value, int rank, const rx_dim *const *shape);
+/* The same in the shape and dtype of `type`. */
+rx_node *rx_filled(rx_builder *b, const rx_type *type, double value);
+
+rx_node *rx_gather_elements(rx_builder *b, rx_node *x, rx_node *indices, int axis);
+/* `indices` and `updates` have one shape. */
+rx_node *rx_scatter_elements(rx_builder *b, const char *reduction, rx_node *x, rx_node *indices,
+                             rx_node *updates, int axis);
+/* The transpose of a `take` in `mode` from a tensor of the type `x`. */
+rx_node *rx_untake(rx_builder *b, rx_node *taken, const rx_type *x, rx_node *indices, int axis,
+                   const char *mode);
+
 /* `op` is "sum", "mean", "prod", "max" or "min". */
 rx_node *rx_reduce(rx_builder *b, const char *op, rx_node *x, rx_axis_set axes, bool keep_axes);
+/* `x` less its mean over `axes`. */
+rx_node *rx_centered(rx_builder *b, rx_node *x, rx_axis_set axes);
+/* The transpose of a broadcast from `type`: sums over the axes that were repeated. */
+rx_node *rx_unbroadcast(rx_builder *b, rx_node *x, const rx_type *type);
+/* `op` is "cumsum" or "cumprod". The second starts from the end of the axis. */
+rx_node *rx_scan(rx_builder *b, const char *op, rx_node *x, int axis, bool exclusive);
+rx_node *rx_scan_backward(rx_builder *b, const char *op, rx_node *x, int axis, bool exclusive);
 
 #endif

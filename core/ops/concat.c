@@ -1,5 +1,4 @@
 /* Operators that join a tuple of tensors. */
-#include "ops/calls.h"
 #include "ops/family.h"
 
 /* The first field of known rank, or NULL. All others must have that rank. */
@@ -100,10 +99,8 @@ static const rx_type *infer_join(rx_builder *b, const rx_node *call) {
 
 static void run_concat(rx_launch *launch) {
     const rx_value *tuple = launch->args[0];
-    rx_tensor form = rx_form_of(launch, launch->call->type);
-    int axis = rx_checked_axis(launch->call, "axis", form.rank);
-    rx_tensor_lay_out_like(&form, &tuple->fields[0]->tensor);
-    const rx_tensor *out = rx_output_as(launch, &form);
+    const rx_tensor *out = rx_output_laid_out(launch);
+    int axis = rx_checked_axis(launch->call, "axis", out->rank);
     int64_t start = 0;
     for (size_t i = 0; i < tuple->field_count; i++) {
         const rx_tensor *field = &tuple->fields[i]->tensor;
@@ -111,6 +108,18 @@ static void run_concat(rx_launch *launch) {
         rx_kernel_copy(launch->cpu, field, &place);
         start += field->shape[axis];
     }
+}
+
+static void concat_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_type *parts = back->call->args[0]->type;
+    int axis = rx_checked_axis(back->call, "axis", back->call->type->rank);
+    rx_node **slices = RX_NEW_ARRAY(b->arena, rx_node *, parts->field_count);
+    const rx_dim *start = rx_int(b, 0);
+    for (size_t i = 0; i < parts->field_count; i++) {
+        slices[i] = rx_slice(b, back->gradient, axis, start, parts->fields[i]->shape[axis], 1);
+        start = rx_dim_add(start, parts->fields[i]->shape[axis]);
+    }
+    back->out[0] = rx_build_tuple(b, (rx_nodes){slices, parts->field_count});
 }
 
 static rx_node *legalize_stack(rx_builder *b, const rx_node *call) {
@@ -128,8 +137,9 @@ const rx_op rx_concat_ops[] = {
      .params = RX_PARAMS({"tensors", RX_TAKES_TENSORS, 0, RX_SAME_DTYPE}),
      .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(0), .nullable = true}),
      .flags = RX_OP_MOVES,
+     .axes = {RX_AXES_JOINED, "axis"},
      .infer = infer_join,
-     .gradient = rx_concat_gradient,
+     .gradient = concat_gradient,
      .run = run_concat},
     {.name = "stack",
      .doc = "Joins tensors of one shape along a new axis.",

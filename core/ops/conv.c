@@ -4,6 +4,7 @@
 #include "ops/epilogue.h"
 #include "ops/family.h"
 #include "ops/layout.h"
+#include "ops/patches.h"
 #include "ops/window.h"
 
 typedef struct layouts {
@@ -110,18 +111,53 @@ static const rx_packed *prepare_conv(rx_cpu *cpu, rx_arena *arena, const rx_node
     return packed;
 }
 
-static const rx_tensor *channels_last_output(rx_launch *launch) {
-    rx_tensor form = rx_form_of(launch, launch->call->type);
-    rx_tensor_lay_out_channels_last(&form);
-    return rx_output_as(launch, &form);
-}
-
 static void run_conv(rx_launch *launch) {
     const rx_tensor *weight = rx_input(launch, 1);
     rx_convolution conv = convolution_of(launch->call, weight);
     rx_epilogue epilogue = rx_epilogue_of(launch);
     rx_kernel_conv(launch->cpu, &conv, rx_input(launch, 0), weight, launch->prepared, &epilogue,
-                   channels_last_output(launch));
+                   rx_output_laid_out(launch));
+}
+
+/* Sums, over all places, the output's gradient times the patch of the input there. */
+static rx_node *weight_gradient(rx_builder *b, rx_node *x, const rx_type *weight, rx_node *gradient,
+                                const rx_window *window, int64_t group_count) {
+    int last = weight->rank - 1;
+    rx_node *patches = rx_unfold(b, x, window, gradient->type->shape + 2, weight->shape + 2);
+    gradient = rx_as_matrix(b, rx_move_axis(b, gradient, 1, last));
+    const rx_dim *places = gradient->type->shape[0], *groups = rx_int(b, group_count);
+    const rx_dim *taps = rx_dim_product(b->dims, weight->shape + 2, (size_t)window->rank);
+    const rx_dim *inputs = weight->shape[1], *outputs = rx_dim_floor_div(weight->shape[0], groups);
+    patches = rx_reshape(b, patches, 4, (const rx_dim *[]){places, taps, groups, inputs});
+    rx_node *sums;
+    if (rx_dim_is(inputs, 1) && rx_dim_is(outputs, 1)) {
+        gradient = rx_reshape(b, gradient, 4, (const rx_dim *[]){places, inputs, groups, outputs});
+        sums = rx_reduce(b, "sum", rx_binary(b, "multiply", patches, gradient), rx_axis_range(0, 1),
+                         false);
+        sums = rx_move_axis(b, sums, 1, 0);
+    } else {
+        gradient = rx_reshape(b, gradient, 3, (const rx_dim *[]){places, groups, outputs});
+        gradient = rx_move_axis(b, gradient, 0, 2);
+        patches = rx_reshape(b, rx_move_axis(b, patches, 2, 0), 3,
+                             (const rx_dim *[]){groups, places, rx_dim_mul(taps, inputs)});
+        sums = rx_binary(b, "matmul", gradient, patches);
+    }
+    const rx_dim *inputs_last[2 + RX_MAX_SPATIAL_RANK];
+    for (int axis = 0; axis <= last; axis++)
+        inputs_last[axis] = weight->shape[axis == 0 ? 0 : axis == last ? 1 : axis + 1];
+    return rx_move_axis(b, rx_reshape(b, sums, weight->rank, inputs_last), last, 1);
+}
+
+static void conv_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_node *call = back->call;
+    rx_node *x = rx_widen(b, call->args[0]), *weight = rx_widen(b, call->args[1]);
+    rx_node *gradient = rx_cast(b, back->gradient, x->type->dtype);
+    rx_window window = rx_window_of(call, x->type->rank - 2);
+    int64_t groups = rx_attr_int(call, "groups");
+    if (back->wanted[0])
+        back->out[0] = rx_transposed_conv(b, gradient, weight, &window, groups, x->type->shape + 2);
+    if (back->wanted[1])
+        back->out[1] = weight_gradient(b, x, weight->type, gradient, &window, groups);
 }
 
 // clang-format off
@@ -139,7 +175,8 @@ static void run_conv(rx_launch *launch) {
         .attrs = RX_ATTRS(SHARED_ATTRS, {"data_layout", RX_ATTR_STRING, RX_STRING("NC" spatial)},  \
                           {"kernel_layout", RX_ATTR_STRING, RX_STRING("OI" spatial)},              \
                           {"out_layout", RX_ATTR_STRING, RX_NONE}),                                \
-        .variant = (rank), .infer = infer_conv, .legalize = legalize_conv, .cost = cost_of_conv    \
+        .variant = (rank), .axes = {RX_AXES_CONVOLVED, "data_layout"}, .infer = infer_conv,        \
+        .legalize = legalize_conv, .cost = cost_of_conv                                            \
     }
 
 const rx_op rx_fused_conv = {
@@ -147,6 +184,7 @@ const rx_op rx_fused_conv = {
     .params = RX_PARAMS(OPERANDS, RX_EPILOGUE_PARAMS),
     .attrs = RX_ATTRS(SHARED_ATTRS, RX_EPILOGUE_ATTRS),
     .flags = RX_OP_INTERNAL,
+    .axes = {.channels_last = true},
     .infer = infer_conv,
     .prepare = prepare_conv,
     .run = run_conv,
@@ -170,7 +208,7 @@ static void run_expanded(rx_launch *launch) {
                             (float)rx_attr_float(call, "expansion_low"),
                             (float)rx_attr_float(call, "expansion_high")};
     rx_kernel_expanded_conv(launch->cpu, &conv.window, rx_input(launch, 0), launch->prepared,
-                            &expanded, &epilogue, channels_last_output(launch));
+                            &expanded, &epilogue, rx_output_laid_out(launch));
 }
 
 /* It takes the place of a call that has its type already, so it is never inferred. */
@@ -183,6 +221,7 @@ static const rx_op expanded_conv = {
                       {"expansion_low", RX_ATTR_FLOAT, RX_FLOAT(0)},
                       {"expansion_high", RX_ATTR_FLOAT, RX_FLOAT(0)}),
     .flags = RX_OP_INTERNAL,
+    .axes = {.channels_last = true},
     .prepare = prepare_expanded,
     .run = run_expanded,
 };
@@ -219,11 +258,12 @@ const rx_op rx_conv_ops[] = {
      .doc = "Convolves data [batch, channels, ...] with a weight [out, in, ...] over 1 to 3 axes.",
      .params = RX_PARAMS(OPERANDS),
      .attrs = RX_ATTRS(SHARED_ATTRS),
+     .axes = {RX_AXES_CONVOLVED, .channels_last = true},
      .infer = infer_conv,
      .legalize = legalize_conv,
      .cost = cost_of_conv,
      .prepare = prepare_conv,
-     .gradient = rx_conv_gradient,
+     .gradient = conv_gradient,
      .run = run_conv},
     CONV("nn.conv1d", 1, "W", "Convolution over one axis."),
     CONV("nn.conv2d", 2, "HW", "Convolution over two axes."),

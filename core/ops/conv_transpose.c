@@ -37,7 +37,7 @@ static rx_node *as_convolution(rx_builder *b, rx_node *x, rx_node *weight, const
                                         rx_dim_floor_div_int(shape[0], groups)};
     for (int axis = 2; axis < 2 + rank; axis++) {
         swapped[axis] = shape[axis];
-        weight = rx_slice(b, weight, axis, rx_dim_add_int(shape[axis], -1), shape[axis], -1);
+        weight = rx_reversed(b, weight, axis);
     }
     weight = rx_move_axis(b, split_groups(b, weight, groups), 2, 1);
     return rx_emit(b, "conv", RX_ARGS(x, rx_reshape(b, weight, 2 + rank, swapped)),
@@ -182,7 +182,8 @@ static rx_node *legalize_conv_transpose(rx_builder *b, const rx_node *call) {
             {"data_layout", RX_ATTR_STRING, RX_STRING("NC" spatial)},                              \
             {"kernel_layout", RX_ATTR_STRING, RX_STRING("IO" spatial)},                            \
             {"out_layout", RX_ATTR_STRING, RX_NONE}, {"out_dtype", RX_ATTR_DTYPE, RX_NONE}),       \
-        .variant = (rank), .infer = infer_conv_transpose, .legalize = legalize_conv_transpose      \
+        .variant = (rank), .axes = {RX_AXES_CONVOLVED, "data_layout"},                             \
+        .infer = infer_conv_transpose, .legalize = legalize_conv_transpose                         \
     }
 
 const rx_op rx_conv_transpose_ops[] = {

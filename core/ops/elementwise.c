@@ -27,23 +27,13 @@ static const rx_type *infer_function(rx_builder *b, const rx_node *call) {
     return result;
 }
 
-static rx_node *map_step(rx_builder *b, rx_scalar_op op, rx_dtype cast_to, rx_nodes operands) {
-    rx_scalar_step step = {op, cast_to};
-    for (size_t i = 0; i < operands.count; i++)
-        step.operands[i] = (int)i;
-    rx_expression *expression = RX_NEW(b->arena, rx_expression);
-    *expression =
-        (rx_expression){(int)operands.count, 1, RX_COPY_ARRAY(b->arena, rx_scalar_step, &step, 1)};
-    return rx_emit(b, "map", operands, RX_WITH({"expression", RX_EXPRESSION(expression)}));
-}
-
 static rx_node *as_result(rx_builder *b, const rx_node *call, rx_node *tensor) {
     return of_prims(call) ? rx_unary(b, "item", tensor) : tensor;
 }
 
 static rx_node *legalize_function(rx_builder *b, const rx_node *call) {
     rx_scalar_op op = (rx_scalar_op)call->op->variant;
-    return as_result(b, call, map_step(b, op, RX_DTYPE_UNKNOWN, operands_of(call)));
+    return as_result(b, call, rx_map_step(b, op, RX_DTYPE_UNKNOWN, operands_of(call)));
 }
 
 /* Operands of two dtypes are compared in one that holds both, as far as there is one. */
@@ -73,8 +63,8 @@ static rx_node *legalize_logical(rx_builder *b, const rx_node *call) {
     rx_node *truths[2];
     for (size_t i = 0; i < call->arg_count; i++)
         truths[i] = rx_cast(b, call->args[i], RX_BOOL);
-    rx_node *result = map_step(b, (rx_scalar_op)call->op->variant, RX_DTYPE_UNKNOWN,
-                               (rx_nodes){truths, call->arg_count});
+    rx_node *result = rx_map_step(b, (rx_scalar_op)call->op->variant, RX_DTYPE_UNKNOWN,
+                                  (rx_nodes){truths, call->arg_count});
     return as_result(b, call, rx_cast(b, result, call->type->dtype));
 }
 
@@ -92,7 +82,7 @@ static const rx_type *infer_astype(rx_builder *b, const rx_node *call) {
 static rx_node *legalize_astype(rx_builder *b, const rx_node *call) {
     rx_node *x = call->args[0];
     rx_dtype dtype = call->type->dtype;
-    return x->type->dtype == dtype ? x : map_step(b, RX_SCALAR_CAST, dtype, RX_ARGS(x));
+    return x->type->dtype == dtype ? x : rx_map_step(b, RX_SCALAR_CAST, dtype, RX_ARGS(x));
 }
 
 static rx_node *legalize_square(rx_builder *b, const rx_node *call) {
@@ -102,16 +92,16 @@ static rx_node *legalize_square(rx_builder *b, const rx_node *call) {
 #define UNARY_WITH(kind, op_flags, op_name, function, dtypes, sentence)                            \
     {                                                                                              \
         .name = (op_name), .doc = (sentence),                                                      \
-        .params = RX_PARAMS({"x", RX_TAKES_TENSOR, dtypes, RX_SAME_DTYPE}),                        \
-        .flags = RX_OP_ELEMENTWISE | (op_flags), .variant = RX_SCALAR_##function,                  \
-        .infer = infer_function, .legalize = legalize_##kind                                       \
+        .params = RX_PARAMS({"x", RX_TAKES_TENSOR, dtypes, RX_SAME_DTYPE}), .flags = (op_flags),   \
+        .axes = {RX_AXES_ELEMENTWISE}, .variant = RX_SCALAR_##function, .infer = infer_function,   \
+        .legalize = legalize_##kind                                                                \
     }
 #define BINARY_WITH(kind, op_flags, flag, op_name, function, dtypes, sentence)                     \
     {                                                                                              \
         .name = (op_name), .doc = (sentence),                                                      \
         .params = RX_PARAMS({"x1", RX_TAKES_OPERAND, dtypes, flag},                                \
                             {"x2", RX_TAKES_OPERAND, dtypes, flag}),                               \
-        .flags = RX_OP_ELEMENTWISE | (op_flags), .variant = RX_SCALAR_##function,                  \
+        .flags = (op_flags), .axes = {RX_AXES_ELEMENTWISE}, .variant = RX_SCALAR_##function,       \
         .infer = infer_function, .legalize = legalize_##kind                                       \
     }
 #define UNARY(...) UNARY_WITH(function, 0, __VA_ARGS__)
@@ -188,7 +178,7 @@ const rx_op rx_elementwise_ops[] = {
     {.name = "square",
      .doc = "The square of each element.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
-     .flags = RX_OP_ELEMENTWISE,
+     .axes = {RX_AXES_ELEMENTWISE},
      .infer = rx_infer_like_first,
      .legalize = legalize_square},
     {.name = "where",
@@ -197,21 +187,21 @@ const rx_op rx_elementwise_ops[] = {
                          {"x1", RX_TAKES_TENSOR, 0, RX_SAME_DTYPE},
                          {"x2", RX_TAKES_TENSOR, 0, RX_SAME_DTYPE}),
      .variant = RX_SCALAR_WHERE,
-     .flags = RX_OP_ELEMENTWISE,
+     .axes = {RX_AXES_ELEMENTWISE},
      .infer = infer_function,
      .legalize = legalize_function},
     {.name = "astype",
      .doc = "Converts each element; a float saturates as an integer, and NaN gives 0.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"dtype", RX_ATTR_DTYPE, RX_REQUIRED}),
-     .flags = RX_OP_ELEMENTWISE,
+     .axes = {RX_AXES_ELEMENTWISE},
      .infer = infer_astype,
      .legalize = legalize_astype},
     {.name = "wrap_param",
      .doc = "Converts a weight to the dtype that it is computed in.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"dtype", RX_ATTR_DTYPE, RX_DTYPE(RX_FLOAT32)}),
-     .flags = RX_OP_ELEMENTWISE,
+     .axes = {RX_AXES_ELEMENTWISE},
      .infer = infer_astype,
      .legalize = legalize_astype},
     {0},

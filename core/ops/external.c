@@ -113,7 +113,8 @@ static void run_in_place(rx_launch *launch) {
 }
 
 #define PACKED_PARAMS RX_PARAMS({"func", RX_TAKES_FUNC}, {"args", RX_TAKES_ANY, 0, RX_VARIADIC})
-#define CALLS (RX_OP_TAKES_SINFO | RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | RX_OP_NO_FOLD)
+#define CALLS                                                                                      \
+    (RX_OP_CALLS_EXTERNAL | RX_OP_TAKES_SINFO | RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | RX_OP_NO_FOLD)
 
 const rx_op rx_external_ops[] = {
     {.name = "call_dps_packed",

@@ -40,9 +40,13 @@ int rx_calling_rank(const rx_context *context) {
     return context->rank;
 }
 
-const DLTensor *rx_writable(rx_context *context, size_t index) {
+int rx_is_writable(const rx_context *context, size_t index) {
     const rx_external_call *call = context->call;
-    if (index < call->count && call->writable && call->writable[index])
+    return index < call->count && call->writable && call->writable[index];
+}
+
+const DLTensor *rx_writable(rx_context *context, size_t index) {
+    if (rx_is_writable(context, index))
         return context->args[index].tensor;
     char message[160];
     (void)snprintf(message, sizeof message,

@@ -16,6 +16,16 @@ static void run_fft(rx_launch *launch) {
                       rx_output(launch));
 }
 
+/* The transpose of the transform is its conjugate: the other direction, but for the length. */
+static void fourier_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_type *type = back->call->type;
+    bool inverse = rx_attr_bool(back->call, "inverse");
+    rx_node *other = rx_emit(b, "signal.fft", RX_ARGS(rx_widen(b, back->gradient)),
+                             RX_WITH({"inverse", RX_FLAG(!inverse)}));
+    back->out[0] = rx_binary(b, inverse ? "divide" : "multiply", other,
+                             rx_dim_tensor(b, other->type->dtype, type->shape[type->rank - 2]));
+}
+
 const rx_op rx_fourier_ops[] = {
     {.name = "signal.fft",
      .doc = "The discrete Fourier transform of [..., length, 2], which holds real and imaginary "
@@ -23,7 +33,7 @@ const rx_op rx_fourier_ops[] = {
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR, RX_FLOATS}),
      .attrs = RX_ATTRS({"inverse", RX_ATTR_BOOL, RX_FLAG(false)}),
      .infer = infer_fft,
-     .gradient = rx_fourier_gradient,
+     .gradient = fourier_gradient,
      .run = run_fft},
     {0},
 };

@@ -51,8 +51,7 @@ static rx_node *legalize_take(rx_builder *b, const rx_node *call) {
         return NULL;
     rx_node *x = call->args[0], *indices = rx_cast(b, rx_as_tensor(b, call->args[1]), RX_INT64);
     int axis = rx_checked_axis(call, "axis", x->type->rank);
-    rx_node *taken = rx_emit(b, "take", RX_ARGS(x, indices),
-                             RX_WITH({"axis", RX_INT(axis)}, {"mode", RX_STRING("clip")}));
+    rx_node *taken = rx_take_clamped(b, x, indices, axis);
     rx_node *zero = rx_scalar_int(b, RX_INT64, 0);
     rx_node *inside =
         rx_map(b, "bitwise_and(greater_equal(x0, x1), less(x0, x2))",
@@ -70,6 +69,22 @@ static void run_take(rx_launch *launch) {
                                                             : RX_INDEX_CHECK;
     rx_kernel_take(launch->cpu, x, rx_input(launch, 1), rx_checked_axis(call, "axis", x->rank),
                    mode, rx_output(launch));
+}
+
+static void take_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_node *call = back->call;
+    const rx_type *x = call->args[0]->type;
+    back->out[0] = rx_untake(b, back->gradient, x, call->args[1],
+                             rx_checked_axis(call, "axis", x->rank), rx_attr_string(call, "mode"));
+}
+
+static void relate_take(rx_axis_labels *labels) {
+    int rank = rx_operand_rank(labels, 0), index_rank = rx_operand_rank(labels, 1);
+    int taken = rx_checked_axis(labels->call, "axis", rank);
+    for (int axis = 0; axis < rank; axis++)
+        if (axis != taken)
+            rx_follow(labels, 0, axis, axis < taken ? axis : axis + index_rank - 1);
+    rx_follow_leading(labels, 1, index_rank, taken + index_rank);
 }
 
 static const rx_type *infer_gather_elements(rx_builder *b, const rx_node *call) {
@@ -95,6 +110,13 @@ static void run_gather_elements(rx_launch *launch) {
     const rx_tensor *x = rx_input(launch, 0);
     rx_kernel_gather_elements(launch->cpu, x, rx_input(launch, 1),
                               rx_checked_axis(launch->call, "axis", x->rank), rx_output(launch));
+}
+
+static void gather_elements_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_type *x = back->call->args[0]->type;
+    back->out[0] =
+        rx_scatter_elements(b, "add", rx_filled(b, x, 0), back->call->args[1], back->gradient,
+                            rx_checked_axis(back->call, "axis", x->rank));
 }
 
 static const rx_type *infer_gather_nd(rx_builder *b, const rx_node *call) {
@@ -130,6 +152,22 @@ static void run_gather_nd(rx_launch *launch) {
                         (int)rx_attr_int(launch->call, "batch_dims"), rx_output(launch));
 }
 
+/* The same gather, of the numbers of the slices, says where each one came from. */
+static void gather_nd_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_node *call = back->call;
+    const rx_type *x = call->args[0]->type, *indices = call->args[1]->type;
+    int used = (int)(rx_attr_int(call, "batch_dims") + indices->shape[indices->rank - 1]->value);
+    const rx_dim *rows[] = {rx_dim_product(b->dims, x->shape, (size_t)used),
+                            rx_dim_product(b->dims, x->shape + used, (size_t)(x->rank - used))};
+    rx_node *numbers = rx_reshape(b, rx_iota(b, rows[0]), used, x->shape);
+    numbers = rx_emit(b, "gather_nd", RX_ARGS(numbers, call->args[1]), rx_attrs_of(b->arena, call));
+    numbers = rx_unary(b, "flatten", numbers);
+    rx_node *gradient =
+        rx_reshape(b, back->gradient, 2, (const rx_dim *[]){numbers->type->shape[0], rows[1]});
+    back->out[0] =
+        rx_untake(b, gradient, rx_tensor_type(b->arena, x->dtype, 2, rows), numbers, 0, "clip");
+}
+
 const rx_op rx_gather_ops[] = {
     {.name = "take",
      .doc =
@@ -139,9 +177,10 @@ const rx_op rx_gather_ops[] = {
      .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_NONE},
                        {"mode", RX_ATTR_STRING, RX_STRING("fast"), "fast|wrap|clip|nan"}),
      .flags = RX_OP_UNALIGNED | RX_OP_MOVES,
+     .axes = {.relate = relate_take},
      .infer = infer_take,
      .legalize = legalize_take,
-     .gradient = rx_take_gradient,
+     .gradient = take_gradient,
      .run = run_take},
     {.name = "gather_elements",
      .doc = "Picks one element for each index, whose value replaces its coordinate on `axis`.",
@@ -149,7 +188,7 @@ const rx_op rx_gather_ops[] = {
      .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(0)}),
      .flags = RX_OP_UNALIGNED | RX_OP_MOVES,
      .infer = infer_gather_elements,
-     .gradient = rx_gather_elements_gradient,
+     .gradient = gather_elements_gradient,
      .run = run_gather_elements},
     {.name = "gather_nd",
      .doc = "Picks the slices whose coordinates the last axis of the indices holds.",
@@ -157,7 +196,7 @@ const rx_op rx_gather_ops[] = {
      .attrs = RX_ATTRS({"batch_dims", RX_ATTR_INT, RX_INT(0)}),
      .flags = RX_OP_UNALIGNED | RX_OP_MOVES,
      .infer = infer_gather_nd,
-     .gradient = rx_gather_nd_gradient,
+     .gradient = gather_nd_gradient,
      .run = run_gather_nd},
     {0},
 };

@@ -3,7 +3,6 @@
 #include <string.h>
 
 #include "ops/family.h"
-#include "ops/formula.h"
 #include "ops/interpolate.h"
 #include "ops/layout.h"
 #include "ops/window.h"
@@ -174,6 +173,13 @@ static rx_node *legalize_grid_sample(rx_builder *b, const rx_node *call) {
     return rx_from_standard(b, rx_move_axis(b, sampled, rank - 1, 1), &layout);
 }
 
+/* Each image has a grid of its own. */
+static void relate_grid(rx_axis_labels *labels) {
+    int batch = rx_axis_lettered(rx_out_layout(labels->call), 'N');
+    if (batch >= 0)
+        rx_follow(labels, 1, 0, batch);
+}
+
 const rx_op rx_grid_ops[] = {
     {.name = "image.affine_grid",
      .doc = "The grid [batch, 2, height, width], x first, that matrices [batch, 2, 3] give; or "
@@ -191,6 +197,7 @@ const rx_op rx_grid_ops[] = {
                   {"layout", RX_ATTR_STRING, RX_STRING("NCHW")},
                   {"padding_mode", RX_ATTR_STRING, RX_STRING("zeros"), "zeros|border|reflection"},
                   {"align_corners", RX_ATTR_BOOL, RX_FLAG(false)}),
+     .axes = {RX_AXES_IMAGE, "layout", .relate = relate_grid},
      .infer = infer_grid_sample,
      .legalize = legalize_grid_sample},
     {0},

@@ -177,6 +177,7 @@ const rx_op rx_index_map_ops[] = {
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .attrs =
          RX_ATTRS({"index_map", RX_ATTR_ANY, RX_REQUIRED}, {"pad_value", RX_ATTR_ANY, RX_NONE}),
+     .flags = RX_OP_MOVES,
      .infer = infer_layout_transform,
      .legalize = legalize_layout_transform},
     {0},

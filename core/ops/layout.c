@@ -1,8 +1,10 @@
 #include "ops/layout.h"
 
+#include <inttypes.h>
 #include <string.h>
 
-#include "ops/family.h"
+#include "ops/checks.h"
+#include "ops/compose.h"
 
 #define LARGEST_FACTOR (1 << 20)
 
@@ -51,6 +53,19 @@ rx_layout rx_layout_attr(rx_builder *b, const rx_node *call, const char *name, c
     if (fallback && (!text || !*text))
         return rx_layout_attr(b, call, fallback, NULL, standard);
     return rx_parse_layout(b, name, text, standard);
+}
+
+rx_layout rx_reduced_layout(const rx_layout *layout, rx_axis_set removed, bool keeps_inner) {
+    rx_layout rest = {layout->text,
+                      .standard_rank = layout->standard_rank - __builtin_popcount(removed)};
+    for (int axis = 0; axis < layout->rank; axis++) {
+        int own = layout->standard_axis[axis];
+        if (rx_has_axis(removed, own) || (layout->factor[axis] && !keeps_inner))
+            continue;
+        rest.standard_axis[rest.rank] = own - __builtin_popcount(removed & rx_axis_range(0, own));
+        rest.factor[rest.rank++] = layout->factor[axis];
+    }
+    return rest;
 }
 
 const rx_dim *const *rx_standard_extents(rx_builder *b, const rx_type *x, const rx_layout *layout) {

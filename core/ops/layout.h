@@ -17,6 +17,8 @@ rx_layout rx_parse_layout(rx_builder *b, const char *name, const char *text, con
 /* The attribute `name`; where that is null, the attribute `fallback`, which may be NULL. */
 rx_layout rx_layout_attr(rx_builder *b, const rx_node *call, const char *name, const char *fallback,
                          const char *standard);
+/* Without the standard axes `removed`, and without inner parts unless `keeps_inner`. */
+rx_layout rx_reduced_layout(const rx_layout *layout, rx_axis_set removed, bool keeps_inner);
 
 /* The extents, in the standard order, of a type that is known to be in `layout`. */
 const rx_dim *const *rx_standard_extents(rx_builder *b, const rx_type *x, const rx_layout *layout);

@@ -1,6 +1,5 @@
 /* Losses. For the likelihood loss and its gradient, `variant` is the index of `predictions`. */
 #include "ops/family.h"
-#include "ops/formula.h"
 
 static const rx_type *infer_cross_entropy(rx_builder *b, const rx_node *call) {
     const rx_node *predictions = call->args[0], *labels = call->args[1];
@@ -122,8 +121,7 @@ static targets read_targets(rx_builder *b, const rx_node *call) {
 static rx_node *legalize_nll_loss(rx_builder *b, const rx_node *call) {
     int axis = class_axis(call->args[0]->type);
     targets wanted = read_targets(b, call);
-    rx_node *picked = rx_emit(b, "gather_elements", RX_ARGS(call->args[0], wanted.classes),
-                              RX_WITH({"axis", RX_INT(axis)}));
+    rx_node *picked = rx_gather_elements(b, call->args[0], wanted.classes, axis);
     rx_node *loss = rx_formula(b, "where(x2, negative(multiply(x0, x1)), 0)",
                                RX_ARGS(rx_widen(b, picked), wanted.weights, wanted.counted));
     loss = rx_attr_is(call, "reduction", "none") ? rx_remove_axis(b, loss, axis) : sum_all(b, loss);

@@ -64,22 +64,153 @@ static bool reuse_an_input(rx_launch *launch, const rx_tensor *inputs, const rx_
 
 static void run_map(rx_launch *launch) {
     rx_tensor form = rx_form_of(launch, launch->call->type), inputs[RX_MAX_MAP_INPUTS];
-    const rx_tensor *largest = NULL;
-    int64_t largest_count = 0;
-    for (size_t i = 0; i < launch->call->arg_count; i++) {
+    for (size_t i = 0; i < launch->call->arg_count; i++)
         inputs[i] = rx_tensor_broadcast(rx_input(launch, i), form.rank, form.shape);
-        if (rx_tensor_count(rx_input(launch, i)) > largest_count) {
-            largest = &inputs[i];
-            largest_count = rx_tensor_count(rx_input(launch, i));
-        }
-    }
     if (!reuse_an_input(launch, inputs, &form)) {
-        if (largest)
-            rx_tensor_lay_out_like(&form, largest);
+        rx_lay_out_result(launch, &form);
         rx_output_as(launch, &form);
     }
     rx_kernel_map(launch->cpu, rx_attr_of(launch->call, "expression")->expression, inputs,
                   &launch->result->tensor);
+}
+
+/* ---- The gradient ---- */
+
+/* The chain rule goes over the steps. Each becomes maps of its own, which the optimizer merges
+ * again, and drops where no derivative needs them. */
+
+#define MOST_SLOTS (RX_MAX_MAP_INPUTS + RX_MAX_MAP_STEPS)
+
+#define SQUARES "add(multiply(x1, x1), multiply(x2, x2))"
+#define ONE_LESS_SQUARE "subtract(1, multiply(x1, x1))"
+
+/* What each operand gets of the gradient x0, given the operands x1 and x2 and the result x3. Where
+ * the result will do, it is used, since the next operator keeps it alive anyway. */
+static const char *const derivatives[RX_SCALAR_COUNT][2] = {
+    [RX_SCALAR_ADD] = {"x0", "x0"},
+    [RX_SCALAR_SUBTRACT] = {"x0", "negative(x0)"},
+    [RX_SCALAR_MULTIPLY] = {"multiply(x0, x2)", "multiply(x0, x1)"},
+    [RX_SCALAR_DIVIDE] = {"divide(x0, x2)", "negative(divide(multiply(x0, x3), x2))"},
+    [RX_SCALAR_MOD] = {"x0", "multiply(x0, round(divide(subtract(x3, x1), x2)))"},
+    [RX_SCALAR_FLOOR_MOD] = {"x0", "multiply(x0, round(divide(subtract(x3, x1), x2)))"},
+    [RX_SCALAR_POWER] =
+        {"multiply(multiply(x0, x2), "
+         "power(where(bitwise_and(equal(x2, 0), equal(x1, 0)), 1, x1), subtract(x2, 1)))",
+         "multiply(multiply(x0, x3), log(where(equal(x1, 0), 1, x1)))"},
+    [RX_SCALAR_MAXIMUM] = {"where(greater(x3, x2), x0, 0)", "where(greater(x3, x2), 0, x0)"},
+    [RX_SCALAR_MINIMUM] = {"where(less(x3, x2), x0, 0)", "where(less(x3, x2), 0, x0)"},
+    [RX_SCALAR_ATAN2] = {"divide(multiply(x0, x2), " SQUARES ")",
+                         "negative(divide(multiply(x0, x1), " SQUARES "))"},
+    [RX_SCALAR_LOG_ADD_EXP] = {"multiply(x0, sigmoid(subtract(x1, x2)))",
+                               "multiply(x0, sigmoid(subtract(x2, x1)))"},
+    [RX_SCALAR_ABS] = {"multiply(x0, sign(x1))"},
+    [RX_SCALAR_NEGATIVE] = {"negative(x0)"},
+    [RX_SCALAR_SQRT] = {"divide(x0, add(x3, x3))"},
+    [RX_SCALAR_RSQRT] = {"multiply(multiply(x0, -0.5), multiply(x3, multiply(x3, x3)))"},
+    [RX_SCALAR_EXP] = {"multiply(x0, x3)"},
+    [RX_SCALAR_EXPM1] = {"multiply(x0, exp(x1))"},
+    [RX_SCALAR_LOG] = {"divide(x0, x1)"},
+    [RX_SCALAR_LOG1P] = {"divide(x0, add(x1, 1))"},
+    [RX_SCALAR_ERF] =
+        {"multiply(multiply(x0, 1.128379167095513), exp(negative(multiply(x1, x1))))"},
+    [RX_SCALAR_SIN] = {"multiply(x0, cos(x1))"},
+    [RX_SCALAR_COS] = {"negative(multiply(x0, sin(x1)))"},
+    [RX_SCALAR_TAN] = {"multiply(x0, add(multiply(x3, x3), 1))"},
+    [RX_SCALAR_ASIN] = {"multiply(x0, rsqrt(" ONE_LESS_SQUARE "))"},
+    [RX_SCALAR_ACOS] = {"negative(multiply(x0, rsqrt(" ONE_LESS_SQUARE ")))"},
+    [RX_SCALAR_ATAN] = {"divide(x0, add(multiply(x1, x1), 1))"},
+    [RX_SCALAR_SINH] = {"multiply(x0, cosh(x1))"},
+    [RX_SCALAR_COSH] = {"multiply(x0, sinh(x1))"},
+    [RX_SCALAR_TANH] = {"multiply(x0, subtract(1, multiply(x3, x3)))"},
+    [RX_SCALAR_ASINH] = {"multiply(x0, rsqrt(add(multiply(x1, x1), 1)))"},
+    [RX_SCALAR_ACOSH] = {"multiply(x0, rsqrt(subtract(multiply(x1, x1), 1)))"},
+    [RX_SCALAR_ATANH] = {"divide(x0, " ONE_LESS_SQUARE ")"},
+    [RX_SCALAR_SIGMOID] = {"multiply(x0, multiply(x3, subtract(1, x3)))"},
+    [RX_SCALAR_SILU] = {"s = sigmoid(x1); multiply(x0, add(s, multiply(x3, subtract(1, s))))"},
+    [RX_SCALAR_GELU] =
+        {"density = multiply(exp(multiply(multiply(x1, x1), -0.5)), 0.398942280401433);"
+         "below = multiply(add(erf(multiply(x1, 0.707106781186548)), 1), 0.5);"
+         "multiply(x0, add(below, multiply(x1, density)))"},
+    [RX_SCALAR_GELU_TANH] =
+        {"c = multiply(multiply(x1, x1), 0.044715); u = multiply(x1, 1.595769121605731);"
+         "s = sigmoid(multiply(u, add(c, 1)));"
+         "slope = multiply(multiply(s, subtract(1, s)), u);"
+         "multiply(x0, add(s, multiply(slope, add(multiply(c, 3), 1))))"},
+};
+
+/* An input, or the result of a step. */
+typedef struct slot {
+    rx_node *value, *gradient;
+    bool wanted;
+    /* NULL, or where a `where` lets the value through. Elsewhere its derivative may be infinite,
+     * and must not turn a gradient of 0 into NaN. */
+    rx_node *chosen;
+} slot;
+
+static rx_node *value_of(rx_builder *b, const rx_scalar_step *step, const slot *slots) {
+    size_t count = (size_t)rx_scalar_infos[step->op].operand_count;
+    rx_node *operands[3];
+    for (size_t k = 0; k < count; k++)
+        operands[k] = slots[step->operands[k]].value;
+    return rx_map_step(b, step->op, step->cast_to, (rx_nodes){operands, count});
+}
+
+static void receive(rx_builder *b, slot *operand, rx_node *share, rx_node *chosen) {
+    const rx_type *type = operand->value->type;
+    if (chosen)
+        share = rx_formula(b, "where(x1, x0, 0)", RX_ARGS(share, chosen));
+    rx_node *summed = rx_unbroadcast(b, share, type);
+    chosen = summed == share ? chosen : NULL;
+    if (!operand->gradient)
+        operand->chosen = chosen;
+    else if (operand->chosen != chosen)
+        operand->chosen = NULL;
+    operand->gradient = operand->gradient ? rx_binary(b, "add", operand->gradient, summed) : summed;
+}
+
+static void step_back(rx_builder *b, const rx_scalar_step *step, slot *slots, const slot *result) {
+    int count = rx_scalar_infos[step->op].operand_count;
+    rx_node *first = slots[step->operands[0]].value;
+    for (int k = 0; k < count; k++) {
+        slot *operand = &slots[step->operands[k]];
+        if (!operand->wanted)
+            continue;
+        if (step->op == RX_SCALAR_WHERE) {
+            rx_node *chosen = k == 1 ? first : rx_unary(b, "logical_not", first);
+            receive(b, operand, result->gradient,
+                    result->chosen ? rx_binary(b, "logical_and", chosen, result->chosen) : chosen);
+        } else if (step->op == RX_SCALAR_CAST) {
+            receive(b, operand, rx_cast(b, result->gradient, first->type->dtype), result->chosen);
+        } else if (derivatives[step->op][k]) {
+            rx_node *second = slots[step->operands[count - 1]].value;
+            receive(b, operand,
+                    rx_formula(b, derivatives[step->op][k],
+                               RX_ARGS(result->gradient, first, second, result->value)),
+                    result->chosen);
+        }
+    }
+}
+
+static void map_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_expression *expression = rx_attr_of(back->call, "expression")->expression;
+    int inputs = expression->input_count, last = expression->step_count - 1;
+    slot slots[MOST_SLOTS] = {0};
+    for (int i = 0; i < inputs; i++)
+        slots[i] = (slot){back->call->args[i], .wanted = back->wanted[i]};
+    for (int i = 0; i <= last; i++) {
+        const rx_scalar_step *step = &expression->steps[i];
+        slot *result = &slots[inputs + i];
+        result->value = i == last ? back->call : value_of(b, step, slots);
+        for (int k = 0; k < rx_scalar_infos[step->op].operand_count; k++)
+            result->wanted |= slots[step->operands[k]].wanted;
+        result->wanted &= rx_dtype_is(result->value->type->dtype, RX_FLOATS);
+    }
+    slots[inputs + last].gradient = back->gradient;
+    for (int i = last; i >= 0; i--)
+        if (slots[inputs + i].gradient)
+            step_back(b, &expression->steps[i], slots, &slots[inputs + i]);
+    for (int i = 0; i < inputs; i++)
+        back->out[i] = slots[i].gradient;
 }
 
 const rx_op rx_map_ops[] = {
@@ -87,9 +218,9 @@ const rx_op rx_map_ops[] = {
      .doc = "Computes a scalar expression, such as `add(x0, exp(x1))`, over broadcast operands.",
      .params = RX_PARAMS({"inputs", RX_TAKES_OPERAND, 0, RX_VARIADIC}),
      .attrs = RX_ATTRS({"expression", RX_ATTR_EXPRESSION, RX_REQUIRED}),
-     .flags = RX_OP_ELEMENTWISE,
+     .axes = {RX_AXES_ELEMENTWISE},
      .infer = infer_map,
-     .gradient = rx_map_gradient,
+     .gradient = map_gradient,
      .run = run_map},
     {0},
 };

@@ -7,19 +7,17 @@ static const rx_type *infer_same(rx_builder *b, const rx_node *call) {
     return call->args[0]->type;
 }
 
-static rx_node *legalize_same(rx_builder *b, const rx_node *call) {
-    (void)b;
-    return call->args[0];
-}
-
 static const rx_type *infer_to_device(rx_builder *b, const rx_node *call) {
     rx_type *moved = rx_type_copy(b->arena, call->args[0]->type);
     moved->vdevice = rx_attr_string(call, "dst_vdevice");
     return moved;
 }
 
-static void run_to_device(rx_launch *launch) {
-    launch->result = rx_value_retain(launch->args[0]);
+static void device_gradient(rx_builder *b, rx_pullback *back) {
+    const char *source = back->call->args[0]->type->vdevice;
+    back->out[0] = source ? rx_emit(b, "to_vdevice", RX_ARGS(back->gradient),
+                                    RX_WITH({"dst_vdevice", RX_STRING(source)}))
+                          : back->gradient;
 }
 
 static const rx_type *infer_hint(rx_builder *b, const rx_node *call) {
@@ -55,7 +53,7 @@ static rx_node *legalize_null(rx_builder *b, const rx_node *call) {
     {                                                                                              \
         .name = (op_name), .doc = (sentence), .params = RX_PARAMS({param, kind}),                  \
         .flags = RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | (more_flags), .infer = infer_same,          \
-        .legalize = legalize_same, .gradient = (gradient_hook)                                     \
+        .legalize = rx_legalize_unchanged, .gradient = (gradient_hook)                             \
     }
 
 const rx_op rx_marker_ops[] = {
@@ -65,8 +63,8 @@ const rx_op rx_marker_ops[] = {
      .attrs = RX_ATTRS({"dst_vdevice", RX_ATTR_STRING, RX_REQUIRED}),
      .flags = RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | RX_OP_NO_FOLD,
      .infer = infer_to_device,
-     .gradient = rx_device_gradient,
-     .run = run_to_device},
+     .gradient = device_gradient,
+     .run = rx_run_unchanged},
     {.name = "hint_on_device",
      .doc = "States the device of a tensor, which must not have another.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),

@@ -56,10 +56,8 @@ static rx_node *legalize_eye(rx_builder *b, const rx_node *call) {
 
 static const rx_type *infer_one_hot(rx_builder *b, const rx_node *call) {
     const rx_type *indices = call->args[0]->type;
+    rx_check_at_least(b, call, "depth", 1);
     int64_t depth = rx_attr_int(call, "depth");
-    if (depth < 1)
-        rx_fail(b, rx_at_attr(b, "depth"), RX_CODE_INVALID_ATTRIBUTE,
-                "`depth` must be at least 1, not %" PRId64, depth);
     if (!rx_has_rank(indices))
         return rx_tensor_type(b->arena, rx_shared_dtype(call), RX_UNKNOWN_RANK, NULL);
     rx_type *result = rx_tensor_type(b->arena, rx_shared_dtype(call), indices->rank + 1, NULL);

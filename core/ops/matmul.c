@@ -110,6 +110,42 @@ static void run_matmul(rx_launch *launch) {
     rx_kernel_matmul(launch->cpu, &left, &right, launch->prepared, &epilogue, &out);
 }
 
+static void matmul_gradient(rx_builder *b, rx_pullback *back) {
+    rx_node *left = back->call->args[0], *right = back->call->args[1];
+    rx_node *gradient = rx_cast(b, back->gradient, left->type->dtype);
+    if (back->wanted[0])
+        back->out[0] = rx_binary(b, "matmul", gradient, rx_transposed(b, right));
+    /* A weight that the batch shares gets one long product, instead of a sum of many. */
+    if (back->wanted[1] && right->type->rank == 2) {
+        left = rx_as_matrix(b, left);
+        gradient = rx_as_matrix(b, gradient);
+    }
+    if (back->wanted[1])
+        back->out[1] = rx_binary(b, "matmul", rx_transposed(b, left), gradient);
+    for (size_t i = 0; i < 2; i++) {
+        if (!back->out[i])
+            continue;
+        /* Only the batch was broadcast; the other extents are equal, if not always in name. */
+        rx_type *operand = rx_type_copy(b->arena, back->call->args[i]->type);
+        for (int k = 1; k <= 2; k++)
+            operand->shape[operand->rank - k] =
+                back->out[i]->type->shape[back->out[i]->type->rank - k];
+        back->out[i] = rx_unbroadcast(b, back->out[i], operand);
+    }
+}
+
+static void relate_matmul(rx_axis_labels *labels) {
+    int left = rx_operand_rank(labels, 0), right = rx_operand_rank(labels, 1);
+    int rank = labels->call->type->rank, batch = rank - (left > 1) - (right > 1);
+    rx_follow_leading(labels, 0, left - 2, batch);
+    rx_follow_leading(labels, 1, right - 2, batch);
+    if (left > 1)
+        rx_follow(labels, 0, left - 2, batch);
+    if (right > 1)
+        rx_follow(labels, 1, right - 1, rank - 1);
+    rx_contract(labels, left - 1, right > 1 ? right - 2 : 0);
+}
+
 static const rx_type *infer_linear(rx_builder *b, const rx_node *call) {
     const rx_node *data = call->args[0], *weight = call->args[1];
     rx_dtype dtype = rx_product_dtype(b, call);
@@ -143,6 +179,17 @@ static rx_node *legalize_linear(rx_builder *b, const rx_node *call) {
     return rx_arg(call, 2) ? rx_binary(b, "add", product, call->args[2]) : product;
 }
 
+static void relate_linear(rx_axis_labels *labels) {
+    int rank = rx_operand_rank(labels, 0);
+    if (rx_operand_rank(labels, 1) != 2 || rank != labels->call->type->rank)
+        return;
+    rx_follow_leading(labels, 0, rank - 1, rank - 1);
+    rx_follow(labels, 1, 0, rank - 1);
+    rx_follow_leading(labels, 2, rx_operand_rank(labels, 2), rank);
+    rx_contract(labels, rank - 1, 1);
+    labels->adds_last_arg = rx_arg(labels->call, 2) != NULL;
+}
+
 static const rx_type *infer_outer(rx_builder *b, const rx_node *call) {
     rx_type *result = rx_tensor_type(b->arena, rx_shared_dtype(call), 2, NULL);
     for (size_t i = 0; i < 2; i++) {
@@ -171,17 +218,19 @@ const rx_op rx_matmul_ops[] = {
      .doc = "The matrix product, with NumPy's rules for vectors and batches.",
      .params = RX_PARAMS({"x1", RX_TAKES_TENSOR}, {"x2", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"out_dtype", RX_ATTR_DTYPE, RX_NONE}),
+     .axes = {.relate = relate_matmul},
      .infer = infer_matmul,
      .legalize = legalize_matmul,
      .cost = cost_of_product,
      .prepare = prepare_matmul,
-     .gradient = rx_matmul_gradient,
+     .gradient = matmul_gradient,
      .run = run_matmul},
     {.name = "linear",
      .doc = "The data times the transpose of a weight [out, in], plus a bias.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"weight", RX_TAKES_TENSOR},
                          {"bias", RX_TAKES_TENSOR, 0, RX_OPTIONAL}),
      .attrs = RX_ATTRS({"out_dtype", RX_ATTR_DTYPE, RX_NONE}),
+     .axes = {.relate = relate_linear},
      .infer = infer_linear,
      .legalize = legalize_linear,
      .cost = cost_of_product},

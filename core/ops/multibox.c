@@ -1,6 +1,5 @@
 /* Decoding the predictions of a single-shot detector. */
 #include "ops/family.h"
-#include "ops/formula.h"
 
 enum { CLASSES, OFFSETS, ANCHORS };
 

@@ -35,6 +35,38 @@ static void run_normalize(rx_launch *launch) {
     rx_kernel_normalize(launch->cpu, &how, rx_input(launch, 0), rx_output(launch));
 }
 
+static void normalize_gradient(rx_builder *b, rx_pullback *back) {
+    enum { DATA, SCALE, BIAS };
+    const rx_node *call = back->call;
+    int rank = call->type->rank, count = (int)rx_attr_int(call, "axis_count");
+    rx_axis_set axes = rx_axis_range(rank - count, rank), others = rx_axis_range(0, rank - count);
+    bool centers = rx_attr_bool(call, "center");
+    rx_node *x = rx_widen(b, call->args[DATA]), *gradient = rx_widen(b, back->gradient);
+    x = centers ? rx_centered(b, x, axes) : x;
+    rx_node *factor = rx_reduce(b, "mean", rx_binary(b, "multiply", x, x), axes, true);
+    factor =
+        rx_unary(b, "rsqrt", rx_binary_scalar(b, "add", factor, rx_attr_float(call, "epsilon")));
+    x = rx_binary(b, "multiply", x, factor);
+    if (rx_arg(call, BIAS))
+        back->out[BIAS] = rx_reduce(b, "sum", gradient, others, false);
+    if (rx_arg(call, SCALE)) {
+        back->out[SCALE] =
+            rx_reduce(b, "sum", rx_binary(b, "multiply", gradient, x), others, false);
+        rx_node *scale = rx_widen(b, call->args[SCALE]);
+        gradient = rx_binary(b, "multiply", gradient,
+                             rx_reshape(b, scale, count, x->type->shape + rank - count));
+    }
+    rx_node *along = rx_reduce(b, "mean", rx_binary(b, "multiply", gradient, x), axes, true);
+    gradient = centers ? rx_centered(b, gradient, axes) : gradient;
+    back->out[DATA] = rx_map(b, "multiply(subtract(x0, multiply(x1, x2)), x3)",
+                             RX_ARGS(gradient, x, along, factor));
+}
+
+static void relate_normalize(rx_axis_labels *labels) {
+    int kept = labels->call->type->rank - (int)rx_attr_int(labels->call, "axis_count");
+    rx_follow_leading(labels, 0, kept, kept);
+}
+
 static const rx_type *infer_over_axes(rx_builder *b, const rx_node *call) {
     const rx_type *data = call->args[0]->type;
     const rx_attr *given = rx_attr_of(call, "axes");
@@ -87,8 +119,9 @@ const rx_op rx_normalize_ops[] = {
                          FLOAT_TENSOR("bias", RX_OPTIONAL)),
      .attrs = RX_ATTRS({"axis_count", RX_ATTR_INT, RX_INT(1)},
                        {"center", RX_ATTR_BOOL, RX_FLAG(true)}, EPSILON),
+     .axes = {.relate = relate_normalize},
      .infer = infer_normalize,
-     .gradient = rx_normalize_gradient,
+     .gradient = normalize_gradient,
      .run = run_normalize},
     {.name = "nn.layer_norm",
      .doc = "Gives `axes` a mean of 0 and a variance of 1, then applies gamma and beta.",
@@ -97,12 +130,14 @@ const rx_op rx_normalize_ops[] = {
      .attrs =
          RX_ATTRS({"axes", RX_ATTR_INTS, RX_REQUIRED}, EPSILON,
                   {"center", RX_ATTR_BOOL, RX_FLAG(true)}, {"scale", RX_ATTR_BOOL, RX_FLAG(true)}),
+     .axes = {RX_AXES_ALONG, "axes"},
      .infer = infer_over_axes,
      .legalize = legalize_layer_norm},
     {.name = "nn.rms_norm",
      .doc = "Gives `axes` a mean square of 1, then applies a weight.",
      .params = RX_PARAMS(FLOAT_TENSOR("data", 0), FLOAT_TENSOR("weight", 0)),
      .attrs = RX_ATTRS({"axes", RX_ATTR_INTS, RX_INTS(-1)}, EPSILON),
+     .axes = {RX_AXES_ALONG, "axes"},
      .infer = infer_over_axes,
      .legalize = legalize_rms_norm},
     {0},

@@ -112,6 +112,8 @@ const rx_op rx_pad_ops[] = {
          {"pad_width", RX_ATTR_INTS, RX_REQUIRED},
          {"pad_mode", RX_ATTR_STRING, RX_STRING("constant"), "constant|reflect|replicate|circular"},
          {"pad_value", RX_ATTR_FLOAT, RX_FLOAT(0), .nullable = true}),
+     .flags = RX_OP_MOVES,
+     .axes = {RX_AXES_PADDED, "pad_width"},
      .infer = infer_pad,
      .legalize = legalize_pad},
     {0},

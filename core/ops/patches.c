@@ -75,10 +75,20 @@ static void run_unfold(rx_launch *launch) {
 }
 
 static void run_overlap_add(rx_launch *launch) {
-    rx_tensor form = rx_form_of(launch, launch->call->type);
-    rx_tensor_lay_out_channels_last(&form);
     rx_window window = window_of(launch->call, rx_input(launch, 0));
-    rx_kernel_overlap_add(launch->cpu, &window, rx_input(launch, 0), rx_output_as(launch, &form));
+    rx_kernel_overlap_add(launch->cpu, &window, rx_input(launch, 0), rx_output_laid_out(launch));
+}
+
+static void unfold_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_type *image = back->call->args[0]->type;
+    rx_window window = rx_window_of(back->call, image->rank - 2);
+    back->out[0] = rx_overlap_add(b, back->gradient, &window, image->shape + 2);
+}
+
+static void overlap_add_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_dim *const *places = back->call->args[0]->type->shape + 1;
+    rx_window window = rx_window_of(back->call, back->call->type->rank - 2);
+    back->out[0] = rx_unfold(b, back->gradient, &window, places, places + window.rank);
 }
 
 static const rx_attr_spec window_attrs[] = {
@@ -95,14 +105,15 @@ const rx_op rx_patches_ops[] = {
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"shape", RX_TAKES_SHAPE}),
      .attrs = window_attrs,
      .infer = infer_unfold,
-     .gradient = rx_unfold_gradient,
+     .gradient = unfold_gradient,
      .run = run_unfold},
     {.name = "overlap_add",
      .doc = "The transpose of `unfold`: sums patches into an image with the extents `size`.",
      .params = RX_PARAMS({"patches", RX_TAKES_TENSOR}, {"size", RX_TAKES_SHAPE}),
      .attrs = window_attrs,
+     .axes = {.channels_last = true},
      .infer = infer_overlap_add,
-     .gradient = rx_overlap_add_gradient,
+     .gradient = overlap_add_gradient,
      .run = run_overlap_add},
     {0},
 };

@@ -1,8 +1,10 @@
 /* Pooling with a window of fixed size. `variant` is the spatial rank, or 0 for the primitive. */
+#include <string.h>
+
 #include "kernels/patches.h"
 #include "ops/family.h"
 #include "ops/layout.h"
-#include "ops/pool_gradient.h"
+#include "ops/patches.h"
 #include "ops/window.h"
 
 static rx_layout layout_of(rx_builder *b, const rx_node *call, const char *name, int rank) {
@@ -43,12 +45,88 @@ static const rx_type *infer_backward(rx_builder *b, const rx_node *call) {
     return rx_type_like(b->arena, data, data->dtype);
 }
 
-rx_node *rx_pool_like(rx_builder *b, const rx_node *call, const char *mode, rx_node *data) {
+/* The primitive, with the window attributes of `call`. */
+static rx_node *pool_like(rx_builder *b, const rx_node *call, const char *mode, rx_node *data) {
     rx_attrs attrs = RX_WITH(
         {"mode", RX_STRING(mode)}, {"pool_size", *rx_attr_of(call, "pool_size")},
         {"strides", *rx_attr_of(call, "strides")}, {"padding", *rx_attr_of(call, "padding")},
         {"dilation", *rx_attr_of(call, "dilation")}, {"ceil_mode", *rx_attr_of(call, "ceil_mode")});
     return rx_emit(b, "pool", RX_ARGS(data), attrs);
+}
+
+/* [batch, positions, channels], which is how pooling lays out its results. */
+static rx_node *as_rows(rx_builder *b, rx_node *image) {
+    const rx_type *type = image->type;
+    const rx_dim *shape[] = {type->shape[0],
+                             rx_dim_product(b->dims, type->shape + 2, (size_t)type->rank - 2),
+                             type->shape[1]};
+    return rx_reshape(b, rx_move_axis(b, image, 1, type->rank - 1), 3, shape);
+}
+
+static rx_node *onto_maxima(rx_builder *b, const rx_node *call, rx_node *data, rx_node *gradient) {
+    int rank = data->type->rank;
+    const rx_dim *const *shape = data->type->shape;
+    rx_node *places = as_rows(b, pool_like(b, call, "argmax", data));
+    /* A window that holds only padding points at -1, so a spare last row takes its share. */
+    const rx_dim *area = rx_dim_product(b->dims, shape + 2, (size_t)rank - 2);
+    const rx_dim *rows[] = {shape[0], rx_dim_add_int(area, 1), shape[1]};
+    rx_node *zeros = rx_full(b, gradient->type->dtype, 0, 3, rows);
+    rx_node *sums = rx_scatter_elements(b, "add", zeros, places, as_rows(b, gradient), 1);
+    const rx_dim *channels_last[2 + RX_MAX_SPATIAL_RANK];
+    for (int axis = 0; axis < rank; axis++)
+        channels_last[axis] = shape[axis == 0 ? 0 : axis == rank - 1 ? 1 : axis + 1];
+    sums = rx_reshape(b, rx_slice(b, sums, 1, rx_int(b, 0), area, 1), rank, channels_last);
+    return rx_move_axis(b, sums, rank - 1, 1);
+}
+
+/* How many taps each window counts along one spatial axis. */
+static rx_node *counted_taps(rx_builder *b, const rx_window *window, int i, const rx_dim *extent,
+                             const rx_dim *places, bool counts_padding) {
+    int64_t before = window->pad_before[i], after = counts_padding ? window->pad_after[i] : 0;
+    rx_node *operands[5] = {
+        rx_binary_scalar(b, "multiply", rx_iota(b, places), (double)window->stride[i])};
+    operands[1] = rx_scalar_int(b, RX_INT64, counts_padding ? 0 : before);
+    operands[2] = rx_dim_tensor(b, RX_INT64, rx_dim_add_int(extent, before + after));
+    operands[3] = rx_scalar_int(b, RX_INT64, window->dilation[i]);
+    operands[4] = rx_scalar_int(b, RX_INT64, window->size[i]);
+    return rx_formula(b,
+                      "first = maximum(negative(floor_divide(subtract(x0, x1), x3)), 0);"
+                      "end = minimum(negative(floor_divide(subtract(x0, x2), x3)), x4);"
+                      "maximum(subtract(end, first), 1)",
+                      (rx_nodes){operands, RX_COUNT_OF(operands)});
+}
+
+static rx_node *over_windows(rx_builder *b, const rx_node *call, const rx_type *data,
+                             rx_node *gradient, bool counts_padding) {
+    int rank = data->rank - 2;
+    rx_window window = rx_window_of(call, rank);
+    const rx_dim *patches[2 + 2 * RX_MAX_SPATIAL_RANK] = {gradient->type->shape[0]};
+    rx_node *area = rx_scalar(b, gradient->type->dtype, 1);
+    for (int i = 0; i < rank; i++) {
+        window.size[i] = rx_per_axis(call, "pool_size", i);
+        patches[1 + i] = gradient->type->shape[2 + i];
+        patches[1 + rank + i] = rx_int(b, window.size[i]);
+        rx_node *taps =
+            counted_taps(b, &window, i, data->shape[2 + i], patches[1 + i], counts_padding);
+        taps = rx_along_axis(b, rx_cast(b, taps, area->type->dtype), 2 + i, data->rank);
+        area = rx_binary(b, "multiply", area, taps);
+    }
+    patches[1 + 2 * rank] = gradient->type->shape[1];
+    rx_node *shares = rx_move_axis(b, rx_binary(b, "divide", gradient, area), 1, rank + 1);
+    for (int i = 0; i < rank; i++)
+        shares = rx_insert_axis(b, shares, rank + 1);
+    return rx_overlap_add(b, rx_broadcast(b, shares, 2 + 2 * rank, patches), &window,
+                          data->shape + 2);
+}
+
+/* The gradient for `data`. Both tensors are in the standard layout. */
+static rx_node *data_gradient(rx_builder *b, const rx_node *call, const char *mode, rx_node *data,
+                              rx_node *output_grad) {
+    rx_node *gradient = rx_widen(b, output_grad);
+    gradient = strcmp(mode, "max") == 0
+                   ? onto_maxima(b, call, data, gradient)
+                   : over_windows(b, call, data->type, gradient, strcmp(mode, "average") != 0);
+    return rx_cast(b, gradient, data->type->dtype);
 }
 
 /* Also for the backward operators, whose first argument is the gradient of the output. */
@@ -57,11 +135,11 @@ static rx_node *legalize_pool(rx_builder *b, const rx_node *call, const char *mo
     rx_layout in = layout_of(b, call, "layout", rank), out = layout_of(b, call, "out_layout", rank);
     rx_node *data = rx_to_standard(b, call->args[call->arg_count - 1], &in);
     if (call->arg_count == 1)
-        return rx_from_standard(b, rx_pool_like(b, call, mode, data), &out);
+        return rx_from_standard(b, pool_like(b, call, mode, data), &out);
     const rx_type *pooled = pooled_type(b, call, data->type->dtype);
     rx_node *gradient =
         rx_to_standard(b, rx_reshape(b, call->args[0], pooled->rank, pooled->shape), &out);
-    return rx_from_standard(b, rx_pool_gradient(b, call, mode, data, gradient), &in);
+    return rx_from_standard(b, data_gradient(b, call, mode, data, gradient), &in);
 }
 
 static rx_node *legalize_max(rx_builder *b, const rx_node *call) {
@@ -76,25 +154,23 @@ static rx_node *legalize_average(rx_builder *b, const rx_node *call) {
 static void pool_gradient(rx_builder *b, rx_pullback *back) {
     const rx_node *call = back->call;
     back->out[0] =
-        rx_pool_gradient(b, call, rx_attr_string(call, "mode"), call->args[0], back->gradient);
+        data_gradient(b, call, rx_attr_string(call, "mode"), call->args[0], back->gradient);
 }
 
 static void run_pool(rx_launch *launch) {
     const rx_node *call = launch->call;
-    rx_tensor form = rx_form_of(launch, call->type);
-    rx_tensor_lay_out_channels_last(&form);
-    rx_window window = rx_window_of(call, form.rank - 2);
+    const rx_tensor *out = rx_output_laid_out(launch);
+    rx_window window = rx_window_of(call, out->rank - 2);
     for (int axis = 0; axis < window.rank; axis++)
         window.size[axis] = rx_per_axis(call, "pool_size", axis);
     if (rx_attr_is(call, "mode", "argmax")) {
-        rx_kernel_pool_argmax(launch->cpu, &window, rx_input(launch, 0),
-                              rx_output_as(launch, &form));
+        rx_kernel_pool_argmax(launch->cpu, &window, rx_input(launch, 0), out);
         return;
     }
     rx_pooling pooling = rx_attr_is(call, "mode", "max")       ? RX_POOL_MAX
                          : rx_attr_is(call, "mode", "average") ? RX_POOL_AVERAGE
                                                                : RX_POOL_AVERAGE_PADDED;
-    rx_kernel_pool(launch->cpu, pooling, &window, rx_input(launch, 0), rx_output_as(launch, &form));
+    rx_kernel_pool(launch->cpu, pooling, &window, rx_input(launch, 0), out);
 }
 
 // clang-format off
@@ -110,8 +186,8 @@ static void run_pool(rx_launch *launch) {
 #define POOL(op_name, kind, rank, layout, counts_padding, sentence)                                \
     {                                                                                              \
         .name = (op_name), .doc = (sentence), .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),      \
-        .attrs = LAID_OUT_ATTRS(layout, counts_padding), .variant = (rank), .infer = infer_pool,   \
-        .legalize = legalize_##kind                                                                \
+        .attrs = LAID_OUT_ATTRS(layout, counts_padding), .variant = (rank),                        \
+        .axes = {RX_AXES_IMAGE, "layout"}, .infer = infer_pool, .legalize = legalize_##kind        \
     }
 
 #define BACKWARD(forward, kind)                                                                    \
@@ -131,6 +207,7 @@ const rx_op rx_pool_ops[] = {
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"mode", RX_ATTR_STRING, RX_REQUIRED, "max|average|average_padded|argmax"},
                        WINDOW_ATTRS),
+     .axes = {RX_AXES_IMAGE, .channels_last = true},
      .infer = infer_pool,
      .gradient = pool_gradient,
      .run = run_pool},

@@ -55,21 +55,22 @@ static const rx_type *infer_reduce(rx_builder *b, const rx_node *call) {
     return result;
 }
 
-/* The output, seen with extent 1 on the reduced axes of `x`. */
-static rx_tensor output_with_axes(rx_launch *launch, const rx_tensor *x, rx_axis_set axes) {
-    const rx_tensor *out = rx_output(launch);
-    int64_t shape[RX_MAX_RANK];
-    for (int axis = 0; axis < x->rank; axis++)
-        shape[axis] = rx_has_axis(axes, axis) ? 1 : x->shape[axis];
-    rx_tensor view = rx_tensor_of(out->dtype, x->rank, shape);
-    view.data = out->data;
+/* `out`, seen with extent 1 on the reduced axes of `x`. */
+static rx_tensor with_reduced_axes(const rx_tensor *out, const rx_tensor *x, rx_axis_set axes) {
+    if (out->rank == x->rank)
+        return *out;
+    rx_tensor view = {.dtype = out->dtype, .rank = x->rank, .data = out->data};
+    for (int axis = 0, kept = 0; axis < x->rank; axis++) {
+        view.shape[axis] = rx_has_axis(axes, axis) ? 1 : x->shape[axis];
+        view.strides[axis] = rx_has_axis(axes, axis) ? 1 : out->strides[kept++];
+    }
     return view;
 }
 
 static void run_reduce(rx_launch *launch) {
     const rx_tensor *x = rx_input(launch, 0);
     rx_axis_set axes = rx_checked_axes(launch->call, "axis", x->rank);
-    rx_tensor out = output_with_axes(launch, x, axes);
+    rx_tensor out = with_reduced_axes(rx_output_laid_out(launch), x, axes);
     rx_kernel_reduce(launch->cpu, (rx_reduction)launch->call->op->variant, x, axes, &out);
 }
 
@@ -91,7 +92,7 @@ static rx_node *legalize_arg_reduce(rx_builder *b, const rx_node *call) {
 static void run_arg_reduce(rx_launch *launch) {
     const rx_tensor *x = rx_input(launch, 0);
     int axis = rx_checked_axis(launch->call, "axis", x->rank);
-    rx_tensor out = output_with_axes(launch, x, rx_axis_range(axis, axis + 1));
+    rx_tensor out = with_reduced_axes(rx_output(launch), x, rx_axis_range(axis, axis + 1));
     rx_kernel_arg_reduce(launch->cpu, launch->call->op->variant, x, axis, &out);
 }
 
@@ -106,38 +107,109 @@ static rx_node *legalize_spread(rx_builder *b, const rx_node *call) {
     rx_node *x = rx_cast(b, call->args[0],
                          rx_dtype_is(dtype, RX_FLOATS) ? rx_dtype_computed(dtype) : RX_FLOAT64);
     rx_axis_set axes = rx_checked_axes(call, "axis", x->type->rank);
-    rx_node *centered = rx_binary(b, "subtract", x, rx_reduce(b, "mean", x, axes, true));
+    rx_node *centered = rx_centered(b, x, axes);
     rx_node *variance =
         rx_reduce(b, "mean", rx_unary(b, "square", centered), axes, rx_attr_bool(call, "keepdims"));
     return rx_cast(b, call->op->variant ? rx_unary(b, "sqrt", variance) : variance, dtype);
 }
 
-#define REDUCTION(op_name, sentence, axis_kind, ...)                                               \
+/* ---- Gradients ---- */
+
+typedef struct reduction {
+    rx_node *x;
+    rx_axis_set axes;
+    const rx_dim *count;        /* of the elements behind each result */
+    rx_node *result, *gradient; /* with the reduced axes kept */
+} reduction;
+
+static reduction read_reduction(rx_builder *b, const rx_pullback *back) {
+    rx_node *x = back->call->args[0];
+    int rank = x->type->rank;
+    reduction read = {x, rx_checked_axes(back->call, "axis", rank), rx_int(b, 1)};
+    const rx_dim *kept[RX_MAX_RANK];
+    for (int axis = 0; axis < rank; axis++) {
+        bool reduced = rx_has_axis(read.axes, axis);
+        kept[axis] = reduced ? rx_int(b, 1) : x->type->shape[axis];
+        read.count = reduced ? rx_dim_mul(read.count, x->type->shape[axis]) : read.count;
+    }
+    read.result = rx_reshape(b, back->call, rank, kept);
+    read.gradient = rx_reshape(b, back->gradient, rank, kept);
+    return read;
+}
+
+/* The product of all the other elements, one axis at a time and without dividing. */
+static rx_node *product_gradient(rx_builder *b, const reduction *r) {
+    rx_node *x = r->x, *gradient = r->gradient;
+    for (int axis = 0; axis < x->type->rank; axis++) {
+        if (!rx_has_axis(r->axes, axis))
+            continue;
+        gradient = rx_binary(b, "multiply", gradient, rx_scan(b, "cumprod", x, axis, true));
+        gradient =
+            rx_binary(b, "multiply", gradient, rx_scan_backward(b, "cumprod", x, axis, true));
+        x = rx_reduce(b, "prod", x, rx_axis_range(axis, axis + 1), true);
+    }
+    return gradient;
+}
+
+/* Those that tie for the extreme share alike. */
+static rx_node *extreme_gradient(rx_builder *b, const reduction *r) {
+    rx_node *attains = rx_map(b, "bitwise_or(equal(x0, x1), isnan(x0))", RX_ARGS(r->x, r->result));
+    rx_node *gradient = rx_widen(b, r->gradient);
+    rx_node *ties = rx_reduce(b, "sum", rx_cast(b, attains, gradient->type->dtype), r->axes, true);
+    return rx_formula(b, "where(x2, divide(x0, x1), 0)", RX_ARGS(gradient, ties, attains));
+}
+
+static rx_node *per_element(rx_builder *b, const reduction *r) {
+    rx_node *gradient = rx_widen(b, r->gradient);
+    return rx_binary(b, "divide", gradient, rx_dim_tensor(b, gradient->type->dtype, r->count));
+}
+
+static void reduction_gradient(rx_builder *b, rx_pullback *back) {
+    reduction r = read_reduction(b, back);
+    rx_reduction kind = (rx_reduction)back->call->op->variant;
+    rx_node *gradient = kind == RX_REDUCE_SUM    ? r.gradient
+                        : kind == RX_REDUCE_MEAN ? per_element(b, &r)
+                        : kind == RX_REDUCE_PROD ? product_gradient(b, &r)
+                                                 : extreme_gradient(b, &r);
+    const rx_type *x = r.x->type;
+    back->out[0] = rx_broadcast(b, rx_cast(b, gradient, x->dtype), x->rank, x->shape);
+}
+
+/* The square root of the variance would give NaN where that is 0. */
+static void std_gradient(rx_builder *b, rx_pullback *back) {
+    reduction r = read_reduction(b, back);
+    rx_node *factor = per_element(b, &r);
+    factor = rx_formula(b, "where(equal(x1, 0), 0, divide(x0, x1))",
+                        RX_ARGS(factor, rx_widen(b, r.result)));
+    back->out[0] = rx_binary(b, "multiply", factor, rx_centered(b, rx_widen(b, r.x), r.axes));
+}
+
+#define REDUCTION(op_name, sentence, axis_kind, allreduce, ...)                                    \
     {                                                                                              \
         .name = (op_name), .doc = (sentence), .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),         \
         .attrs =                                                                                   \
             RX_ATTRS({"axis", axis_kind, RX_NONE}, {"keepdims", RX_ATTR_BOOL, RX_FLAG(false)}),    \
-        __VA_ARGS__                                                                                \
+        .axes = {RX_AXES_REDUCED, "axis", .combination = (allreduce)}, __VA_ARGS__                 \
     }
-#define TOTAL(op_name, reduction, sentence)                                                        \
-    REDUCTION(op_name, sentence, RX_ATTR_INTS, .variant = (reduction), .infer = infer_reduce,      \
-              .gradient = rx_reduction_gradient, .run = run_reduce)
+#define TOTAL(op_name, kind, allreduce, sentence)                                                  \
+    REDUCTION(op_name, sentence, RX_ATTR_INTS, allreduce, .variant = (kind),                       \
+              .infer = infer_reduce, .gradient = reduction_gradient, .run = run_reduce)
 #define POSITION(op_name, largest, sentence)                                                       \
-    REDUCTION(op_name, sentence, RX_ATTR_INT, .variant = (largest), .infer = infer_arg_reduce,     \
-              .legalize = legalize_arg_reduce, .run = run_arg_reduce)
+    REDUCTION(op_name, sentence, RX_ATTR_INT, NULL, .variant = (largest),                          \
+              .infer = infer_arg_reduce, .legalize = legalize_arg_reduce, .run = run_arg_reduce)
 #define SPREAD(op_name, rooted, hook, sentence)                                                    \
-    REDUCTION(op_name, sentence, RX_ATTR_INTS, .variant = (rooted), .infer = infer_spread,         \
+    REDUCTION(op_name, sentence, RX_ATTR_INTS, NULL, .variant = (rooted), .infer = infer_spread,   \
               .legalize = legalize_spread, .gradient = (hook))
 
 const rx_op rx_reduce_ops[] = {
-    TOTAL("sum", RX_REDUCE_SUM, "The sum over axes."),
-    TOTAL("mean", RX_REDUCE_MEAN, "The mean over axes."),
-    TOTAL("prod", RX_REDUCE_PROD, "The product over axes."),
-    TOTAL("max", RX_REDUCE_MAX, "The largest element over axes, or NaN if there is one."),
-    TOTAL("min", RX_REDUCE_MIN, "The least element over axes, or NaN if there is one."),
+    TOTAL("sum", RX_REDUCE_SUM, "sum", "The sum over axes."),
+    TOTAL("mean", RX_REDUCE_MEAN, "avg", "The mean over axes."),
+    TOTAL("prod", RX_REDUCE_PROD, "prod", "The product over axes."),
+    TOTAL("max", RX_REDUCE_MAX, "max", "The largest element over axes, or NaN if there is one."),
+    TOTAL("min", RX_REDUCE_MIN, "min", "The least element over axes, or NaN if there is one."),
     POSITION("argmax", 1, "The first position of the largest element, or of a NaN."),
     POSITION("argmin", 0, "The first position of the least element, or of a NaN."),
     SPREAD("variance", 0, NULL, "The biased variance over axes."),
-    SPREAD("std", 1, rx_std_gradient, "The square root of the biased variance over axes."),
+    SPREAD("std", 1, std_gradient, "The square root of the biased variance over axes."),
     {0},
 };

@@ -71,9 +71,7 @@ static void run_regions(rx_launch *launch) {
         .boxes = rx_input(launch, ROIS),
         .guide = rx_input(launch, GUIDE),
     };
-    rx_tensor form = rx_form_of(launch, call->type);
-    rx_tensor_lay_out_channels_last(&form);
-    const rx_tensor *x = rx_input(launch, DATA), *out = rx_output_as(launch, &form);
+    const rx_tensor *x = rx_input(launch, DATA), *out = rx_output_laid_out(launch);
     if (call->op->infer == infer_spread_regions)
         rx_kernel_spread_regions(launch->cpu, &how, x, out);
     else
@@ -119,6 +117,11 @@ static rx_node *legalize_roi_pool(rx_builder *b, const rx_node *call) {
                            {"mode", RX_STRING("max_pixel")}));
 }
 
+/* The result's first axis counts regions, and a region may lie in any image. */
+static void relate_regions(rx_axis_labels *labels) {
+    rx_keep_whole(labels, 0);
+}
+
 // clang-format off
 #define OPERANDS(first) {first, RX_TAKES_TENSOR}, {"rois", RX_TAKES_TENSOR}
 #define BIN_ATTRS                                                                                  \
@@ -136,6 +139,7 @@ const rx_op rx_regions_ops[] = {
             "`guide`, by default the data, choose the samples.",
      .params = RX_PARAMS(OPERANDS("data"), {"guide", RX_TAKES_TENSOR, 0, RX_OPTIONAL}),
      .attrs = primitive_attrs,
+     .axes = {.channels_last = true},
      .infer = infer_pool_regions,
      .gradient = regions_gradient,
      .run = run_regions},
@@ -143,6 +147,7 @@ const rx_op rx_regions_ops[] = {
      .doc = "The transpose of `pool_regions`: adds bins to images with the shape of `guide`.",
      .params = RX_PARAMS(OPERANDS("bins"), {"guide", RX_TAKES_TENSOR}),
      .attrs = primitive_attrs,
+     .axes = {.channels_last = true},
      .infer = infer_spread_regions,
      .gradient = regions_gradient,
      .run = run_regions},
@@ -152,12 +157,14 @@ const rx_op rx_regions_ops[] = {
      .params = RX_PARAMS(OPERANDS("data")),
      .attrs = RX_ATTRS(BIN_ATTRS, SAMPLE_ATTRS("avg|max"),
                        {"layout", RX_ATTR_STRING, RX_STRING("NCHW"), "NCHW|NHWC"}),
+     .axes = {RX_AXES_IMAGE, "layout", .relate = relate_regions},
      .infer = infer_roi_align,
      .legalize = legalize_roi_align},
     {.name = "vision.roi_pool",
      .doc = "The largest pixel in each bin of each region, or 0 for an empty bin.",
      .params = RX_PARAMS(OPERANDS("data")),
      .attrs = RX_ATTRS(BIN_ATTRS, {"layout", RX_ATTR_STRING, RX_STRING("NCHW"), "NCHW"}),
+     .axes = {RX_AXES_IMAGE, "layout", .relate = relate_regions},
      .infer = infer_roi_pool,
      .legalize = legalize_roi_pool},
     {0},

@@ -1,4 +1,4 @@
-/* Operators that repeat, reverse or shuffle elements, and those that undo a broadcast. */
+/* Operators that repeat, reverse or shuffle elements. */
 #include "ops/family.h"
 
 static const rx_dim *repeated_extent(rx_builder *b, const rx_dim *extent, int64_t repeats) {
@@ -93,7 +93,7 @@ static rx_node *legalize_flip(rx_builder *b, const rx_node *call) {
     const rx_type *type = call->type;
     for (int axis = 0; axis < type->rank; axis++)
         if (rx_has_axis(rx_checked_axes(call, "axis", type->rank), axis))
-            x = rx_slice(b, x, axis, rx_dim_add_int(type->shape[axis], -1), type->shape[axis], -1);
+            x = rx_reversed(b, x, axis);
     return x;
 }
 
@@ -127,9 +127,8 @@ static rx_node *legalize_reverse_sequence(rx_builder *b, const rx_node *call) {
                               "t0 = minimum(int64(x1), x2); "
                               "where(less(x0, t0), subtract(subtract(t0, x3), x0), x0)",
                               RX_ARGS(steps, lengths, extent, rx_scalar_int(b, RX_INT64, 1)));
-    return rx_emit(b, "gather_elements",
-                   RX_ARGS(call->args[0], rx_broadcast(b, sources, type->rank, type->shape)),
-                   RX_WITH({"axis", RX_INT(sequence)}));
+    return rx_gather_elements(b, call->args[0], rx_broadcast(b, sources, type->rank, type->shape),
+                              sequence);
 }
 
 /* The axis along which vector `index` runs. */
@@ -167,10 +166,8 @@ static rx_node *legalize_meshgrid(rx_builder *b, const rx_node *call) {
 
 static const rx_type *infer_pixel_shuffle(rx_builder *b, const rx_node *call) {
     const rx_node *x = call->args[0];
+    rx_check_at_least(b, call, "upscale_factor", 1);
     int64_t factor = rx_attr_int(call, "upscale_factor");
-    if (factor < 1)
-        rx_fail(b, rx_at_attr(b, "upscale_factor"), RX_CODE_INVALID_ATTRIBUTE,
-                "`upscale_factor` must be at least 1, not %" PRId64, factor);
     rx_check_min_rank(b, call, 0, 3);
     rx_type *result = rx_tensor_type(b->arena, x->type->dtype, x->type->rank, x->type->shape);
     if (!rx_has_rank(result))
@@ -197,63 +194,28 @@ static rx_node *legalize_pixel_shuffle(rx_builder *b, const rx_node *call) {
                       type->shape);
 }
 
-/* The second argument is a shape, or a tensor that has one. */
-static const rx_type *infer_collapse(rx_builder *b, const rx_node *call) {
-    const rx_node *x = call->args[0];
-    const rx_type *target = call->args[1]->type;
-    if (rx_has_rank(target))
-        rx_check_min_rank(b, call, 0, target->rank);
-    for (int axis = 0; rx_has_rank(x->type) && axis < target->rank; axis++) {
-        int own = axis + x->type->rank - target->rank;
-        const rx_cond *stays = rx_cond_eq(target->shape[axis], x->type->shape[own]);
-        RX_REQUIRE(b, rx_cond_or(stays, rx_cond_eq_int(target->shape[axis], 1)),
-                   RX_CODE_BROADCAST_MISMATCH,
-                   "cannot collapse to %s: %s can only stay or become 1, not %s",
-                   rx_shape_string(b->arena, target->rank, target->shape),
-                   rx_describe_extent(b, x, own), rx_dim_string(target->shape[axis]));
-    }
-    return rx_type_like(b->arena, target, x->type->dtype);
-}
-
-/* An axis whose fate only the run knows is split in two, of which one has extent 1. */
-static rx_node *legalize_collapse(rx_builder *b, const rx_node *call) {
-    const rx_type *x = call->args[0]->type, *target = call->type;
-    const rx_dim *shape[2 * RX_MAX_RANK], *one = rx_int(b, 1);
-    rx_axis_set summed = 0;
-    int rank = 0;
-    for (int axis = 0; axis < x->rank; axis++) {
-        int place = axis - (x->rank - target->rank);
-        const rx_dim *kept = place < 0 ? one : target->shape[place];
-        const rx_cond *collapses = rx_cond_eq(kept, one);
-        if (kept != x->shape[axis] && !rx_cond_is_false(collapses)) {
-            summed |= (rx_axis_set)1 << rank;
-            shape[rank++] = rx_dim_select(collapses, x->shape[axis], one);
-        }
-        if (kept != one)
-            shape[rank++] = kept;
-    }
-    rx_node *split = rx_reshape(b, call->args[0], rank, shape);
-    return rx_reshape(b, summed ? rx_reduce(b, "sum", split, summed, false) : split, target->rank,
-                      target->shape);
-}
-
 const rx_op rx_repeat_ops[] = {
     {.name = "repeat",
      .doc = "Repeats each element along an axis, or of the flattened tensor.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"repeats", RX_ATTR_INT, RX_REQUIRED}, {"axis", RX_ATTR_INT, RX_NONE}),
+     .flags = RX_OP_MOVES,
+     .axes = {RX_AXES_ALONG, "axis"},
      .infer = infer_repeat,
      .legalize = legalize_repeat},
     {.name = "tile",
      .doc = "Repeats the whole tensor along its last axes, and along new leading ones.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"repeats", RX_ATTR_INTS, RX_REQUIRED}),
+     .flags = RX_OP_MOVES,
      .infer = infer_tile,
      .legalize = legalize_tile},
     {.name = "flip",
      .doc = "Reverses one axis, or several.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"axis", RX_ATTR_INTS, RX_REQUIRED}),
+     .flags = RX_OP_MOVES,
+     .axes = {RX_AXES_ALONG, "axis"},
      .infer = infer_flip,
      .legalize = legalize_flip},
     {.name = "reverse_sequence",
@@ -261,12 +223,14 @@ const rx_op rx_repeat_ops[] = {
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"seq_lengths", RX_TAKES_TENSOR, RX_INTEGERS}),
      .attrs =
          RX_ATTRS({"seq_axis", RX_ATTR_INT, RX_INT(1)}, {"batch_axis", RX_ATTR_INT, RX_INT(0)}),
+     .flags = RX_OP_MOVES,
      .infer = infer_reverse_sequence,
      .legalize = legalize_reverse_sequence},
     {.name = "meshgrid",
      .doc = "Broadcasts each vector along its own axis of a grid; \"xy\" swaps the first two axes.",
      .params = RX_PARAMS({"tensors", RX_TAKES_TENSORS, 0, RX_SAME_DTYPE}),
      .attrs = RX_ATTRS({"indexing", RX_ATTR_STRING, RX_STRING("ij"), "ij|xy", .nullable = true}),
+     .flags = RX_OP_MOVES,
      .infer = infer_meshgrid,
      .legalize = legalize_meshgrid},
     {.name = "nn.pixel_shuffle",
@@ -274,17 +238,8 @@ const rx_op rx_repeat_ops[] = {
          "Moves channels into blocks of pixels: [..., C * r * r, H, W] to [..., C, H * r, W * r].",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"upscale_factor", RX_ATTR_INT, RX_REQUIRED}),
+     .flags = RX_OP_MOVES,
      .infer = infer_pixel_shuffle,
      .legalize = legalize_pixel_shuffle},
-    {.name = "collapse_sum_to",
-     .doc = "Sums over the axes along which `shape` would be broadcast to the data.",
-     .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"shape", RX_TAKES_SHAPE}),
-     .infer = infer_collapse,
-     .legalize = legalize_collapse},
-    {.name = "collapse_sum_like",
-     .doc = "Sums over the axes along which the target would be broadcast to the data.",
-     .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"collapse_target", RX_TAKES_TENSOR}),
-     .infer = infer_collapse,
-     .legalize = legalize_collapse},
     {0},
 };

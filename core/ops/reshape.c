@@ -204,6 +204,21 @@ static void run_permute(rx_launch *launch) {
     rx_output_view(launch, &view, 0);
 }
 
+static void permute_gradient(rx_builder *b, rx_pullback *back) {
+    int rank = back->call->type->rank, axes[RX_MAX_RANK] = {0}, inverse[RX_MAX_RANK] = {0};
+    read_permutation(back->call, rank, axes);
+    for (int i = 0; i < rank; i++)
+        inverse[axes[i]] = i;
+    back->out[0] = rx_permute(b, back->gradient, inverse);
+}
+
+static void relate_permutation(rx_axis_labels *labels) {
+    int rank = labels->call->type->rank, axes[RX_MAX_RANK] = {0};
+    read_permutation(labels->call, rank, axes);
+    for (int i = 0; i < rank; i++)
+        rx_follow(labels, 0, axes[i], i);
+}
+
 static const rx_type *infer_broadcast_to(rx_builder *b, const rx_node *call) {
     const rx_type *x = call->args[0]->type, *shape = call->args[1]->type;
     rx_type *result = rx_tensor_type(b->arena, x->dtype, shape->rank, shape->shape);
@@ -224,6 +239,10 @@ static void run_broadcast_to(rx_launch *launch) {
     rx_output_view(launch, &view, 0);
 }
 
+static void broadcast_gradient(rx_builder *b, rx_pullback *back) {
+    back->out[0] = rx_unbroadcast(b, back->gradient, back->call->args[0]->type);
+}
+
 const rx_op rx_reshape_ops[] = {
     {.name = "reshape",
      .doc = "The same elements in another shape, in which one -1 is inferred and 0 copies the "
@@ -231,6 +250,7 @@ const rx_op rx_reshape_ops[] = {
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}, {"shape", RX_TAKES_SHAPE, 0, RX_SIGNED_SHAPE}),
      .attrs = RX_ATTRS({"allowzero", RX_ATTR_BOOL, RX_FLAG(false)}),
      .flags = RX_OP_VIEW | RX_OP_UNALIGNED,
+     .axes = {RX_AXES_RESHAPED},
      .infer = infer_reshape,
      .legalize = legalize_reshape,
      .gradient = rx_identity_gradient,
@@ -240,21 +260,23 @@ const rx_op rx_reshape_ops[] = {
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"axes", RX_ATTR_INTS, RX_NONE}),
      .flags = RX_OP_VIEW | RX_OP_UNALIGNED,
+     .axes = {.relate = relate_permutation},
      .infer = infer_permute,
-     .gradient = rx_permute_gradient,
+     .gradient = permute_gradient,
      .run = run_permute},
     {.name = "broadcast_to",
      .doc = "Repeats a tensor along new axes and axes of extent 1.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}, {"shape", RX_TAKES_SHAPE}),
      .flags = RX_OP_VIEW | RX_OP_UNALIGNED,
      .infer = infer_broadcast_to,
-     .gradient = rx_broadcast_gradient,
+     .gradient = broadcast_gradient,
      .run = run_broadcast_to},
     {.name = "expand_dims",
      .doc = "Inserts axes of extent 1, numbered as in the result.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"axis", RX_ATTR_INTS, RX_REQUIRED}),
      .flags = RX_OP_VIEW,
+     .axes = {RX_AXES_RESHAPED},
      .infer = infer_expand_dims,
      .legalize = legalize_as_reshape},
     {.name = "squeeze",
@@ -262,12 +284,14 @@ const rx_op rx_reshape_ops[] = {
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .attrs = RX_ATTRS({"axis", RX_ATTR_INTS, RX_NONE}),
      .flags = RX_OP_VIEW,
+     .axes = {RX_AXES_RESHAPED},
      .infer = infer_squeeze,
      .legalize = legalize_as_reshape},
     {.name = "flatten",
      .doc = "All the elements as a vector.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .flags = RX_OP_VIEW,
+     .axes = {RX_AXES_RESHAPED},
      .infer = infer_flatten,
      .legalize = legalize_as_reshape},
     {.name = "nn.batch_flatten",
@@ -275,6 +299,7 @@ const rx_op rx_reshape_ops[] = {
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),
      .variant = 1,
      .flags = RX_OP_VIEW,
+     .axes = {RX_AXES_RESHAPED},
      .infer = infer_flatten,
      .legalize = legalize_as_reshape},
     {0},

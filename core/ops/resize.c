@@ -1,6 +1,5 @@
 /* Resizing images, one axis after the other. `variant` is the spatial rank. */
 #include "ops/family.h"
-#include "ops/formula.h"
 #include "ops/interpolate.h"
 #include "ops/layout.h"
 #include "ops/window.h"
@@ -158,7 +157,8 @@ static rx_node *legalize_resize(rx_builder *b, const rx_node *call) {
             {"cubic_exclude", RX_ATTR_INT, RX_INT(0)},                                             \
             {"extrapolation_value", RX_ATTR_FLOAT, RX_FLOAT(0)},                                   \
             {"out_dtype", RX_ATTR_DTYPE, RX_NONE}),                                                \
-        .variant = (rank), .infer = infer_resize, .legalize = legalize_resize                      \
+        .variant = (rank), .axes = {RX_AXES_IMAGE, "layout"}, .infer = infer_resize,               \
+        .legalize = legalize_resize                                                                \
     }
 
 const rx_op rx_resize_ops[] = {

@@ -33,13 +33,39 @@ static void run_scan(rx_launch *launch) {
                    rx_checked_axis(call, "axis", x->rank), rx_output(launch));
 }
 
+/* A factor's gradient is what follows it, divided by it. The first 0 gets what would follow if it
+ * were 1, and past it all is 0. */
+static rx_node *running_product_gradient(rx_builder *b, const rx_pullback *back, int axis,
+                                         bool exclusive) {
+    rx_node *x = back->call->args[0];
+    rx_node *zeros =
+        rx_scan(b, "cumsum", rx_formula(b, "int64(equal(x0, 0))", RX_ARGS(x)), axis, false);
+    rx_node *is_first = rx_formula(b, "bitwise_and(equal(x0, 1), x1)",
+                                   RX_ARGS(zeros, rx_binary_scalar(b, "equal", x, 0)));
+    rx_node *skipping = rx_formula(b, "where(x1, 1, x0)", RX_ARGS(x, is_first));
+    rx_node *follows[] = {back->call, rx_scan(b, "cumprod", skipping, axis, exclusive)};
+    for (int i = 0; i < 2; i++)
+        follows[i] = rx_scan_backward(
+            b, "cumsum", rx_binary(b, "multiply", back->gradient, follows[i]), axis, exclusive);
+    return rx_formula(b, "where(x3, x2, divide(x1, where(equal(x0, 0), 1, x0)))",
+                      RX_ARGS(x, follows[0], follows[1], is_first));
+}
+
+static void scan_gradient(rx_builder *b, rx_pullback *back) {
+    int axis = rx_checked_axis(back->call, "axis", back->call->type->rank);
+    bool exclusive = rx_attr_bool(back->call, "exclusive");
+    back->out[0] = back->call->op->variant
+                       ? running_product_gradient(b, back, axis, exclusive)
+                       : rx_scan_backward(b, "cumsum", back->gradient, axis, exclusive);
+}
+
 #define SCAN(op_name, multiplies, sentence)                                                        \
     {                                                                                              \
         .name = (op_name), .doc = (sentence), .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),      \
         .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_NONE}, {"dtype", RX_ATTR_DTYPE, RX_NONE},       \
                           {"exclusive", RX_ATTR_BOOL, RX_FLAG(false), .nullable = true}),          \
-        .variant = (multiplies), .infer = infer_scan, .legalize = legalize_scan,                   \
-        .gradient = rx_scan_gradient, .run = run_scan                                              \
+        .variant = (multiplies), .axes = {RX_AXES_ALONG, "axis"}, .infer = infer_scan,             \
+        .legalize = legalize_scan, .gradient = scan_gradient, .run = run_scan                      \
     }
 
 const rx_op rx_scan_ops[] = {

@@ -3,23 +3,25 @@
 #ifndef RX_OPS_SHARDING_H
 #define RX_OPS_SHARDING_H
 
-#include "ir/builder.h"
+#include "ops/axes.h"
 
 /* A way for each rank to compute its part of a call. */
 typedef struct rx_sharded_call {
+    rx_axis_labels labels;
     rx_distribution *args; /* how each argument must be spread */
     rx_distribution result;
-    /* Along these axes of the mesh, ranks hold partial results, which `reduction` combines. */
+    /* Along these axes of the mesh, ranks hold partial results, which an allreduce combines. */
     rx_axis_set partial;
-    const char *reduction;
-    bool adds_last_arg; /* which must then wait until they are combined */
-    bool reshapes;      /* a part of the result is a part of the argument in another shape */
 } rx_sharded_call;
 
 /* `given` says how each argument is spread over `mesh`; NULL stands for replicated. What the
  * operator cannot keep in parts is replicated. */
 rx_sharded_call rx_shard_call(rx_builder *b, const rx_node *call, const rx_distribution *mesh,
                               const rx_distribution *const *given);
+/* The reverse, along one axis of the mesh: how to compute only a part of the result's `axis`. False
+ * where that takes the whole result. */
+bool rx_shard_result(rx_builder *b, const rx_node *call, const rx_distribution *mesh, int mesh_axis,
+                     int axis, rx_sharded_call *out);
 
 /* The same mesh, with every axis replicating. */
 rx_distribution rx_replicated_on(const rx_distribution *mesh);

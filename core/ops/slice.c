@@ -108,6 +108,34 @@ static void run_slice(rx_launch *launch) {
     rx_output_view(launch, &view, 0);
 }
 
+static rx_node *between_zeros(rx_builder *b, rx_node *middle, const rx_type *whole, int axis,
+                              const rx_dim *start) {
+    const rx_dim *room = rx_dim_sub(whole->shape[axis], middle->type->shape[axis]);
+    rx_type *side = rx_type_copy(b->arena, middle->type);
+    /* An empty slice may start anywhere. */
+    side->shape[axis] = rx_dim_min(rx_dim_max(start, rx_int(b, 0)), room);
+    rx_node *before = rx_filled(b, side, 0);
+    side->shape[axis] = rx_dim_sub(room, side->shape[axis]);
+    return rx_concat(b, RX_ARGS(before, middle, rx_filled(b, side, 0)), axis);
+}
+
+static void slice_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_node *call = back->call;
+    const rx_type *x = call->args[0]->type;
+    int axis = rx_checked_axis(call, "axis", x->rank);
+    const rx_dim *start = rx_prim_arg(b, call, 1, 0), *step = rx_prim_arg(b, call, 3, 1);
+    const rx_dim *count = call->type->shape[axis];
+    if (rx_dim_is(step, 1)) {
+        back->out[0] = between_zeros(b, back->gradient, x, axis, start);
+    } else if (rx_dim_is(step, -1)) {
+        back->out[0] = between_zeros(b, rx_reversed(b, back->gradient, axis), x, axis,
+                                     rx_dim_add_int(rx_dim_sub(start, count), 1));
+    } else {
+        rx_node *places = rx_slice_by(b, rx_iota(b, x->shape[axis]), 0, start, count, step);
+        back->out[0] = rx_untake(b, back->gradient, x, places, axis, "clip");
+    }
+}
+
 static const rx_dim *field_of(const rx_node *call, size_t index, size_t field) {
     return call->args[index]->type->fields[field]->values[0];
 }
@@ -195,7 +223,8 @@ static const rx_type *infer_dynamic_slice(rx_builder *b, const rx_node *call) {
 
 static rx_node *legalize_dynamic_slice(rx_builder *b, const rx_node *call) {
     rx_node *x = call->args[0];
-    const rx_dim *rank = rx_int(b, x->type->rank), *const * bounds[3];
+    const rx_dim *rank = rx_int(b, x->type->rank);
+    const rx_dim *const *bounds[3];
     for (size_t i = 0, count; i < 3; i++)
         bounds[i] = rx_read_dims(b, rx_reshape(b, call->args[i + 1], 1, &rank), &count);
     for (int axis = 0; axis < x->type->rank; axis++) {
@@ -269,8 +298,9 @@ const rx_op rx_slice_ops[] = {
                          {"step", RX_TAKES_PRIM, RX_INTEGERS, RX_OPTIONAL}),
      .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(0)}),
      .flags = RX_OP_VIEW | RX_OP_UNALIGNED,
+     .axes = {RX_AXES_ALONG, "axis"},
      .infer = infer_slice,
-     .gradient = rx_slice_gradient,
+     .gradient = slice_gradient,
      .run = run_slice},
     {.name = "strided_slice",
      .doc = "Slices the given axes as Python does.",
@@ -295,6 +325,7 @@ const rx_op rx_slice_ops[] = {
      .attrs = RX_ATTRS({"indices_or_sections", RX_ATTR_ANY, RX_REQUIRED},
                        {"axis", RX_ATTR_INT, RX_INT(0)}),
      .flags = RX_OP_VIEW,
+     .axes = {RX_AXES_ALONG, "axis"},
      .infer = infer_split,
      .legalize = legalize_split},
     {0},

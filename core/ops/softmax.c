@@ -1,3 +1,4 @@
+/* The softmax and its kin. `variant` is the rx_softmax_kind. */
 #include "ops/family.h"
 
 static const rx_type *infer_softmax(rx_builder *b, const rx_node *call) {
@@ -13,12 +14,24 @@ static void run_softmax(rx_launch *launch) {
                       rx_checked_axis(launch->call, "axis", data->rank), rx_output(launch));
 }
 
+static void softmax_gradient(rx_builder *b, rx_pullback *back) {
+    int axis = rx_checked_axis(back->call, "axis", back->call->type->rank);
+    bool is_log = back->call->op->variant == RX_LOG_SOFTMAX;
+    rx_node *y = rx_widen(b, back->call), *gradient = rx_widen(b, back->gradient);
+    rx_node *total = rx_reduce(b, "sum", is_log ? gradient : rx_binary(b, "multiply", gradient, y),
+                               rx_axis_range(axis, axis + 1), true);
+    back->out[0] =
+        rx_map(b, is_log ? "subtract(x0, multiply(exp(x1), x2))" : "multiply(x1, subtract(x0, x2))",
+               RX_ARGS(gradient, y, total));
+}
+
 #define SOFTMAX(op_name, kind, sentence)                                                           \
     {                                                                                              \
         .name = (op_name), .doc = (sentence),                                                      \
         .params = RX_PARAMS({"data", RX_TAKES_TENSOR, RX_FLOATS}),                                 \
         .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(-1)}), .variant = (kind),                   \
-        .infer = infer_softmax, .gradient = rx_softmax_gradient, .run = run_softmax                \
+        .axes = {RX_AXES_ALONG, "axis"}, .infer = infer_softmax, .gradient = softmax_gradient,     \
+        .run = run_softmax                                                                         \
     }
 
 const rx_op rx_softmax_ops[] = {

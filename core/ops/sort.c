@@ -11,10 +11,6 @@ static rx_node *order_of(rx_builder *b, rx_node *x, int axis, bool descending,
                            {"dtype", RX_DTYPE(RX_INT64)}));
 }
 
-static rx_node *elements_at(rx_builder *b, rx_node *x, rx_node *positions, int axis) {
-    return rx_emit(b, "gather_elements", RX_ARGS(x, positions), RX_WITH({"axis", RX_INT(axis)}));
-}
-
 static int axis_of(const rx_node *call) {
     return rx_checked_axis(call, "axis", call->args[0]->type->rank);
 }
@@ -67,7 +63,8 @@ static const rx_type *infer_sort(rx_builder *b, const rx_node *call) {
 static rx_node *legalize_sort(rx_builder *b, const rx_node *call) {
     rx_node *x = call->args[0];
     int axis = axis_of(call);
-    return elements_at(b, x, order_of(b, x, axis, rx_attr_bool(call, "descending"), NULL), axis);
+    return rx_gather_elements(b, x, order_of(b, x, axis, rx_attr_bool(call, "descending"), NULL),
+                              axis);
 }
 
 /* NULL for all the elements. A symbolic extent is required to reach `k`. */
@@ -91,7 +88,7 @@ static rx_node *legalize_topk(rx_builder *b, const rx_node *call) {
     rx_node *x = call->args[0];
     int axis = axis_of(call);
     rx_node *order = order_of(b, x, axis, rx_attr_bool(call, "largest"), top_count(b, call));
-    rx_node *values = elements_at(b, x, order, axis);
+    rx_node *values = rx_gather_elements(b, x, order, axis);
     rx_node *indices = rx_cast(b, order, rx_dtype_or(call, "dtype", x->type->dtype));
     if (rx_attr_is(call, "ret_type", "both"))
         return rx_build_tuple(b, RX_ARGS(values, indices));
@@ -131,11 +128,13 @@ static rx_node *legalize_median(rx_builder *b, const rx_node *call) {
         /* Where a row has a NaN, argmax finds it, and it is the median. */
         rx_node *top = rx_emit(b, "argmax", RX_ARGS(rows),
                                RX_WITH({"axis", RX_INT(1)}, {"keepdims", RX_FLAG(true)}));
-        position = rx_where(b, rx_unary(b, "isnan", elements_at(b, rows, top, 1)), top, position);
+        position =
+            rx_where(b, rx_unary(b, "isnan", rx_gather_elements(b, rows, top, 1)), top, position);
     }
     bool has_indices = call->type->kind == RX_TYPE_TUPLE;
     const rx_type *type = has_indices ? call->type->fields[0] : call->type;
-    rx_node *values = rx_reshape(b, elements_at(b, rows, position, 1), type->rank, type->shape);
+    rx_node *values =
+        rx_reshape(b, rx_gather_elements(b, rows, position, 1), type->rank, type->shape);
     if (!has_indices)
         return values;
     return rx_build_tuple(b, RX_ARGS(values, rx_reshape(b, position, type->rank, type->shape)));
@@ -157,6 +156,7 @@ const rx_op rx_sort_ops[] = {
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .attrs =
          RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(-1)}, {"descending", RX_ATTR_BOOL, RX_FLAG(false)}),
+     .axes = {RX_AXES_ALONG, "axis"},
      .infer = infer_sort,
      .legalize = legalize_sort},
     {.name = "argsort",
@@ -167,6 +167,7 @@ const rx_op rx_sort_ops[] = {
      .attrs =
          RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(-1)}, {"descending", RX_ATTR_BOOL, RX_FLAG(false)},
                   {"dtype", RX_ATTR_DTYPE, RX_DTYPE(RX_INT32), .nullable = true}),
+     .axes = {RX_AXES_ALONG, "axis"},
      .infer = infer_argsort,
      .legalize = legalize_argsort,
      .run = run_argsort},
@@ -183,6 +184,7 @@ const rx_op rx_sort_ops[] = {
                        {"ret_type", RX_ATTR_STRING, RX_STRING("both"), "both|values|indices"},
                        {"largest", RX_ATTR_BOOL, RX_FLAG(true)},
                        {"dtype", RX_ATTR_DTYPE, RX_DTYPE(RX_INT32), .nullable = true}),
+     .axes = {RX_AXES_ALONG, "axis"},
      .infer = infer_topk,
      .legalize = legalize_topk},
     {.name = "median",

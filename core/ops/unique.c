@@ -73,9 +73,7 @@ static rx_node *slices_as_rows(rx_builder *b, rx_node *x, int axis) {
 /* For each row of a sorted matrix, whether it starts a group. NaNs are equal here. */
 static rx_node *group_starts(rx_builder *b, rx_node *sorted) {
     rx_node *positions = rx_iota(b, sorted->type->shape[0]);
-    rx_node *before =
-        rx_emit(b, "take", RX_ARGS(sorted, rx_binary_scalar(b, "subtract", positions, 1)),
-                RX_WITH({"axis", RX_INT(0)}, {"mode", RX_STRING("clip")}));
+    rx_node *before = rx_take_clamped(b, sorted, rx_binary_scalar(b, "subtract", positions, 1), 0);
     rx_node *differs =
         rx_map(b, "bitwise_and(not_equal(x0, x1), bitwise_not(bitwise_and(isnan(x0), isnan(x1))))",
                RX_ARGS(sorted, before));

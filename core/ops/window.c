@@ -1,8 +1,7 @@
 #include "ops/window.h"
 
+#include <inttypes.h>
 #include <string.h>
-
-#include "ops/family.h"
 
 const char *rx_standard_layout(rx_builder *b, const char *leading, int spatial_rank) {
     return rx_format(b->arena, "%s%s", leading, &"DHW"[RX_MAX_SPATIAL_RANK - spatial_rank]);

@@ -2,7 +2,6 @@
 
 #include "dim/terms.h"
 #include "ir/match.h"
-#include "passes/patterns.h"
 
 /* Past this many candidates for the peak, two are merged into a bound on both. */
 #define MOST_PEAKS 6
@@ -21,7 +20,7 @@ typedef struct estimator {
 
 typedef struct spending {
     const rx_dim *flops;
-    const rx_dim *peaks[MOST_PEAKS + 1];
+    const rx_dim *peaks[MOST_PEAKS];
     size_t peak_count;
 } spending;
 
@@ -72,9 +71,9 @@ static void note_peak(spending *spent, const rx_dim *bytes) {
     for (size_t i = 0; i < spent->peak_count; i++)
         if (!covers(bytes, spent->peaks[i]))
             spent->peaks[kept++] = spent->peaks[i];
-    spent->peaks[kept] = kept == MOST_PEAKS ? NULL : bytes;
     if (kept == MOST_PEAKS)
-        spent->peaks[--kept] = bound_on_both(spent->peaks[MOST_PEAKS - 1], bytes);
+        bytes = bound_on_both(spent->peaks[--kept], bytes);
+    spent->peaks[kept] = bytes;
     spent->peak_count = kept + 1;
 }
 
@@ -245,8 +244,8 @@ static spending spend_on_block(estimator *e, const rx_block *block, bool with_pa
     find_lifetimes(e, block);
     spending spent = {e->zero};
     rx_table deaths = {0}, noted = {0};
-    const rx_dim *live = e->zero,
-                 **made = RX_NEW_ARRAY(e->module->arena, const rx_dim *, block->nodes.count);
+    const rx_dim *live = e->zero;
+    const rx_dim **made = RX_NEW_ARRAY(e->module->arena, const rx_dim *, block->nodes.count);
     for (size_t i = 0; with_params && i < block->params.count; i++) {
         const rx_dim *bytes = bytes_made_by(e, block->params.items[i]);
         live = rx_dim_add(live, bytes);
@@ -271,7 +270,8 @@ static spending spend_on_block(estimator *e, const rx_block *block, bool with_pa
             rx_table_set_address(&noted, e->module->arena, highest, highest);
             note_peak(&spent, highest);
         }
-        live = dying == made[i] ? live : dying ? rx_dim_sub(highest, dying) : highest;
+        if (dying != made[i])
+            live = dying ? rx_dim_sub(highest, dying) : highest;
     }
     e->depth--;
     return spent;

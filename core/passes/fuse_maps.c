@@ -106,10 +106,11 @@ static void fuse_node(rx_builder *b, void *uses, rx_node *node) {
         return;
     /* A merge can leave this map the only user of an earlier input, so each starts the scan over.
      */
-    for (size_t i = 0; i < node->arg_count;)
-        i = can_absorb(uses, b, node, node->args[i]) && absorb(uses, b->arena, node, node->args[i])
-                ? 0
-                : i + 1;
+    for (size_t i = 0; i < node->arg_count;) {
+        const rx_node *input = node->args[i];
+        bool merged = can_absorb(uses, b, node, input) && absorb(uses, b->arena, node, input);
+        i = merged ? 0 : i + 1;
+    }
 }
 
 void rx_fuse_maps(rx_module *module, rx_diagnostics *diagnostics) {

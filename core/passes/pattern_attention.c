@@ -1,6 +1,5 @@
-/* Attention as exporters spell it: softmax(scale * (q k) + bias) v, on [batch, heads, rows,
- * columns].
- */
+/* Attention as exporters spell it: softmax(scale * (q k) + bias) v, on operands of the form
+ * [batch, heads, rows, columns]. */
 #include <math.h>
 
 #include "ops/checks.h"

@@ -75,10 +75,7 @@ static rx_node *absorb(rx_builder *b, const rx_uses *uses, const rx_node *node, 
     if (!call || !rx_is_only_use(uses, b, node) || rx_arg(call, index) || rx_arg(call, 2))
         return NULL;
     int count = (int)rx_attr_int(call, "axis_count");
-    rx_type trailing = {.kind = RX_TYPE_TENSOR,
-                        .rank = count,
-                        .shape = call->type->shape + call->type->rank - count};
-    if (!rx_same_shape(parameter->type, &trailing))
+    if (!rx_has_shape(parameter->type, count, call->type->shape + call->type->rank - count))
         return NULL;
     rx_node *args[] = {call->args[0], rx_arg(call, 1), NULL};
     args[index] = parameter;

@@ -28,13 +28,6 @@ rx_scalar_op rx_single_step(const rx_node *node, rx_node *out_operands[3]) {
     return used + 1 == 1U << expression->input_count ? step->op : RX_SCALAR_COUNT;
 }
 
-bool rx_same_shape(const rx_type *a, const rx_type *b) {
-    bool same = a->kind == b->kind && a->rank == b->rank;
-    for (int axis = 0; same && axis < a->rank; axis++)
-        same = a->shape[axis] == b->shape[axis];
-    return same;
-}
-
 bool rx_match_with_constant(const rx_node *node, rx_scalar_op op, rx_node **out_x,
                             double *out_constant) {
     rx_node *operands[3] = {0};

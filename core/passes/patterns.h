@@ -15,7 +15,6 @@ rx_scalar_op rx_single_step(const rx_node *node, rx_node *out_operands[3]);
 /* Whether `node` is `x op constant`, either way round if `op` commutes, with the shape of `x`. */
 bool rx_match_with_constant(const rx_node *node, rx_scalar_op op, rx_node **out_x,
                             double *out_constant);
-bool rx_same_shape(const rx_type *a, const rx_type *b);
 
 /* Each emits and returns the replacement of `node`, or returns NULL. */
 rx_node *rx_recognize_activation(rx_builder *b, const rx_node *node);

@@ -87,28 +87,16 @@ static void apply_gradient(rx_job *job, const rx_json_reader *reader, const rx_j
 
 /* ---- convert_layout ---- */
 
-static bool has_attr(const rx_op *op, const char *name) {
-    for (size_t i = 0; i < rx_op_attr_count(op); i++)
-        if (strcmp(op->attrs[i].name, name) == 0)
-            return true;
-    return false;
-}
-
-static bool names_its_layout(const rx_op *op) {
-    return (has_attr(op, "layout") || has_attr(op, "data_layout")) &&
-           strcmp(op->params[0].name, "data") == 0;
-}
-
 static const rx_op *operator_with_layout(const rx_json_reader *reader, const rx_json *member) {
     const rx_op *op = rx_find_op(member->key);
-    if (op && names_its_layout(op))
+    if (op && rx_op_names_layout(op))
         return op;
     rx_diagnostic *error = rx_json_complain(
         reader, member, reader->code, "`%s` is no operator with a layout to choose", member->key);
     rx_json_point_at_key(reader, member, error);
     rx_suggestion nearest = {.wanted = member->key};
     for (size_t i = 0; i < rx_op_count(); i++)
-        if (names_its_layout(rx_op_at(i)))
+        if (rx_op_names_layout(rx_op_at(i)))
             rx_suggest(&nearest, rx_op_at(i)->name);
     rx_hint_nearest(reader->diagnostics, error, &nearest);
     rx_abandon();
@@ -119,9 +107,9 @@ static const rx_wanted_layouts *read_layouts(const rx_json_reader *reader, const
     rx_wanted_layouts *layouts = RX_NEW(reader->arena, rx_wanted_layouts);
     const char **slots[3] = {&layouts->data};
     size_t most = 1, count = 0;
-    if (has_attr(op, "kernel_layout"))
+    if (rx_op_attr_index(op, "kernel_layout") >= 0)
         slots[most++] = &layouts->kernel;
-    if (has_attr(op, "out_layout"))
+    if (rx_op_attr_index(op, "out_layout") >= 0)
         slots[most++] = &layouts->out;
     if (member->kind != RX_JSON_STRING &&
         (member->kind != RX_JSON_ARRAY || member->count < 1 || member->count > most))

@@ -39,22 +39,19 @@ void rx_tensor_lay_out(rx_tensor *tensor, const int *axes) {
     }
 }
 
-void rx_tensor_lay_out_like(rx_tensor *tensor, const rx_tensor *model) {
-    /* An axis on which the model does not move has no say, and keeps its place. */
-    int axes[RX_MAX_RANK], places[RX_MAX_RANK], moving = 0;
+void rx_tensor_axis_order(const rx_tensor *tensor, int *out_axes) {
+    int places[RX_MAX_RANK], moving = 0;
     for (int axis = 0; axis < tensor->rank; axis++) {
-        axes[axis] = axis;
-        if (model->shape[axis] == 1 || model->strides[axis] == 0)
+        out_axes[axis] = axis;
+        int64_t step = imaxabs(tensor->strides[axis]);
+        if (tensor->shape[axis] == 1 || step == 0)
             continue;
         int at = moving;
         places[moving++] = axis;
-        for (; at > 0 &&
-               imaxabs(model->strides[axes[places[at - 1]]]) < imaxabs(model->strides[axis]);
-             at--)
-            axes[places[at]] = axes[places[at - 1]];
-        axes[places[at]] = axis;
+        for (; at > 0 && imaxabs(tensor->strides[out_axes[places[at - 1]]]) < step; at--)
+            out_axes[places[at]] = out_axes[places[at - 1]];
+        out_axes[places[at]] = axis;
     }
-    rx_tensor_lay_out(tensor, axes);
 }
 
 void rx_tensor_lay_out_channels_last(rx_tensor *tensor) {

@@ -26,9 +26,9 @@ rx_tensor rx_tensor_of(rx_dtype dtype, int rank, const int64_t *shape);
 rx_tensor rx_tensor_new(rx_arena *arena, rx_dtype dtype, int rank, const int64_t *shape);
 /* Makes the tensor dense in the order `axes`, outermost first. */
 void rx_tensor_lay_out(rx_tensor *tensor, const int *axes);
-/* Makes the tensor dense, with its axes in the order that they have in `model`, of the same rank.
- */
-void rx_tensor_lay_out_like(rx_tensor *tensor, const rx_tensor *model);
+/* The order of its axes in memory, outermost first. One along which it does not move has no say,
+ * and keeps its place. */
+void rx_tensor_axis_order(const rx_tensor *tensor, int *out_axes);
 /* Makes the tensor dense with axis 1 innermost. */
 void rx_tensor_lay_out_channels_last(rx_tensor *tensor);
 

@@ -69,6 +69,9 @@ RX_API const DLTensor *rx_new_tensor(rx_context *context, DLDataType dtype, int 
 /* Zeroed memory, as for the fields of a result. It counts towards the limit on a run's tensors. */
 RX_API void *rx_allocate(rx_context *context, size_t size);
 
+/* Whether rx_writable would give argument `index`. Asking is no failure. */
+RX_API int rx_is_writable(const rx_context *context, size_t index);
+
 /* Notes why the call fails, unless a reason is known already, and returns RX_INVALID. */
 RX_API rx_status rx_fail_call(rx_context *context, const char *message);
 /* The rank that is calling, from 0. */

@@ -7,7 +7,18 @@ import random
 
 import numpy as np
 import pytest
-from tensors import assert_close, call, decode, encode, infer, let, module, run, struct_info
+from tensors import (
+    assert_close,
+    call,
+    calls_in,
+    decode,
+    encode,
+    infer,
+    let,
+    module,
+    run,
+    struct_info,
+)
 
 RANDOM = np.random.default_rng(0)
 
@@ -79,8 +90,7 @@ def test_a_tensor_parallel_mlp_from_annotations(client, ranks):
     assert_close(run(client, program, MLP_INPUTS), unsharded)
     sharded = shard(client, program)
     assert collectives(sharded) == {"ccl.allreduce": 1}
-    shapes = {b["name"]: b["struct_info"].get("shape") for b in infer(client, sharded)["bindings"]}
-    assert shapes["hidden"] == ["n", 16 // ranks]
+    assert shapes_in(client, sharded)["hidden"] == ["n", 16 // ranks]
     assert_close(run(client, sharded, MLP_INPUTS, ranks=ranks), (unsharded,) * ranks)
 
 
@@ -150,6 +160,27 @@ CALLS = [
     ("nn.conv2d", [(4, 4, 4, 4), (8, 2, 2, 2)], {"groups": 2, "data_layout": "NHWC"}),
     ("nn.max_pool2d", [(4, 4, 4, 4)], {"pool_size": 2}),
     ("cumsum", [(4, 8)], {"axis": 1}),
+    ("cumsum", [(4, 8)], {}),
+    ("sort", [(4, 8)], {}),
+    ("flip", [(4, 8)], {"axis": 0}),
+    ("repeat", [(4, 8)], {"repeats": 2, "axis": 1}),
+    ("normalize", [(4, 8), (8,)], {}),
+    ("nn.pad", [(4, 4, 8)], {"pad_width": [0, 0, 1, -1, 2, 2]}),
+    ("nn.instance_norm", [(4, 4, 4), (4,), (4,)], {"channel_axis": 1, "axes": [2]}),
+    ("nn.group_norm", [(4, 8, 4), (8,), (8,)], {"num_groups": 2, "channel_axis": 1, "axes": [2]}),
+    ("dequantize", [(4, 8), (8,), (1,)], {}),
+    ("conv", [(4, 4, 4), (8, 4, 2)], {}),
+    ("nn.conv1d", [(4, 4, 4), (4, 4, 2)], {"out_layout": ""}),
+    ("nn.conv1d", [(4, 2, 4, 2), (8, 4, 2)], {"data_layout": "NCW2c", "out_layout": "WCN"}),
+    ("nn.conv1d_transpose", [(4, 4, 4), (4, 8, 2)], {"strides": 2}),
+    ("nn.avg_pool1d", [(4, 4, 4)], {"pool_size": 2, "out_layout": ""}),
+    ("image.resize2d", [(4, 4, 4, 4), [4, 8]], {"layout": "NHWC"}),
+    ("image.grid_sample", [(4, 4, 4, 4), (4, 2, 4, 4)], {}),
+    (
+        "vision.roi_align",
+        [(2, 4, 4, 4), {"const": encode(np.float32([[1, 0, 0, 2, 3], [0, 1, 1, 3, 2]]))}],
+        {"pooled_size": 2, "spatial_scale": 1},
+    ),
     ("reshape", [(4, 12), [2, 2, 3, 4]], {}),
     ("take", [(4, 8), {"const": encode(np.int64([[0, 3], [2, 1]]))}], {"axis": 0}),
 ]
@@ -161,17 +192,63 @@ def test_an_operator_under_many_placements(client, op, operands, attrs):
     inputs = {f"x{i}": sample(*x) for i, x in enumerate(operands) if isinstance(x, tuple)}
     params = {name: struct_info(x) for name, x in inputs.items()}
 
-    def spread(name):
-        shape = inputs[name].shape
+    def spread(x, shape):
         options = placements(len(shape), mesh)
         even = [p for p in options if all(n % 2 ** p.count(i) == 0 for i, n in enumerate(shape))]
-        return annotated(name, mesh, spelt(chance.choice(even)))
+        return annotated(x, mesh, spelt(chance.choice(even)))
 
     rest = operands[len(inputs) :]
-    wanted = run(client, module(params, [], call(op, *inputs, *rest, **attrs)), inputs)
-    variants = [call(op, *map(spread, inputs), *rest, **attrs) for _ in range(30)]
-    sharded = shard(client, module(params, [], {"tuple": variants}))
-    assert_close(run(client, sharded, inputs, ranks=math.prod(mesh)), ((wanted,) * 30,) * 4)
+    plain = call(op, *inputs, *rest, **attrs)
+    wanted = run(client, module(params, [], plain), inputs)
+    forward = [
+        call(op, *(spread(name, x.shape) for name, x in inputs.items()), *rest, **attrs)
+        for _ in range(30)
+    ]
+    backward = [spread(plain, wanted.shape) for _ in range(15)]
+    sharded = shard(client, module(params, [], {"tuple": forward + backward}))
+    assert_close(run(client, sharded, inputs, ranks=math.prod(mesh)), ((wanted,) * 45,) * 4)
+
+
+def shapes_in(client, program):
+    return {b["name"]: b["struct_info"].get("shape") for b in infer(client, program)["bindings"]}
+
+
+def test_an_annotation_spreads_back_to_what_computes_its_tensor(client):
+    """Only the second weight is annotated. `gate` has two users, which want the same share."""
+    body = [
+        let("gate", "add", call("matmul", "x", "w1"), "b1"),
+        let("hidden", "multiply", "gate", call("sigmoid", "gate")),
+        let("y", "matmul", "hidden", annotated("w2", [2], "S[0]")),
+    ]
+    program = module({"x": "float32[n, 8]", "b1": "float32[16]"} | WEIGHTS, body, "y")
+    sharded = shard(client, program)
+    assert collectives(sharded) == {"ccl.allreduce": 1}
+    assert [shapes_in(client, sharded)[name] for name in ("gate", "hidden")] == [["n", 8]] * 2
+    shared = [x["args"][0] for x in calls_in(sharded) if x["op"].startswith("dist.")]
+    assert sorted(shared) == ["b1", "w1", "w2"]
+    assert_close(run(client, sharded, MLP_INPUTS, ranks=2), (run(client, program, MLP_INPUTS),) * 2)
+
+
+def test_spreading_back_stops_at_a_value_that_is_needed_whole(client):
+    body = [
+        let("needed", "exp", "x"),
+        let("joined", "concat", ["needed", "x"], axis=1),
+        let("y", "tanh", "joined"),
+    ]
+    result = {"tuple": [annotated("y", [2, 2], "S[0], S[1]"), "needed"]}
+    program, inputs = module({"x": "float32[4, 6]"}, body, result), {"x": sample(4, 6)}
+    sharded = shard(client, program)
+    shapes = shapes_in(client, sharded)
+    assert [shapes[name] for name in ("needed", "joined", "y")] == [[4, 6], [2, 12], [2, 6]]
+    assert_close(run(client, sharded, inputs, ranks=4), (run(client, program, inputs),) * 4)
+
+
+def test_a_join_keeps_the_cut_of_another_axis(client):
+    joined = call("concat", ["y", annotated("x", [2], "S[0]")], axis=1)
+    program = module({"x": "float32[4, 3]", "y": "float32[4, 2]"}, [], call("sum", joined))
+    sharded, inputs = shard(client, program), {"x": sample(4, 3), "y": sample(4, 2)}
+    assert collectives(sharded) == {"ccl.allreduce": 1}
+    assert_close(run(client, sharded, inputs, ranks=2), (run(client, program, inputs),) * 2)
 
 
 def test_parts_reach_into_branches_and_are_gathered_for_other_users(client):

@@ -116,6 +116,11 @@ def test_a_resnet_changes_layout_only_at_its_ends(client, layouts, transposes):
     assert_close(run(client, back, inputs), run(client, program, inputs))
 
 
+def as_floats(x):
+    return call("astype", x, dtype="float32")
+
+
+SCALED = [weights(8), {"const": encode(np.zeros(8, "int8"))}]
 # Each is between two convolutions, and says whether it also follows a split channel axis.
 BETWEEN = [
     (call("add", "y", weights(8, 1, 1)), True),
@@ -127,6 +132,10 @@ BETWEEN = [
     (call("image.resize2d", "y", [3, 9]), True),
     (call("nn.pad", "y", pad_width=[0, 0, 0, 0, 1, 2, 0, 1]), True),
     (call("nn.prelu", "y", weights(8)), True),
+    (call("dequantize", call("quantize", "y", *SCALED, axis=1), *SCALED, axis=1), True),
+    (call("repeat", "y", repeats=2, axis=3), True),
+    (call("topk", "y", k=3, axis=2, ret_type="values"), True),
+    (call("add", "y", as_floats(call("argmax", "y", axis=2, keepdims=True))), True),
     (call("nn.softmax", "y", axis=-1), True),
     (call("nn.softmax", "y", axis=1), False),
     (call("nn.layer_norm", "y", weights(6, 5), weights(6, 5), axes=[3, 2]), True),
@@ -172,8 +181,9 @@ def test_reductions_branches_and_symbolic_channels(client, layouts):
         {"let": "z", "if": "flag", "then": sides[0], "else": sides[1]},
     ]
     sums = [call("sum", "y", axis=axis) for axis in (2, [1, 0], None)]
+    places = [call("argmax", "y", axis=axis) for axis in (1, 3, None)]
     params = {"x": "float32[n, 4, h, w]", "other": "float32[c, 1, w]", "flag": "bool[]"}
-    program = module(params, body, {"tuple": ["z", *sums]})
+    program = module(params, body, {"tuple": ["z", *sums, *places]})
     changed = converted(client, program, layouts)
     for flag, channels in [(True, 8), (False, 1)]:
         inputs = {"x": floats(2, 4, 5, 6), "other": floats(channels, 1, 6), "flag": flag}

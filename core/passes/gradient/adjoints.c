@@ -1,6 +1,5 @@
 /* Gradients that follow the structure of their values. */
 #include "ops/compose.h"
-#include "ops/gradients/gradients.h"
 #include "passes/gradient/sweep.h"
 
 bool rx_has_gradient(const rx_type *type) {

@@ -1,9 +1,6 @@
 /* The functions that the gradient pass adds. Each starts as an inlined and legalized copy of its
  * original, and goes on with the backward sweep. */
-#include <string.h>
-
 #include "ops/compose.h"
-#include "ops/gradients/gradients.h"
 #include "passes/copy.h"
 #include "passes/gradient/sweep.h"
 #include "passes/passes.h"
@@ -13,7 +10,7 @@ static bool needs_lowering(void *argument, const rx_node *node) {
     (void)argument;
     const rx_op *op = node->op;
     /* Lowered, a call_tir would lose the name of its gradient. */
-    if (rx_registered_gradient_of(node) || strncmp(op->name, "call_tir", strlen("call_tir")) == 0)
+    if (rx_registered_gradient_of(node) || (op->flags & RX_OP_CALLS_LOOPS))
         return false;
     return !(op->flags & RX_OP_NO_GRADIENT) && (!op->gradient || rx_op_is_primitive(op));
 }

@@ -1,16 +1,15 @@
 /* Gradients that the process has registered: the adjoint calls them as external functions. */
 #include "ir/registered.h"
 
-#include "ops/family.h"
+#include "ops/compose.h"
 #include "ops/registry.h"
 #include "passes/gradient/sweep.h"
 
 static bool calls_external(const rx_node *call) {
-    for (const rx_op *op = rx_external_ops; op->name; op++)
-        if (op == call->op)
-            return rx_resolve(call->args[0])->kind == RX_NODE_EXTERN ||
-                   rx_resolve(call->args[0])->kind == RX_NODE_STRING;
-    return false;
+    if (!(call->op->flags & RX_OP_CALLS_EXTERNAL))
+        return false;
+    rx_node_kind kind = rx_resolve(call->args[0])->kind;
+    return kind == RX_NODE_EXTERN || kind == RX_NODE_STRING;
 }
 
 const char *rx_registered_gradient_of(const rx_node *call) {

@@ -4,8 +4,10 @@
  * A user that can follow takes the converted value instead, and unused conversions are removed. */
 #include <string.h>
 
+#include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/compose.h"
+#include "ops/result_layout.h"
 #include "passes/layout/variants.h"
 #include "passes/passes.h"
 #include "passes/rewrite.h"
@@ -20,10 +22,13 @@ typedef struct draft {
 
 /* NULL if the operator has no such attribute. */
 static rx_attr *attr_of(const draft *d, const char *name) {
-    for (size_t i = 0; i < rx_op_attr_count(d->call->op); i++)
-        if (strcmp(d->attrs[i].name, name) == 0)
-            return &d->attrs[i].value;
-    return NULL;
+    int index = rx_op_attr_index(d->call->op, name);
+    return index < 0 ? NULL : &d->attrs[index].value;
+}
+
+/* The attribute that the operator's axis rule names. */
+static rx_attr *ruling_attr(const draft *d) {
+    return attr_of(d, d->call->op->axes.attribute);
 }
 
 static rx_node *build(rx_converter *c, const draft *d) {
@@ -36,19 +41,6 @@ static rx_node *build(rx_converter *c, const draft *d) {
 }
 
 /* ---- Operators that name their layouts ---- */
-
-static rx_attr *data_layout_of(const draft *d) {
-    const rx_param *first = d->call->op->params;
-    if (!first || strcmp(first->name, "data") != 0)
-        return NULL;
-    return attr_of(d, "layout") ? attr_of(d, "layout") : attr_of(d, "data_layout");
-}
-
-static const char *out_layout_of(const draft *d) {
-    const rx_attr *out = attr_of(d, "out_layout");
-    return out && out->kind == RX_ATTR_STRING && *out->string ? out->string
-                                                              : data_layout_of(d)->string;
-}
 
 /* `wanted` for a tensor with the axes `letters`, but whole where an axis would not divide. */
 static rx_layout feasible(rx_builder *b, const char *wanted, const char *letters,
@@ -76,16 +68,16 @@ static rx_node *convert_chosen(rx_converter *c, draft *d, const rx_wanted_layout
             ->hint = "state them with `shapes` or a match_cast";
         rx_abandon();
     }
-    const char *given = out_layout_of(d), *letters = rx_layout_capitals(b, given);
+    const char *given = rx_out_layout(d->call), *letters = rx_layout_capitals(b, given);
     rx_layout present = rx_parse_layout(b, "", given, letters);
     const rx_type *whole = rx_tensor_type(b->arena, d->call->type->dtype, present.standard_rank,
                                           rx_standard_extents(b, d->call->type, &present));
-    move_argument(c, d, 0, data_layout_of(d), wanted->data);
+    move_argument(c, d, 0, ruling_attr(d), wanted->data);
     if (wanted->kernel)
         move_argument(c, d, 1, attr_of(d, "kernel_layout"), wanted->kernel);
     rx_attr *out = attr_of(d, "out_layout");
     d->result = feasible(b,
-                         !out          ? data_layout_of(d)->string
+                         !out          ? ruling_attr(d)->string
                          : wanted->out ? wanted->out
                                        : wanted->data,
                          letters, whole);
@@ -94,23 +86,18 @@ static rx_node *convert_chosen(rx_converter *c, draft *d, const rx_wanted_layout
     return rx_from_standard(b, rx_restore(c, build(c, d), whole, &d->result), &present);
 }
 
-static bool has_few_layouts(const rx_op *op) {
-    for (const rx_attr_spec *spec = op->attrs; spec->name; spec++)
-        if (strcmp(spec->name, "layout") == 0)
-            return spec->choices != NULL;
-    return false;
-}
-
-/* Pooling, resizing and their like take the layout that their data arrives in. */
-static bool follow_by_name(rx_converter *c, draft *d, const rx_layout *layout) {
-    rx_attr *data = data_layout_of(d), *out = attr_of(d, "out_layout");
-    const char *letters = data->string;
-    if (attr_of(d, "kernel_layout") || has_few_layouts(d->call->op) ||
-        strcmp(out_layout_of(d), letters) != 0 ||
-        strcmp(rx_layout_capitals(c->b, letters), letters) != 0 ||
-        !rx_layout_fits(c->b, layout, d->call->type))
+/* Pooling, resizing and their like take the layout that their data arrives in, unless they have
+ * only a few. */
+static bool rename_layout(rx_builder *b, draft *d, const rx_layout *layout) {
+    const rx_op *op = d->call->op;
+    const char *letters = rx_data_layout(d->call);
+    if (!rx_op_names_layout(op) || op->attrs[rx_op_attr_index(op, op->axes.attribute)].choices ||
+        strcmp(rx_out_layout(d->call), letters) != 0 ||
+        strcmp(rx_layout_capitals(b, letters), letters) != 0 ||
+        !rx_layout_fits(b, layout, d->call->type))
         return false;
-    data->string = rx_spell_layout(c->b, layout, letters);
+    ruling_attr(d)->string = rx_spell_layout(b, layout, letters);
+    rx_attr *out = attr_of(d, "out_layout");
     if (out)
         *out = (rx_attr)RX_NONE;
     return true;
@@ -136,28 +123,25 @@ static bool move_axes(rx_builder *b, rx_attr *attr, const rx_layout *layout, boo
     return takes_parts || count == given;
 }
 
-static bool follow_along_axes(rx_converter *c, draft *d, const rx_layout *layout) {
-    static const char *const names[] = {"axis", "axes", "channel_axis"};
-    bool moved = true;
-    for (size_t i = 0; moved && i < RX_COUNT_OF(names); i++)
-        moved = !attr_of(d, names[i]) || move_axes(c->b, attr_of(d, names[i]), layout, false);
-    return moved;
+static bool move_named_axes(rx_builder *b, draft *d, const rx_layout *layout) {
+    const rx_axis_rule *rule = &d->call->op->axes;
+    return (!rule->attribute || move_axes(b, ruling_attr(d), layout, false)) &&
+           (!rule->channels || move_axes(b, attr_of(d, rule->channels), layout, false));
 }
 
-static bool follow_reduction(rx_converter *c, draft *d, const rx_layout *layout) {
-    rx_axis_set axes = rx_checked_axes(d->call, "axis", layout->standard_rank);
-    d->result = rx_attr_bool(d->call, "keepdims") ? *layout : rx_reduced_layout(layout, axes, true);
-    for (int axis = 0; rx_attr_bool(d->call, "keepdims") && axis < layout->rank; axis++)
-        if (layout->factor[axis] && rx_has_axis(axes, layout->standard_axis[axis]))
-            d->result.factor[axis] = 1;
-    return rx_attr_is_null(d->call, "axis") || move_axes(c->b, attr_of(d, "axis"), layout, true);
+/* A reduction that takes a list of axes does not depend on their order. One that takes a single
+ * axis, as argmax does, counts along it, and along the flattened tensor for null. */
+static bool move_reduced_axes(rx_builder *b, draft *d, const rx_layout *layout) {
+    const rx_op *op = d->call->op;
+    bool takes_list = op->attrs[rx_op_attr_index(op, op->axes.attribute)].kind == RX_ATTR_INTS;
+    if (ruling_attr(d)->kind == RX_ATTR_NULL)
+        return takes_list;
+    return move_axes(b, ruling_attr(d), layout, takes_list);
 }
 
-static bool follow_pad(rx_converter *c, draft *d, const rx_layout *layout) {
-    rx_attr *widths = attr_of(d, "pad_width");
-    if (widths->count != 2 * (size_t)layout->standard_rank)
-        return false;
-    int64_t *moved = RX_NEW_ARRAY(c->b->arena, int64_t, 2 * (size_t)layout->rank);
+static bool move_widths(rx_builder *b, draft *d, const rx_layout *layout) {
+    rx_attr *widths = ruling_attr(d);
+    int64_t *moved = RX_NEW_ARRAY(b->arena, int64_t, 2 * (size_t)layout->rank);
     for (int i = 0; i < 2 * layout->rank; i++) {
         moved[i] = widths->ints[2 * layout->standard_axis[i / 2] + i % 2];
         if (layout->factor[i / 2] && moved[i] != 0)
@@ -167,89 +151,109 @@ static bool follow_pad(rx_converter *c, draft *d, const rx_layout *layout) {
     return true;
 }
 
-/* Changes the attributes for data in `layout`, if the operator can take that. */
-typedef bool follower(rx_converter *c, draft *d, const rx_layout *layout);
-
-static follower *follower_of(const draft *d) {
-    static const char *const reductions[] = {"sum", "mean",     "prod", "max",
-                                             "min", "variance", "std"};
-    static const char *const along_axes[] = {
-        "nn.softmax",       "nn.log_softmax", "nn.fast_softmax", "nn.batch_norm", "nn.group_norm",
-        "nn.instance_norm", "nn.layer_norm",  "nn.rms_norm",     "nn.prelu",      "cumsum",
-        "cumprod",          "flip",           "slice",           "sort",          "split"};
-    for (size_t i = 0; i < RX_COUNT_OF(reductions); i++)
-        if (rx_is_call_of(d->call, reductions[i]))
-            return follow_reduction;
-    for (size_t i = 0; i < RX_COUNT_OF(along_axes); i++)
-        if (rx_is_call_of(d->call, along_axes[i]))
-            return follow_along_axes;
-    if (rx_is_call_of(d->call, "nn.pad"))
-        return follow_pad;
-    return data_layout_of(d) ? follow_by_name : NULL;
+/* Every part fills whole blocks, so a split axis joins on its outer part. */
+static void move_joined_axis(draft *d, const rx_layout *layout) {
+    int own = rx_checked_axis(d->call, d->call->op->axes.attribute, layout->standard_rank);
+    for (int axis = 0; axis < layout->rank; axis++)
+        if (layout->standard_axis[axis] == own && !layout->factor[axis])
+            *ruling_attr(d) = (rx_attr)RX_INT(axis);
 }
 
-static bool follow_data(rx_converter *c, draft *d) {
-    const rx_variant *data = d->call->arg_count > 0 ? rx_computed_variant(c, d->args[0]) : NULL;
-    follower *follow = data ? follower_of(d) : NULL;
-    if (!follow)
-        return false;
-    d->args[0] = data->node;
-    d->result = data->layout;
-    return follow(c, d, &data->layout);
-}
+/* ---- Following the layout that an operand arrives in ---- */
 
-/* ---- Operators whose operands all share a layout ---- */
+/* The arguments of a call, or the tensors that it joins. */
+typedef struct operands {
+    const rx_converter *c;
+    rx_node **items;
+    size_t count;
+    const rx_type *result; /* or its first field */
+} operands;
 
-/* Converts `operands` to the layout of the first that has one and the result's rank. */
-static bool align(rx_converter *c, draft *d, rx_node **operands, size_t count, bool broadcasts) {
+/* Converts all of them to the result's layout. */
+static bool align(rx_converter *c, const operands *all, const rx_layout *wanted, bool broadcasts) {
     rx_builder *b = c->b;
-    const rx_type *result =
-        d->call->type->kind == RX_TYPE_TUPLE ? d->call->type->fields[0] : d->call->type;
-    const rx_variant *leader = NULL;
-    for (size_t i = 0; !leader && i < count; i++) {
-        const rx_variant *own = rx_computed_variant(c, operands[i]);
-        leader = own && operands[i]->type->rank == result->rank ? own : NULL;
-    }
-    if (!leader || !rx_layout_fits(b, &leader->layout, result))
+    const rx_type *result = all->result;
+    if (!rx_layout_fits(b, wanted, result))
         return false;
-    d->result = leader->layout;
-    for (size_t i = 0; i < count; i++) {
-        const rx_type *own = operands[i]->type;
+    for (size_t i = 0; i < all->count; i++) {
+        const rx_type *own = all->items[i]->type;
         if (own->kind != RX_TYPE_TENSOR || own->rank == 0)
             continue;
         rx_type *full = rx_type_copy(b->arena, result);
         for (int axis = 0, missing = result->rank - own->rank; axis < result->rank; axis++)
             full->shape[axis] = axis < missing ? rx_int(b, 1) : own->shape[axis - missing];
-        rx_layout layout = broadcasts ? rx_broadcast_layout(&d->result, full->shape) : d->result;
+        rx_layout layout = broadcasts ? rx_broadcast_layout(wanted, full->shape) : *wanted;
         if (!rx_layout_fits(b, &layout, full))
             return false;
-        operands[i] = rx_arrange(c, operands[i], full->shape, &layout);
+        all->items[i] = rx_arrange(c, all->items[i], full->shape, &layout);
     }
     return true;
 }
 
-static bool follow_concat(rx_converter *c, draft *d) {
-    const rx_node *tuple = rx_resolve(d->args[0]);
-    if (tuple->kind != RX_NODE_TUPLE)
+/* Extents may be symbols, so the axes that are not broadcast stand for the size. */
+static int64_t weigh_operand(const void *argument, size_t index) {
+    const operands *all = argument;
+    const rx_type *type = all->items[index]->type;
+    if (!rx_computed_variant(all->c, all->items[index]) || type->rank != all->result->rank)
+        return 0;
+    int64_t weight = 1;
+    for (int axis = 0; axis < type->rank; axis++)
+        weight += !rx_dim_is(type->shape[axis], 1);
+    return weight;
+}
+
+static operands operands_of(const rx_converter *c, const draft *d) {
+    const rx_type *type = d->call->type;
+    bool has_fields = type->kind == RX_TYPE_TUPLE && type->field_count > 0;
+    operands all = {c, d->args, d->call->arg_count, has_fields ? type->fields[0] : type};
+    if (d->call->op->axes.pattern == RX_AXES_JOINED) {
+        const rx_node *tuple = rx_resolve(d->args[0]);
+        all.count = tuple->kind == RX_NODE_TUPLE ? tuple->arg_count : 0;
+        all.items = RX_COPY_ARRAY(c->b->arena, rx_node *, tuple->args, all.count);
+    }
+    return all;
+}
+
+/* Writes the call again for operands in `layout`, if its axis rule allows that. */
+static bool adapt(rx_converter *c, draft *d, const operands *all, const rx_layout *layout) {
+    switch (d->call->op->axes.pattern) {
+    case RX_AXES_ELEMENTWISE:
+        return align(c, all, layout, true);
+    case RX_AXES_JOINED:
+        if (!align(c, all, layout, false))
+            return false;
+        d->args[0] = rx_build_tuple(c->b, (rx_nodes){all->items, all->count});
+        move_joined_axis(d, layout);
+        return true;
+    case RX_AXES_ALONG:
+        return move_named_axes(c->b, d, layout);
+    case RX_AXES_PADDED:
+        return move_widths(c->b, d, layout);
+    case RX_AXES_REDUCED:
+        return move_reduced_axes(c->b, d, layout);
+    case RX_AXES_IMAGE:
+        return rename_layout(c->b, d, layout);
+    default:
         return false;
-    rx_node **parts = RX_COPY_ARRAY(c->b->arena, rx_node *, tuple->args, tuple->arg_count);
-    if (!align(c, d, parts, tuple->arg_count, false))
-        return false;
-    d->args[0] = rx_build_tuple(c->b, (rx_nodes){parts, tuple->arg_count});
-    /* Every part fills whole blocks, so a split axis joins on its outer part. */
-    int own = rx_checked_axis(d->call, "axis", d->result.standard_rank);
-    for (int axis = 0; axis < d->result.rank; axis++)
-        if (d->result.standard_axis[axis] == own && !d->result.factor[axis])
-            *attr_of(d, "axis") = (rx_attr)RX_INT(axis);
-    return true;
+    }
 }
 
 static bool follow_operands(rx_converter *c, draft *d) {
-    if (rx_call_is_open(d->call) || d->call->define_count > 0)
+    const rx_node *call = d->call;
+    if (rx_call_is_open(call) || call->define_count > 0)
         return false;
-    if (d->call->op->flags & RX_OP_ELEMENTWISE)
-        return align(c, d, d->args, d->call->arg_count, true);
-    return rx_is_call_of(d->call, "concat") ? follow_concat(c, d) : follow_data(c, d);
+    operands all = operands_of(c, d);
+    if (all.count == 0)
+        return false;
+    size_t index = rx_leading_operand(call->op, weigh_operand, &all, all.count);
+    const rx_variant *leader = rx_computed_variant(c, all.items[index]);
+    if (!leader || !adapt(c, d, &all, &leader->layout))
+        return false;
+    /* The other operators take only their data in that layout. */
+    if (call->op->axes.pattern != RX_AXES_JOINED && call->op->axes.pattern != RX_AXES_ELEMENTWISE)
+        d->args[0] = leader->node;
+    d->result = rx_result_layout(call, &leader->layout);
+    return true;
 }
 
 static void convert_node(rx_builder *b, void *argument, rx_node *node) {
@@ -271,7 +275,7 @@ static void convert_node(rx_builder *b, void *argument, rx_node *node) {
 /* Their vectors cannot follow a split channel axis, but the maps that they become can. */
 static bool has_channel_vectors(void *argument, const rx_node *call) {
     (void)argument;
-    return rx_is_call_of(call, "nn.batch_norm") || rx_is_call_of(call, "nn.prelu");
+    return call->op->axes.channels && !call->op->axes.attribute;
 }
 
 static bool splits_axes(const rx_table *wanted) {

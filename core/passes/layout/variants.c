@@ -32,19 +32,6 @@ bool rx_layout_fits(rx_builder *b, const rx_layout *layout, const rx_type *type)
     return divides;
 }
 
-rx_layout rx_reduced_layout(const rx_layout *layout, rx_axis_set removed, bool keeps_inner) {
-    rx_layout rest = {layout->text,
-                      .standard_rank = layout->standard_rank - __builtin_popcount(removed)};
-    for (int axis = 0; axis < layout->rank; axis++) {
-        int own = layout->standard_axis[axis];
-        if (rx_has_axis(removed, own) || (layout->factor[axis] && !keeps_inner))
-            continue;
-        rest.standard_axis[rest.rank] = own - __builtin_popcount(removed & rx_axis_range(0, own));
-        rest.factor[rest.rank++] = layout->factor[axis];
-    }
-    return rest;
-}
-
 rx_layout rx_broadcast_layout(const rx_layout *layout, const rx_dim *const *shape) {
     rx_layout own = *layout;
     for (int axis = 0; axis < own.rank; axis++)

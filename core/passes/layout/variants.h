@@ -21,8 +21,6 @@ typedef struct rx_converter {
 
 /* Whether every split axis is known to divide. */
 bool rx_layout_fits(rx_builder *b, const rx_layout *layout, const rx_type *type);
-/* Without the standard axes `removed`, and without inner parts unless `keeps_inner`. */
-rx_layout rx_reduced_layout(const rx_layout *layout, rx_axis_set removed, bool keeps_inner);
 /* An axis of extent 1 is split into two of them, and so still broadcasts. */
 rx_layout rx_broadcast_layout(const rx_layout *layout, const rx_dim *const *shape);
 /* `letters` names the standard axes. */

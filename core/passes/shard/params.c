@@ -2,7 +2,7 @@
  * parameters get a symbol `n_part`, and the body starts by working out `n` from it. */
 #include "ir/scope.h"
 #include "passes/rewrite.h"
-#include "passes/shard.h"
+#include "passes/shard/shard.h"
 
 typedef struct signature {
     rx_builder b;

@@ -1,7 +1,7 @@
 /* Beside each node that is sharded, the pass emits one for the rank's part of it. A user that
  * cannot work on parts gets the whole, gathered just before it, so every function can be sharded
  * and the rules only decide how much is exchanged. The old nodes then have no users. */
-#include "passes/shard.h"
+#include "passes/shard/shard.h"
 
 #include <inttypes.h>
 
@@ -63,9 +63,8 @@ void rx_check_spread(rx_builder *b, rx_sharder *sharder, const rx_node *tensor,
 
 /* ---- Moving between placements ---- */
 
-/* Gathers, or keeps a share of, the axis that `spread` cuts along `mesh_axis`. */
-static rx_node *along_mesh(rx_builder *b, const char *op, rx_node *x, const rx_distribution *spread,
-                           int mesh_axis) {
+rx_node *rx_along_mesh(rx_builder *b, const char *op, rx_node *x, const rx_distribution *spread,
+                       int mesh_axis) {
     return rx_emit(b, op, RX_ARGS(x),
                    RX_WITH({"num_workers", RX_INT(spread->mesh[mesh_axis])},
                            {"axis", RX_INT(spread->shard_axes[mesh_axis])},
@@ -99,10 +98,10 @@ static rx_node *spread_as(rx_builder *b, const rx_sharder *sharder, rx_node *nod
     rx_axis_set changing = changing_mesh_axes(&from, to);
     for (int i = from.mesh_rank; i-- > 0;)
         if (rx_has_axis(changing, i) && from.shard_axes[i] >= 0)
-            x = along_mesh(b, "ccl.allgather", x, &from, i);
+            x = rx_along_mesh(b, "ccl.allgather", x, &from, i);
     for (int i = 0; i < to->mesh_rank; i++)
         if (rx_has_axis(changing, i) && to->shard_axes[i] >= 0)
-            x = along_mesh(b, "dist.redistribute_replica_to_shard", x, to, i);
+            x = rx_along_mesh(b, "dist.redistribute_replica_to_shard", x, to, i);
     return x;
 }
 
@@ -156,26 +155,42 @@ static rx_node *combine_partial_results(rx_builder *b, rx_node *x, const rx_shar
     for (int i = 0; i < mesh->mesh_rank; i++)
         if (rx_has_axis(plan->partial, i))
             x = rx_emit(b, "ccl.allreduce", RX_ARGS(x),
-                        RX_WITH({"op_type", RX_STRING(plan->reduction)},
+                        RX_WITH({"op_type", RX_STRING(plan->labels.combination)},
                                 {"device_mesh", RX_INT_ARRAY(mesh->mesh, mesh->mesh_rank)},
                                 {"mesh_axis", RX_INT(i)}));
     return x;
 }
 
-static rx_node *emit_on_parts(rx_builder *b, rx_sharder *sharder, const rx_node *call,
-                              const rx_sharded_call *plan) {
-    if (plan->reshapes) {
+rx_node *rx_emit_on_parts(rx_builder *b, const rx_sharded_call *plan, rx_node *const *args) {
+    const rx_node *call = plan->labels.call;
+    if (call->op->axes.pattern == RX_AXES_RESHAPED) {
         const rx_type *type = rx_part_type(b->arena, call->type, &plan->result);
-        return rx_reshape(b, spread_as(b, sharder, call->args[0], &plan->args[0]), type->rank,
-                          type->shape);
+        return rx_reshape(b, args[0], type->rank, type->shape);
     }
-    rx_node **args = RX_NEW_ARRAY(b->arena, rx_node *, call->arg_count);
-    for (size_t i = 0; i < call->arg_count; i++)
-        args[i] = spread_as(b, sharder, call->args[i], &plan->args[i]);
-    bool adds_later = plan->partial && plan->adds_last_arg;
+    bool adds_later = plan->partial && plan->labels.adds_last_arg;
     rx_call_parts parts = {{args, call->arg_count - adds_later}, rx_attrs_of(b->arena, call)};
     rx_node *result = combine_partial_results(b, rx_build_op(b, call->op, parts), plan);
     return adds_later ? rx_binary(b, "add", result, args[call->arg_count - 1]) : result;
+}
+
+/* How an argument is spread, or the first sharded tensor in it; NULL for none. */
+static const rx_distribution *spread_of(const rx_sharder *sharder, const rx_node *arg) {
+    rx_node *const *fields = rx_table_get_address(&sharder->tuples, arg);
+    const part *known = part_of(sharder, arg);
+    for (size_t i = 0; fields && !known && i < arg->arg_count; i++)
+        known = part_of(sharder, fields[i]);
+    return known ? &known->spread : NULL;
+}
+
+static rx_node *spread_argument(rx_builder *b, const rx_sharder *sharder, rx_node *arg,
+                                const rx_distribution *to) {
+    rx_node *const *fields = rx_table_get_address(&sharder->tuples, arg);
+    if (!fields)
+        return spread_as(b, sharder, arg, to);
+    rx_node **parts = RX_NEW_ARRAY(b->arena, rx_node *, arg->arg_count);
+    for (size_t i = 0; i < arg->arg_count; i++)
+        parts[i] = spread_as(b, sharder, fields[i], to);
+    return rx_build_tuple(b, (rx_nodes){parts, arg->arg_count});
 }
 
 static bool shard_operator(rx_builder *b, rx_sharder *sharder, rx_node *call) {
@@ -183,9 +198,8 @@ static bool shard_operator(rx_builder *b, rx_sharder *sharder, rx_node *call) {
         RX_NEW_ARRAY(b->arena, const rx_distribution *, call->arg_count);
     bool any = false;
     for (size_t i = 0; i < call->arg_count; i++) {
-        const part *known = part_of(sharder, call->args[i]);
-        given[i] = known ? &known->spread : NULL;
-        any = any || known;
+        given[i] = spread_of(sharder, call->args[i]);
+        any = any || given[i];
     }
     if (!any)
         return false;
@@ -198,7 +212,10 @@ static bool shard_operator(rx_builder *b, rx_sharder *sharder, rx_node *call) {
     rx_distribution replicated = rx_replicated_on(sharder->mesh);
     if (!plan.partial && rx_same_distribution(&plan.result, &replicated))
         return false;
-    rx_set_part(b, sharder, call, emit_on_parts(b, sharder, call, &plan), &plan.result);
+    rx_node **args = RX_NEW_ARRAY(b->arena, rx_node *, call->arg_count);
+    for (size_t i = 0; i < call->arg_count; i++)
+        args[i] = spread_argument(b, sharder, call->args[i], &plan.args[i]);
+    rx_set_part(b, sharder, call, rx_emit_on_parts(b, &plan, args), &plan.result);
     return true;
 }
 
@@ -265,6 +282,9 @@ static void shard_node(rx_builder *b, void *argument, rx_node *node) {
         rx_end_function(b, local_view(b, sharder, node->args[0]));
         return;
     }
+    if (node->kind == RX_NODE_TUPLE)
+        rx_table_set_address(&sharder->tuples, b->arena, node,
+                             RX_COPY_ARRAY(b->arena, rx_node *, node->args, node->arg_count));
     for (size_t i = 0; i < node->arg_count; i++)
         node->args[i] = whole_of(b, sharder, node->args[i]);
     if (node->kind == RX_NODE_ALIAS)
@@ -298,4 +318,6 @@ void rx_shard(rx_module *module, rx_function *entry, rx_diagnostics *diagnostics
         rx_shard_params(&sharder, module, diagnostics);
     rx_rewrite_module(module, diagnostics, shard_node, &sharder);
     rx_remove_dead_code(module);
+    if (sharder.mesh)
+        rx_shard_backward(module, sharder.mesh, diagnostics);
 }
