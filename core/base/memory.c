@@ -32,10 +32,10 @@ void *rx_try_aligned(size_t size) {
     return block;
 }
 
-void *rx_try_pages(size_t size) {
-    char *mapped = must_fail() ? MAP_FAILED
-                               : mmap(NULL, size + RX_HUGE_PAGE, PROT_READ | PROT_WRITE,
-                                      MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+static void *map_huge_pages(size_t size, int access) {
+    char *mapped =
+        must_fail() ? MAP_FAILED
+                    : mmap(NULL, size + RX_HUGE_PAGE, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED)
         return NULL;
     size_t skipped = -(uintptr_t)mapped % RX_HUGE_PAGE;
@@ -44,6 +44,30 @@ void *rx_try_pages(size_t size) {
     munmap(mapped + skipped + size, RX_HUGE_PAGE - skipped);
     (void)madvise(mapped + skipped, size, MADV_HUGEPAGE);
     return mapped + skipped;
+}
+
+void *rx_try_pages(size_t size) {
+    return map_huge_pages(size, PROT_READ | PROT_WRITE);
+}
+
+void *rx_try_reserve_pages(size_t size) {
+    return map_huge_pages(size, PROT_NONE);
+}
+
+bool rx_try_commit_pages(void *pages, size_t size) {
+    if (must_fail() || mprotect(pages, size, PROT_READ | PROT_WRITE) != 0)
+        return false;
+#ifdef MADV_POPULATE_WRITE
+    /* Small pages cost half as much together as they do one fault at a time. */
+    if (size < 2 * RX_HUGE_PAGE)
+        (void)madvise(pages, size, MADV_POPULATE_WRITE);
+#endif
+    return true;
+}
+
+void rx_decommit_pages(void *pages, size_t size) {
+    (void)madvise(pages, size, MADV_DONTNEED);
+    (void)mprotect(pages, size, PROT_NONE);
 }
 
 void rx_free_pages(void *pages, size_t size) {

@@ -105,8 +105,6 @@ static void prepare_process(void) {
     /* Bodies and replies then reuse warm pages. */
     mallopt(M_MMAP_THRESHOLD, (int)(2 * PAYLOAD_HEAP_BYTES));
     mallopt(M_TRIM_THRESHOLD, (int)(4 * PAYLOAD_HEAP_BYTES));
-    /* For workers: a heap on huge pages takes fewer faults and fewer misses of the TLB. */
-    setenv("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1", 0);
 }
 
 static void watch_signals(front *daemon) {
