@@ -60,6 +60,10 @@ void rx_service_free(rx_service *service) {
     free(service);
 }
 
+void rx_service_rest(rx_service *service) {
+    rx_pool_free(&service->pool);
+}
+
 rx_status rx_service_set(rx_service *service, rx_setting setting, int64_t value) {
     if ((unsigned)setting >= RX_SETTING_COUNT || value < 1)
         return RX_INVALID;

@@ -60,6 +60,9 @@ typedef rx_status rx_sharer(void *user, const char *id, rx_bytes content, const 
  * those that were compiled since the last call, frees what compiling left over, and returns how
  * many models that were. Where `share` fails, a model keeps a copy of its own. */
 RX_API size_t rx_service_share_weights(rx_service *service, rx_sharer *share);
+/* Frees the memory that is kept warm for the next run, which then starts a little slower. Compiled
+ * models stay. */
+RX_API void rx_service_rest(rx_service *service);
 
 /* `action` is "infer", "legalize", "transform", "run", "ops" or "passes", as in the routes of those
  * names; "upload", which checks a model and saves it in the store; or "describe", which gives the

@@ -28,6 +28,10 @@ mailbox *mailbox_map(int fd) {
     return box == MAP_FAILED ? NULL : box;
 }
 
+void mailbox_empty(mailbox *box) {
+    madvise(box->body, sizeof box->body, MADV_REMOVE);
+}
+
 void mailbox_unmap(mailbox *box) {
     if (box)
         munmap(box, sizeof *box);

@@ -14,6 +14,9 @@
 #define WORKER_PROGRAM_NAME "relaxd-worker"
 enum { WORKER_SOCKET_FD = 3, WORKER_MAILBOX_FD = 4 };
 
+/* After this long without an order, the memory that was kept warm goes back to the system. */
+#define REST_SECONDS 10
+
 typedef struct mailbox {
     char body[PAYLOAD_HEAP_BYTES]; /* of the order, then of the receipt */
     char fields[RX_MAX_HEAD_BYTES];
@@ -44,6 +47,8 @@ int mailbox_create(void);
 /* NULL on failure. */
 mailbox *mailbox_map(int fd);
 void mailbox_unmap(mailbox *box);
+/* Gives the pages of its body to the system. Only the side whose turn it is may do so. */
+void mailbox_empty(mailbox *box);
 
 /* Sends one packet, with `attached` unless that is -1. */
 bool channel_send(int socket, const void *packet, size_t size, int attached);

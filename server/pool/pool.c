@@ -1,6 +1,7 @@
 #include "pool/pool.h"
 
 #include <inttypes.h>
+#include <malloc.h>
 #include <poll.h>
 #include <stdlib.h>
 
@@ -50,7 +51,7 @@ static uint64_t ms_since(uint64_t nanos) {
 }
 
 static void keep_watch(pool *workers) {
-    if (!uv_is_active((uv_handle_t *)&workers->watch))
+    if (uv_timer_get_repeat(&workers->watch) == 0)
         uv_timer_start(&workers->watch, on_watch, WATCH_MS, WATCH_MS);
 }
 
@@ -288,6 +289,15 @@ static void watch_queue(pool *workers, lane which) {
     }
 }
 
+/* A job would have set the timer to watch again, so no worker is using its mailbox. */
+static void on_rest(uv_timer_t *timer) {
+    const pool *workers = timer->data;
+    for (size_t i = 0; i < workers->slot_count; i++)
+        if (workers->slots[i].worker)
+            mailbox_empty(workers->slots[i].worker->box);
+    malloc_trim(0);
+}
+
 static void on_watch(uv_timer_t *timer) {
     pool *workers = timer->data;
     for (lane which = 0; which < LANE_COUNT; which++)
@@ -302,7 +312,7 @@ static void on_watch(uv_timer_t *timer) {
             watch_running(place);
     }
     if (!needed && !workers->stopping)
-        uv_timer_stop(timer);
+        uv_timer_start(timer, on_rest, REST_SECONDS * UINT64_C(1000), 0);
 }
 
 /* ---- Start and stop ---- */

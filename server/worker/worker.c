@@ -15,9 +15,6 @@
 #include "worker/plugins.h"
 #include "worker/sandbox.h"
 
-/* After this long without an order, freed memory goes back to the system. */
-#define REST_SECONDS 10
-
 /* Fresh pages cost more than most requests do, so what is freed stays in the heap for the next. */
 static void keep_heap_warm(void) {
     mallopt(M_MMAP_MAX, 0);
@@ -90,6 +87,7 @@ static void serve(workshop *shop, mailbox *box) {
         int body_file = -1;
         arrival result = channel_receive(WORKER_SOCKET_FD, &wanted, sizeof wanted, &body_file);
         if (result == NOTHING_YET) {
+            rx_service_rest(shop->service);
             malloc_trim(0);
             continue;
         }
