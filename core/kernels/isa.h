@@ -112,10 +112,18 @@ typedef struct rx_depthwise_row {
     int64_t inner_first, inner_end; /* the outputs whose windows lie inside the row */
     float *out;
     rx_finish finish;
+    /* For `grouped`, whose weights are [window rows, group_inputs, window columns, channels]. */
+    int64_t group_inputs, group_outputs;
 } rx_depthwise_row;
+
+/* The width of the windows that `grouped` takes. */
+#define RX_GROUPED_WINDOW 3
 
 typedef struct rx_vector_windows {
     void (*depthwise)(const rx_depthwise_row *row);
+    /* For groups whose outputs are half a vector or whole ones, in a window that is not dilated and
+     * has a stride of 1 or 2. The channels are whole vectors. */
+    void (*grouped)(const rx_depthwise_row *row);
     /* The maximum, or the sum over `divisor`, of each channel. */
     void (*pool)(const float *x, const rx_patch *patch, int64_t channels, bool is_max,
                  float divisor, float *out);

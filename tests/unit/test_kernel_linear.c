@@ -1,4 +1,5 @@
 /* Matrix products, convolution, pooling and attention. */
+#include <float.h>
 #include <math.h>
 
 #include "kernel_testing.h"
@@ -231,6 +232,20 @@ static void narrow_groups_agree(void) {
     }
 }
 
+/* Half a vector and whole vectors of every instruction set, at every width of a row. */
+static void groups_in_registers_agree(void) {
+    for (int trial = 0; trial < 60; trial++) {
+        rx_window window = square_window(trial % 7 ? 2 : 1, 3, pick(1, 2), pick(0, 3));
+        if (window.rank == 2 && trial % 4 == 0) {
+            window.size[0] = pick(1, 4);
+            window.dilation[0] = pick(1, 2);
+        }
+        int64_t outputs = 2 << trial % 5;
+        check_conv(RX_FLOAT32, (rx_convolution){window, pick(2, 4)}, 1 + trial / 3,
+                   trial % 3 ? outputs : pick(1, 9), outputs, TOLERANCE);
+    }
+}
+
 /* The references take the two convolutions one after the other. */
 static void expanded_conv(rx_cpu *cpu, const void *arguments, const rx_tensor *out) {
     const product *first = arguments, *second = first + 1;
@@ -358,6 +373,29 @@ static void attention_agrees_at_every_tail(void) {
     }
 }
 
+/* Each row ends in a mask of its own length. What is under it counts only if it is not moderate. */
+static void attention_skips_only_keys_without_weight(void) {
+    static const double masks[] = {-INFINITY, -FLT_MAX, -1e4}, strays[] = {0.5, NAN, INFINITY};
+    for (int trial = 0; trial < 54; trial++) {
+        int64_t keys = pick(2, 70), queries = pick(1, 60), longest = pick(1, keys - 1);
+        attention_case c = {{.scale = 1, .causal = trial % 5 == 0, .masked_row_is_nan = true},
+                            noise(RX_FLOAT32, SHAPE(2, queries, 2, 5)),
+                            noise(RX_FLOAT32, SHAPE(2, keys, 1, 5)),
+                            noise(RX_FLOAT32, SHAPE(2, keys, 1, 3))};
+        const rx_tensor *under_mask = trial % 2 ? &c.key : &c.value;
+        if (!c.how.causal)
+            set_value(under_mask, rx_tensor_count(under_mask) - 1, strays[trial / 3 % 3]);
+        rx_tensor bias = noise(RX_FLOAT32, SHAPE(2, pick(1, 2), trial % 4 ? queries : 1, keys));
+        for (int64_t row = 0; row < rx_tensor_count(&bias); row += keys)
+            for (int64_t key = pick(trial < 45 || trial % 3 == 2, longest); key < keys; key++)
+                set_value(&bias, row + key, masks[trial % 3]);
+        bias = rx_tensor_broadcast(&bias, SHAPE(2, 2, queries, keys));
+        c.how.bias = &bias;
+        rx_tensor out = blank(RX_FLOAT32, SHAPE(2, queries, 2, 3));
+        compare_everywhere(attend, &c, &out, TOLERANCE);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         KERNEL_TEST(products_give_known_values),
@@ -370,12 +408,14 @@ int main(void) {
         KERNEL_TEST(convolutions_of_bytes_are_exact),
         KERNEL_TEST(depthwise_convolutions_agree_at_every_tail),
         KERNEL_TEST(narrow_groups_agree),
+        KERNEL_TEST(groups_in_registers_agree),
         KERNEL_TEST(expanded_convolutions_agree_at_every_tail),
         KERNEL_TEST(winograd_agrees_at_every_edge),
         KERNEL_TEST(pooling_gives_known_values),
         KERNEL_TEST(pooling_agrees_at_every_tail),
         KERNEL_TEST(attention_gives_known_values),
         KERNEL_TEST(attention_agrees_at_every_tail),
+        KERNEL_TEST(attention_skips_only_keys_without_weight),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -2,7 +2,7 @@
  *
  * A thread packs the keys and values of one head, and keeps them while its tasks stay with that
  * head. Each query carries the peak and the sum of its weights from one block of keys to the next,
- * and rescales what it has gathered when the peak rises. */
+ * and rescales what it has gathered when the peak rises. Keys that a mask hides are skipped. */
 #include <math.h>
 #include <string.h>
 
@@ -14,6 +14,9 @@
 #define BLOCK_KEYS 512
 /* Keeps the rows of scores from falling into the same cache sets. */
 #define SKEW 16
+/* With less than this in the squares of their operands and of the scale, scores are far smaller
+ * than what a mask adds. */
+#define MODERATE_SQUARES 1e12f
 
 typedef struct attention {
     const rx_isa *isa;
@@ -21,8 +24,10 @@ typedef struct attention {
     rx_tensor query, key, value, bias, out;
     int64_t key_count, width, value_width, heads_per_key, query_blocks, score_stride;
     int64_t query_offsets[BLOCK_QUERIES], score_offsets[BLOCK_QUERIES];
+    rx_tensor unmasked; /* see rx_unmasked_keys */
     rx_workspace keys, values, scores;
     int64_t held[RX_MAX_THREADS]; /* 1 + the head that each thread has packed, over the batch */
+    bool holds_moderate[RX_MAX_THREADS];
 } attention;
 
 typedef struct query_block {
@@ -36,6 +41,10 @@ typedef struct query_block {
 static float *row_of(const rx_tensor *tensor, int64_t i, int64_t j, int64_t k) {
     return (float *)tensor->data + i * tensor->strides[0] + j * tensor->strides[1] +
            k * tensor->strides[2];
+}
+
+static bool is_moderate(const rx_isa *isa, const float *x, int64_t count) {
+    return isa->rows->dot(x, x, count) < MODERATE_SQUARES;
 }
 
 static void pack_head(attention *job, query_block *block, int thread) {
@@ -55,6 +64,27 @@ static void pack_head(attention *job, query_block *block, int thread) {
                        job->value.strides[3] * RX_FLOAT_BYTES};
     job->isa->layouts->pack(&key, keys);
     job->isa->layouts->pack(&value, values);
+    job->holds_moderate[thread] =
+        job->unmasked.data &&
+        is_moderate(job->isa, keys, rx_panels_size(job->isa, key.rows, key.columns)) &&
+        is_moderate(job->isa, values, rx_panels_size(job->isa, value.rows, value.columns));
+}
+
+/* A masked key still counts where it brings a NaN, or a score as large as the mask. */
+static int64_t end_of_unmasked(const attention *job, const query_block *block, int thread) {
+    if (!job->holds_moderate[thread])
+        return job->key_count;
+    const int64_t *steps = job->unmasked.strides, *counts = job->unmasked.data;
+    counts += block->batch * steps[0] + block->head * steps[1];
+    int64_t end = 0;
+    for (int64_t query = block->first; query < block->first + block->count; query++)
+        end = rx_greater(end, counts[query * steps[2]]);
+    for (int64_t row = 0; end < job->key_count && row < block->count; row++)
+        if (!is_moderate(job->isa,
+                         row_of(&job->query, block->batch, block->first + row, block->head),
+                         job->width))
+            return job->key_count;
+    return end;
 }
 
 static void score(const attention *job, const query_block *block, rx_key_range keys) {
@@ -154,6 +184,7 @@ static void attend(void *argument, int64_t index, int thread) {
 
     int64_t first = rx_visible_keys(job->how, block.first, job->key_count).first;
     int64_t end = rx_visible_keys(job->how, block.first + block.count - 1, job->key_count).end;
+    end = rx_lesser(end, end_of_unmasked(job, &block, thread));
     for (first -= first % job->isa->panel_width; first < end; first += BLOCK_KEYS) {
         rx_key_range keys = {first, rx_lesser(first + BLOCK_KEYS, end)};
         score(job, &block, keys);
@@ -189,6 +220,9 @@ void rx_tuned_attention(rx_cpu *cpu, const rx_attention *how, const rx_tensor *q
     };
     if (how->bias)
         job.bias = rx_dense_rows(cpu, how->bias, RX_FLOAT32);
+    /* Beside a causal mask, the keys that the bias leaves might all be hidden. */
+    if (how->bias && !how->causal && how->scale * how->scale < MODERATE_SQUARES)
+        job.unmasked = rx_unmasked_keys(cpu, &job.bias);
     for (int64_t row = 0; row < rx_lesser(BLOCK_QUERIES, query->shape[1]); row++) {
         job.query_offsets[row] = row * job.query.strides[1] * RX_FLOAT_BYTES;
         job.score_offsets[row] = row * job.score_stride * RX_FLOAT_BYTES;

@@ -52,15 +52,20 @@ void rx_pack_depthwise(rx_cpu *cpu, const rx_tensor *weight, float *to) {
 }
 
 /* Groups too narrow to fill a vector would waste most of a product's tile. */
-static bool suits_depthwise(const rx_convolution *conv, const rx_tensor *weight, int64_t taps) {
+static bool suits_depthwise(const rx_isa *isa, const rx_convolution *conv, const rx_tensor *weight,
+                            int64_t taps) {
     int64_t inputs = weight->shape[1], outputs = weight->shape[0] / conv->groups;
     const rx_window *window = &conv->window;
     if (window->rank > 2)
         return false;
     if (inputs == 1 && outputs == 1)
         return !rx_is_8_bit(weight->dtype) || taps <= EXACT_INTEGER_TAPS;
-    return !rx_is_8_bit(weight->dtype) && conv->groups > 1 && inputs <= NARROW_GROUP &&
-           outputs <= NARROW_GROUP && (window->rank == 1 || window->dilation[0] == 1);
+    if (rx_is_8_bit(weight->dtype) || conv->groups == 1)
+        return false;
+    if (rx_suits_grouped(isa, conv, weight->shape[0]))
+        return true;
+    return inputs <= NARROW_GROUP && outputs <= NARROW_GROUP &&
+           (window->rank == 1 || window->dilation[0] == 1);
 }
 
 rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution *conv,
@@ -68,7 +73,7 @@ rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution 
     int64_t inputs = weight->shape[1], outputs = weight->shape[0] / conv->groups;
     bool pairs = rx_is_8_bit(weight->dtype);
     int64_t taps = rx_walk_of_axes(weight, 2, weight->rank).count;
-    if (suits_depthwise(conv, weight, taps)) {
+    if (suits_depthwise(cpu->isa, conv, weight, taps)) {
         rx_packed packed = {RX_PACKED_DEPTHWISE};
         allocate(cpu, arena, &packed, rx_tensor_count(weight));
         rx_pack_depthwise(cpu, weight, packed.data);

@@ -3,7 +3,8 @@
  * Such rows go round a ring that is as high as the window, so they never leave the cache:
  * - A pointwise convolution before a depthwise one makes a row just before it is wanted.
  * - With groups of a few channels, each input row is spread into one line for each channel of a
- *   group, which holds that channel under all of the group's outputs. */
+ *   group, which holds that channel under all of the group's outputs. The usual sizes of group are
+ *   spread in registers instead, and need no ring. */
 #include <string.h>
 
 #include "kernels/tuned/tuned.h"
@@ -17,6 +18,7 @@ struct depthwise {
     rx_frame_axis across;   /* of the rows that the window reads */
     rx_depthwise_row first; /* with the pointers at the starts of the tensors */
     const rx_ending *ending;
+    void (*convolve)(const rx_depthwise_row *row);
 
     row_maker *make_row;
     int64_t inputs;      /* channels of the input */
@@ -32,6 +34,7 @@ struct depthwise {
 static void describe(depthwise *job, rx_cpu *cpu, const rx_window *window, const rx_tensor *image,
                      const float *weights, const rx_tensor *out) {
     job->isa = cpu->isa;
+    job->convolve = cpu->isa->windows->depthwise;
     job->frame = rx_frame_of(window, image, out);
     job->inputs = image->shape[1];
     job->group_lines = 1;
@@ -48,17 +51,19 @@ static void describe(depthwise *job, rx_cpu *cpu, const rx_window *window, const
         .inner_end =
             rx_lesser(axis->out_extent, rx_pieces(rx_greater(inner_starts, 0), axis->stride)),
         .out = out->data,
+        .group_inputs = 1,
     };
 }
 
 /* `row` has its input. `index` counts the output rows of the whole batch. */
 static void convolve_row(const depthwise *job, rx_depthwise_row *row, rx_taps taps, int64_t index) {
     int64_t length = job->across.out_extent * row->channels;
-    row->weights += taps.first * job->group_lines * job->across.size * row->channels;
+    int64_t weight_lines = job->group_lines * row->group_inputs;
+    row->weights += taps.first * weight_lines * job->across.size * row->channels;
     row->row_count = taps.count * job->group_lines;
     row->out += index * length;
     row->finish = rx_finish_at(&job->ending->finish, index * length, 0);
-    job->isa->windows->depthwise(row);
+    job->convolve(row);
     rx_activate(job->ending, row->out, length);
 }
 
@@ -137,18 +142,35 @@ static void spread_row(const depthwise *job, const float *input_row, float *line
     }
 }
 
+bool rx_suits_grouped(const rx_isa *isa, const rx_convolution *conv, int64_t output_channels) {
+    const rx_window *window = &conv->window;
+    int across = window->rank - 1;
+    int64_t outputs = output_channels / conv->groups;
+    bool fills_vectors =
+        outputs % isa->lanes == 0 || (2 * outputs == isa->lanes && conv->groups % 2 == 0);
+    return fills_vectors && outputs <= isa->panel_width / 2 &&
+           window->size[across] == RX_GROUPED_WINDOW && window->stride[across] <= 2 &&
+           window->dilation[across] == 1;
+}
+
 void rx_depthwise_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
                        const rx_packed *packed, const rx_ending *ending, const rx_tensor *out) {
     depthwise job = {.ending = ending, .make_row = spread_row};
     describe(&job, cpu, &conv->window, x, packed->data, out);
-    if (x->shape[1] == conv->groups && out->shape[1] == conv->groups) {
-        int64_t width = job.across.out_extent;
-        rx_parallel_ranges(cpu, job.frame.pixels / width, rx_grain(4 * width * out->shape[1]),
-                           convolve_in_place, &job);
+    int64_t inputs = x->shape[1] / conv->groups, outputs = out->shape[1] / conv->groups;
+    if (rx_suits_grouped(cpu->isa, conv, out->shape[1])) {
+        job.convolve = cpu->isa->windows->grouped;
+        job.across.step = x->shape[1];
+        job.first.group_inputs = inputs;
+        job.first.group_outputs = outputs;
+    } else if (inputs > 1 || outputs > 1) {
+        job.group_lines = inputs;
+        convolve_through_rings(cpu, &job, out->shape[0]);
         return;
     }
-    job.group_lines = x->shape[1] / conv->groups;
-    convolve_through_rings(cpu, &job, out->shape[0]);
+    int64_t width = job.across.out_extent;
+    rx_parallel_ranges(cpu, job.frame.pixels / width, rx_grain(4 * width * out->shape[1]),
+                       convolve_in_place, &job);
 }
 
 /* ---- After a pointwise convolution ---- */

@@ -65,6 +65,8 @@ void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
 
 /* Lays `weight` out as [window rows, inputs of a group, window columns, outputs]. */
 void rx_pack_depthwise(rx_cpu *cpu, const rx_tensor *weight, float *to);
+/* Whether the vector kernel `grouped` computes this, and better than a matrix product would. */
+bool rx_suits_grouped(const rx_isa *isa, const rx_convolution *conv, int64_t output_channels);
 /* `x` and `out` are channels-last float32. Unless each group is one channel in and out, the rows of
  * the window are not dilated. */
 void rx_depthwise_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
@@ -79,6 +81,10 @@ void rx_winograd_pack(const rx_isa *isa, const rx_packed *packed, const float *w
 void rx_winograd_conv(rx_cpu *cpu, const rx_window *window, const rx_tensor *x,
                       const rx_packed *packed, const rx_ending *ending, const rx_tensor *out);
 
+/* For the float32 `bias` of attention, whose rows are dense: int64[batch, heads, queries], the
+ * number of keys after which a row holds only the vast negative values of a mask. It has no data
+ * where that would spare no key. */
+rx_tensor rx_unmasked_keys(rx_cpu *cpu, const rx_tensor *bias);
 void rx_tuned_attention(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,
                         const rx_tensor *key, const rx_tensor *value, const rx_tensor *out);
 

@@ -16,6 +16,10 @@ INLINE vec splat(float x) {
     return _mm256_set1_ps(x);
 }
 
+INLINE vec splat_halves(float low, float high) {
+    return _mm256_blend_ps(splat(low), splat(high), 0xf0);
+}
+
 INLINE vec mul_add(vec a, vec b, vec c) {
     return _mm256_fmadd_ps(a, b, c);
 }

@@ -16,6 +16,10 @@ INLINE vec splat(float x) {
     return _mm512_set1_ps(x);
 }
 
+INLINE vec splat_halves(float low, float high) {
+    return _mm512_mask_blend_ps(0xff00, splat(low), splat(high));
+}
+
 INLINE vec mul_add(vec a, vec b, vec c) {
     return _mm512_fmadd_ps(a, b, c);
 }

@@ -94,8 +94,15 @@ INLINE vec error_function(vec x) {
     return with_sign_of(choose(size < splat(1), near, far), x);
 }
 
+/* 1 + exp(x), which is infinite from a little before the true value would be. */
+INLINE vec one_plus_exp(vec x) {
+    vec bounded = clamp(x, -20, 88.5f);
+    vec rounded = mul_add(bounded, splat((float)M_LOG2E), splat(ROUNDER));
+    return mul_add(exp_fraction(bounded, rounded - ROUNDER), power_of_two(rounded), splat(1));
+}
+
 INLINE vec silu(vec x) {
-    return x * sigmoid(x);
+    return x / one_plus_exp(-x);
 }
 
 /* x times the normal distribution function, whose tail is 2 to a polynomial. */
@@ -110,7 +117,7 @@ INLINE vec gelu(vec x) {
 
 INLINE vec gelu_tanh(vec x) {
     const float slope = (float)(M_2_SQRTPI * M_SQRT2);
-    return x * sigmoid(x * mul_add(x * x, splat(0.044715f * slope), splat(slope)));
+    return x / one_plus_exp(x * mul_add(x * x, splat(-0.044715f * slope), splat(-slope)));
 }
 
 #endif

@@ -6,6 +6,10 @@
 
 typedef float vec __attribute__((vector_size(16)));
 
+INLINE vec splat_halves(float low, float high) {
+    return (vec){low, low, high, high};
+}
+
 INLINE vec load_some(const float *from, int64_t count) {
     return (vec){count > 0 ? from[0] : 0, count > 1 ? from[1] : 0, count > 2 ? from[2] : 0, 0};
 }

@@ -6,6 +6,7 @@
  *   ISA(name), ISA_NAME     the name with the set's suffix, and the set's own
  *   LANES, PANEL_VECTORS    floats in a vector, and vectors across a panel of a product
  *   splat, mul_add, root
+ *   splat_halves            one float in the lower half of the lanes, and another in the upper
  *   larger, smaller         NaN if the second operand is; unspecified if only the first is
  *   load_some, store_some   fewer than LANES; the other lanes load as 0
  *   transpose_square        of SQUARE_SIDE rows and columns

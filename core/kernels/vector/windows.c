@@ -1,4 +1,4 @@
-/* Depthwise convolution and pooling. Channels lie across the lanes. */
+/* Depthwise and narrowly grouped convolution, and pooling. Channels lie across the lanes. */
 #include <math.h>
 
 #include "kernels/vector/vector.h"
@@ -77,26 +77,37 @@ typedef struct run {
     int64_t position, count, start, first, end;
 } run;
 
+/* What the lanes of a vector of outputs read of a pixel. */
+typedef enum lane_inputs { OWN_CHANNELS, ONE_GROUP, TWO_GROUPS } lane_inputs;
+
+INLINE vec load_inputs(lane_inputs inputs, const rx_depthwise_row *row, const float *x) {
+    if (inputs == OWN_CHANNELS)
+        return load(x);
+    return inputs == ONE_GROUP ? splat(*x) : splat_halves(*x, x[row->group_inputs]);
+}
+
 INLINE int run_columns(int size, int stride) {
     return (RUN_PIXELS - 1) * stride + size;
 }
 
 /* Each input is loaded once, and goes to every output whose window covers it. Unless the run is
  * `ragged`, it is whole and lacks at most half a window at either end, which saves most checks. */
-INLINE void slide_line(int size, int stride, bool ragged, const run *span, const float *line,
-                       const float *weights, int64_t channels, vec *sums) {
+INLINE void slide_line(int size, int stride, bool ragged, lane_inputs inputs,
+                       const rx_depthwise_row *row, const run *span, const float *line,
+                       const float *weights, vec *sums) {
     vec taps[WIDEST_WINDOW];
     UNROLLED
     for (int tap = 0; tap < size; tap++)
-        taps[tap] = load(weights + tap * channels);
-    int64_t offset = span->start * channels;
+        taps[tap] = load(weights + tap * row->channels);
+    int64_t step = inputs == OWN_CHANNELS ? row->channels : row->axis->step;
+    int64_t offset = span->start * step;
     UNROLLED
-    for (int column = 0; column < run_columns(size, stride); column++, offset += channels) {
+    for (int column = 0; column < run_columns(size, stride); column++, offset += step) {
         if ((ragged || column < size / 2) && column < span->first)
             continue;
         if ((ragged || column >= run_columns(size, stride) - size / 2) && column >= span->end)
             continue;
-        vec x = load(line + offset);
+        vec x = load_inputs(inputs, row, line + offset);
         UNROLLED
         for (int p = 0; p < RUN_PIXELS; p++)
             if (column >= p * stride && column < p * stride + size)
@@ -125,24 +136,26 @@ INLINE void store_run(bool ragged, const rx_depthwise_row *row, const run *span,
             store(row->out + offset, sums[p]);
 }
 
-INLINE void slide_run(int size, int stride, bool ragged, const rx_depthwise_row *row,
-                      const run *span) {
-    int64_t channels = row->channels;
+INLINE void slide_run(int size, int stride, bool ragged, lane_inputs inputs,
+                      const rx_depthwise_row *row, const run *span) {
+    int64_t channels = row->channels, lines = inputs == OWN_CHANNELS ? 1 : row->group_inputs;
     for (int64_t channel = 0; channel + LANES <= channels; channel += LANES) {
         vec sums[RUN_PIXELS];
         UNROLLED
         for (int p = 0; p < RUN_PIXELS; p++)
             sums[p] = row->finish.bias ? load(row->finish.bias + channel) : splat(0);
+        int64_t first = inputs == OWN_CHANNELS ? channel : channel / row->group_outputs * lines;
+        const float *weights = row->weights + channel;
         for (int64_t y = 0; y < row->row_count; y++)
-            slide_line(size, stride, ragged, span, line_at(row, y) + channel,
-                       row->weights + y * size * channels + channel, channels, sums);
-
+            for (int64_t i = 0; i < lines; i++, weights += size * channels)
+                slide_line(size, stride, ragged, inputs, row, span, line_at(row, y) + first + i,
+                           weights, sums);
         store_run(ragged, row, span, channel, sums);
     }
 }
 
 /* The whole vectors of channels, for a window of a constant size without dilation. */
-INLINE void slide(int size, int stride, const rx_depthwise_row *given) {
+INLINE void slide(int size, int stride, lane_inputs inputs, const rx_depthwise_row *given) {
     rx_depthwise_row row = *given; /* which the stores cannot be taken to change */
     for (int64_t position = 0; position < row.axis->out_extent; position += RUN_PIXELS) {
         int64_t start = position * stride - row.axis->pad_before;
@@ -150,9 +163,9 @@ INLINE void slide(int size, int stride, const rx_depthwise_row *given) {
                     row.axis->extent - start};
         if (span.count < RUN_PIXELS || span.first > size / 2 ||
             span.end < run_columns(size, stride) - size / 2)
-            slide_run(size, stride, true, &row, &span);
+            slide_run(size, stride, true, inputs, &row, &span);
         else
-            slide_run(size, stride, false, &row, &span);
+            slide_run(size, stride, false, inputs, &row, &span);
     }
 }
 
@@ -163,19 +176,33 @@ static bool is_window(const rx_frame_axis *axis, int size, int stride) {
 static void depthwise(const rx_depthwise_row *row) {
     int64_t done = row->channels - row->channels % LANES;
     if (is_window(row->axis, 3, 1))
-        slide(3, 1, row);
+        slide(3, 1, OWN_CHANNELS, row);
     else if (is_window(row->axis, 3, 2))
-        slide(3, 2, row);
+        slide(3, 2, OWN_CHANNELS, row);
     else if (is_window(row->axis, 5, 1))
-        slide(5, 1, row);
+        slide(5, 1, OWN_CHANNELS, row);
     else if (is_window(row->axis, 5, 2))
-        slide(5, 2, row);
+        slide(5, 2, OWN_CHANNELS, row);
     else if (is_window(row->axis, 7, 1))
-        slide(7, 1, row);
+        slide(7, 1, OWN_CHANNELS, row);
     else
         done = 0;
     if (done < row->channels)
         convolve_any(row, done);
+}
+
+INLINE void slide_groups(lane_inputs inputs, const rx_depthwise_row *row) {
+    if (row->axis->stride == 1)
+        slide(RX_GROUPED_WINDOW, 1, inputs, row);
+    else
+        slide(RX_GROUPED_WINDOW, 2, inputs, row);
+}
+
+static void grouped(const rx_depthwise_row *row) {
+    if (row->group_outputs < LANES)
+        slide_groups(TWO_GROUPS, row);
+    else
+        slide_groups(ONE_GROUP, row);
 }
 
 INLINE void pool_block(int vectors, int64_t lanes, const float *x, const rx_taps *taps, bool is_max,
@@ -218,4 +245,5 @@ static void pool(const float *x, const rx_patch *patch, int64_t channels, bool i
         pool_channels(x + patch->offset, patch->taps, channels, false, divisor, out);
 }
 
-const rx_vector_windows ISA(rx_vector_windows) = {.depthwise = depthwise, .pool = pool};
+const rx_vector_windows ISA(rx_vector_windows) = {
+    .depthwise = depthwise, .grouped = grouped, .pool = pool};
