@@ -145,8 +145,11 @@ static bool assign(options *out, const flag *which, const char *source, const ch
                     which->kind == FLAG_BYTES ? " (K, M, G or T may follow)" : "", text);
 }
 
-static bool read_environment(options *out) {
+/* A variable whose flag is given is not even read: Kubernetes sets RELAXD_PORT to a URL. */
+static bool read_environment(options *out, const bool given[COUNT_OF(flags)]) {
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        if (given[i])
+            continue;
         char name[64];
         snprintf(name, sizeof name, "RELAXD_%s", flags[i].name);
         for (char *c = name; *c; c++)
@@ -169,9 +172,7 @@ static const flag *find_flag(const char *argument) {
     return NULL;
 }
 
-static bool read_arguments(options *out, int argc, char **argv) {
-    text_list from_environment = out->plugins;
-    out->plugins.count = 0;
+static bool read_arguments(options *out, int argc, char **argv, bool out_given[COUNT_OF(flags)]) {
     for (int i = 1; i < argc; i++) {
         const char *argument = argv[i];
         const flag *which = find_flag(argument);
@@ -183,9 +184,8 @@ static bool read_arguments(options *out, int argc, char **argv) {
             return complain("%s needs a value", argument);
         if (!assign(out, which, argument, value))
             return false;
+        out_given[which - flags] = true;
     }
-    if (out->plugins.count == 0)
-        out->plugins = from_environment;
     return true;
 }
 
@@ -240,5 +240,7 @@ bool options_parse(options *out, int argc, char **argv, int *out_exit_status) {
         }
     }
     *out_exit_status = USAGE_ERROR;
-    return read_environment(out) && read_arguments(out, argc, argv) && check_consistency(out);
+    bool given[COUNT_OF(flags)] = {false};
+    return read_arguments(out, argc, argv, given) && read_environment(out, given) &&
+           check_consistency(out);
 }

@@ -43,7 +43,8 @@ def test_every_flag_is_documented(relaxd):
 
 
 def test_environment_variables_yield_to_flags(start_daemon, relaxd, tmp_path):
-    daemon = start_daemon(env={"RELAXD_MAX_BODY_BYTES": "10", "RELAXD_WORKERS": "3"})
+    of_a_service = {"RELAXD_PORT": "tcp://127.0.0.1:8080"}  # as Kubernetes sets it
+    daemon = start_daemon(env={"RELAXD_MAX_BODY_BYTES": "10", "RELAXD_WORKERS": "3"} | of_a_service)
     daemon.client().post("/v1/run", FIRST_REQUEST).error(413)
     assert len(daemon.workers()) == 1
     assert "RELAXD_THREADS" in refusal(relaxd, tmp_path, env={"RELAXD_THREADS": "many"})
