@@ -38,5 +38,7 @@ spec:
       securityContext:
         allowPrivilegeEscalation: false
         runAsNonRoot: true
+        seccompProfile:
+          type: RuntimeDefault
         capabilities:
           drop: [ALL]

@@ -64,8 +64,8 @@ cc -Wall -Werror "$project/tests/deploy/embed.c" $flags -o embed
 LD_LIBRARY_PATH=$libraries ./embed <"$request" | expect_first_reply "a C program, by pkg-config"
 
 sed "s|^ExecStart=|&$root|" "$root/lib/systemd/system/relaxd.service" >relaxd.service
-findings=$(MANPATH=$root/usr/share/man systemd-analyze verify ./relaxd.service 2>&1) &&
-    [ -z "$findings" ] || { echo "$findings"; exit 1; }
+findings=$(MANPATH=$root/usr/share/man systemd-analyze verify ./relaxd.service 2>&1 || echo failed)
+[ -z "$findings" ] || { echo "$findings"; exit 1; }
 echo "ok: systemd-analyze verify"
 
 git clone --quiet "file://$project" clone
