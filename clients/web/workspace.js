@@ -86,8 +86,7 @@ export class Workspace {
       const hasInputs = files.some(isInput) || envelope?.inputs;
       const inputs = byId("inputs").value.trim() || (hasInputs ? "" : "random");
       if (inputs) fields.push(["inputs", inputs]);
-      for (const [, names] of listed("watch")) fields.push(["watch", names.replace(/,\s+/g, ",")]);
-      fields.push(...listed("seed"));
+      fields.push(...listed("watch"), ...listed("seed"));
     }
     fields.push(...files.map((file) => [partName(file), file]));
     fields.push([envelope ? "request" : "module", this.#moduleFile ?? this.text]);

@@ -155,6 +155,6 @@ void rx_print_observation(const rx_observation *observation, rx_text *out) {
         rx_text_printf(out, "first divergence: %s: %s\n\n",
                        rx_safe_string(out->arena, observation->diverged),
                        observation->difference.message);
-    else if (observation->job->options.compare)
+    else if (observation->compared)
         rx_text_printf(out, "no divergence in the %zu values compared\n\n", observation->compared);
 }

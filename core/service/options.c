@@ -98,6 +98,7 @@ static void check_form(void *argument) {
             rx_json_expected(reader, value, "a number that is at least 0");
         break;
     case RX_FORM_ANY:
+    case RX_FORM_ITEMS:
     case RX_FORM_NO_OPTION:
         break;
     }

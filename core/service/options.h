@@ -12,6 +12,7 @@ typedef enum rx_option_form {
     RX_FORM_STRING,
     RX_FORM_STRINGS, /* one, or an array */
     RX_FORM_NAMES,   /* the same; in a query, commas part them too */
+    RX_FORM_ITEMS,   /* like names, but each may be an object, and the action checks them */
     RX_FORM_OBJECT,
     RX_FORM_FLAG,
     RX_FORM_INTEGER,

@@ -6,7 +6,7 @@
 #include "service/job.h"
 
 static void put_names(rx_text *out, const char *list) {
-    for (const char *at = list; *at; at += *at == ',') {
+    for (const char *at = list; *at; at += strspn(at, ", ")) {
         size_t length = strcspn(at, ",");
         rx_json_put_chars(out, at, length);
         at += length;
@@ -14,49 +14,63 @@ static void put_names(rx_text *out, const char *list) {
 }
 
 /* Parsing it alone first keeps a value from reaching outside its own member. */
-static const rx_json *parse_value(rx_job *job, const rx_pair *pair) {
-    return rx_json_parse(&job->arena, (rx_bytes){pair->value, strlen(pair->value)},
-                         &job->diagnostics);
+static const rx_json *parse_value(rx_job *job, const char *text) {
+    return rx_json_parse(&job->arena, (rx_bytes){text, strlen(text)}, &job->diagnostics);
 }
 
 static void put_parsed(rx_text *out, const rx_json *json) {
     rx_json_put_raw(out, rx_json_text(json).data, rx_json_text(json).size);
 }
 
+/* JSON where it is a number or starts like an array or an object, and otherwise a string. */
+static void put_json_or_string(rx_job *job, rx_text *out, const char *text) {
+    const char *end = text + strlen(text);
+    if (rx_json_number_end(text, end) == end || *text == '{' || *text == '[')
+        put_parsed(out, parse_value(job, text));
+    else
+        rx_json_put_string(out, text);
+}
+
+/* NAME:VALUE. A name may have colons too, and so may a value that is an object. */
+static void put_named_value(rx_job *job, rx_text *out, const rx_pair *pair) {
+    const char *text = pair->value, *colon = memrchr(text, ':', strcspn(text, "{"));
+    if (!colon)
+        rx_throw(RX_CODE_INVALID_REQUEST,
+                 "the query parameter `%s` must be NAME:VALUE or a JSON object, not `%s`",
+                 pair->name, text);
+    rx_json_key(out, rx_string_copy(out->arena, text, (size_t)(colon - text)));
+    put_json_or_string(job, out, colon + 1 + strspn(colon + 1, " "));
+}
+
 /* One of the parameters that together make an array or an object. */
 static void put_items(rx_job *job, rx_text *out, const rx_pair *pair, rx_option_form form) {
-    const char *text = pair->value, *colon = strrchr(text, ':');
+    const char *text = pair->value;
     if (*text == (form == RX_FORM_OBJECT ? '{' : '[')) {
-        RX_JSON_EACH (item, parse_value(job, pair)) {
+        RX_JSON_EACH (item, parse_value(job, text)) {
             if (item->key)
                 rx_json_key(out, item->key);
             put_parsed(out, item);
         }
-    } else if (form == RX_FORM_NAMES) {
-        put_names(out, text);
+    } else if (form == RX_FORM_OBJECT) {
+        put_named_value(job, out, pair);
     } else if (form == RX_FORM_STRINGS) {
         rx_json_put_string(out, text);
-    } else if (colon) {
-        rx_json_string_member(out, rx_string_copy(out->arena, text, (size_t)(colon - text)),
-                              colon + 1);
+    } else if (form == RX_FORM_ITEMS && *text == '{') {
+        put_parsed(out, parse_value(job, text));
     } else {
-        rx_throw(RX_CODE_INVALID_REQUEST,
-                 "the query parameter `%s` must be NAME:VALUE or a JSON object, not `%s`",
-                 pair->name, text);
+        put_names(out, text);
     }
 }
 
-static void put_scalar(rx_job *job, rx_text *out, const rx_pair *pair, rx_option_form form) {
-    const char *text = pair->value, *end = text + strlen(text);
-    if (form == RX_FORM_FLAG && (!*text || strcmp(text, "1") == 0 || strcasecmp(text, "true") == 0))
-        rx_json_put_bool(out, true);
-    else if (form == RX_FORM_FLAG && (strcmp(text, "0") == 0 || strcasecmp(text, "false") == 0))
-        rx_json_put_bool(out, false);
-    else if (form != RX_FORM_STRING &&
-             (rx_json_number_end(text, end) == end || *text == '{' || *text == '['))
-        put_parsed(out, parse_value(job, pair));
-    else
+static void put_scalar(rx_job *job, rx_text *out, const char *text, rx_option_form form) {
+    bool says_yes = !*text || strcmp(text, "1") == 0 || strcasecmp(text, "true") == 0;
+    bool says_no = strcmp(text, "0") == 0 || strcasecmp(text, "false") == 0;
+    if (form == RX_FORM_FLAG && (says_yes || says_no))
+        rx_json_put_bool(out, says_yes);
+    else if (form == RX_FORM_STRING)
         rx_json_put_string(out, text);
+    else
+        put_json_or_string(job, out, text);
 }
 
 /* Writes the member for the parameter `first`, and for the later ones of its name. */
@@ -68,12 +82,13 @@ static void put_parameter(rx_job *job, rx_text *out, size_t first) {
         rx_json_string_member(out, name, pairs[first].value);
         return;
     }
-    bool repeats = form == RX_FORM_STRINGS || form == RX_FORM_NAMES || form == RX_FORM_OBJECT;
+    bool repeats = form == RX_FORM_STRINGS || form == RX_FORM_NAMES || form == RX_FORM_ITEMS ||
+                   form == RX_FORM_OBJECT;
     rx_json_key(out, name);
     if (repeats)
         rx_json_open(out, form == RX_FORM_OBJECT ? '{' : '[');
     else
-        put_scalar(job, out, &pairs[first], form);
+        put_scalar(job, out, pairs[first].value, form);
     for (size_t i = first; i < job->query.count; i++) {
         if (strcmp(pairs[i].name, name) != 0)
             continue;

@@ -125,3 +125,15 @@ def test_a_large_result_is_summarised(client):
         "  [[   0,    1,    2, ...,  997,  998,  999],\n"
         "   [1000, 1001, 1002, ..., 1997, 1998, 1999]]\n"
     )
+
+
+def test_lists_and_values_in_a_query(client):
+    assert list(run(client, [2], "?watch=x,%20shifted").ok()["watched"]) == ["x", "shifted"]
+    tensor = '{"dtype":"float32","data":[0]}'
+    reply = run(client, [2], f"?compare=shifted:[1]&compare=logs:{tensor}&compare=total:%209").ok()
+    assert (reply["compared"], reply["first_divergence"]["name"]) == (3, "total")
+    assert "no divergence" not in run(client, [2], "?compare=shifted:wrong&format=text").text
+
+    listed = client.post("/v1/transform", {"module": PROGRAM, "passes": ["fold", "fuse"]}).ok()
+    for query in ("passes=fold,fuse", 'passes=fold&passes={"name":"fuse"}'):
+        assert client.post(f"/v1/transform?{query}", PROGRAM).ok() == listed

@@ -77,3 +77,9 @@ def test_the_module_schema_and_the_daemon_refuse_the_same(client, wrong):
     with pytest.raises(jsonschema.ValidationError):
         check(schema, wrong)
     assert client.post("/v1/infer", wrong).status in (400, 422)
+
+
+def test_a_module_may_name_its_schema(client):
+    module = {"$schema": "module.schema.json", **FIRST_REQUEST["module"]}
+    check(client.get("/module.schema.json").json, module)
+    client.post("/v1/infer", module).ok()

@@ -280,7 +280,7 @@ rx_module *rx_read_json_module(rx_arena *arena, const rx_json *json, const rx_re
                                rx_diagnostics *diagnostics) {
     rx_json_reader form = {arena, diagnostics, NULL, RX_CODE_INVALID_MODULE};
     rx_json_expect(&form, json, RX_JSON_OBJECT);
-    if (!rx_json_check_keys(&form, json, RX_KEYS("functions", "format"), "a module") &&
+    if (!rx_json_check_keys(&form, json, RX_KEYS("functions", "format", "$schema"), "a module") &&
         !rx_json_get(json, "functions"))
         rx_abandon();
     const rx_json *format = rx_json_given(json, "format");
