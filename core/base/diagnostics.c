@@ -31,8 +31,10 @@ rx_diagnostic *rx_report(rx_diagnostics *diagnostics, const rx_origin *origin, c
      * warnings cannot hide a failure. A milder report then gives that place back. */
     if (diagnostics->list.count > RX_MAX_DIAGNOSTICS) {
         diagnostics->dropped++;
-        if (diagnostics->list.items[RX_MAX_DIAGNOSTICS]->severity == RX_ERROR)
+        if (diagnostics->list.items[RX_MAX_DIAGNOSTICS]->severity == RX_ERROR) {
+            diagnostics->spare = (rx_diagnostic){.message = "", .location.path = ""};
             return &diagnostics->spare;
+        }
         diagnostics->list.count--;
     }
     rx_arena *arena = diagnostics->arena;

@@ -4,14 +4,6 @@
 
 __extension__ typedef __int128 wide;
 
-static int64_t least(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static int64_t most(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
-
 static int64_t clamp(wide value) {
     return value < INT64_MIN ? INT64_MIN : value > INT64_MAX ? INT64_MAX : (int64_t)value;
 }
@@ -43,7 +35,7 @@ rx_interval rx_interval_mul(rx_interval a, rx_interval b) {
 rx_interval rx_interval_floor_div(rx_interval a, rx_interval b) {
     if (b.low < 0)
         return RX_ANY_INTEGER;
-    int64_t smallest = most(b.low, 1), largest = most(b.high, 1);
+    int64_t smallest = rx_greater(b.low, 1), largest = rx_greater(b.high, 1);
     rx_interval quotient = RX_ANY_INTEGER;
     if (a.low != INT64_MIN)
         quotient.low = a.low < 0 ? rx_floor_div(a.low, smallest)
@@ -60,20 +52,20 @@ rx_interval rx_interval_mod(rx_interval a, rx_interval b) {
     if (b.high > 0)
         remainder.high = b.high == INT64_MAX ? INT64_MAX : b.high - 1;
     if (a.low >= 0)
-        remainder.high = least(remainder.high, a.high);
+        remainder.high = rx_lesser(remainder.high, a.high);
     return remainder;
 }
 
 rx_interval rx_interval_min(rx_interval a, rx_interval b) {
-    return (rx_interval){least(a.low, b.low), least(a.high, b.high)};
+    return (rx_interval){rx_lesser(a.low, b.low), rx_lesser(a.high, b.high)};
 }
 
 rx_interval rx_interval_max(rx_interval a, rx_interval b) {
-    return (rx_interval){most(a.low, b.low), most(a.high, b.high)};
+    return (rx_interval){rx_greater(a.low, b.low), rx_greater(a.high, b.high)};
 }
 
 rx_interval rx_interval_hull(rx_interval a, rx_interval b) {
-    return (rx_interval){least(a.low, b.low), most(a.high, b.high)};
+    return (rx_interval){rx_lesser(a.low, b.low), rx_greater(a.high, b.high)};
 }
 
 static rx_interval range_of_sum(const rx_dim *sum) {

@@ -2,6 +2,7 @@
 #ifndef RX_DIM_TERMS_H
 #define RX_DIM_TERMS_H
 
+#include "base/integers.h"
 #include "dim/dim.h"
 #include "relax/limits.h"
 
@@ -53,16 +54,6 @@ const rx_dim *rx_exact_quotient(const rx_dim *a, const rx_dim *b);
 /* Quick and incomplete: false means "not known". */
 bool rx_is_nonnegative(const rx_dim *dim);
 bool rx_is_at_most(const rx_dim *a, const rx_dim *b);
-
-/* Python's, for a divisor other than 0 and a quotient that fits. */
-static inline int64_t rx_floor_div(int64_t a, int64_t b) {
-    return a / b - (a % b != 0 && (a < 0) != (b < 0));
-}
-
-static inline int64_t rx_floor_mod(int64_t a, int64_t b) {
-    int64_t remainder = b == -1 ? 0 : a % b;
-    return remainder != 0 && (remainder < 0) != (b < 0) ? remainder + b : remainder;
-}
 
 /* Inserts `dim` into an array that is sorted by id and has room for it. */
 void rx_insert_sorted(const rx_dim **items, size_t count, const rx_dim *dim);

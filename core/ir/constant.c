@@ -1,17 +1,10 @@
 #include "ir/constant.h"
 
-bool rx_is_literal(const rx_node *node) {
-    const rx_type *type = node->type;
+bool rx_has_literal_kind(const rx_node *node) {
     switch (node->kind) {
     case RX_NODE_CONST:
-        return node->tensor->data != NULL;
     case RX_NODE_SHAPE:
-        for (int axis = 0; axis < type->rank; axis++)
-            if (!rx_dim_is_int(type->shape[axis]))
-                return false;
-        return true;
     case RX_NODE_PRIM:
-        return !type->values || rx_dim_is_int(type->values[0]);
     case RX_NODE_STRING:
     case RX_NODE_DTYPE:
     case RX_NODE_NULL:
@@ -21,6 +14,18 @@ bool rx_is_literal(const rx_node *node) {
     default:
         return false;
     }
+}
+
+bool rx_is_literal(const rx_node *node) {
+    const rx_type *type = node->type;
+    if (node->kind == RX_NODE_CONST)
+        return node->tensor->data != NULL;
+    if (node->kind == RX_NODE_PRIM)
+        return !type->values || rx_dim_is_int(type->values[0]);
+    for (int axis = 0; node->kind == RX_NODE_SHAPE && axis < type->rank; axis++)
+        if (!rx_dim_is_int(type->shape[axis]))
+            return false;
+    return rx_has_literal_kind(node);
 }
 
 static void fill_prim(rx_arena *arena, const rx_node *node, rx_value *value) {

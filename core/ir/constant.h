@@ -5,6 +5,8 @@
 #include "ir/builder.h"
 #include "ir/value.h"
 
+/* Whether a node has its value written in it, whatever that is. */
+bool rx_has_literal_kind(const rx_node *node);
 /* Whether a node is a literal without symbols. Tuples are not, and neither are absent weights. */
 bool rx_is_literal(const rx_node *node);
 /* The value, in `arena`, of such a literal or an alias of one; NULL for any other node. */

@@ -1,5 +1,10 @@
 /* Branches and loops. */
+#include <string.h>
+
 #include "ir/scope.h"
+
+/* A loop may make this many nodes in vain, whatever its size. */
+#define FEW_NODES 100000
 
 static void check_scalar(rx_builder *b, const rx_node *node, unsigned dtypes, const char *role) {
     const rx_type *type = node->type;
@@ -98,6 +103,52 @@ static bool widen(rx_builder *b, const rx_type **carried, size_t count, const rx
     return changed;
 }
 
+/* Drops the reports from `first` on, since building the body again repeats them. Those on another
+ * function stay: that was read once, when the body first called it. */
+static void retract_reports(const rx_builder *b, size_t first) {
+    rx_diagnostics *diagnostics = b->diagnostics;
+    size_t kept = first;
+    for (size_t i = first; i < diagnostics->list.count; i++) {
+        rx_diagnostic *report = diagnostics->list.items[i];
+        if (report->function && strcmp(report->function, b->function->name) != 0)
+            diagnostics->list.items[kept++] = report;
+    }
+    diagnostics->list.count = kept;
+}
+
+static void count_node(void *count, rx_node *node) {
+    (void)node;
+    ++*(size_t *)count;
+}
+
+/* Each round of a loop repeats the rounds of those inside it, so n loops could take 2^n. */
+static void check_rebuilds(rx_builder *b, const rx_block *body, size_t made_again) {
+    size_t size = 1;
+    if (made_again <= FEW_NODES)
+        return;
+    rx_walk_block(body, count_node, &size);
+    if (made_again / size > RX_MAX_LOOP_REBUILDS)
+        rx_fail(b, NULL, RX_CODE_LIMIT_EXCEEDED,
+                "the carried types of nested loops have not settled after the limit of %d rounds; "
+                "state them with match_cast",
+                RX_MAX_LOOP_REBUILDS);
+}
+
+/* Builds the body until the `carried` patterns hold what it gives. */
+static rx_block *settle_body(rx_builder *b, const rx_type **carried, size_t count,
+                             rx_build_body *build, void *argument) {
+    size_t bindings = b->function->bindings.count, reports = b->diagnostics->list.count;
+    rx_block *body = build_body(b, carried, count, build, argument);
+    size_t nodes = b->module->node_count;
+    while (widen(b, carried, count, body)) {
+        b->function->bindings.count = bindings;
+        retract_reports(b, reports);
+        body = build_body(b, carried, count, build, argument);
+        check_rebuilds(b, body, b->module->node_count - nodes);
+    }
+    return body;
+}
+
 static bool is_always_true(const rx_type *condition) {
     return condition->values && rx_dim_is(condition->values[0], 1);
 }
@@ -150,11 +201,6 @@ rx_node *rx_build_loop(rx_builder *b, rx_node *limit, rx_node *condition, rx_nod
         patterns[i] = without_contents(b->arena, carried.items[i]->type);
     }
     rx_node *loop = rx_start_node(b, RX_NODE_LOOP, (rx_nodes){args, carried.count + 2});
-    size_t bindings = b->function->bindings.count, reports = b->diagnostics->list.count;
-    do {
-        b->function->bindings.count = bindings;
-        b->diagnostics->list.count = reports;
-        loop->blocks[0] = build_body(b, patterns, carried.count, build, argument);
-    } while (widen(b, patterns, carried.count, loop->blocks[0]));
+    loop->blocks[0] = settle_body(b, patterns, carried.count, build, argument);
     return rx_finish_node(b, loop, loop_type(b, loop, patterns));
 }

@@ -20,8 +20,8 @@ void rx_match_solve(rx_match *match, const rx_type *actual, const rx_type *patte
         rx_match_solve(match, actual->fields[i], pattern->fields[i]);
     for (int axis = 0; axis < pattern->rank; axis++)
         solve_dim(match, actual->shape[axis], pattern->shape[axis]);
-    if (pattern->kind == RX_TYPE_PRIM && actual->values && pattern->values)
-        solve_dim(match, actual->values[0], pattern->values[0]);
+    for (size_t i = 0; i < rx_value_count(pattern) && i < rx_value_count(actual); i++)
+        solve_dim(match, actual->values[i], pattern->values[i]);
 }
 
 static const rx_dim *solution_of(const void *argument, const rx_dim *symbol) {
@@ -79,7 +79,7 @@ static const char *describe_dim(const comparison *c, const rx_type *actual, int 
     return own ? rx_describe_extent(b, c->value, axis) : rx_dim_string(dim);
 }
 
-/* `axis` is -1 for the value of a prim. */
+/* `axis` is -1 for an element, or the value of a prim. */
 static const rx_dim *check_dim(const comparison *c, const rx_type *actual, int axis,
                                const rx_dim *known, const rx_dim *wanted) {
     rx_builder *b = c->match->b;
@@ -122,8 +122,10 @@ static const rx_type *check_leaf(const comparison *c, const rx_type *actual,
         both->shape[axis] =
             check_dim(c, actual, axis, rx_has_rank(actual) ? actual->shape[axis] : NULL,
                       pattern->shape[axis]);
-    if (pattern->kind == RX_TYPE_PRIM && pattern->values) {
-        check_dim(c, actual, -1, actual->values ? actual->values[0] : NULL, pattern->values[0]);
+    if (pattern->values && (pattern->kind == RX_TYPE_PRIM || !c->match->skips_elements)) {
+        for (size_t i = 0; i < rx_value_count(pattern); i++)
+            check_dim(c, actual, -1, i < rx_value_count(actual) ? actual->values[i] : NULL,
+                      pattern->values[i]);
         both->values = pattern->values;
     } else if (rx_static_count(both) != rx_static_count(actual)) {
         both->values = NULL;
@@ -209,6 +211,8 @@ const rx_type *rx_resolve_shape_variables(rx_builder *b, const rx_type *pattern)
 
 static rx_node *build_cast(rx_builder *b, rx_node *value, const rx_type *pattern, bool always) {
     rx_match match = {.b = b, .subject = "the value", .inside = "/struct_info"};
+    /* A pass annotates with what was inferred before, whose elements need no check. */
+    match.skips_elements = b->lowering && !always;
     rx_match_solve(&match, value->type, pattern);
     const rx_type *both = rx_match_check(&match, value, pattern);
     if (!always && !match.adds_knowledge)

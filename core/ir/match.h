@@ -12,6 +12,7 @@ typedef struct rx_match {
     const char *subject; /* for messages: "the result", "argument 0 of `f`" */
     const char *inside;
     rx_code code;        /* for every mismatch; left 0, each has the code of its kind */
+    bool skips_elements; /* the `values` of a tensor's pattern say nothing */
     bool adds_knowledge; /* a pattern says more than was known, or says it differently */
 } rx_match;
 

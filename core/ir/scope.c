@@ -102,8 +102,8 @@ void rx_check_type_bound(rx_builder *b, const rx_type *pattern) {
     for (int axis = 0; axis < pattern->rank; axis++)
         if (pattern->shape[axis])
             rx_check_bound(b, pattern->shape[axis]);
-    if (pattern->kind == RX_TYPE_PRIM && pattern->values)
-        rx_check_bound(b, pattern->values[0]);
+    for (size_t i = 0; i < rx_value_count(pattern); i++)
+        rx_check_bound(b, pattern->values[i]);
 }
 
 static const rx_dim *if_visible(void *scope, const rx_dim *dim) {
@@ -158,6 +158,8 @@ static const rx_type *complete(completion *work, const rx_type *pattern) {
         const rx_dim *value = complete_dim(work, given, RX_SYMBOL_SIGNED);
         return given ? pattern : rx_prim_type(arena, pattern->dtype, value);
     }
+    for (size_t i = 0; i < rx_value_count(pattern); i++)
+        complete_dim(work, pattern->values[i], RX_SYMBOL_SIGNED);
     return complete_shape(work, pattern);
 }
 

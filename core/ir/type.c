@@ -112,6 +112,10 @@ int64_t rx_static_count(const rx_type *tensor) {
     return count;
 }
 
+size_t rx_value_count(const rx_type *type) {
+    return type->values ? (size_t)rx_static_count(type) : 0;
+}
+
 bool rx_type_is_closed(const rx_type *type) {
     switch (type->kind) {
     case RX_TYPE_TENSOR:
@@ -140,7 +144,7 @@ const rx_type *rx_type_with_fields(rx_arena *arena, const rx_type *tuple,
 
 static const rx_dim **map_values(rx_arena *arena, const rx_type *type, rx_change_dim *change,
                                  void *argument) {
-    size_t count = (size_t)rx_static_count(type);
+    size_t count = rx_value_count(type);
     const rx_dim **values = RX_NEW_ARRAY(arena, const rx_dim *, count);
     for (size_t i = 0; i < count; i++) {
         values[i] = change(argument, type->values[i]);

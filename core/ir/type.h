@@ -95,6 +95,8 @@ bool rx_has_shape(const rx_type *type, int rank, const rx_dim *const *shape);
 const rx_dim *rx_type_count(rx_dims *dims, const rx_type *tensor);
 /* The same where it is a plain integer; otherwise -1. */
 int64_t rx_static_count(const rx_type *tensor);
+/* How many `values` it has. */
+size_t rx_value_count(const rx_type *type);
 /* Whether every rank and dtype in it is known, so that a kernel can be chosen. */
 bool rx_type_is_closed(const rx_type *type);
 
@@ -106,7 +108,8 @@ const rx_type *rx_type_map_dims(rx_arena *arena, const rx_type *type, rx_change_
 /* A pattern that says only what holds of both. It is `a` itself if `a` says no more than that. */
 const rx_type *rx_type_join(rx_arena *arena, const rx_type *a, const rx_type *b);
 
-/* "float32[n, 4]", "shape[n, 4]", "prim[int64]", "(a, b)", "float32[...]" for an unknown rank. */
+/* For messages: "float32[n, 4]", "shape[n, 4]", "prim[int64]", "(a, b)", "float32[...]" for an
+ * unknown rank. A very long tuple is cut short. */
 void rx_type_print(rx_text *text, const rx_type *type);
 const char *rx_type_string(rx_arena *arena, const rx_type *type);
 /* "[n, 4]" */

@@ -1,4 +1,7 @@
-#include "ir/module.h"
+#include "ir/type.h"
+
+/* A message shows no more fields of a tuple once it is this long. */
+#define LONG_TEXT 1000
 
 static void print_shape(rx_text *text, int rank, const rx_dim *const *shape) {
     rx_text_add(text, rank == RX_UNKNOWN_RANK ? "[..." : "[");
@@ -16,6 +19,10 @@ static void print_fields(rx_text *text, const rx_type *type) {
     rx_text_add(text, type->any_params ? "(..." : "(");
     for (size_t i = 0; i < type->field_count; i++) {
         rx_text_add(text, i ? ", " : "");
+        if (text->length > LONG_TEXT) {
+            rx_text_add(text, "...");
+            break;
+        }
         rx_type_print(text, type->fields[i]);
     }
     rx_text_add(text, type->kind == RX_TYPE_TUPLE && type->field_count == 1 ? ",)" : ")");

@@ -104,15 +104,6 @@ static inline void check_divisor(const rx_instruction *in, int64_t divisor) {
         rx_throw(RX_CODE_DIVISION_BY_ZERO, "integer division by zero in `%s`", in->text);
 }
 
-static inline int64_t floored_quotient(int64_t a, int64_t b) {
-    return b == -1 ? (int64_t)(0 - (uint64_t)a) : a / b - (a % b != 0 && (a < 0) != (b < 0));
-}
-
-static inline int64_t floored_rest(int64_t a, int64_t b) {
-    int64_t rest = b == -1 ? 0 : a % b;
-    return rest != 0 && (rest < 0) != (b < 0) ? rest + b : rest;
-}
-
 static inline int64_t after_work(const machine *m, int64_t budget, int64_t work) {
     if (work < budget)
         return budget - work;
@@ -166,11 +157,11 @@ static void execute(const machine m) {
             break;
         case RX_DO_FLOOR_DIVIDE:
             check_divisor(in, r[in->b].integer);
-            r[in->to].integer = floored_quotient(r[in->a].integer, r[in->b].integer);
+            r[in->to].integer = rx_floor_div(r[in->a].integer, r[in->b].integer);
             break;
         case RX_DO_FLOOR_MOD:
             check_divisor(in, r[in->b].integer);
-            r[in->to].integer = floored_rest(r[in->a].integer, r[in->b].integer);
+            r[in->to].integer = rx_floor_mod(r[in->a].integer, r[in->b].integer);
             break;
         case RX_DO_STORE_1:
             store(&m, in, 1);

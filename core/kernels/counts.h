@@ -2,15 +2,7 @@
 #ifndef RX_KERNELS_COUNTS_H
 #define RX_KERNELS_COUNTS_H
 
-#include <stdint.h>
-
-static inline int64_t rx_lesser(int64_t a, int64_t b) {
-    return a < b ? a : b;
-}
-
-static inline int64_t rx_greater(int64_t a, int64_t b) {
-    return a > b ? a : b;
-}
+#include "base/integers.h"
 
 /* How many pieces of `size` it takes to cover `count`, which is not negative. */
 static inline int64_t rx_pieces(int64_t count, int64_t size) {

@@ -31,8 +31,10 @@ static bool visit_dims(const rx_machine *m, const rx_value *value, const rx_type
         fits &= visit_dims(m, value->fields[i], type->fields[i], visit);
     for (int axis = 0; axis < type->rank; axis++)
         fits &= visit(m, type->shape[axis], value->tensor.shape[axis]);
-    if (type->kind == RX_TYPE_PRIM && type->values)
-        fits &= visit(m, type->values[0], rx_load_int(type->dtype, value->tensor.data));
+    int64_t count = (int64_t)rx_value_count(type);
+    for (int64_t i = 0; i < count && count == rx_tensor_count(&value->tensor); i++)
+        fits &= visit(m, type->values[i],
+                      rx_load_int(type->dtype, rx_tensor_element(&value->tensor, i)));
     return fits;
 }
 
@@ -69,6 +71,14 @@ static const char *symbol_values(const rx_machine *m, const rx_dim_list *symbols
     return rx_text_string(&text);
 }
 
+/* A type is printed without them. */
+static const char *stated_values(rx_arena *arena, const rx_type *type) {
+    if (!type->values || type->kind == RX_TYPE_PRIM)
+        return "";
+    return rx_format(arena, " with the values %s",
+                     rx_shape_string(arena, (int)rx_value_count(type), type->values));
+}
+
 static void report_mismatch(const rx_machine *m, const rx_node *node, const rx_value *value) {
     rx_arena *arena = m->run->arena;
     rx_dim_list symbols = {0};
@@ -81,8 +91,8 @@ static void report_mismatch(const rx_machine *m, const rx_node *node, const rx_v
                  : "the value";
     rx_report(m->run->diagnostics, node->origin, NULL,
               is_input ? RX_CODE_INPUT_MISMATCH : RX_CODE_STRUCT_INFO_MISMATCH,
-              "%s is %s, but must be %s%s", subject, rx_value_string(arena, value),
-              rx_type_string(arena, node->type),
+              "%s is %s, but must be %s%s%s", subject, rx_value_string(arena, value),
+              rx_type_string(arena, node->type), stated_values(arena, node->type),
               has_form(value, node->type) ? symbol_values(m, &symbols) : "");
 }
 

@@ -20,7 +20,8 @@ static bool knows_as_much(const rx_type *actual, const rx_type *pattern) {
     bool knows =
         pattern->kind == RX_TYPE_OBJECT ||
         (actual->kind == pattern->kind && (actual->dtype || !pattern->dtype) &&
-         (rx_has_rank(actual) || !rx_has_rank(pattern)) && (actual->vdevice || !pattern->vdevice));
+         (rx_has_rank(actual) || !rx_has_rank(pattern)) && (actual->vdevice || !pattern->vdevice) &&
+         rx_value_count(actual) >= rx_value_count(pattern));
     for (size_t i = 0; knows && pattern->kind == RX_TYPE_TUPLE && i < pattern->field_count; i++)
         knows = knows_as_much(actual->fields[i], pattern->fields[i]);
     return knows;

@@ -282,3 +282,48 @@ def test_a_mismatch_says_where_each_side_came_from(client):
     message = fail(client, program, "shape-mismatch")["message"]
     assert "5 (axis 1 of float32[2, 5], from parameter `x`)" in message
     assert "4 (axis 0 of `t`: float32[4, 7], from parameter `w`)" in message
+
+
+def vector_of(*values):
+    return {"dtype": "int64", "shape": [len(values)], "values": list(values)}
+
+
+@pytest.mark.parametrize("declared", [vector_of("a", 3), "int64[2]", {"kind": "object"}])
+def test_the_values_of_a_tensor_are_bound_and_checked(client, declared):
+    body = [
+        {"let": "y", "match_cast": "x", "struct_info": vector_of("a", 3)},
+        let("z", "zeros", call("tensor_to_shape", "y"), dtype="int8"),
+    ]
+    program = module({"x": declared}, body, ["z", {"prim": "a + 1"}])
+    zeros, successor = run_also_legalized(client, program, {"x": np.array([2, 3])})
+    assert (zeros.shape, successor) == ((2, 3), 3)
+    reply = client.post("/v1/run", {"module": program, "inputs": {"x": [2, 4]}})
+    assert "with the values [a, 3]" in reply.error(422)["message"]
+
+
+def test_an_argument_gives_the_values_of_a_parameter(client):
+    callee = function({"x": vector_of("a", "a + 1")}, [], call("tensor_to_shape", "x"))
+
+    def called_with(values):
+        shape = {"let": "s", "call": {"global": "f"}, "args": [{"const": values}]}
+        return {"functions": {"main": function({}, [shape], "s"), "f": callee}}
+
+    assert infer(client, called_with([4, 5]))["return"]["values"] == [4, 5]
+    assert run(client, called_with([4, 5]), {}) == [4, 5]
+    fail(client, called_with([4, 6]), "shape-mismatch")
+
+
+def test_a_loop_that_is_inferred_again_keeps_the_errors_of_its_callees(client):
+    program = """
+    fn main(x: float32[1]) {
+      y = loop (i, c = x) limit 2 { z = @f(x) return (true, concat([c, z])) }
+      return y
+    }
+    fn f(x: float32[1]) -> float32[1] { return missing }"""
+    assert fail(client, program, "unknown-variable", {"x": [1]})["function"] == "f"
+
+
+def test_a_name_that_is_a_constant_in_python_is_printed_in_quotes(client):
+    program = module({"None": "float32[]"}, [], "None")
+    printed = client.post("/v1/legalize?format=text", program).text
+    assert run(client, printed, {"None": 2}) == 2

@@ -268,3 +268,32 @@ def test_every_limit_is_tested():
     files.append("deploy/large_limits.py")
     tests = "".join((ROOT / "tests" / file).read_text() for file in files)
     assert DEFINITIONS.keys() - set(re.findall(r"RX_\w+", tests)) == set()
+
+
+def test_nested_loops_that_each_widen_their_type(client):
+    def nested(depth):
+        opened = [f"r{i} = loop (i{i}, c{i} = x) limit 1 {{" for i in range(depth)]
+        closed = [f"return (true, concat([c{i}, c{i}])) }}" for i in reversed(range(depth))]
+        return "\n".join(["fn main(x: float32[1]) {", *opened, *closed, "return x }"])
+
+    client.post("/v1/infer", nested(10)).ok()
+    error = client.post("/v1/infer", nested(40)).error(422, "limit-exceeded")
+    assert str(limit("RX_MAX_LOOP_REBUILDS")) in error["message"]
+
+
+def test_a_message_cuts_a_long_tuple_short(client):
+    body = [{"let": "t", "tuple": ["x"] * 10000}, {"let": "y", "op": "exp", "args": ["t"]}]
+    message = client.post("/v1/infer", module("float32[]", body, "y")).error(422)["message"]
+    assert "float32[], ...)" in message and len(message) < 2000
+
+
+def test_a_module_too_deep_to_print(client):
+    """Each of the two is within its limit, and their JSON together is not."""
+    deep = nested_tuples(120)["functions"]["main"]["body"]
+    block = {"body": [{"let": "last", "tuple": ["t120"]}], "return": "x"}
+    for i in range(120):
+        branch = {"let": f"y{i}", "if": "x", "then": block, "else": {"return": "x"}}
+        block = {"body": [branch], "return": f"y{i}"}
+    program = module("bool[]", deep + block["body"], block["return"])
+    reply = client.post("/v1/transform?passes=[]&format=text", program)
+    assert reply.status == 422 and "cannot be printed" in reply.text

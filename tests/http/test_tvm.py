@@ -136,3 +136,13 @@ def test_damaged_documents_get_an_answer(client, documents):
         nodes[at] = nodes[at] | {"data": nodes[at]["data"] | damage}
         reply = client.post("/v1/legalize", documents[name] | {"nodes": nodes})
         assert reply.status in (200, 422), reply.text
+
+
+def test_an_inner_function_is_no_variable(client, documents):
+    document = documents["nested"]
+    inner, _ = nodes_of(document, "Function")[0]
+    binding = next(x for i, x in nodes_of(document, "VarBinding") if x["data"]["value"] == inner)
+    later = nodes_of(document, "VarBinding")[-1][1]
+    assert later is not binding
+    later["data"]["var"] = inner
+    assert "as a variable" in client.post("/v1/infer", document).error(422)["message"]

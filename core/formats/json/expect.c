@@ -120,19 +120,21 @@ static void report_unknown_key(const rx_json_reader *reader, const rx_json *memb
         rx_hint(reader->diagnostics, error, "its keys are %s", rx_text_string(&known));
 }
 
+bool rx_is_one_of(const char *key, const char *const *keys) {
+    while (*keys && (**keys != *key || strcmp(*keys, key) != 0))
+        keys++;
+    return *keys != NULL;
+}
+
 /* More than this many unknown keys mean that the object is something else altogether. */
 #define MOST_UNKNOWN_KEYS 16
 
 bool rx_json_check_keys(const rx_json_reader *reader, const rx_json *object,
                         const char *const *keys, const char *what) {
     size_t unknown = 0;
-    RX_JSON_EACH (member, object) {
-        const char *const *key = keys;
-        while (*key && (**key != *member->key || strcmp(*key, member->key) != 0))
-            key++;
-        if (!*key && unknown++ < MOST_UNKNOWN_KEYS)
+    RX_JSON_EACH (member, object)
+        if (!rx_is_one_of(member->key, keys) && unknown++ < MOST_UNKNOWN_KEYS)
             report_unknown_key(reader, member, keys, what);
-    }
     return unknown == 0;
 }
 

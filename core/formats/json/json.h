@@ -98,7 +98,9 @@ rx_location rx_json_location(const rx_json *value, rx_arena *arena);
 /* Sets all but the path to the place of an offset into the original. */
 void rx_json_place(rx_json_document *document, size_t original_offset, rx_arena *arena,
                    rx_location *location);
-/* The same for an offset into the JSON. */
+/* What the last mark up to an offset into the JSON says; without marks, that offset. */
+size_t rx_json_original_offset(const rx_json_document *document, size_t offset);
+/* rx_json_place for an offset into the JSON. */
 void rx_json_place_offset(rx_json_document *document, size_t offset, rx_arena *arena,
                           rx_location *location);
 
@@ -132,6 +134,9 @@ const rx_json *rx_json_require(const rx_json_reader *reader, const rx_json *obje
                                const char *what);
 
 #define RX_KEYS(...) ((const char *const[]){__VA_ARGS__, NULL})
+
+/* `keys` ends with NULL. */
+bool rx_is_one_of(const char *key, const char *const *keys);
 
 /* Reports each member whose key is not one of `keys`, and returns whether there was none. */
 bool rx_json_check_keys(const rx_json_reader *reader, const rx_json *object,

@@ -88,17 +88,21 @@ void rx_json_place(rx_json_document *document, size_t original_offset, rx_arena 
     take_excerpt(document->original, original_offset, arena, location);
 }
 
+size_t rx_json_original_offset(const rx_json_document *document, size_t offset) {
+    size_t low = 0, high = document->mark_count;
+    while (high - low > 1) {
+        size_t middle = (low + high) / 2;
+        if (document->marks[middle].offset <= offset)
+            low = middle;
+        else
+            high = middle;
+    }
+    return document->mark_count ? document->marks[low].original_offset : offset;
+}
+
 void rx_json_place_offset(rx_json_document *document, size_t offset, rx_arena *arena,
                           rx_location *location) {
-    if (document->mark_count) {
-        size_t low = 0, high = document->mark_count;
-        while (high - low > 1) {
-            size_t middle = (low + high) / 2;
-            *(document->marks[middle].offset <= offset ? &low : &high) = middle;
-        }
-        offset = document->marks[low].original_offset;
-    }
-    rx_json_place(document, offset, arena, location);
+    rx_json_place(document, rx_json_original_offset(document, offset), arena, location);
 }
 
 static void add_path(rx_text *path, const rx_json *value) {

@@ -1,5 +1,7 @@
 #include "formats/json/naming.h"
 
+#include "ir/constant.h"
+
 /* Deeper nesting is hard to read. */
 #define DEEPEST_NESTING 3
 
@@ -69,27 +71,18 @@ static void survey(rx_naming *naming, const rx_block *block, size_t *span) {
     ++*span;
 }
 
-static bool is_literal(const rx_node *node) {
-    switch (node->kind) {
-    case RX_NODE_CONST:
+/* Whether it can be written out at each use. A string may be of any length. */
+static bool is_short_literal(const rx_node *node) {
+    if (node->kind == RX_NODE_CONST)
         return rx_tensor_count(node->tensor) <= RX_SMALL_CONSTANT;
-    case RX_NODE_SHAPE:
-    case RX_NODE_PRIM:
-    case RX_NODE_DTYPE:
-    case RX_NODE_NULL:
-    case RX_NODE_GLOBAL:
-    case RX_NODE_EXTERN:
-        return true;
-    default:
-        return false;
-    }
+    return rx_has_literal_kind(node) && node->kind != RX_NODE_STRING;
 }
 
 static bool can_nest(rx_naming *naming, const rx_node *node) {
     rx_usage *usage = &naming->usages[node->id];
     if (node->define_count > 0 || rx_block_count(node) > 0 || node->kind == RX_NODE_MATCH_CAST)
         return false;
-    if (is_literal(node))
+    if (is_short_literal(node))
         return true;
     usage->depth = 1;
     for (size_t i = 0; i < node->arg_count; i++) {

@@ -59,15 +59,7 @@ static void put_dtensor_members(const rx_type_writer *writer, const rx_type *typ
     rx_json_close(out, '}');
     rx_json_key(out, "mesh");
     rx_json_put_ints(out, distribution->mesh, (size_t)distribution->mesh_rank);
-    rx_json_open_member(out, "placement", '"');
-    for (int i = 0; i < distribution->mesh_rank; i++) {
-        rx_text_add(out, i ? ", " : "");
-        if (distribution->shard_axes[i] < 0)
-            rx_text_add(out, "R");
-        else
-            rx_text_printf(out, "S[%d]", distribution->shard_axes[i]);
-    }
-    rx_json_close(out, '"');
+    rx_json_string_member(out, "placement", rx_placement_string(out->arena, distribution));
 }
 
 static void put_fields(const rx_type_writer *writer, const char *key, const rx_type *type) {

@@ -36,10 +36,7 @@ static const struct infix {
 static rx_operand read_expression(rx_loop_compiler *c, precedence above);
 
 bool rx_is_loop_name(const char *name) {
-    for (const char *const *word = RX_KEYS("true", "false", "inf", "nan"); *word; word++)
-        if (strcmp(name, *word) == 0)
-            return false;
-    return rx_is_symbol_name(name);
+    return rx_is_symbol_name(name) && !rx_is_one_of(name, RX_KEYS("true", "false", "inf", "nan"));
 }
 
 static const char *quoted(rx_loop_compiler *c, const char *start, const char *end) {

@@ -2,7 +2,7 @@
  *
  * A converter may ask for more than is known before the run: a rank, or the contents of an operand
  * such as `axes`. Asking then postpones the node, and does not return. The run converts it again,
- * with its inputs as constants (see postponed.c), so each converter is written for one case. */
+ * with its inputs as constants (see node_op.c), so each converter is written for one case. */
 #ifndef RX_FORMATS_ONNX_CONVERT_H
 #define RX_FORMATS_ONNX_CONVERT_H
 
@@ -70,6 +70,8 @@ const char *rx_onnx_domain_of(const onnx_converter *converter);
 
 /* Fills the call's wanted outputs, by conversion now or during the run. */
 void rx_onnx_convert(onnx_call *call);
+/* By conversion now. False if the converter postponed the node. */
+bool rx_onnx_try_converter(onnx_call *call);
 _Noreturn void rx_onnx_postpone(onnx_call *call);
 /* Tells inference what the first output will be, should the node be postponed after this. */
 void rx_onnx_expect(onnx_call *call, rx_dtype dtype, int rank);

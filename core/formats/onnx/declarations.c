@@ -46,10 +46,7 @@ static const rx_dim *known_dimension(onnx_importer *importer, const char *name) 
     if (dim || !*name || rx_is_symbol_name(name))
         return dim;
     parse_job job = {importer, name};
-    rx_failure failure;
-    if (!rx_guard(parse_dimension, &job, &failure) && rx_code_status(failure.code) != RX_INVALID)
-        rx_rethrow(&failure);
-    return job.result;
+    return rx_try(parse_dimension, &job) ? job.result : NULL;
 }
 
 static bool fits_name(char character) {

@@ -80,12 +80,7 @@ rx_node *rx_onnx_use(const onnx_scope *scope, const char *name) {
     rx_diagnostic *error = rx_complain(
         b, NULL, RX_CODE_UNKNOWN_VARIABLE,
         "tensor `%s` is neither an input, an initializer nor the output of a node", name);
-    /* A search for each of very many wrong names would take quadratic time. */
-    if (b->diagnostics->list.count < 16) {
-        rx_suggestion nearest = {.wanted = name};
-        rx_suggest_keys(&nearest, &scope->values);
-        rx_hint_nearest(b->diagnostics, error, &nearest);
-    }
+    rx_hint_nearest_key(b->diagnostics, error, name, &scope->values);
     rx_abandon();
 }
 

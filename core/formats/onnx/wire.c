@@ -1,6 +1,7 @@
 #include "formats/onnx/wire.h"
 
 #include "base/text.h"
+#include "formats/utf8.h"
 
 enum { MAX_FIELD_NUMBER = (1 << 29) - 1 };
 
@@ -120,25 +121,6 @@ onnx_wire rx_onnx_field_bytes(const onnx_field *field) {
     return content_as(field, ONNX_DELIMITED);
 }
 
-/* The bytes of the UTF-8 character that `text` starts with; 0 for a zero or an invalid one. */
-static size_t character_size(onnx_wire text) {
-    static const uint32_t least[] = {0, 1, 0x80, 0x800, 0x10000};
-    uint8_t lead = *text.at;
-    if (lead < 0x80)
-        return lead != 0;
-    size_t size = lead >= 0xf0 ? 4 : lead >= 0xe0 ? 3 : 2;
-    if (lead < 0xc0 || lead > 0xf4 || size > rx_onnx_wire_size(text))
-        return 0;
-    uint32_t code = lead & (0x7fU >> size);
-    for (size_t i = 1; i < size; i++) {
-        if ((text.at[i] & 0xc0) != 0x80)
-            return 0;
-        code = code << 6 | (text.at[i] & 0x3f);
-    }
-    bool surrogate = code >= 0xd800 && code < 0xe000;
-    return code < least[size] || code > 0x10ffff || surrogate ? 0 : size;
-}
-
 static bool is_plain_ascii(onnx_wire text) {
     unsigned odd = 0;
     for (; text.at != text.end; text.at++)
@@ -152,7 +134,7 @@ const char *rx_onnx_field_string(rx_arena *arena, const onnx_field *field) {
         return rx_string_copy(arena, (const char *)rest.at, rx_onnx_wire_size(rest));
     rx_text text = {.arena = arena};
     while (rest.at != rest.end) {
-        size_t size = character_size(rest);
+        size_t size = *rest.at ? rx_utf8_length((const char *)rest.at, rx_onnx_wire_size(rest)) : 0;
         if (size > 0)
             rx_text_append(&text, (const char *)rest.at, size);
         else

@@ -15,7 +15,6 @@ static inline bool rx_continues_word(char c) {
     return (rx_starts_word(c) && c != '%') || (c >= '0' && c <= '9') || c == '.';
 }
 
-bool rx_is_keyword(const char *word, size_t length);
 /* In backticks, unless it is a word and no keyword. */
 void rx_print_name(rx_text *out, const char *name);
 void rx_print_struct_info(rx_text *out, const rx_json *json);

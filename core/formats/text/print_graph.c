@@ -51,12 +51,6 @@ static void open_cluster(grapher *graph, const char *label) {
                    escaped(graph->out->arena, label));
 }
 
-static bool is_one_of(const char *key, const char *const *keys) {
-    while (*keys && strcmp(*keys, key) != 0)
-        keys++;
-    return *keys != NULL;
-}
-
 /* Draws an edge from each variable in an expression, and collects the names of its operations. */
 static void add_uses(grapher *graph, const rx_json *json, size_t user, rx_text *operations) {
     const vertex *used =
@@ -66,13 +60,13 @@ static void add_uses(grapher *graph, const rx_json *json, size_t user, rx_text *
                        used->type);
     RX_JSON_EACH (item, json) {
         if (!item->key ||
-            is_one_of(item->key, RX_KEYS("args", "call", "var", "tuple", "get", "if", "match_cast",
-                                         "limit", "while", "carried"))) {
+            rx_is_one_of(item->key, RX_KEYS("args", "call", "var", "tuple", "get", "if",
+                                            "match_cast", "limit", "while", "carried"))) {
             add_uses(graph, item, user, operations);
-        } else if (is_one_of(item->key, RX_KEYS("op", "global", "extern"))) {
+        } else if (rx_is_one_of(item->key, RX_KEYS("op", "global", "extern"))) {
             rx_text_printf(operations, "%s%s", operations->length ? ", " : "",
                            rx_json_string(item));
-        } else if (is_one_of(item->key, RX_KEYS("then", "else", "loop"))) {
+        } else if (rx_is_one_of(item->key, RX_KEYS("then", "else", "loop"))) {
             open_cluster(graph, item->key);
             RX_JSON_EACH (param, rx_json_get(item, "params"))
                 add_input(graph, rx_json_string(param), NULL);

@@ -5,10 +5,25 @@
 #include "formats/json/writer.h"
 #include "formats/text/notation.h"
 
-static const rx_json *parse_own(rx_text *json) {
-    rx_diagnostics *unexpected = RX_NEW(json->arena, rx_diagnostics);
-    unexpected->arena = json->arena;
-    return rx_json_parse(json->arena, (rx_bytes){json->data, json->length}, unexpected);
+typedef struct parse_job {
+    const rx_text *text;
+    rx_diagnostics errors;
+    const rx_json *json;
+} parse_job;
+
+static void parse_text(void *argument) {
+    parse_job *job = argument;
+    rx_bytes bytes = {job->text->data, job->text->length};
+    job->json = rx_json_parse(job->text->arena, bytes, &job->errors);
+}
+
+/* Our own JSON is well-formed, but deep types inside deep branches can pass the parser's limits. */
+static const rx_json *parse_own(const rx_text *text) {
+    parse_job job = {text, {.arena = text->arena}};
+    if (!rx_attempt(&job.errors, NULL, parse_text, &job))
+        rx_throw(RX_CODE_LIMIT_EXCEEDED, "the module cannot be printed: %s",
+                 job.errors.list.items[0]->message);
+    return job.json;
 }
 
 const rx_json *rx_functions_as_json(rx_arena *arena, rx_cpu *cpu, const rx_module *module) {
@@ -17,22 +32,18 @@ const rx_json *rx_functions_as_json(rx_arena *arena, rx_cpu *cpu, const rx_modul
     return rx_json_get(parse_own(&json), "functions");
 }
 
-bool rx_is_keyword(const char *word, size_t length) {
-    static const char *const keywords[] = {"fn",         "impure", "return", "require", "if",
-                                           "else",       "loop",   "true",   "false",   "null",
-                                           "const",      "shape",  "prim",   "dtype",   "extern",
-                                           "match_cast", "call",   "NaN",    "Infinity"};
-    for (size_t i = 0; i < RX_COUNT_OF(keywords); i++)
-        if (strlen(keywords[i]) == length && memcmp(keywords[i], word, length) == 0)
-            return true;
-    return false;
+static bool is_keyword(const char *word) {
+    return rx_is_one_of(word,
+                        RX_KEYS("fn", "impure", "return", "require", "if", "else", "loop", "true",
+                                "false", "null", "True", "False", "None", "const", "shape", "prim",
+                                "dtype", "extern", "match_cast", "call", "NaN", "Infinity"));
 }
 
 void rx_print_name(rx_text *out, const char *name) {
     size_t length = rx_starts_word(*name);
     while (length && rx_continues_word(name[length]))
         length++;
-    if (length && !name[length] && !rx_is_keyword(name, length)) {
+    if (length && !name[length] && !is_keyword(name)) {
         rx_text_add(out, name);
         return;
     }

@@ -41,11 +41,6 @@ typedef struct rx_tvm_variable {
     rx_tvm_node *region;      /* of another buffer, which it is a view of */
 } rx_tvm_variable;
 
-typedef struct rx_tvm_mark {
-    size_t offset;
-    const rx_json *node;
-} rx_tvm_mark;
-
 typedef struct rx_tvm {
     rx_json_document document; /* the translation; first, so that its source leads back here */
     rx_json_reader reader;
@@ -55,7 +50,7 @@ typedef struct rx_tvm {
     size_t relax_function_count;
 
     rx_text out;
-    RX_VECTOR(rx_tvm_mark) marks;
+    RX_VECTOR(rx_json_mark) marks; /* whose originals are indices of nodes */
     RX_VECTOR(rx_tensor) tensors;
     int depth;
     int64_t steps;
@@ -64,7 +59,8 @@ typedef struct rx_tvm {
     rx_tvm_function *function;
     const char *block; /* the name of the innermost one of a PrimFunc, or NULL */
     RX_VECTOR(rx_tvm_function *) pending;
-    rx_table variables, taken_names;
+    rx_table variables, inner_functions; /* by the address of their nodes */
+    rx_table taken_names;
 } rx_tvm;
 
 /* ---- Nodes. Each of these reports and throws where the document has another form. ---- */

@@ -108,12 +108,12 @@ static void find_captures(rx_tvm *t, rx_tvm_function *function) {
 
 static void put_inner_function(rx_tvm *t, rx_tvm_node *node, rx_tvm_variable *target) {
     rx_arena *arena = t->reader.arena;
-    rx_tvm_function *function = rx_table_get_address(&t->variables, node);
+    rx_tvm_function *function = rx_table_get_address(&t->inner_functions, node);
     if (!function) {
         function = RX_NEW(arena, rx_tvm_function);
         function->node = node;
         function->name = rx_format(arena, "%s/%zu", t->pending.items[0]->name, t->pending.count);
-        rx_table_set_address(&t->variables, arena, node, function);
+        rx_table_set_address(&t->inner_functions, arena, node, function);
         RX_PUSH(arena, &t->pending, function);
         if (target)
             target->closure = function;

@@ -6,12 +6,8 @@ static rx_location locate(const rx_source *source, const void *item, const char 
                           rx_arena *arena) {
     (void)inside;
     const rx_tvm *t = (const rx_tvm *)source;
-    size_t offset = ((const rx_json *)item)->start, low = 0, high = t->marks.count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        *(t->marks.items[middle].offset <= offset ? &low : &high) = middle;
-    }
-    return rx_json_location(t->marks.items[low].node, arena);
+    size_t node = rx_json_original_offset(&t->document, ((const rx_json *)item)->start);
+    return rx_json_location(t->nodes[node].json, arena);
 }
 
 /* The global function, which is the first that is pending, and then those inside it. */
@@ -38,7 +34,7 @@ static bool try_function(rx_tvm *t, const char *name, rx_tvm_node *node) {
     t->depth = 0;
     t->block = NULL;
     t->pending.count = 0;
-    t->variables = t->taken_names = (rx_table){0};
+    t->variables = t->inner_functions = t->taken_names = (rx_table){0};
     RX_PUSH(t->reader.arena, &t->pending, &function);
     t->reader.within = &origin;
     bool sound = rx_attempt(t->reader.diagnostics, &origin, put_pending_functions, t);
@@ -75,6 +71,8 @@ const rx_json *rx_translate_tvm(rx_arena *arena, const rx_json *document,
     rx_text_add(&t->out, "{\"functions\":{");
     put_functions(t, rx_tvm_list_field(t, root, "functions"));
     rx_text_add(&t->out, "}}");
+    t->document.marks = t->marks.items;
+    t->document.mark_count = t->marks.count;
     t->document.tensors = t->tensors.items;
     t->document.tensor_count = t->tensors.count;
     return rx_json_parse_as(&t->document, (rx_bytes){t->out.data, t->out.length}, diagnostics);

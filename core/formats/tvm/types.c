@@ -87,12 +87,6 @@ static void put_member(rx_tvm *t, const char *key, rx_tvm_node *value) {
 
 /* ---- Attributes ---- */
 
-static bool is_among(const char *name, const char *const *names) {
-    while (*names && strcmp(name, *names) != 0)
-        names++;
-    return *names != NULL;
-}
-
 /* An integer is a value where TVM's field is a plain integer, and otherwise the index of a node.
  * The document does not tell which. */
 static bool is_plain(const rx_tvm_node *attrs, const rx_json *field) {
@@ -101,16 +95,17 @@ static bool is_plain(const rx_tvm_node *attrs, const rx_json *field) {
         if (!strchr("0123456789", ((const char *)text.data)[i]))
             return true;
     if (strcmp(field->key, "axis") == 0)
-        return !is_among(attrs->kind, RX_KEYS("ArgmaxArgminAttrs", "ConcatAttrs", "ExpandDimsAttrs",
-                                              "RepeatAttrs", "ScanopAttrs", "SqueezeAttrs",
-                                              "StackAttrs", "StatisticalAttrs", "TakeAttrs"));
+        return !rx_is_one_of(attrs->kind,
+                             RX_KEYS("ArgmaxArgminAttrs", "ConcatAttrs", "ExpandDimsAttrs",
+                                     "RepeatAttrs", "ScanopAttrs", "SqueezeAttrs", "StackAttrs",
+                                     "StatisticalAttrs", "TakeAttrs"));
     if (strcmp(field->key, "repeats") == 0)
         return rx_tvm_is(attrs, "RepeatAttrs");
-    return is_among(field->key,
-                    RX_KEYS("batch_axis", "batch_dims", "channel_axis", "coord_start",
-                            "cubic_exclude", "depth", "groups", "id_index", "ignore_index", "k",
-                            "max_output_size", "num_groups", "num_workers", "sample_ratio",
-                            "score_index", "seq_axis", "top_k", "upscale_factor"));
+    return rx_is_one_of(field->key,
+                        RX_KEYS("batch_axis", "batch_dims", "channel_axis", "coord_start",
+                                "cubic_exclude", "depth", "groups", "id_index", "ignore_index", "k",
+                                "max_output_size", "num_groups", "num_workers", "sample_ratio",
+                                "score_index", "seq_axis", "top_k", "upscale_factor"));
 }
 
 /* It names a device by DLPack's number for its type. */

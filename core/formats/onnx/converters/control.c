@@ -2,17 +2,9 @@
  * the nodes inside may be. */
 #include "formats/onnx/converters/shared.h"
 
-/* `x` as a tensor, which the run checks where it might be a sequence or an empty optional. */
-static rx_node *as_tensor(rx_builder *b, rx_node *x) {
-    if (x->type->kind == RX_TYPE_TENSOR)
-        return x;
-    return rx_build_match_cast(b, x,
-                               rx_tensor_type(b->arena, RX_DTYPE_UNKNOWN, RX_UNKNOWN_RANK, NULL));
-}
-
 /* Conditions and counts may have any rank, so long as they have one element. */
 static rx_node *as_scalar(rx_builder *b, rx_node *x, rx_dtype dtype) {
-    x = as_tensor(b, x);
+    x = rx_onnx_as_tensor(b, x);
     if (x->type->dtype == RX_DTYPE_UNKNOWN)
         x = rx_build_match_cast(b, x, rx_tensor_type(b->arena, dtype, RX_UNKNOWN_RANK, NULL));
     return x->type->rank == 0 ? x : rx_reshape(b, x, 0, NULL);
@@ -76,7 +68,7 @@ static rx_node *build_loop_body(rx_builder *b, void *argument, rx_nodes params) 
     bool counts_only = rx_onnx_optional(call, 0) && !rx_onnx_optional(call, 1);
     results[0] = counts_only ? yes : as_scalar(b, results[0], RX_BOOL);
     for (size_t i = params.count; i < outputs.count; i++)
-        results[i] = as_tensor(b, results[i]);
+        results[i] = rx_onnx_as_tensor(b, results[i]);
     return rx_build_tuple(b, (rx_nodes){results, outputs.count});
 }
 
@@ -201,7 +193,7 @@ static rx_node *convert_scan(rx_builder *b, onnx_call *call) {
     rx_node **operands = RX_COPY_ARRAY(b->arena, rx_node *, inputs.items, inputs.count);
     scan s = {call, inputs.count - scanned, {operands, inputs.count}};
     for (size_t i = 0; i < scanned; i++) {
-        rx_node *x = as_tensor(b, operands[s.state_count + i]);
+        rx_node *x = rx_onnx_as_tensor(b, operands[s.state_count + i]);
         int64_t axis = item_of(call, "scan_input_axes", i);
         x = axis == 0 ? x : rx_move_axis(b, x, scan_axis(b, x, "scan_input_axes", axis), 0);
         operands[s.state_count + i] =

@@ -158,7 +158,8 @@ static rx_node *resize_axes(rx_builder *b, const resizing *how, const resized_ax
     bool crops = how->coordinates == TF_CROP_AND_RESIZE;
     rx_node *y = nearest ? x : rx_onnx_as_real(b, x), *outside = NULL;
     /* The last axis goes first, while the tensor is small: its gather is the slowest. */
-    for (const resized_axis *a = axes + count; a-- != axes;) {
+    for (int i = count - 1; i >= 0; i--) {
+        const resized_axis *a = &axes[i];
         if (!crops && a->from == a->to && (a->scale == 0 || a->scale == 1))
             continue;
         /* In float32, a position that lies on a pixel by the scale's intent also rounds to it. */

@@ -24,11 +24,7 @@ static size_t position_in(onnx_call *call, size_t index, size_t length, int64_t 
 
 /* Keeps sequences flat, whatever a faulty graph puts in them. */
 static rx_node *sequence_item(rx_builder *b, const onnx_call *call, size_t index) {
-    rx_node *item = rx_onnx_input(call, index);
-    if (item->type->kind == RX_TYPE_TENSOR)
-        return item;
-    return rx_build_match_cast(b, item,
-                               rx_tensor_type(b->arena, RX_DTYPE_UNKNOWN, RX_UNKNOWN_RANK, NULL));
+    return rx_onnx_as_tensor(b, rx_onnx_input(call, index));
 }
 
 static rx_node *convert_construct(rx_builder *b, onnx_call *call) {

@@ -11,6 +11,13 @@ rx_node *rx_onnx_formula(rx_builder *b, const char *expression, rx_node *x, cons
     return rx_map(b, expression, (rx_nodes){inputs, count + 1});
 }
 
+rx_node *rx_onnx_as_tensor(rx_builder *b, rx_node *x) {
+    if (x->type->kind == RX_TYPE_TENSOR)
+        return x;
+    return rx_build_match_cast(b, x,
+                               rx_tensor_type(b->arena, RX_DTYPE_UNKNOWN, RX_UNKNOWN_RANK, NULL));
+}
+
 const rx_dim *rx_onnx_volume(rx_builder *b, const rx_node *x, int first, int end) {
     if (first >= end)
         return rx_int(b, 1);
@@ -173,7 +180,10 @@ const rx_dim *rx_onnx_integer(rx_builder *b, rx_node *x) {
     if (rx_onnx_is_known_integer(b, x, &known))
         return rx_int(b, known);
     size_t count;
-    return rx_read_dims(b, x, &count)[0];
+    const rx_dim *const *elements = rx_read_dims(b, x, &count);
+    if (count != 1)
+        rx_fail(b, NULL, RX_CODE_SHAPE_MISMATCH, "%s must have one element", rx_describe(b, x));
+    return elements[0];
 }
 
 const rx_dim *rx_onnx_name_extent(rx_builder *b, const rx_dim *extent) {

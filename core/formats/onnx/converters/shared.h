@@ -16,6 +16,8 @@
 rx_node *rx_onnx_formula(rx_builder *b, const char *expression, rx_node *x, const double *numbers,
                          size_t count);
 
+/* `x` as a tensor, which the run checks where it might be a sequence or an empty optional. */
+rx_node *rx_onnx_as_tensor(rx_builder *b, rx_node *x);
 /* The product of the extents from `first` up to, but without, `end`. */
 const rx_dim *rx_onnx_volume(rx_builder *b, const rx_node *x, int first, int end);
 /* Puts `count` extents in place of the axes from `first` up to, but without, `end`. */

@@ -24,8 +24,8 @@ static void apply_padding_mask(rx_builder *b, onnx_call *call, size_t index, onn
         return;
     }
     const rx_dim *batch = a->query->type->shape[0];
-    if (mask->type->shape[0] == batch ||
-        rx_onnx_known_dim(call, mask->type->shape[0]) != 2 * rx_onnx_known_dim(call, batch)) {
+    if (mask->type->shape[0] == batch || rx_onnx_known_dim(call, mask->type->shape[0]) !=
+                                             rx_checked_mul(2, rx_onnx_known_dim(call, batch))) {
         rx_check_extent(b, mask, 0, batch, "the size of the batch");
         rx_onnx_mask_lengths(b, a, mask, penalty);
         return;
