@@ -1,6 +1,6 @@
 # Each tests/unit/test_*.c is a cmocka program; the other C files there are shared helpers.
 UNIT_SOURCES := $(wildcard tests/unit/test_*.c)
-UNIT_HELPERS := $(call objects_of,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)))
+UNIT_HELPERS := $(call objects_of,$(filter-out $(UNIT_SOURCES),$(wildcard tests/unit/*.c)) tests/fuzz/targets.c)
 UNIT_PROGRAMS := $(patsubst tests/unit/%.c,$(BUILD)/tests/%,$(UNIT_SOURCES))
 
 .PHONY: unit-tests

@@ -1,67 +1,65 @@
 /* libFuzzer's entry points. The variable FUZZ_TARGET picks the parser. */
-#include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "mutation.h"
 #include "targets.h"
 
+/* One mutation in this many is libFuzzer's own, which tests the syntax. */
+#define BYTE_MUTATION_ODDS 12
+
+int LLVMFuzzerInitialize(int *argc, char ***argv);
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size);
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed);
-size_t LLVMFuzzerMutate(uint8_t *data, size_t size, size_t capacity);
+
+static const fuzz_target *target;
+static rx_service *service;
+static void (*mutate_structure)(rx_bytes input, rx_text *out);
+static size_t byte_mutation_odds;
+
+int LLVMFuzzerInitialize(int *argc, char ***argv) { // NOLINT(readability-non-const-parameter)
+    (void)argc;
+    (void)argv;
+    const char *name = getenv("FUZZ_TARGET");
+    target = name ? fuzz_target_named(name, strlen(name)) : NULL;
+    if (!target) {
+        (void)fputs("FUZZ_TARGET must name one of the targets in tests/fuzz/build.mk\n", stderr);
+        exit(2);
+    }
+    bool is_onnx = strcmp(name, "onnx") == 0;
+    bool has_keys = is_onnx || strstr("modules programs tvm", name);
+    mutate_structure = is_onnx ? fuzz_mutate_onnx : fuzz_mutate_text;
+    byte_mutation_odds = has_keys ? BYTE_MUTATION_ODDS : 2;
+    service = fuzz_service_new();
+    return 0;
+}
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    static rx_service *service;
-    const char *target = getenv("FUZZ_TARGET");
-    service = service ? service : fuzz_service_new();
-    if (!fuzz_one(service, target ? target : "", (rx_bytes){data, size}))
+    if (!fuzz_one(service, target, (rx_bytes){data, size}, FUZZ_ONE_VARIATION))
         abort();
     return 0;
 }
 
-/* Changing bytes mostly breaks the syntax of a text. Changing a whole number reaches the operators.
- */
-static size_t replace_a_number(uint8_t *data, size_t size, size_t capacity, unsigned *seed) {
-    static const char *const numbers[] = {"0",
-                                          "0",
-                                          "1",
-                                          "1",
-                                          "-1",
-                                          "2",
-                                          "3",
-                                          "-2",
-                                          "5",
-                                          "17",
-                                          "65",
-                                          "2147483647",
-                                          "-2147483649",
-                                          "4294967296",
-                                          "4611686018427387904",
-                                          "9223372036854775807",
-                                          "-9223372036854775808",
-                                          "0.5",
-                                          "1e30",
-                                          "NaN",
-                                          "null",
-                                          "[]"};
-    size_t start = (size_t)rand_r(seed) % size;
-    while (start < size &&
-           (start == 0 || !isdigit(data[start]) || !strchr(" [(=", data[start - 1])))
-        start++;
-    size_t end = start;
-    while (end < size && (isdigit(data[end]) || data[end] == '.'))
-        end++;
-    const char *number = numbers[(size_t)rand_r(seed) % (sizeof numbers / sizeof *numbers)];
-    size_t length = strlen(number), changed = size - (end - start) + length;
-    if (start == size || changed > capacity)
-        return 0;
-    memmove(data + start + length, data + end, size - end);
-    memcpy(data + start, number, length); // NOLINT(bugprone-not-null-terminated-result)
-    return changed;
+typedef struct mutation {
+    rx_bytes input;
+    rx_text changed;
+} mutation;
+
+static void mutate(void *argument) {
+    mutation *m = argument;
+    mutate_structure(m->input, &m->changed);
 }
 
 size_t LLVMFuzzerCustomMutator(uint8_t *data, size_t size, size_t capacity, unsigned seed) {
-    bool is_text = size > 0 && isprint(data[0]) && !memchr(data, 0, size);
-    size_t changed =
-        is_text && rand_r(&seed) % 3 ? replace_a_number(data, size, capacity, &seed) : 0;
-    return changed ? changed : LLVMFuzzerMutate(data, size, capacity);
+    srandom(seed);
+    rx_arena arena = {0};
+    mutation m = {{data, size}, {.arena = &arena, .limit = capacity}};
+    rx_failure failure;
+    bool changed = size > 0 && fuzz_pick(byte_mutation_odds) && rx_guard(mutate, &m, &failure) &&
+                   m.changed.length > 0;
+    if (changed)
+        memcpy(data, m.changed.data, m.changed.length);
+    rx_arena_free(&arena);
+    return changed ? m.changed.length : LLVMFuzzerMutate(data, size, capacity);
 }

@@ -6,10 +6,16 @@
 
 #include "relax/service.h"
 
+typedef struct fuzz_target fuzz_target;
+
+/* Beside a plain run, an input meets other actions, passes and forms of reply. */
+typedef enum fuzz_effort { FUZZ_ONE_VARIATION, FUZZ_EVERY_VARIATION } fuzz_effort;
+
+/* NULL if there is none. */
+const fuzz_target *fuzz_target_named(const char *name, size_t length);
 /* A service with limits that keep one input quick. */
 rx_service *fuzz_service_new(void);
-/* False, after printing the reply, if the input made the library blame itself. `target` is
- * "dimensions", "npy", "safetensors" or "multipart"; any other takes its input as a whole body. */
-bool fuzz_one(rx_service *service, const char *target, rx_bytes input);
+/* False, after printing the reply, if the input made the library blame itself. */
+bool fuzz_one(rx_service *service, const fuzz_target *target, rx_bytes input, fuzz_effort effort);
 
 #endif
