@@ -19,6 +19,7 @@ install: all $(MANUALS:%=$(BUILD)/%.options)
 	install -D -t $(DESTDIR)$(PREFIX)/bin $(addprefix $(BUILD)/,$(INSTALLED_PROGRAMS))
 	install -D -m 644 -t $(DESTDIR)$(PREFIX)/include/relax include/relax/*.h
 	install -D -m 644 -t $(DESTDIR)$(LIBDIR) $(BUILD)/librelax.a $(BUILD)/$(SONAME)
+	install -D -m 644 -t $(DESTDIR)$(LIBDIR)/relaxd/plugins $(PLUGINS)
 	ln -sf $(SONAME) $(DESTDIR)$(LIBDIR)/librelax.so
 	$(FILL_IN) deploy/relax.pc.in | install -D -m 644 /dev/stdin $(DESTDIR)$(LIBDIR)/pkgconfig/relax.pc
 	$(FILL_IN) deploy/systemd/relaxd.service.in | \
@@ -34,6 +35,7 @@ uninstall:
 	    $(addprefix $(DESTDIR)$(PREFIX)/,$(wildcard include/relax/*.h)) \
 	    $(addprefix $(DESTDIR)$(LIBDIR)/,librelax.a librelax.so $(SONAME) pkgconfig/relax.pc) \
 	    $(addprefix $(DESTDIR)$(PREFIX)/share/man/man1/,$(MANUALS)) \
+	    $(addprefix $(DESTDIR)$(LIBDIR)/relaxd/plugins/,example.so python.so) \
 	    $(DESTDIR)$(UNITDIR)/relaxd.service
 
 deb: all

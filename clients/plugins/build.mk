@@ -1,8 +1,9 @@
 # A plugin links to no librelax: it finds the public interface in the program that loads it.
 # The one for Python is built where CPython's headers are installed.
 HAS_PYTHON := $(shell $(PKG_CONFIG) --exists python3-embed && echo yes)
+PLUGINS := $(BUILD)/plugins/example.so $(if $(HAS_PYTHON),$(BUILD)/plugins/python.so)
 
-all: $(BUILD)/plugins/example.so $(if $(HAS_PYTHON),$(BUILD)/plugins/python.so)
+all: $(PLUGINS)
 
 $(BUILD)/obj/clients/plugins/%.o: LOCAL_FLAGS += -fPIC
 $(BUILD)/obj/clients/plugins/python.o: LOCAL_FLAGS += \

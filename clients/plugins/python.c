@@ -174,6 +174,25 @@ static bool from_python(rx_context *context, PyObject *object, int depth, rx_any
     return !PyErr_Occurred();
 }
 
+/* Copies back the arrays that the call lets the function write to. */
+static bool write_back(rx_context *context, PyObject *arguments) {
+    for (Py_ssize_t i = 0; i < PyTuple_Size(arguments); i++) {
+        if (!rx_is_writable(context, (size_t)i))
+            continue;
+        const DLTensor *tensor = rx_writable(context, (size_t)i);
+        Py_buffer view;
+        if (PyObject_GetBuffer(PyTuple_GetItem(arguments, i), &view, PyBUF_STRIDES) != 0)
+            return false;
+        bool copied = (size_t)view.len == bytes_of(tensor)
+                          ? PyBuffer_ToContiguous(tensor->data, &view, view.len, 'C') == 0
+                          : refuse("an array that is written in place must keep its size");
+        PyBuffer_Release(&view);
+        if (!copied)
+            return false;
+    }
+    return true;
+}
+
 /* ---- Calls ---- */
 
 /* Gives the pending exception as "ValueError: text", and clears it. */
@@ -197,7 +216,8 @@ static rx_status call(void *function, rx_context *context, const rx_any *args, s
     PyGILState_STATE state = PyGILState_Ensure();
     PyObject *arguments = to_tuple(&(rx_any){RX_ANY_TUPLE, count, .fields = args});
     PyObject *result = arguments ? PyObject_CallObject(function, arguments) : NULL;
-    bool succeeded = result && from_python(context, result, 0, out_result);
+    bool succeeded =
+        result && write_back(context, arguments) && from_python(context, result, 0, out_result);
     if (PyErr_Occurred()) {
         char message[400];
         describe_exception(message, sizeof message);

@@ -11,7 +11,7 @@ cd "$1"
 install -D -m 644 "$here/../systemd/relaxd.default" $root/etc/default/relaxd
 install -D -m 644 -t $root/usr/share/doc/relaxd "$here"/../../docs/*.md "$here/../first-request.json"
 gzip -9n $root/usr/share/man/man1/*
-strip --strip-unneeded $root/usr/bin/* $root/usr/lib/*/librelax.so.*
+strip --strip-unneeded $root/usr/bin/* $root/usr/lib/*/librelax.so.* $root/usr/lib/*/relaxd/plugins/*
 strip --strip-debug $root/usr/lib/*/librelax.a
 
 install -D -t $root/DEBIAN "$here/postinst" "$here/prerm"

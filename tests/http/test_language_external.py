@@ -31,6 +31,13 @@ def spoil(x):
     kept.append(x)
     x[...] = 0
 
+def subtract(x, y, out):
+    np.subtract(x, y, out=out)
+    x[...] = 0
+
+def scale(x, factor):
+    x *= factor
+
 def fail(x):
     raise ValueError("no good")
 
@@ -184,6 +191,13 @@ def test_python_takes_every_kind_of_value(with_python):
 def test_python_cannot_change_its_arguments(with_python):
     spoilt = in_python("spoil", {"kind": "object"}, "x")
     assert_close(evaluate(with_python, {"tuple": [spoilt, "x"]}), (None, X), 0)
+
+
+def test_python_fills_outputs_and_works_in_place(with_python):
+    filled = external("call_dps_packed", "subtract", MATRIX, ["x", call("flip", "x", axis=1)])
+    changed = external("call_inplace_packed", "scale", MATRIX, "x", TWICE, inplace_indices=[0])
+    got = evaluate(with_python, {"tuple": [filled, changed, "x"]})
+    assert_close(got, (X - X[:, ::-1], 2 * X, X), 0)
 
 
 def test_ranks_call_python_at_once(with_python):
