@@ -1,6 +1,4 @@
 /* Convolution. `variant` is the spatial rank, or 0 for the primitive, which has any. */
-#include <string.h>
-
 #include "ops/epilogue.h"
 #include "ops/family.h"
 #include "ops/layout.h"
@@ -79,14 +77,7 @@ static rx_node *legalize_conv(rx_builder *b, const rx_node *call) {
 
 /* Each result meets all the weights of its output channel. */
 static const rx_dim *cost_of_conv(const rx_dim *results, const rx_node *call) {
-    const rx_type *weight = call->args[1]->type;
-    const char *layout = call->op->variant ? rx_attr_string(call, "kernel_layout") : "OIDHW";
-    const rx_dim *cost = rx_dim_mul_int(results, 2);
-    for (int axis = 0; axis < weight->rank; axis++, layout++) {
-        layout += strspn(layout, "0123456789");
-        cost = *layout == 'O' || *layout == 'o' ? cost : rx_dim_mul(cost, weight->shape[axis]);
-    }
-    return cost;
+    return rx_convolution_cost(results, call, 'O');
 }
 
 static rx_convolution convolution_of(const rx_node *call, const rx_tensor *weight) {

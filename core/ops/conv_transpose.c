@@ -171,6 +171,11 @@ static rx_node *legalize_conv_transpose(rx_builder *b, const rx_node *call) {
     return rx_from_standard(b, rx_cast(b, image, call->type->dtype), &out);
 }
 
+/* Each element of the data meets all the weights of its input channel. */
+static const rx_dim *cost_of_conv_transpose(const rx_dim *results, const rx_node *call) {
+    return rx_convolution_cost(rx_type_count(results->table, call->args[0]->type), call, 'I');
+}
+
 #define CONV_TRANSPOSE(op_name, rank, spatial, sentence)                                           \
     {                                                                                              \
         .name = (op_name), .doc = (sentence),                                                      \
@@ -183,7 +188,8 @@ static rx_node *legalize_conv_transpose(rx_builder *b, const rx_node *call) {
             {"kernel_layout", RX_ATTR_STRING, RX_STRING("IO" spatial)},                            \
             {"out_layout", RX_ATTR_STRING, RX_NONE}, {"out_dtype", RX_ATTR_DTYPE, RX_NONE}),       \
         .variant = (rank), .axes = {RX_AXES_CONVOLVED, "data_layout"},                             \
-        .infer = infer_conv_transpose, .legalize = legalize_conv_transpose                         \
+        .infer = infer_conv_transpose, .legalize = legalize_conv_transpose,                        \
+        .cost = cost_of_conv_transpose                                                             \
     }
 
 const rx_op rx_conv_transpose_ops[] = {

@@ -116,7 +116,8 @@ static void read_output(rx_builder *b, const char *at, equation *sum) {
     }
 }
 
-static equation *read_equation(rx_builder *b, const rx_node *call) {
+/* The terms as they are written, with no regard to the shapes. */
+static equation *read_subscripts(rx_builder *b, const rx_node *call) {
     equation *sum = RX_NEW(b->arena, equation);
     sum->count = call->args[0]->type->field_count;
     sum->inputs = RX_NEW_ARRAY(b->arena, term, sum->count);
@@ -131,6 +132,11 @@ static equation *read_equation(rx_builder *b, const rx_node *call) {
                 rx_format(b->arena, "must have one term for each of the %zu operands", sum->count));
     }
     read_output(b, at, sum);
+    return sum;
+}
+
+static equation *read_equation(rx_builder *b, const rx_node *call) {
+    equation *sum = read_subscripts(b, call);
     int widest = 0;
     for (size_t i = 0; i < sum->count; i++) {
         int width = fit_operand(b, sum, i);
@@ -327,12 +333,45 @@ static rx_node *legalize_einsum(rx_builder *b, const rx_node *call) {
     return rx_cast(b, in_order(b, sum->inputs, &sum->output), call->type->dtype);
 }
 
+/* ---- Cost ---- */
+
+/* As if the operands were contracted in the order that they are written. */
+static const rx_dim *cost_of_einsum(const rx_dim *results, const rx_node *call) {
+    equation *sum = read_subscripts(&(rx_builder){.arena = results->table->arena}, call);
+    int uses[LABEL_COUNT] = {0};
+    expand_ellipsis(&sum->output, RX_MAX_RANK);
+    count_uses(&sum->output, 1, uses);
+    for (size_t i = 0; i < sum->count; i++) {
+        term *in = &sum->inputs[i];
+        expand_ellipsis(in, in->node->type->rank - (in->rank - 1));
+        count_uses(in, 1, uses);
+    }
+    const rx_dim *extents[LABEL_COUNT] = {0}; /* of the labels that the product so far has */
+    const rx_dim *cost = rx_type_count(results->table, sum->inputs[0].node->type);
+    for (size_t i = 0; i < sum->count; i++) {
+        const term *in = &sum->inputs[i];
+        for (int axis = 0; axis < in->rank; axis++)
+            if (!extents[in->labels[axis]] || rx_dim_is(extents[in->labels[axis]], 1))
+                extents[in->labels[axis]] = in->node->type->shape[axis];
+        count_uses(in, -1, uses);
+        const rx_dim *step = rx_dim_int(results->table, 2);
+        for (int label = 0; label < LABEL_COUNT; label++) {
+            step = extents[label] ? rx_dim_mul(step, extents[label]) : step;
+            extents[label] = uses[label] > 0 ? extents[label] : NULL;
+        }
+        if (i > 0)
+            cost = i == 1 ? step : rx_dim_add(cost, step);
+    }
+    return cost;
+}
+
 const rx_op rx_einsum_ops[] = {
     {.name = "einsum",
      .doc = "Einstein summation as in NumPy, with ellipses, diagonals and any number of operands.",
      .params = RX_PARAMS({"operands", RX_TAKES_TENSORS, 0, RX_SAME_DTYPE}),
      .attrs = RX_ATTRS({"subscripts", RX_ATTR_STRING, RX_REQUIRED}),
      .infer = infer_einsum,
-     .legalize = legalize_einsum},
+     .legalize = legalize_einsum,
+     .cost = cost_of_einsum},
     {0},
 };

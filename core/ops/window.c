@@ -87,3 +87,16 @@ const rx_dim *rx_window_places(rx_builder *b, const rx_node *call, const rx_wind
         rx_cond_lt(rx_dim_mul_int(last, stride), rx_dim_add_int(extent, before));
     return rx_dim_select(starts_inside, places, last);
 }
+
+const rx_dim *rx_convolution_cost(const rx_dim *elements, const rx_node *call, char capital) {
+    const rx_type *weight = call->args[1]->type;
+    const rx_attr *given = rx_given_attr(call, "kernel_layout");
+    const char *layout = given ? given->string : "OIDHW";
+    const rx_dim *cost = rx_dim_mul_int(elements, 2);
+    for (int axis = 0; axis < weight->rank; axis++, layout++) {
+        layout += strspn(layout, "0123456789");
+        if (*layout != capital && *layout != capital - 'A' + 'a')
+            cost = rx_dim_mul(cost, weight->shape[axis]);
+    }
+    return cost;
+}

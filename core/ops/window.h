@@ -26,4 +26,8 @@ rx_window rx_window_of(const rx_node *call, int rank);
 const rx_dim *rx_window_places(rx_builder *b, const rx_node *call, const rx_window *window,
                                int axis, const rx_dim *extent, const rx_dim *size, bool overhang);
 
+/* The arithmetic where each of `elements` meets all the weights of one channel, which the weight's
+ * layout calls `capital`. */
+const rx_dim *rx_convolution_cost(const rx_dim *elements, const rx_node *call, char capital);
+
 #endif

@@ -196,3 +196,18 @@ def test_cost(client):
         "flops": f"{2 * 64 * 256 + 256 + 256} * n",
         "peak_activation_bytes": f"{2 * 4 * 256} * n",
     }
+
+
+@pytest.mark.parametrize(
+    ("expression", "flops"),
+    [
+        ('einsum((x, w), subscripts="...ij,kjl->...ikl")', 2 * 4 * 5 * 4 * 3),
+        ('einsum((x, w, w), subscripts="bij,kjl,kml->bim")', 2 * (2 * 4 * 5 * 4 * 3)),
+        ('einsum((x,), subscripts="bij->b")', 4 * 5),
+        ("nn.conv1d_transpose(x, w, strides=2)", 2 * 4 * 5 * 5 * 3),
+        ("tile(nn.pad(flip(x, axis=1), pad_width=[0, 0, 1, 1, 0, 0]), repeats=[2])", 0),
+    ],
+)
+def test_the_arithmetic_of_composed_operators(client, expression, flops):
+    program = f"fn main(x: float32[n, 4, 5], w: float32[4, 5, 3]) {{ return {expression} }}"
+    assert infer(client, program)["cost"]["flops"] == (f"{flops} * n" if flops else 0)
