@@ -72,12 +72,22 @@ static const rx_dim *sequence_length(rx_builder *b, sequence asked) {
     return rx_int(b, length > 0 ? (int64_t)length : 0);
 }
 
+/* A sequence that passes the range wraps. Symbols are trusted, as in contents.c. */
+static bool fits_int32(const rx_node *call) {
+    for (size_t i = 0; i < 2; i++) {
+        const rx_dim *bound = rx_arg(call, i) ? call->args[i]->type->values[0] : NULL;
+        if (bound && rx_dim_is_int(bound) && !rx_dtype_holds(RX_INT32, bound->value))
+            return false;
+    }
+    return true;
+}
+
 static const rx_type *infer_arange(rx_builder *b, const rx_node *call) {
     sequence asked = read_sequence(call);
     const rx_dim *length = sequence_length(b, asked);
     rx_dtype dtype = rx_dtype_or(call, "dtype", asked.of_integers ? RX_INT64 : RX_FLOAT32);
     rx_type *result = rx_tensor_type(b->arena, dtype, 1, &length);
-    if (asked.of_integers && (dtype == RX_INT64 || dtype == RX_INT32)) {
+    if (asked.of_integers && (dtype == RX_INT64 || (dtype == RX_INT32 && fits_int32(call)))) {
         const rx_dim *start = dim_or(b, asked.start, 0);
         track_sequence(b, result, start, dim_or(b, asked.step, 1));
     }

@@ -327,3 +327,9 @@ def test_a_name_that_is_a_constant_in_python_is_printed_in_quotes(client):
     program = module({"None": "float32[]"}, [], "None")
     printed = client.post("/v1/legalize?format=text", program).text
     assert run(client, printed, {"None": 2}) == 2
+
+
+def test_an_int32_sequence_that_wraps_is_not_taken_for_its_exact_values(client):
+    wrapped = call("arange", 2**31 - 1, 2**31 + 1, dtype="int32")
+    got = run(client, module({}, [], call("astype", wrapped, dtype="int64")), {})
+    assert got.tolist() == [2**31 - 1, -(2**31)]
