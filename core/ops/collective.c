@@ -95,6 +95,14 @@ rx_tensor rx_share_of(const rx_launch *launch, const rx_tensor *whole, rx_group 
     return rx_tensor_slice(whole, axis, group.position * length, length, 1);
 }
 
+rx_node *rx_emit_share_like(rx_builder *b, const rx_node *call, rx_node *whole) {
+    return rx_emit(b, "dist.redistribute_replica_to_shard", RX_ARGS(whole),
+                   RX_WITH({"num_workers", *rx_attr_of(call, "num_workers")},
+                           {"axis", *rx_attr_of(call, "axis")},
+                           {"device_mesh", *rx_attr_of(call, "device_mesh")},
+                           {"mesh_axis", *rx_attr_of(call, "mesh_axis")}));
+}
+
 /* ---- Meetings ---- */
 
 /* Two ranks may be at different bindings, as long as they mean the same exchange. */
@@ -224,6 +232,69 @@ static void run_from_worker0(rx_launch *launch) {
     rx_team_part(launch->host->member);
 }
 
+static const rx_type *infer_worker_id(rx_builder *b, const rx_node *call) {
+    (void)call;
+    return rx_tensor_type(b->arena, RX_INT64, 0, NULL);
+}
+
+static void run_worker_id(rx_launch *launch) {
+    rx_store_int(RX_INT64, rx_output(launch)->data, launch->host->member.rank);
+}
+
+/* ---- Gradients, which are those of the sum of all ranks' results ---- */
+
+/* Among the same ranks as `call`. */
+static rx_node *allreduce(rx_builder *b, const rx_node *call, const char *op_type, rx_node *x) {
+    return rx_emit(b, "ccl.allreduce", RX_ARGS(x),
+                   RX_WITH({"op_type", RX_STRING(op_type)},
+                           {"device_mesh", *rx_attr_of(call, "device_mesh")},
+                           {"mesh_axis", *rx_attr_of(call, "mesh_axis")}));
+}
+
+/* The product of the other ranks' factors, found without dividing by 0. */
+static rx_node *product_of_others(rx_builder *b, const rx_node *call) {
+    rx_node *x = rx_widen(b, call->args[0]);
+    rx_node *is_zero = rx_formula(b, "int32(equal(x0, 0))", RX_ARGS(x));
+    rx_node *factor = rx_formula(b, "where(equal(x0, 0), 1, x0)", RX_ARGS(x));
+    rx_node *zeros = allreduce(b, call, "sum", is_zero);
+    return rx_formula(b, "where(equal(x2, x3), divide(x1, x0), 0)",
+                      RX_ARGS(factor, allreduce(b, call, "prod", factor), zeros, is_zero));
+}
+
+/* The ranks that tie for the extreme share alike. */
+static rx_node *share_of_extreme(rx_builder *b, rx_node *call) {
+    rx_node *attains =
+        rx_map(b, "bitwise_or(equal(x0, x1), isnan(x0))", RX_ARGS(call->args[0], call));
+    attains = rx_cast(b, attains, rx_dtype_computed(call->type->dtype));
+    return rx_binary(b, "divide", attains, allreduce(b, call, "sum", attains));
+}
+
+static void allreduce_gradient(rx_builder *b, rx_pullback *back) {
+    rx_node *call = back->call;
+    rx_reduction kind = reduction_of(call);
+    if (kind == RX_REDUCE_SUM || kind == RX_REDUCE_MEAN) {
+        back->out[0] = allreduce(b, call, rx_attr_string(call, "op_type"), back->gradient);
+        return;
+    }
+    rx_node *total = allreduce(b, call, "sum", rx_widen(b, back->gradient));
+    rx_node *slope =
+        kind == RX_REDUCE_PROD ? product_of_others(b, call) : share_of_extreme(b, call);
+    back->out[0] = rx_binary(b, "multiply", total, slope);
+}
+
+static void allgather_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_node *call = back->call;
+    back->out[0] = rx_emit_share_like(b, call, allreduce(b, call, "sum", back->gradient));
+}
+
+static void from_worker0_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_node *call = back->call;
+    rx_node *collected = rx_emit(b, call->op->variant ? "ccl.allgather" : "ccl.allreduce",
+                                 RX_ARGS(back->gradient), rx_attrs_of(b->arena, call));
+    rx_node *worker = rx_emit(b, "ccl.worker_id", RX_NO_ARGS, RX_NO_ATTRS);
+    back->out[0] = rx_formula(b, "where(bool(x1), 0, x0)", RX_ARGS(collected, worker));
+}
+
 const rx_op rx_collective_ops[] = {
     {.name = "ccl.allreduce",
      .doc = "Combines the tensors of all ranks, and gives each the result.",
@@ -232,6 +303,7 @@ const rx_op rx_collective_ops[] = {
                        {"in_group", RX_ATTR_BOOL, RX_FLAG(true)}, RX_GROUP_ATTRS),
      .flags = RX_OP_PER_RANK,
      .infer = infer_allreduce,
+     .gradient = allreduce_gradient,
      .run = run_allreduce},
     {.name = "ccl.allgather",
      .doc = "Joins the tensors of all ranks on an axis, and gives each the result.",
@@ -241,12 +313,14 @@ const rx_op rx_collective_ops[] = {
                        RX_GROUP_ATTRS),
      .flags = RX_OP_PER_RANK,
      .infer = infer_allgather,
+     .gradient = allgather_gradient,
      .run = run_allgather},
     {.name = "ccl.broadcast_from_worker0",
      .doc = "Gives each rank the tensor of rank 0.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .flags = RX_OP_PER_RANK,
      .infer = rx_infer_like_first,
+     .gradient = from_worker0_gradient,
      .run = run_from_worker0},
     {.name = "ccl.scatter_from_worker0",
      .doc = "Gives each rank its share of the tensor of rank 0.",
@@ -255,6 +329,12 @@ const rx_op rx_collective_ops[] = {
      .flags = RX_OP_PER_RANK,
      .variant = 1,
      .infer = rx_infer_share,
+     .gradient = from_worker0_gradient,
      .run = run_from_worker0},
+    {.name = "ccl.worker_id",
+     .doc = "The number of the running rank, from 0, as a scalar int64.",
+     .flags = RX_OP_PER_RANK,
+     .infer = infer_worker_id,
+     .run = run_worker_id},
     {0},
 };

@@ -28,5 +28,7 @@ rx_group rx_group_of(const rx_launch *launch);
 const rx_type *rx_infer_share(rx_builder *b, const rx_node *call);
 /* The running rank's share of `whole`, as a view. */
 rx_tensor rx_share_of(const rx_launch *launch, const rx_tensor *whole, rx_group group);
+/* Emits that share, by the attributes of `call`, which include RX_GROUP_ATTRS. */
+rx_node *rx_emit_share_like(rx_builder *b, const rx_node *call, rx_node *whole);
 
 #endif

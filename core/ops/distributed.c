@@ -73,6 +73,25 @@ static void run_replica_to_shard(rx_launch *launch) {
     rx_output_view(launch, &share, 0);
 }
 
+/* The same share, of the positions along the axis, says where the rank's elements came from. */
+static void replica_to_shard_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_node *call = back->call;
+    const rx_type *whole = call->args[0]->type;
+    if (whole->distribution) {
+        back->out[0] = back->gradient;
+        return;
+    }
+    if (!rx_type_is_closed(whole))
+        rx_fail(b, NULL, RX_CODE_MISSING_ANNOTATION, "its gradient needs the rank and dtype of %s",
+                rx_describe_arg(b, call, 0));
+    int axis = rx_checked_axis(call, "axis", whole->rank);
+    rx_node *positions = rx_along_axis(b, rx_iota(b, whole->shape[axis]), axis, whole->rank);
+    while (positions->type->rank < whole->rank)
+        positions = rx_insert_axis(b, positions, 0);
+    positions = rx_unary(b, "flatten", rx_emit_share_like(b, call, positions));
+    back->out[0] = rx_untake(b, back->gradient, whole, positions, axis, "clip");
+}
+
 static const rx_type *infer_local_view(rx_builder *b, const rx_node *call) {
     if (call->sinfo_count == 0)
         rx_fail(b, "/sinfo_args", RX_CODE_MISSING_ANNOTATION,
@@ -99,12 +118,14 @@ const rx_op rx_distributed_ops[] = {
      .attrs = PLACEMENT_ATTRS,
      .flags = SPREADS,
      .infer = infer_distribute,
+     .gradient = rx_identity_gradient,
      .run = rx_run_unchanged},
     {.name = "dist.collect",
      .doc = "The whole tensor that a dtensor stands for.",
      .params = RX_PARAMS({"input", RX_TAKES_TENSOR}),
      .flags = SPREADS,
      .infer = infer_collect,
+     .gradient = rx_identity_gradient,
      .run = rx_run_unchanged},
     {.name = "dist.redistribute",
      .doc = "Spreads a dtensor in another way.",
@@ -112,6 +133,7 @@ const rx_op rx_distributed_ops[] = {
      .attrs = PLACEMENT_ATTRS,
      .flags = SPREADS,
      .infer = infer_redistribute,
+     .gradient = rx_identity_gradient,
      .run = rx_run_unchanged},
     {.name = "dist.redistribute_replica_to_shard",
      .doc = "Keeps each rank's share of a tensor that all ranks have.",
@@ -120,6 +142,7 @@ const rx_op rx_distributed_ops[] = {
                        {"axis", RX_ATTR_INT, RX_REQUIRED}, RX_GROUP_ATTRS),
      .flags = SPREADS,
      .infer = infer_replica_to_shard,
+     .gradient = replica_to_shard_gradient,
      .run = run_replica_to_shard},
     {.name = "dist.call_tir_local_view",
      .doc = "call_tir on each rank's own part of the arguments.",

@@ -87,8 +87,8 @@ static const rx_type *infer_hamming_window(rx_builder *b, const rx_node *call) {
 static rx_node *legalize_hamming_window(rx_builder *b, const rx_node *call) {
     const rx_dim *size = call->type->shape[0];
     const rx_cond *is_symmetric = rx_cond_eq_int(rx_prim_arg(b, call, 1, 0), 0);
-    rx_node *period =
-        rx_dim_tensor(b, RX_FLOAT64, rx_dim_sub(size, rx_cond_indicator(is_symmetric)));
+    const rx_dim *steps = rx_dim_sub(size, rx_cond_indicator(is_symmetric));
+    rx_node *period = rx_dim_tensor(b, RX_FLOAT64, rx_dim_max(steps, rx_int(b, 1)));
     rx_node *turns = rx_binary(b, "divide", rx_cast(b, rx_iota(b, size), RX_FLOAT64), period);
     rx_node *window = rx_map(
         b, "subtract(float64(x1), multiply(float64(x2), cos(x0)))",
@@ -140,7 +140,6 @@ const rx_op rx_mask_ops[] = {
                          {"periodic", RX_TAKES_PRIM, RX_BOOLS | RX_INTEGERS},
                          {"alpha", RX_TAKES_PRIM, RX_FLOATS}, {"beta", RX_TAKES_PRIM, RX_FLOATS}),
      .attrs = RX_ATTRS({"dtype", RX_ATTR_DTYPE, RX_REQUIRED}),
-     .flags = RX_OP_NO_GRADIENT,
      .infer = infer_hamming_window,
      .legalize = legalize_hamming_window},
     {0},

@@ -3,6 +3,7 @@
 
 #include "ir/constant.h"
 #include "ops/family.h"
+#include "ops/pad.h"
 
 static rx_dtype dtype_arg(const rx_node *call, size_t index, rx_dtype fallback) {
     return rx_arg(call, index) ? rx_resolve(call->args[index])->dtype : fallback;
@@ -107,6 +108,26 @@ static void run_view(rx_launch *launch) {
                  rx_form_of(launch, launch->call->type));
 }
 
+/* Only a view of whole elements is a smooth function of them. */
+static void view_gradient(rx_builder *b, rx_pullback *back) {
+    const rx_node *call = back->call;
+    const rx_type *data = call->args[0]->type;
+    if (call->type->dtype != data->dtype)
+        rx_fail(b, NULL, RX_CODE_NOT_DIFFERENTIABLE,
+                "has no gradient where it reads the bytes of %s as %s", rx_describe_arg(b, call, 0),
+                rx_dtype_name(call->type->dtype));
+    const rx_dim *offset = rx_prim_arg(b, call, 3, 0);
+    const rx_dim *size = rx_int(b, (int64_t)rx_dtype_size(data->dtype));
+    RX_REQUIRE(b, rx_cond_eq_int(rx_dim_mod(offset, size), 0), RX_CODE_NOT_DIFFERENTIABLE,
+               "has no gradient, as the offset %s is not a multiple of an element's %s bytes",
+               rx_dim_string(offset), rx_dim_string(size));
+    rx_node *flat = rx_unary(b, "flatten", back->gradient);
+    const rx_dim *before = rx_dim_floor_div(offset, size);
+    const rx_dim *after =
+        rx_dim_sub(rx_type_count(b->dims, data), rx_dim_add(before, flat->type->shape[0]));
+    back->out[0] = rx_pad_axis(b, flat, 0, before, after, "constant", rx_scalar(b, data->dtype, 0));
+}
+
 static const rx_type *infer_new_tensor(rx_builder *b, const rx_node *call) {
     return tensor_of_shape(b, call, 0);
 }
@@ -152,6 +173,7 @@ const rx_op rx_memory_ops[] = {
                          {"relative_byte_offset", RX_TAKES_PRIM, RX_INTEGERS, RX_OPTIONAL}),
      .flags = RX_OP_NO_FOLD,
      .infer = infer_view,
+     .gradient = view_gradient,
      .run = run_view},
     {.name = "memory.kill_storage",
      .doc = "Says that a storage is no longer needed.",

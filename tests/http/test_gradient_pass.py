@@ -124,10 +124,124 @@ def test_a_loop_with_carried_captured_and_collected_values(client, count):
     assert_close(gradients(client, program, {"x": X, "w": W, "count": count}), (for_x, for_w))
 
 
-def test_a_loop_whose_values_grow_is_refused(client):
-    body = [looping(let("next", "concat", {"tuple": ["h", "h"]}))]
-    program = module({"x": VECTOR, "count": "int64[]"}, body, call("sum", field("out", 0)))
+def check_slope(client, program, point, fixed, function="main"):
+    """Holds the gradient against central differences, and returns the module with the adjoint."""
+    derived = transform(client, program, {"name": "gradient", "function": function})
+    _, got = run(client, derived, point | fixed, function=f"{function}_adjoint")
+    random = np.random.default_rng(0)
+    step = {name: random.standard_normal(x.shape) for name, x in point.items()}
+    ahead, behind = (
+        run(
+            client,
+            program,
+            {k: x + h * step[k] for k, x in point.items()} | fixed,
+            function=function,
+        )
+        for h in (1e-6, -1e-6)
+    )
+    slope = sum((g * d).sum() for g, d in zip(got, step.values(), strict=True))
+    assert slope == pytest.approx((ahead - behind) / 2e-6, rel=1e-5, abs=1e-7)
+    return derived
+
+
+RESHAPING_LOOPS = {
+    "grows": """
+        out = loop (i, h = x) limit count {
+          return (true, concat((sin(h), multiply(w, mean(h)))), max(h))
+        }
+        return add(sum(square(out[0])), sum(out[1]))""",
+    "shrinks and turns": """
+        out = loop (i, h = outer(x, w)) limit count {
+          return (true, permute_dims(strided_slice(cos(multiply(h, sum(w))), [0], [1], [9])))
+        }
+        return sum(square(out[0]))""",
+    "carries a tuple and a prim": """
+        out = loop (i, pair = (x, w), rate = item(mean(w))) limit count {
+          longer = concat((sin(pair[0]), multiply(pair[1], rate)))
+          return (true, (longer, tanh(multiply(pair[1], x))), item(mean(longer)))
+        }
+        return sum(multiply(square(out[0][0]), out[1]))""",
+}
+
+
+def from_text(client, text):
+    return client.post("/v1/transform?passes=remove_dead_code", text.encode()).ok()["module"]
+
+
+@pytest.mark.parametrize("name", RESHAPING_LOOPS)
+def test_a_loop_whose_values_change_shape_twice(client, name):
+    signature = "x: float64[n], w: float64[n], count: int64[]"
+    program = from_text(client, f"fn main({signature}) {{ {RESHAPING_LOOPS[name]} }}")
+    for count in (0, 3):
+        derived = check_slope(client, program, {"x": X, "w": W}, {"count": count})
+    for_w = field(field(calling("main_adjoint", "x", "w", "count"), 1), 1)
+    params = {"x": VECTOR, "w": VECTOR, "count": "int64[]"}
+    norm = function(params, [], call("sum", call("square", for_w)))
+    check_slope(client, with_functions(derived, norm=norm), {"x": X, "w": W}, {"count": 3}, "norm")
+
+
+def test_a_loop_whose_values_change_rank_is_refused(client):
+    body = [looping(let("next", "expand_dims", "h", axis=0))]
+    body.append({"let": "y", "match_cast": field("out", 0), "struct_info": VECTOR})
+    program = module({"x": VECTOR, "count": "int64[]"}, body, call("sum", "y"))
     assert failure(client, program, "not-differentiable")["binding"] == "out"
+
+
+def viewing(dtype, offset):
+    view = let("y", "memory.view", call("outer", "x", "x"), [2, 2], {"dtype": dtype}, offset)
+    return module(
+        {"x": "float64[3]", "k": {"kind": "prim", "dtype": "int64"}},
+        [view],
+        call("sum", call("sin", "y")),
+    )
+
+
+def test_a_view_of_whole_elements(client):
+    check_slope(client, viewing("float64", {"prim": 16}), {"x": X}, {"k": 0})
+    derived = check_slope(client, viewing("float64", "k"), {"x": X}, {"k": 40})
+    request = {"module": derived, "function": "main_adjoint", "inputs": [X.tolist(), 4]}
+    assert "offset" in client.post("/v1/run", request).error(422, "not-differentiable")["message"]
+    assert failure(client, viewing("float32", {"prim": 0}), "not-differentiable")["binding"] == "y"
+
+
+@pytest.mark.parametrize("size", [1, 5])
+def test_the_coefficients_of_a_window(client, size):
+    alpha, beta = (call("item", call(op, "x")) for op in ("max", "mean"))
+    window = call("hamming_window", size, False, alpha, beta, dtype="float64")
+    check_slope(client, module({"x": VECTOR}, [], call("sum", call("sin", window))), {"x": X}, {})
+
+
+def softly_suppressed(threshold):
+    ids = {"const": encode(np.int64([[0, 1, 0, 0, 1, 0, 0, 0]] * 2))}
+    scores = call("suppress", "boxes", "scores", 6, 0.9, threshold, ids, sigma=0.3)
+    loss = call("sum", call("sin", call("maximum", scores, -9)))
+    return module({"boxes": "float64[b, n, 4]", "scores": "float64[b, c, n]"}, [], loss)
+
+
+def test_soft_suppression_of_several_lists(client):
+    random = np.random.default_rng(0)
+    point = {"boxes": random.uniform(0, 1, (2, 8, 4)), "scores": random.uniform(0, 1, (2, 3, 8))}
+    check_slope(client, softly_suppressed(0.1), point, {})
+    request = {
+        "module": transform(client, softly_suppressed(-5.0), "gradient"),
+        "function": "main_adjoint",
+        "inputs": {name: encode(-x) for name, x in point.items()},
+    }
+    assert "negative" in client.post("/v1/run", request).error(422, "not-differentiable")["message"]
+
+
+@pytest.mark.parametrize("mode", ["avg", "max"])
+@pytest.mark.parametrize(("samples", "aligned"), [(-1, False), (-1, True), (3, False), (2, True)])
+def test_boxes_that_are_small_upside_down_or_partly_outside(client, mode, samples, aligned):
+    attrs = {"pooled_size": [2, 3], "spatial_scale": 0.7, "sample_ratio": samples}
+    pooled = call("vision.roi_align", "images", "boxes", mode=mode, aligned=aligned, **attrs)
+    params = {"images": "float64[n, c, h, w]", "boxes": "float64[r, 5]"}
+    program = module(params, [], call("sum", call("sin", pooled)))
+    random = np.random.default_rng(0)
+    boxes = np.column_stack([random.uniform(0.1, 1.9, 40), random.uniform(-3, 11, (40, 4))])
+    boxes[:8, 3:] = boxes[:8, 1:3] + 0.9
+    for images, some in [((2, 3, 5, 6), boxes), ((2, 3, 5, 6), boxes[:0]), ((2, 1, 0, 6), boxes)]:
+        check_slope(client, program, {"images": random.normal(size=images), "boxes": some}, {})
 
 
 @pytest.mark.parametrize(
@@ -256,16 +370,9 @@ def test_an_onnx_lstm_twice(client):
         helper.make_node("ReduceSumSquare", ["y"], ["loss"], keepdims=0),
     ]
     program = onnx_module(helper.make_graph(nodes, "graph", infos[:3], infos[3:]))
-    point, step = ({k: random.normal(0, 0.5, v) for k, v in shapes.items()} for _ in range(2))
+    point = {k: random.normal(0, 0.5, v) for k, v in shapes.items()}
     for name in ("main", "norm"):
-        derived = transform(client, program, {"name": "gradient", "function": name})
-        _, got = run(client, derived, point, function=f"{name}_adjoint")
-        ahead, behind = (
-            run(client, program, {k: point[k] + h * step[k] for k in shapes}, function=name)
-            for h in (1e-6, -1e-6)
-        )
-        slope = sum((g * d).sum() for g, d in zip(got, step.values(), strict=True))
-        assert slope == pytest.approx((ahead - behind) / 2e-6, rel=1e-5)
+        derived = check_slope(client, program, point, {}, name)
         for_r = field(field(calling("main_adjoint", *shapes), 1), 2)
         norm = function({}, [], call("sum", call("square", for_r)))
         program = with_functions(

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from tensors import BFLOAT16, assert_close, call, decode, encode, let, module
+from tensors import BFLOAT16, assert_close, call, decode, encode, let, module, transform
 
 ANY = {"kind": "tensor"}
 REDUCTIONS = {"sum": np.sum, "prod": np.prod, "min": np.min, "max": np.max, "avg": np.mean}
@@ -154,3 +154,42 @@ def test_ranks_share_the_limit_on_tensors(start_daemon):
     program = module({"x": "float32[]"}, [], call("max", large))
     post(client, program, SIGNS[:1]).ok()
     post(client, program, SIGNS * 3).error(422, "out-of-memory")
+
+
+def test_each_rank_knows_its_number(client):
+    program = module({"x": ANY}, [], call("ccl.worker_id"))
+    assert decode(post(client, program, samples(3, [1])).ok()["result"]) == (0, 1, 2)
+
+
+def with_adjoint(client, op, **attrs):
+    """Each rank weighs the result in its own way."""
+    weight = call("add", call("astype", call("ccl.worker_id"), dtype="float64"), 1)
+    loss = call("sum", call("sin", call("multiply", call(op, "x", **attrs), weight)))
+    return transform(client, module({"x": "float64[n, m]"}, [], loss), "gradient")
+
+
+GROUP = {"device_mesh": [2, 2], "mesh_axis": 0}
+EXCHANGES = [
+    *(("ccl.allreduce", {"op_type": op_type}) for op_type in REDUCTIONS),
+    ("ccl.allreduce", {"op_type": "max", **GROUP}),
+    ("ccl.allgather", {"num_workers": 4}),
+    ("ccl.allgather", {"num_workers": 2, "axis": -1, **GROUP}),
+    ("ccl.broadcast_from_worker0", {}),
+    ("ccl.scatter_from_worker0", {"num_workers": 4, "axis": 1}),
+    ("dist.redistribute_replica_to_shard", {"num_workers": 4, "axis": -1}),
+    ("dist.redistribute_replica_to_shard", {"num_workers": 2, "axis": 0, **GROUP}),
+]
+
+
+@pytest.mark.parametrize(("op", "attrs"), EXCHANGES)
+def test_the_gradient_is_that_of_the_sum_over_the_ranks(client, op, attrs):
+    program = with_adjoint(client, op, **attrs)
+    point, step = np.random.default_rng(0).uniform(-1, 1, (2, 4, 2, 8))
+    if attrs.get("op_type") == "prod":
+        point[0, 0, :2] = point[1, 0, 0] = 0
+    results = decode(post(client, program, point, function="main_adjoint").ok()["result"])
+    ahead, behind = (
+        sum(decode(post(client, program, point + h * step).ok()["result"])) for h in (1e-6, -1e-6)
+    )
+    slope = (np.stack([gradient for _, (gradient,) in results]) * step).sum()
+    assert slope == pytest.approx((ahead - behind) / 2e-6, rel=1e-5)

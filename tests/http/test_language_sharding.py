@@ -48,9 +48,9 @@ def collectives(program):
     return {op: text.count(op) for op in ("ccl.allreduce", "ccl.allgather") if op in text}
 
 
-def run_parts(client, program, inputs):
+def run_parts(client, program, inputs, **options):
     listed = [{name: encode(x) for name, x in own.items()} for own in inputs]
-    request = {"module": program, "ranks": len(inputs), "inputs": listed}
+    request = {"module": program, "ranks": len(inputs), "inputs": listed} | options
     return decode(client.post("/v1/run", request).ok()["result"])
 
 
@@ -280,6 +280,29 @@ def test_a_data_parallel_gradient(client):
     sharded, results = gradient([{"name": "shard", "function": "main_adjoint"}], ranks=2)
     assert collectives(sharded["functions"]["main_adjoint"])["ccl.allreduce"] == 2
     assert_close(results, (gradient([])[1],) * 2)
+
+
+def test_each_rank_gets_the_gradient_of_its_own_weights(client):
+    def adjoint(params, *passes):
+        program = mlp(params, "w1", "w2")
+        main = program["functions"]["main"]
+        moved = call("dist.redistribute", "y", device_mesh=[2], placement="S[0]")
+        main["return"] = call("mean", call("square", "y" if params is WEIGHTS else moved))
+        passes = [{"name": "gradient", "wrt": list(WEIGHTS)}, *passes]
+        return client.post("/v1/transform", {"module": program, "passes": passes}).ok()["module"]
+
+    inputs, cuts = MLP_INPUTS | {"x": sample(4, 8)}, {"w1": 1, "w2": 0}
+    loss, whole = run(client, adjoint(WEIGHTS), inputs, function="main_adjoint")
+    params = {w: dtensor(WEIGHTS[w], [2], f"S[{axis}]") for w, axis in cuts.items()}
+    assert_close(run(client, adjoint(params), inputs, function="main_adjoint"), (loss, whole))
+
+    def parts(arrays, rank):
+        return tuple(part(x, [2], [a], rank) for x, a in zip(arrays, cuts.values(), strict=True))
+
+    sharded = adjoint(params, {"name": "shard", "function": "main_adjoint"})
+    own = [dict(zip(cuts, parts([inputs[w] for w in cuts], r), strict=True)) for r in range(2)]
+    results = run_parts(client, sharded, [inputs | x for x in own], function="main_adjoint")
+    assert_close(results, tuple((loss, parts(whole, rank)) for rank in range(2)))
 
 
 @pytest.mark.parametrize("outputs", [1, 2])

@@ -2,12 +2,17 @@
 #include "ops/compose.h"
 #include "passes/gradient/sweep.h"
 
+/* The gradient of each is a tensor: that of a dtensor is whole until the adjoint returns it. */
+static bool has_elements(const rx_type *type) {
+    return type->kind == RX_TYPE_TENSOR || type->kind == RX_TYPE_DTENSOR ||
+           type->kind == RX_TYPE_PRIM;
+}
+
 bool rx_has_gradient(const rx_type *type) {
     for (size_t i = 0; type->kind == RX_TYPE_TUPLE && i < type->field_count; i++)
         if (rx_has_gradient(type->fields[i]))
             return true;
-    return (type->kind == RX_TYPE_TENSOR || type->kind == RX_TYPE_PRIM) &&
-           rx_dtype_is(type->dtype, RX_FLOATS);
+    return has_elements(type) && rx_dtype_is(type->dtype, RX_FLOATS);
 }
 
 const rx_type *rx_gradient_type(rx_arena *arena, const rx_type *type) {
@@ -63,7 +68,7 @@ const rx_adjoint *rx_add_adjoints(rx_builder *b, const rx_adjoint *sum, const rx
                                   const rx_type *type) {
     if (!term || (type->dtype && !rx_dtype_is(type->dtype, RX_FLOATS)))
         return sum;
-    if (type->kind != RX_TYPE_TUPLE && type->kind != RX_TYPE_TENSOR && type->kind != RX_TYPE_PRIM)
+    if (type->kind != RX_TYPE_TUPLE && !has_elements(type))
         rx_fail(b, NULL, RX_CODE_NOT_DIFFERENTIABLE,
                 "a gradient cannot pass through a value of the kind %s",
                 rx_type_kind_name(type->kind));

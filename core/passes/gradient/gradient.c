@@ -1,6 +1,7 @@
 /* The functions that the gradient pass adds. Each starts as an inlined and legalized copy of its
  * original, and goes on with the backward sweep. */
 #include "ops/compose.h"
+#include "ops/sharding.h"
 #include "passes/copy.h"
 #include "passes/gradient/sweep.h"
 #include "passes/passes.h"
@@ -20,13 +21,18 @@ static void lower(rx_builder *b) {
     *b = rx_builder_after(b->module, b->function, b->diagnostics);
 }
 
-static rx_node *gradients_of(const rx_sweep *sweep, rx_nodes values) {
+/* With `spreads`, the gradient of a dtensor is one too. */
+static rx_node *gradients_of(const rx_sweep *sweep, rx_nodes values, bool spreads) {
     rx_builder *b = sweep->b;
     rx_node **fields = RX_NEW_ARRAY(b->arena, rx_node *, values.count);
     for (size_t i = 0; i < values.count; i++) {
         const rx_node *value = values.items[i];
         fields[i] = rx_adjoint_node(b, rx_adjoint_of(sweep, value), value->type);
-        if (value->name && rx_has_gradient(value->type))
+        if (!rx_has_gradient(value->type))
+            continue;
+        if (spreads && value->type->distribution)
+            fields[i] = rx_emit_distribute(b, fields[i], value->type->distribution);
+        if (value->name)
             fields[i] = rx_bind_name(b, fields[i], rx_format(b->arena, "%s_adjoint", value->name));
     }
     return rx_build_tuple(b, (rx_nodes){fields, values.count});
@@ -70,7 +76,7 @@ static void build_pullback(rx_differentiation *pass, const rx_function *function
     lower(&b);
     rx_sweep sweep = {pass, &b};
     rx_sweep_back(&sweep, 0, result, rx_node_adjoint(&b, params.items[params.count]));
-    rx_end_function(&b, gradients_of(&sweep, params));
+    rx_end_function(&b, gradients_of(&sweep, params, false));
 }
 
 /* ---- The adjoint ---- */
@@ -78,7 +84,8 @@ static void build_pullback(rx_differentiation *pass, const rx_function *function
 static void check_result(rx_builder *b, const rx_function *function) {
     const rx_node *result = function->body.result;
     const rx_type *type = result->type;
-    if (type->kind == RX_TYPE_TENSOR && rx_has_gradient(type) && rx_static_count(type) == 1)
+    bool is_tensor = type->kind == RX_TYPE_TENSOR || type->kind == RX_TYPE_DTENSOR;
+    if (is_tensor && rx_has_gradient(type) && rx_static_count(type) == 1)
         return;
     rx_complain(b, "/return", RX_CODE_NOT_DIFFERENTIABLE,
                 "the gradient needs `%s` to return one float, but it returns %s", function->name,
@@ -121,7 +128,7 @@ static void build_adjoint(rx_differentiation *pass, const rx_function *function,
     lower(&b);
     rx_sweep sweep = {pass, &b};
     rx_sweep_back(&sweep, 0, value, rx_node_adjoint(&b, rx_filled(&b, value->type, 1)));
-    rx_node *gradients = gradients_of(&sweep, (rx_nodes){sources, wrt.count});
+    rx_node *gradients = gradients_of(&sweep, (rx_nodes){sources, wrt.count}, true);
     for (size_t i = 0; i < wrt.count; i++)
         if (sources[i]->kind == RX_NODE_MATCH_CAST)
             rx_replace_node(&b, sources[i], sources[i]->args[0]);

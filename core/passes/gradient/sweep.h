@@ -2,6 +2,7 @@
 #ifndef RX_PASSES_GRADIENT_SWEEP_H
 #define RX_PASSES_GRADIENT_SWEEP_H
 
+#include "passes/copy.h"
 #include "passes/passes.h"
 
 /* The gradient of a value. NULL stands for zeros, in `fields` too. Immutable. */
@@ -55,6 +56,9 @@ rx_gradient_hook rx_registered_gradient;
 
 /* The active nodes outside a branch or a loop that its blocks use. */
 rx_nodes rx_captured_by(const rx_differentiation *pass, const rx_node *node);
+/* Computes a block again, and takes `gradient` back through it. */
+rx_sweep rx_block_back(rx_differentiation *pass, rx_copier *copier, const rx_block *block,
+                       const rx_adjoint *gradient);
 void rx_branch_back(rx_sweep *sweep, const rx_node *branch, const rx_adjoint *gradient);
 void rx_loop_back(rx_sweep *sweep, const rx_node *loop, const rx_adjoint *gradient);
 

@@ -13,11 +13,10 @@ from test_operators import build, each_array, expected, identify, leaves, with_f
 STEP = 1e-7
 # These arguments choose samples or survivors, and are left as they are.
 FIXED = {
-    "vision.roi_align": {1},
     "vision.roi_pool": {1},
-    "pool_regions": {1, 2},
-    "spread_regions": {1, 2},
-    "suppress": {0, 3, 4},
+    "pool_regions": {2},
+    "spread_regions": {2},
+    "suppress": {3, 4},
     "vision.all_class_non_max_suppression": {0, 3, 4},
 }
 
@@ -40,7 +39,7 @@ def has_gradients(case):
         and sum(x.size for x in arrays + results) < 20000
         and case.op not in ("onnx.node", "shape_of")
         and "float64" not in case.skip
-        and not {"dtype", "out_dtype", "soft_nms_sigma"} & case.attrs.keys()
+        and not {"dtype", "out_dtype"} & case.attrs.keys()
     )
 
 
