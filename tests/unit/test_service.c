@@ -101,6 +101,10 @@ static void a_container_of_another_version_is_named(void) {
     assert_int_equal(store.opened, store.closed);
 }
 
+/* One Relu over float32[2]. */
+#define ONNX_FILE "CAhCAhANOjAKDAoBeBIBeSIEUmVsdVoPCgF4EgoKCAgBEgQKAggCYg8KAXkSCgoICAESBAoCCAI="
+#define PART(name, content) "--b\nContent-Disposition: form-data; name=" name "\n\n" content "\n"
+
 static void any_allocation_may_fail(void) {
     static const struct {
         const char *action, *body;
@@ -111,6 +115,16 @@ static void any_allocation_may_fail(void) {
         {"run", "{\"model\": \"0\", \"inputs\": \"random\", \"trace\": true}", 200, "first_nan"},
         {"legalize", "{\"module\": \"" DOUBLING "\", \"format\": \"text\"}", 200, "return y"},
         {"infer", "fn main() { return nothing }", 422, ""},
+        {"run", "{\"module\": {\"onnx\": \"" ONNX_FILE "\"}, \"inputs\": [[-1, 3]]}", 200,
+         "[0.0,3.0]"},
+        {"run", PART("module", DOUBLING) PART("x", "[1, 2]") PART("profile", "1") "--b--", 200,
+         "kernels"},
+        {"run", "{\"model\": \"0\", \"inputs\": \"random\", \"ranks\": 2}", 200, "fields"},
+        {"upload", PART("module", DOUBLING) PART("assume", "n <= 4") "--b--", 200, "n <= 4"},
+        {"transform",
+         PART("module", "fn main(x: float32[n]) { return sum(exp(x)) }")
+             PART("passes", "gradient,fuse") "--b--",
+         200, "main_adjoint"},
         {"ops", "", 200, "nn.softmax"},
     };
     for (size_t i = 0; i < RX_COUNT_OF(cases); i++) {
