@@ -131,7 +131,7 @@ void rx_kernel_copy(rx_cpu *cpu, const rx_tensor *x, const rx_tensor *out) {
     if (rx_tensor_count(out) == 0)
         return;
     int order[RX_MAX_RANK];
-    rx_memory_order(out, order);
+    rx_tensor_axis_order(out, order);
     rx_tensor from = rx_tensor_permute(x, order), to = rx_tensor_permute(out, order);
     merge_axes(&from, &to);
 

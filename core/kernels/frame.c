@@ -53,6 +53,18 @@ rx_patch rx_patch_at(const rx_frame *frame, int64_t pixel) {
     return patch;
 }
 
+void rx_advance_patch(const rx_frame *frame, int64_t pixel, rx_patch *patch) {
+    if (++patch->position[RX_WIDTH] == frame->axes[RX_WIDTH].out_extent) {
+        *patch = rx_patch_at(frame, pixel + 1);
+        return;
+    }
+    rx_taps *across = &patch->taps[RX_WIDTH];
+    patch->offset -= across->offset;
+    *across = rx_taps_at(&frame->axes[RX_WIDTH], patch->position[RX_WIDTH]);
+    patch->offset += across->offset;
+    patch->count = patch->taps[RX_DEPTH].count * patch->taps[RX_HEIGHT].count * across->count;
+}
+
 rx_tap rx_patch_tap(const rx_frame *frame, const rx_patch *patch, int64_t index) {
     rx_tap tap = {.offset = patch->offset};
     uint64_t places = 1; /* only a pooling window, which has no use for places, can overflow it */

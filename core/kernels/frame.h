@@ -40,6 +40,8 @@ typedef struct rx_patch {
 } rx_patch;
 
 rx_patch rx_patch_at(const rx_frame *frame, int64_t pixel);
+/* Moves the patch of `pixel` to the next pixel, which is far cheaper within a row. */
+void rx_advance_patch(const rx_frame *frame, int64_t pixel, rx_patch *patch);
 
 /* Of the patch's tap number `index`: the offset in the input, and the place in the window. */
 typedef struct rx_tap {

@@ -99,6 +99,13 @@ typedef enum rx_pooling {
 void rx_kernel_pool(rx_cpu *cpu, rx_pooling pooling, const rx_window *window, const rx_tensor *x,
                     const rx_tensor *out);
 
+/* What becomes of a row whose softmax is NaN: all its scores are minus infinity, or one is NaN. */
+typedef enum rx_void_row {
+    RX_MASKED_ROW_IS_ZERO, /* and any other is NaN */
+    RX_VOID_ROW_IS_NAN,
+    RX_VOID_ROW_WEIGHS_NOTHING, /* zeros, but for NaN where a value is not finite */
+} rx_void_row;
+
 typedef struct rx_attention {
     double scale;
     const rx_tensor *bias; /* NULL, or broadcast to [batch, heads, queries, keys] */
@@ -106,8 +113,7 @@ typedef struct rx_attention {
     bool causal;
     int64_t causal_offset;
     int64_t window; /* 0 for no limit */
-    /* A row whose scores are all minus infinity gives NaN, as a softmax does, instead of zeros. */
-    bool masked_row_is_nan;
+    rx_void_row void_row;
 } rx_attention;
 
 /* softmax(scale * query key^T + bias) value, without the whole score matrix. Operands and `out`

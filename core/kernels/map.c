@@ -239,7 +239,7 @@ void rx_kernel_map(rx_cpu *cpu, const rx_expression *expression, const rx_tensor
     atomic_init(&map.divided_by_zero, false);
 
     int order[RX_MAX_RANK];
-    rx_memory_order(out, order);
+    rx_tensor_axis_order(out, order);
     for (int i = 0; i < expression->input_count; i++) {
         rx_tensor input = rx_tensor_permute(&inputs[i], order);
         add_input(&map, cpu, &input);

@@ -52,8 +52,10 @@ static void pool_patch(const pooler *job, const rx_patch *patch, char *out) {
 static void pool_pixels(void *argument, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const pooler *job = argument;
+    rx_patch patch = rx_patch_at(&job->frame, begin);
     for (int64_t pixel = begin; pixel < end; pixel++) {
-        rx_patch patch = rx_patch_at(&job->frame, pixel);
+        if (pixel > begin)
+            rx_advance_patch(&job->frame, pixel - 1, &patch);
         pool_patch(job, &patch, job->out + pixel * job->channels * job->size);
     }
 }

@@ -174,7 +174,7 @@ void rx_reduce_nothing(rx_reduction reduction, rx_dtype dtype, void *out) {
 
 static rx_tensor in_memory_order_of(const rx_tensor *tensor, const rx_tensor *model) {
     int order[RX_MAX_RANK];
-    rx_memory_order(model, order);
+    rx_tensor_axis_order(model, order);
     return rx_tensor_permute(tensor, order);
 }
 

@@ -3,16 +3,15 @@
  * Each thread starts on its own consecutive share of the tasks, so that it meets the data it left
  * in its cache, and then helps with the other shares. The caller never waits for a worker that has
  * not begun: on a busy machine it simply does all the work itself. */
-#include <pthread.h>
 #include <sched.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdatomic.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "base/thread.h"
 #include "kernels/counts.h"
 #include "kernels/cpu.h"
 
@@ -103,21 +102,10 @@ static void *work(void *argument) {
     return NULL;
 }
 
-/* Signals belong to the program's own threads, so a worker starts with all of them blocked. */
 static bool start_worker(rx_threads *pool, worker *fresh) {
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0)
-        return false;
-    pthread_attr_setstacksize(&attributes, WORKER_STACK_BYTES);
     fresh->pool = pool;
     sem_init(&fresh->alarm, 0, 0);
-
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    bool started = pthread_create(&fresh->thread, &attributes, work, fresh) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    pthread_attr_destroy(&attributes);
+    bool started = rx_start_thread(&fresh->thread, WORKER_STACK_BYTES, work, fresh);
     if (!started)
         sem_destroy(&fresh->alarm);
     return started;

@@ -1,6 +1,5 @@
 #include "kernels/walk.h"
 
-#include <stdlib.h>
 #include <string.h>
 
 rx_walk rx_walk_of_axes(const rx_tensor *tensor, int first, int end) {
@@ -140,21 +139,6 @@ void rx_walk_offsets(const rx_walk *walk, int64_t position, int64_t count, int64
     for (seek(&at, walk, position, count); at.run > 0; next_run(&at))
         for (int64_t i = 0; i < at.run; i++)
             *out++ = at.offset + i * at.step;
-}
-
-/* Axes along which nothing moves count as outermost. */
-static int64_t reach(const rx_tensor *tensor, int axis) {
-    bool still = tensor->shape[axis] == 1 || tensor->strides[axis] == 0;
-    return still ? INT64_MAX : llabs(tensor->strides[axis]);
-}
-
-void rx_memory_order(const rx_tensor *tensor, int *out_axes) {
-    for (int axis = 0; axis < tensor->rank; axis++) {
-        int place = axis;
-        for (; place > 0 && reach(tensor, out_axes[place - 1]) < reach(tensor, axis); place--)
-            out_axes[place] = out_axes[place - 1];
-        out_axes[place] = axis;
-    }
 }
 
 rx_tensor rx_axis_last(const rx_tensor *tensor, int axis) {

@@ -50,8 +50,6 @@ void rx_walk_offsets(const rx_walk *walk, int64_t position, int64_t count, int64
 void rx_copy_strided(void *to, int64_t to_step, const void *from, int64_t from_step, int64_t count,
                      int64_t element_size);
 
-/* The axes from the longest stride to the shortest, for rx_tensor_permute. */
-void rx_memory_order(const rx_tensor *tensor, int *out_axes);
 /* A view with `axis` last and the others in their order. */
 rx_tensor rx_axis_last(const rx_tensor *tensor, int axis);
 /* A view of `axes` alone, with the others at index 0. */

@@ -91,7 +91,7 @@ static rx_attention attention_of(const rx_node *call, const rx_tensor *query,
         .scale = rx_attr_is_null(call, "scale") ? 1 / sqrt((double)query->shape[WIDTH])
                                                 : rx_attr_float(call, "scale"),
         .window = rx_attr_int(call, "window_size"),
-        .masked_row_is_nan = call->op == &rx_spelt_out_attention,
+        .void_row = (rx_void_row)call->op->variant,
     };
     how.causal = how.window > 0 || !rx_attr_is_null(call, "causal_mask");
     if (!rx_attr_is(call, "causal_mask", "TopLeft"))
@@ -302,14 +302,16 @@ static const rx_attr_spec attention_attrs[] = {
     {0},
 };
 
-const rx_op rx_spelt_out_attention = {
-    .name = "spelt_out_attention",
-    .params = RX_PARAMS(OPERANDS, OPERAND("bias", RX_OPTIONAL)),
-    .attrs = attention_attrs,
-    .flags = RX_OP_INTERNAL,
-    .infer = infer_attention,
-    .run = run_attention,
-};
+#define SPELT_OUT(void_row)                                                                        \
+    {                                                                                              \
+        .name = "spelt_out_attention",                                                             \
+        .params = RX_PARAMS(OPERANDS, OPERAND("bias", RX_OPTIONAL)), .attrs = attention_attrs,     \
+        .flags = RX_OP_INTERNAL, .variant = (void_row), .infer = infer_attention,                  \
+        .run = run_attention                                                                       \
+    }
+
+const rx_op rx_spelt_out_attention = SPELT_OUT(RX_VOID_ROW_IS_NAN);
+const rx_op rx_spelt_out_safe_attention = SPELT_OUT(RX_VOID_ROW_WEIGHS_NOTHING);
 
 const rx_op rx_attention_ops[] = {
     {.name = "nn.attention",

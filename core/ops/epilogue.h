@@ -14,6 +14,8 @@ extern const rx_op rx_fused_matmul, rx_fused_conv;
 void rx_absorb_expansion(rx_builder *b, rx_node *depthwise);
 /* nn.attention_bias, but a wholly masked row gives NaN, as the softmax that it replaces does. */
 extern const rx_op rx_spelt_out_attention;
+/* The same where the weights that are NaN become zeros. */
+extern const rx_op rx_spelt_out_safe_attention;
 
 // clang-format off
 #define RX_EPILOGUE_PARAMS                                                                         \

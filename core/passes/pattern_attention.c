@@ -69,10 +69,28 @@ static rx_node *sequence_first(rx_builder *b, rx_node *x, int sequence_axis) {
     return rx_move_axis(b, x, sequence_axis, 1);
 }
 
+/* The softmax in where(isnan(softmax), 0, softmax), which PyTorch writes for masked rows. */
+static const rx_node *softmax_without_nan(const spelling *found, const rx_node *weights) {
+    rx_node *choice[3], *tested[3];
+    double replacement;
+    if (!rx_is_only_use(found->uses, found->b, weights) ||
+        rx_single_step(weights, choice) != RX_SCALAR_WHERE ||
+        !rx_is_only_use(found->uses, found->b, choice[0]) ||
+        rx_single_step(choice[0], tested) != RX_SCALAR_ISNAN || tested[0] != choice[2] ||
+        !rx_constant_number(choice[1], &replacement) || replacement != 0)
+        return NULL;
+    return rx_has_uses(found->uses, found->b, choice[2], 2) &&
+                   rx_same_shape(choice[2]->type, weights->type)
+               ? rx_as_call(choice[2], "nn.softmax")
+               : NULL;
+}
+
 rx_node *rx_recognize_attention(rx_builder *b, const rx_uses *uses, const rx_node *node) {
     spelling found = {b, uses};
-    const rx_node *softmax =
-        rx_as_call(node, "matmul") ? private_call(&found, node->args[0], "nn.softmax") : NULL;
+    if (!rx_as_call(node, "matmul"))
+        return NULL;
+    const rx_node *safe = softmax_without_nan(&found, node->args[0]);
+    const rx_node *softmax = safe ? safe : private_call(&found, node->args[0], "nn.softmax");
     int rank = node->type->rank;
     if (!softmax || rank > 4 || rx_checked_axis(softmax, "axis", softmax->type->rank) != rank - 1)
         return NULL;
@@ -91,6 +109,7 @@ rx_node *rx_recognize_attention(rx_builder *b, const rx_uses *uses, const rx_nod
     value = sequence_first(b, value, 2);
     rx_call_parts parts = {RX_ARGS(query, key, value, bias),
                            RX_WITH({"scale", RX_FLOAT(found.scale)})};
-    rx_node *attended = rx_move_axis(b, rx_build_op(b, &rx_spelt_out_attention, parts), 1, 2);
+    const rx_op *op = safe ? &rx_spelt_out_safe_attention : &rx_spelt_out_attention;
+    rx_node *attended = rx_move_axis(b, rx_build_op(b, op, parts), 1, 2);
     return rx_reshape(b, attended, rank, node->type->shape);
 }

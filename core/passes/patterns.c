@@ -62,6 +62,7 @@ static void recognize(rx_builder *b, void *uses, rx_node *node) {
     replacement = replacement ? replacement : rx_recognize_activation(b, node);
     replacement = replacement ? replacement : rx_recognize_normalization(b, uses, node);
     replacement = replacement ? replacement : rx_recognize_attention(b, uses, node);
+    replacement = replacement ? replacement : rx_recognize_padding(b, node);
     if (replacement)
         rx_replace_node(b, node, replacement);
 }

@@ -18,6 +18,7 @@ bool rx_match_with_constant(const rx_node *node, rx_scalar_op op, rx_node **out_
 
 /* Each emits and returns the replacement of `node`, or returns NULL. */
 rx_node *rx_recognize_activation(rx_builder *b, const rx_node *node);
+rx_node *rx_recognize_padding(rx_builder *b, const rx_node *node);
 rx_node *rx_recognize_normalization(rx_builder *b, const rx_uses *uses, const rx_node *node);
 rx_node *rx_recognize_attention(rx_builder *b, const rx_uses *uses, const rx_node *node);
 

@@ -111,7 +111,11 @@ rx_uses rx_count_uses(const rx_module *module) {
     return uses;
 }
 
+bool rx_has_uses(const rx_uses *uses, const rx_builder *b, const rx_node *node, size_t count) {
+    return node->id < uses->node_count && uses->counts[node->id] == count &&
+           uses->blocks[node->id] == b->block;
+}
+
 bool rx_is_only_use(const rx_uses *uses, const rx_builder *b, const rx_node *node) {
-    return node->id >= uses->node_count ||
-           (uses->counts[node->id] == 1 && uses->blocks[node->id] == b->block);
+    return node->id >= uses->node_count || rx_has_uses(uses, b, node, 1);
 }

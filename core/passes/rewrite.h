@@ -45,5 +45,7 @@ typedef struct rx_uses {
 rx_uses rx_count_uses(const rx_module *module);
 /* Whether `node` is in the builder's block and has one use. A node made since the census has. */
 bool rx_is_only_use(const rx_uses *uses, const rx_builder *b, const rx_node *node);
+/* Whether a node of the builder's block was counted, with that many uses. */
+bool rx_has_uses(const rx_uses *uses, const rx_builder *b, const rx_node *node, size_t count);
 
 #endif

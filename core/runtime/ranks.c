@@ -1,8 +1,7 @@
 /* One program run by several ranks at once, each on a thread with memory of its own. */
-#include <pthread.h>
-#include <signal.h>
 #include <string.h>
 
+#include "base/thread.h"
 #include "runtime/runtime.h"
 
 /* As much as a main thread has, which RX_MAX_CALL_DEPTH counts on. */
@@ -65,19 +64,8 @@ static void *run_rank(void *argument) {
     return NULL;
 }
 
-/* Signals belong to the program's own threads, so a rank starts with all of them blocked. */
 static bool start(runner *own) {
-    pthread_attr_t attributes;
-    if (pthread_attr_init(&attributes) != 0)
-        return false;
-    pthread_attr_setstacksize(&attributes, RANK_STACK_BYTES);
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    bool started = pthread_create(&own->thread, &attributes, run_rank, own) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    pthread_attr_destroy(&attributes);
-    return started;
+    return rx_start_thread(&own->thread, RANK_STACK_BYTES, run_rank, own);
 }
 
 static void run_all(runner *runners, int count) {

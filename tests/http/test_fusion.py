@@ -62,3 +62,51 @@ def test_weights_in_half_precision_are_widened_once(client):
     text = "(float[2, 900] x) => (float[2, 900] y) { w = Cast<to = 1>(h) y = MatMul(x, w) }"
     graph = model(text, h=noise(900, 900).astype(np.float16))
     assert methods(client, graph, noise(2, 900)) == ["packed"]
+
+
+def kernels(client, graph, x):
+    """Checks the result, and gives the kernels that are more than a view."""
+    reply = post_run(client, graph, {"x": x}, profile=True).ok()
+    with np.errstate(invalid="ignore"):
+        assert_close(decode(reply["result"]), ReferenceEvaluator(graph).run(None, {"x": x})[0])
+    views = {"reshape", "permute_dims", "broadcast_to"}
+    return [entry["kernel"] for entry in reply["profile"]["kernels"] if entry["kernel"] not in views]
+
+
+def padded_convolution(pads, value=0, batch="n"):
+    text = f"""(float[{batch}, 3, 6, 7] x) => (float[?, 4, ?, ?] y) {{
+        padded = Pad(x, pads, value)
+        y = Conv<strides = [2, 1], pads = [1, 0, 0, 0]>(padded, w)
+    }}"""
+    weight = noise(4, 3 + pads[1], 3, 3)
+    return model(text, pads=np.array(pads), value=np.array(value, np.float32), w=weight)
+
+
+@pytest.mark.parametrize("batch", ["n", 2])
+@pytest.mark.parametrize("pads", [[0, 0, 0, 0, 0, 0, 1, 1], [0, 0, 2, 1, 0, 0, 0, 3]])
+def test_zeros_around_an_image_become_padding(client, pads, batch):
+    assert kernels(client, padded_convolution(pads, 0, batch), noise(2, 3, 6, 7)) == ["conv"]
+
+
+@pytest.mark.parametrize(
+    ("pads", "value"), [([0, 0, 1, 0, 0, 0, 1, 0], 0.5), ([0, 1, 0, 0, 0, 0, 0, 0], 0)]
+)
+def test_other_borders_are_joined(client, pads, value):
+    graph = padded_convolution(pads, value)
+    assert kernels(client, graph, noise(2, 3, 6, 7)) == ["concat", "conv"]
+
+
+@pytest.mark.parametrize(("replacement", "fused"), [(0, True), (0.25, False)])
+def test_attention_that_replaces_nan_by_zero_is_one_kernel(client, replacement, fused):
+    text = """(float[n, 2, 4, 3] x) => (float[n, 2, 4, 3] y) {
+        keys = Transpose<perm = [0, 1, 3, 2]>(x)
+        scores = MatMul(x, keys)
+        masked = Add(scores, mask)
+        weights = Softmax(masked)
+        undefined = IsNaN(weights)
+        safe = Where(undefined, replacement, weights)
+        y = MatMul(safe, x)
+    }"""
+    mask = np.triu(np.full((4, 4), -np.inf, np.float32))
+    graph = model(text, mask=mask, replacement=np.array(replacement, np.float32))
+    assert (kernels(client, graph, noise(2, 2, 4, 3)) == ["spelt_out_attention"]) == fused

@@ -344,9 +344,17 @@ static void attention_gives_known_values(void) {
     c.how.bias = &bias;
     compare_everywhere(attend, &c, &out, 1e-6);
     assert_values(&out, VALUES(15, 17.31058579, 0));
-    c.how = (rx_attention){0.5, NULL, true, -1, 1, true};
+    c.how = (rx_attention){0.5, NULL, true, -1, 1, RX_VOID_ROW_IS_NAN};
     compare_everywhere(attend, &c, &out, 1e-6);
     assert_values(&out, VALUES(NAN, 10, 20));
+
+    c.how = (rx_attention){0.5, &bias, .void_row = RX_VOID_ROW_WEIGHS_NOTHING};
+    set_value(&c.query, 1, NAN);
+    compare_everywhere(attend, &c, &out, 1e-6);
+    assert_values(&out, VALUES(15, 0, 0));
+    set_value(&c.value, 1, INFINITY);
+    compare_everywhere(attend, &c, &out, 1e-6);
+    assert_values(&out, VALUES(INFINITY, NAN, NAN));
 }
 
 static void attention_agrees_at_every_tail(void) {
@@ -378,10 +386,13 @@ static void attention_skips_only_keys_without_weight(void) {
     static const double masks[] = {-INFINITY, -FLT_MAX, -1e4}, strays[] = {0.5, NAN, INFINITY};
     for (int trial = 0; trial < 54; trial++) {
         int64_t keys = pick(2, 70), queries = pick(1, 60), longest = pick(1, keys - 1);
-        attention_case c = {{.scale = 1, .causal = trial % 5 == 0, .masked_row_is_nan = true},
-                            noise(RX_FLOAT32, SHAPE(2, queries, 2, 5)),
-                            noise(RX_FLOAT32, SHAPE(2, keys, 1, 5)),
-                            noise(RX_FLOAT32, SHAPE(2, keys, 1, 3))};
+        attention_case c = {
+            {.scale = 1,
+             .causal = trial % 5 == 0,
+             .void_row = (rx_void_row)pick(RX_VOID_ROW_IS_NAN, RX_VOID_ROW_WEIGHS_NOTHING)},
+            noise(RX_FLOAT32, SHAPE(2, queries, 2, 5)),
+            noise(RX_FLOAT32, SHAPE(2, keys, 1, 5)),
+            noise(RX_FLOAT32, SHAPE(2, keys, 1, 3))};
         const rx_tensor *under_mask = trial % 2 ? &c.key : &c.value;
         if (!c.how.causal)
             set_value(under_mask, rx_tensor_count(under_mask) - 1, strays[trial / 3 % 3]);

@@ -42,15 +42,17 @@ static void attend(const attention *job, int64_t batch, int64_t query, int64_t h
     double *out = row_of(&job->out, batch, query, head);
     int64_t width = job->out.shape[3];
     for (int64_t i = 0; i < width; i++)
-        out[i] = masked && job->how->masked_row_is_nan ? NAN : 0;
-    if (masked)
+        out[i] = masked && job->how->void_row == RX_VOID_ROW_IS_NAN ? NAN : 0;
+    bool drops_nan = job->how->void_row == RX_VOID_ROW_WEIGHS_NOTHING;
+    if (keys.first == keys.end || (masked && !drops_nan))
         return;
     rx_reference_softmax(&(rx_row_options){0}, scores + keys.first, scores + keys.first,
                          keys.end - keys.first);
     for (int64_t j = keys.first; j < keys.end; j++) {
         const double *value = row_of(&job->value, batch, j, shared_head);
+        double weight = drops_nan && isnan(scores[j]) ? 0 : scores[j];
         for (int64_t i = 0; i < width; i++)
-            out[i] += scores[j] * value[i];
+            out[i] += weight * value[i];
     }
 }
 

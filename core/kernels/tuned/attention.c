@@ -158,14 +158,31 @@ static void gather_values(const attention *job, query_block *block, rx_key_range
     block->has_gathered = true;
 }
 
+static void weigh_nothing(const attention *job, const query_block *block, int64_t row, float *out) {
+    memset(out, 0, (size_t)job->value_width * sizeof(float));
+    int64_t floats = rx_panels_size(job->isa, job->key_count, job->value_width);
+    if (is_moderate(job->isa, block->values, floats))
+        return;
+    rx_key_range keys = rx_visible_keys(job->how, block->first + row, job->key_count);
+    for (int64_t key = keys.first; key < keys.end; key++) {
+        const float *value =
+            row_of(&job->value, block->batch, key, block->head / job->heads_per_key);
+        for (int64_t i = 0; i < job->value_width; i++)
+            out[i] += 0 * value[i * job->value.strides[3]];
+    }
+}
+
 static void normalize(const attention *job, const query_block *block) {
     for (int64_t row = 0; row < block->count; row++) {
         float *out = block->out + row * job->out.strides[1];
-        if (block->sums[row] != 0)
-            job->isa->rows->rescale(out, out, 1 / block->sums[row], job->value_width);
+        float sum = block->sums[row];
+        if (job->how->void_row == RX_VOID_ROW_WEIGHS_NOTHING && !(sum > 0))
+            weigh_nothing(job, block, row, out);
+        else if (sum != 0)
+            job->isa->rows->rescale(out, out, 1 / sum, job->value_width);
         else
             for (int64_t i = 0; i < job->value_width; i++)
-                out[i] = job->how->masked_row_is_nan ? NAN : 0;
+                out[i] = job->how->void_row == RX_VOID_ROW_IS_NAN ? NAN : 0;
     }
 }
 

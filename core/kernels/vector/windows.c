@@ -233,7 +233,9 @@ INLINE void pool_channels(const float *x, const rx_taps *taps, int64_t channels,
     int64_t at = 0;
     for (; at + LONE_VECTORS * LANES <= channels; at += LONE_VECTORS * LANES)
         pool_block(LONE_VECTORS, LANES, x + at, taps, is_max, divisor, out + at);
-    for (; at < channels; at += LANES)
+    for (; at + LANES <= channels; at += LANES)
+        pool_block(1, LANES, x + at, taps, is_max, divisor, out + at);
+    if (at < channels)
         pool_block(1, channels - at, x + at, taps, is_max, divisor, out + at);
 }
 
