@@ -176,6 +176,7 @@ rx_node *rx_build_op_on_dtensors(rx_builder *b, const rx_op *op, rx_call_parts p
     rx_node *call = rx_build_op(b, op, parts);
     if (call->type->kind != RX_TYPE_TENSOR)
         return call;
+    RX_ASSERT(mesh);
     rx_sharded_call plan = rx_shard_call(b, call, mesh, given);
     return rx_emit_distribute(b, call, &plan.result);
 }

@@ -117,8 +117,10 @@ static const rx_wanted_layouts *read_layouts(const rx_json_reader *reader, const
                          rx_format(reader->arena, "the layout of the data%s%s",
                                    most == 3 ? ", then if need be the weight's" : "",
                                    most > 1 ? " and the result's" : ""));
-    RX_EACH_STRING (item, member)
+    RX_EACH_STRING (item, member) {
+        RX_ASSERT(count < most);
         *slots[count++] = rx_json_expect_string(reader, item);
+    }
     return layouts;
 }
 
