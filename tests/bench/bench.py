@@ -25,7 +25,14 @@ def print_latency(name: str, x: Latency) -> None:
 
 
 def print_memory(name: str, x: Memory) -> None:
-    sizes = (x.weights, x.activations, x.winograd, x.one_worker, x.several_workers)
+    sizes = (
+        x.weights,
+        x.activations,
+        x.winograd,
+        x.one_worker,
+        x.several_workers,
+        x.several_at_rest,
+    )
     one = (x.one_worker - x.winograd) / (x.weights + x.activations)
     several = (x.several_workers - x.winograd) / (x.weights + SEVERAL_WORKERS * x.activations)
     print_row(name, *(f"{size / MEGABYTE:.1f}" for size in sizes), one, several)
@@ -57,6 +64,7 @@ def report_models(arguments: argparse.Namespace, settings: Settings) -> None:
             "Winograd",
             "1 worker",
             several,
+            "at rest",
             "ratio, 1",
             f"ratio, {SEVERAL_WORKERS}",
         )

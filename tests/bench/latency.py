@@ -11,7 +11,7 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from subjects import Inputs, Settings, fastest, make_inputs, open_peer, run_body, timed
+from subjects import Inputs, Settings, fastest, make_inputs, open_peer, run_body, running, timed
 from tensors import decode
 
 # Long enough for the other side's spinning threads to go to sleep.
@@ -53,20 +53,24 @@ def check_result(reply: Any, wanted: list[np.ndarray]) -> None:
         np.testing.assert_allclose(got, want, 1e-3, 2e-4 * float(np.abs(want).max()))
 
 
-def cost_of_new_shapes(
-    client: Any, model_id: str, peer: Any, settings: Settings, seen: Inputs
-) -> float | None:
-    """Tries longer sequences or, for a model without them, one larger batch."""
-    longer = [make_inputs(peer, settings.batch, settings.seq + more) for more in (1, 2, 3)]
-    for candidates in (longer, [make_inputs(peer, settings.batch + 1, settings.seq)]):
-        if any(candidates[0][name].shape != seen[name].shape for name in seen):
-            ratios = []
-            for inputs in candidates:
-                body = run_body(model_id, inputs)
-                first, *later = (timed(client.post, "/v1/run", body)[0] for _ in range(3))
-                ratios.append(first / statistics.mean(later))
-            return statistics.median(ratios)
+def larger_inputs(peer: Any, settings: Settings, seen: Inputs) -> Inputs | None:
+    """A longer sequence or, for a model without one, a larger batch."""
+    for batch, seq in ((settings.batch, settings.seq + 16), (settings.batch + 1, settings.seq)):
+        inputs = make_inputs(peer, batch, seq)
+        if any(inputs[name].shape != seen[name].shape for name in seen):
+            return inputs
     return None
+
+
+def cost_of_new_shape(model: bytes, settings: Settings, seen: Inputs, new: Inputs) -> float:
+    """A shape is new to a daemon only once, so each sample has its own."""
+    with running(settings) as daemon:
+        client = daemon.client()
+        model_id = client.post("/v1/models", model).ok()["id"]
+        fastest(3, client.post, "/v1/run", run_body(model_id, seen))
+        body = run_body(model_id, new)
+        first, *later = (timed(client.post, "/v1/run", body)[0] for _ in range(3))
+    return first / statistics.mean(later)
 
 
 def measure_latency(client: Any, model: bytes, settings: Settings) -> tuple[Latency, Inputs]:
@@ -89,6 +93,8 @@ def measure_latency(client: Any, model: bytes, settings: Settings) -> tuple[Late
         pairs.append((ours, fastest(3, peer.run, None, inputs)))
     check_result(client.post("/v1/run", body), wanted)
     time.sleep(PAUSE_SECONDS)
+    new = larger_inputs(peer, settings, inputs)
+    costs = [cost_of_new_shape(model, settings, inputs, new) for _ in range(settings.rounds) if new]
     latency = Latency(
         ours=statistics.median(ours for ours, _ in pairs),
         peer=statistics.median(theirs for _, theirs in pairs),
@@ -96,6 +102,6 @@ def measure_latency(client: Any, model: bytes, settings: Settings) -> tuple[Late
         first=uploading + first,
         peer_first=opening + peer_first,
         delivery=delivery,
-        new_shape=cost_of_new_shapes(client, model_id, peer, settings, inputs),
+        new_shape=statistics.median(costs) if costs else None,
     )
     return latency, inputs

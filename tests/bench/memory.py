@@ -1,5 +1,6 @@
 """The memory of a warm model, over all the daemon's processes."""
 
+import time
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 from subjects import Inputs, Settings, run_body, running
 
 SEVERAL_WORKERS = 4
+SECONDS_TO_REST = 11
 
 
 @dataclass
@@ -15,9 +17,10 @@ class Memory:
 
     weights: int  # the size of the file
     winograd: int
-    activations: int
+    activations: int  # with the inputs
     one_worker: int
     several_workers: int
+    several_at_rest: int
 
 
 def proportional_size(daemon: Any) -> int:
@@ -41,17 +44,24 @@ def run_on_each(daemon: Any, body: bytes, workers: int) -> Any:
     return replies[0]
 
 
-def warm_size(model: bytes, inputs: Inputs, settings: Settings, workers: int) -> tuple[int, Any]:
-    """What the model adds to the idle daemon, and the profile of a run."""
-    with running(settings, workers) as daemon:
-        idle = proportional_size(daemon)
-        model_id = daemon.client().post("/v1/models", model).ok()["id"]
-        for _ in range(2):
-            reply = run_on_each(daemon, run_body(model_id, inputs, profile=True), workers)
-        return proportional_size(daemon) - idle, reply["profile"]
+def warm_up(daemon: Any, model: bytes, inputs: Inputs, workers: int) -> Any:
+    """Gives the profile of a run."""
+    model_id = daemon.client().post("/v1/models", model).ok()["id"]
+    for _ in range(2):
+        reply = run_on_each(daemon, run_body(model_id, inputs, profile=True), workers)
+    return reply["profile"]
 
 
 def measure_memory(model: bytes, inputs: Inputs, settings: Settings) -> Memory:
-    one, profile = warm_size(model, inputs, settings, 1)
-    several, _ = warm_size(model, inputs, settings, SEVERAL_WORKERS)
-    return Memory(len(model), profile["winograd_bytes"], profile["activation_bytes"], one, several)
+    with running(settings) as daemon:
+        idle = proportional_size(daemon)
+        profile = warm_up(daemon, model, inputs, 1)
+        one = proportional_size(daemon) - idle
+    with running(settings, SEVERAL_WORKERS) as daemon:
+        idle = proportional_size(daemon)
+        warm_up(daemon, model, inputs, SEVERAL_WORKERS)
+        several = proportional_size(daemon) - idle
+        time.sleep(SECONDS_TO_REST)
+        at_rest = proportional_size(daemon) - idle
+    activations = profile["activation_bytes"] + sum(array.nbytes for array in inputs.values())
+    return Memory(len(model), profile["winograd_bytes"], activations, one, several, at_rest)

@@ -70,7 +70,9 @@ def kernels(client, graph, x):
     with np.errstate(invalid="ignore"):
         assert_close(decode(reply["result"]), ReferenceEvaluator(graph).run(None, {"x": x})[0])
     views = {"reshape", "permute_dims", "broadcast_to"}
-    return [entry["kernel"] for entry in reply["profile"]["kernels"] if entry["kernel"] not in views]
+    return [
+        entry["kernel"] for entry in reply["profile"]["kernels"] if entry["kernel"] not in views
+    ]
 
 
 def padded_convolution(pads, value=0, batch="n"):
