@@ -15,12 +15,11 @@ fuzzer:
 # Tracing comparisons takes a third of the time, and helps only to guess the words of a format.
 $(FUZZ)/obj/%.o: LOCAL_FLAGS += $(if $(filter core/formats/%,$<),,-fno-sanitize-coverage=trace-cmp)
 $(FUZZ)/obj/tests/%.o: LOCAL_FLAGS += -fno-sanitize=fuzzer-no-link
-# The pool poisons its idle buffers where it sees GCC's macro, which older releases of clang lack.
-$(FUZZ)/obj/core/tensor/pool.o: LOCAL_FLAGS += -D__SANITIZE_ADDRESS__=1
-# The unrolled vector kernels take minutes to instrument in full, and parse nothing.
-$(FUZZ)/obj/core/kernels/vector/%.o: LOCAL_FLAGS += -fno-sanitize=undefined,fuzzer-no-link
+# The unrolled vector kernels take minutes to instrument in full, and parse nothing. They stay rolled
+# where they see the macro that GCC has for ASan.
+$(FUZZ)/obj/core/kernels/vector/%.o: LOCAL_FLAGS += -fno-sanitize=undefined,fuzzer-no-link -D__SANITIZE_ADDRESS__
 
-GUARDED_ALLOCATORS := rx_arena_alloc rx_arena_copy rx_string_copy rx_vector_grow
+GUARDED_ALLOCATORS := rx_arena_alloc rx_arena_buffer rx_arena_copy rx_string_copy rx_vector_grow
 
 $(BUILD)/fuzzer: $(call objects_of,$(wildcard tests/fuzz/*.c)) $(BUILD)/librelax.a
 	$(LINK) -fsanitize=fuzzer $(GUARDED_ALLOCATORS:%=-Wl,--wrap=%) $^ $(CORE_LIBS) -o $@
