@@ -31,10 +31,13 @@ typedef struct search {
 static bool holds_so_far(search *s, size_t set_count) {
     s->tries--;
     int64_t holds = 1;
-    for (size_t i = 0; holds && i < s->conditions.count; i++)
-        if (s->ready[i] == set_count &&
-            !rx_dim_try_evaluate(s->conditions.items[i], s->values, &holds))
+    for (size_t i = 0; holds && i < s->conditions.count; i++) {
+        if (s->ready[i] != set_count)
+            continue;
+        s->tries -= (int64_t)(s->conditions.items[i]->size / RX_SMALL_DIM);
+        if (!rx_dim_try_evaluate(s->conditions.items[i], s->values, &holds))
             return false;
+    }
     return holds;
 }
 

@@ -22,6 +22,11 @@ typedef struct refuter {
 
 static bool refute(refuter *r, rx_conds conditions);
 
+/* Building a condition anew takes time by its size. */
+static void spend_on(refuter *r, const rx_cond *built) {
+    r->budget.steps -= (int64_t)built->size / 4;
+}
+
 /* `first`, then the conditions with `part` replaced by `value`; `part` may be NULL. */
 static bool refute_with(refuter *r, rx_conds conditions, const rx_cond *first, const rx_dim *part,
                         const rx_dim *value) {
@@ -30,8 +35,8 @@ static bool refute_with(refuter *r, rx_conds conditions, const rx_cond *first, c
     for (size_t i = 0; i < conditions.count; i++) {
         items[i + 1] =
             part ? rx_dim_replace(conditions.items[i], part, value) : conditions.items[i];
-        r->budget.steps -=
-            items[i + 1] == conditions.items[i] ? 0 : (int64_t)items[i + 1]->size / 4;
+        if (items[i + 1] != conditions.items[i])
+            spend_on(r, items[i + 1]);
     }
     return refute(r, (rx_conds){items, conditions.count + 1});
 }
@@ -287,8 +292,10 @@ static bool refute(refuter *r, rx_conds conditions) {
 static void refute_given(void *argument) {
     refuter *r = argument;
     const rx_cond **copies = RX_NEW_ARRAY(&r->arena, const rx_cond *, r->given.count);
-    for (size_t i = 0; i < r->given.count; i++)
+    for (size_t i = 0; i < r->given.count; i++) {
         copies[i] = rx_dim_copy_to(&r->dims, r->given.items[i]);
+        spend_on(r, copies[i]);
+    }
     r->refuted = refute(r, (rx_conds){copies, r->given.count});
 }
 

@@ -3,9 +3,6 @@
 
 #include "ir/scope.h"
 
-/* A loop may make this many nodes in vain, whatever its size. */
-#define FEW_NODES 100000
-
 static void check_scalar(rx_builder *b, const rx_node *node, unsigned dtypes, const char *role) {
     const rx_type *type = node->type;
     bool is_scalar =
@@ -69,11 +66,12 @@ static const rx_type *without_contents(rx_arena *arena, const rx_type *type) {
     return copy;
 }
 
-static rx_block *build_body(rx_builder *b, const rx_type *const *carried, size_t count,
+static rx_block *build_body(rx_builder *b, const rx_type *const *carried, size_t count, int round,
                             rx_build_body *build, void *argument) {
     rx_builder outside = *b;
     rx_block *body = RX_NEW(b->arena, rx_block);
     rx_enter_block(b, body);
+    b->scope->builds *= round;
     for (size_t i = 0; i <= count; i++) {
         const rx_type *pattern = i ? carried[i - 1] : rx_tensor_type(b->arena, RX_INT64, 0, NULL);
         rx_finish_node(b, rx_start_node(b, RX_NODE_PARAM, RX_NO_ARGS), pattern);
@@ -116,37 +114,22 @@ static void retract_reports(const rx_builder *b, size_t first) {
     diagnostics->list.count = kept;
 }
 
-static void count_node(void *count, rx_node *node) {
-    (void)node;
-    ++*(size_t *)count;
-}
-
-/* Each round of a loop repeats the rounds of those inside it, so n loops could take 2^n. */
-static void check_rebuilds(rx_builder *b, const rx_block *body, size_t made_again) {
-    size_t size = 1;
-    if (made_again <= FEW_NODES)
-        return;
-    rx_walk_block(body, count_node, &size);
-    if (made_again / size > RX_MAX_LOOP_REBUILDS)
-        rx_fail(b, NULL, RX_CODE_LIMIT_EXCEEDED,
-                "the carried types of nested loops have not settled after the limit of %d rounds; "
-                "state them with match_cast",
-                RX_MAX_LOOP_REBUILDS);
-}
-
-/* Builds the body until the `carried` patterns hold what it gives. */
+/* Builds the body until the `carried` patterns hold what it gives. Each round repeats the rounds of
+ * the loops inside, so without a limit n loops could take 2^n. */
 static rx_block *settle_body(rx_builder *b, const rx_type **carried, size_t count,
                              rx_build_body *build, void *argument) {
     size_t bindings = b->function->bindings.count, reports = b->diagnostics->list.count;
-    rx_block *body = build_body(b, carried, count, build, argument);
-    size_t nodes = b->module->node_count;
-    while (widen(b, carried, count, body)) {
+    for (int round = 1; round * b->scope->builds <= RX_MAX_LOOP_BUILDS; round++) {
+        rx_block *body = build_body(b, carried, count, round, build, argument);
+        if (!widen(b, carried, count, body))
+            return body;
         b->function->bindings.count = bindings;
         retract_reports(b, reports);
-        body = build_body(b, carried, count, build, argument);
-        check_rebuilds(b, body, b->module->node_count - nodes);
     }
-    return body;
+    rx_fail(b, NULL, RX_CODE_LIMIT_EXCEEDED,
+            "the carried types of this loop and those around it have not settled within the limit "
+            "of %d rounds; a match_cast can give the first values their general shapes",
+            RX_MAX_LOOP_BUILDS);
 }
 
 static bool is_always_true(const rx_type *condition) {

@@ -7,6 +7,7 @@
 typedef struct rx_scope {
     struct rx_scope *outer;
     int depth;
+    int builds;     /* how often the loops around it have had it built so far */
     rx_table names; /* to the dimension that each stands for */
     rx_table known; /* the symbols that are bound and the conditions that are checked, by address */
 } rx_scope;

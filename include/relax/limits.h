@@ -16,8 +16,8 @@
 #define RX_MAX_NESTING 128
 /* The largest exported models have about 100,000 nodes, and legalization multiplies that. */
 #define RX_MAX_NODES 8000000
-/* How often a loop is inferred again, on average over its nodes. Nesting multiplies that. */
-#define RX_MAX_LOOP_REBUILDS 256
+/* How often one body is inferred: two or three times for each loop around it, multiplied. */
+#define RX_MAX_LOOP_BUILDS 256
 /* Fields of one tuple type with nested ones counted: n bindings could otherwise describe 2^n. */
 #define RX_MAX_TYPE_SIZE 65536
 /* Operands and operators in one dimension, written out. Products of sums grow exponentially. */

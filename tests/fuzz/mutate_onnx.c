@@ -159,6 +159,7 @@ void fuzz_mutate_onnx(rx_bytes input, rx_text *out) {
     onnx_wire file = {input.data, (const uint8_t *)input.data + input.size};
     survey s = {out->arena};
     survey_message(&s, MODEL, file, NULL, 0);
+    RX_ASSERT(s.sites.count > 0);
     const site *at = s.sites.items[fuzz_pick(s.sites.count)];
     /* Most changes to names and whole messages end at the first check, so numbers get more turns.
      */

@@ -276,9 +276,11 @@ def test_nested_loops_that_each_widen_their_type(client):
         closed = [f"return (true, concat([c{i}, c{i}])) }}" for i in reversed(range(depth))]
         return "\n".join(["fn main(x: float32[1]) {", *opened, *closed, "return x }"])
 
-    client.post("/v1/infer", nested(10)).ok()
-    error = client.post("/v1/infer", nested(40)).error(422, "limit-exceeded")
-    assert str(limit("RX_MAX_LOOP_REBUILDS")) in error["message"]
+    deepest = limit("RX_MAX_LOOP_BUILDS").bit_length() - 1  # each takes two rounds
+    client.post("/v1/infer", nested(deepest)).ok()
+    for depth in (deepest + 1, 40):
+        error = client.post("/v1/infer", nested(depth)).error(422, "limit-exceeded")
+        assert str(limit("RX_MAX_LOOP_BUILDS")) in error["message"]
 
 
 def test_a_message_cuts_a_long_tuple_short(client):

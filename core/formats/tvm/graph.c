@@ -114,7 +114,10 @@ rx_tvm_list rx_tvm_list_field(rx_tvm *t, const rx_tvm_node *node, const char *fi
 }
 
 const char *rx_tvm_string(rx_tvm *t, const rx_tvm_node *node) {
-    return rx_json_expect_string(&t->reader, data_of(t, node));
+    const char **string = &t->nodes[node->json->index].string;
+    if (!*string)
+        *string = rx_json_expect_string(&t->reader, data_of(t, node));
+    return *string;
 }
 
 const char *rx_tvm_string_field(rx_tvm *t, const rx_tvm_node *node, const char *field) {

@@ -18,9 +18,10 @@ typedef struct rx_tvm_list {
 struct rx_tvm_node {
     const rx_json *json, *data;
     const char *type;
-    const char *kind; /* the last part of `type`: releases move kinds between namespaces */
-    rx_tvm_list list; /* of an array or a map, once it has been read */
-    size_t tensor;    /* of a tensor that has been read: 1 more than its index */
+    const char *kind;   /* the last part of `type`: releases move kinds between namespaces */
+    rx_tvm_list list;   /* of an array or a map, once it has been read */
+    const char *string; /* likewise, since each reading of a long one makes a copy */
+    size_t tensor;      /* of a tensor that has been read: 1 more than its index */
 };
 
 /* A function that is being written. One inside another becomes a closure of a new global one. */

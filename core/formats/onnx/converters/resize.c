@@ -274,7 +274,7 @@ static rx_node *convert_resize(rx_builder *b, onnx_call *call) {
     onnx_ints given_axes = rx_onnx_ints(call, "axes");
     rx_check_axes(b, "axes", given_axes.items, given_axes.count, rank, listed);
     int count = given_axes.count > 0 ? (int)given_axes.count : rank;
-    resized_axis axes[RX_MAX_RANK];
+    resized_axis axes[RX_MAX_RANK] = {0};
     for (int i = 0; i < count; i++) {
         int axis = given_axes.count > 0 ? listed[i] : i;
         axes[i] = (resized_axis){axis, x->type->shape[axis], .roi_start = i, .roi_end = count + i};
