@@ -14,7 +14,8 @@ typedef struct sizing {
     rx_table open; /* the parameters' symbols that have no value yet, by address */
     rx_dim_list conditions;
     size_t ends[WISH_COUNT]; /* of the conditions that each wish, with those before it, gives */
-    rx_budget budget;
+    /* Apart, so that requirements that nothing meets leave steps to meet the assumptions with. */
+    rx_budget for_assumptions, for_requirements;
 } sizing;
 
 /* One on a symbol that only the run can know is left to the run. */
@@ -55,8 +56,9 @@ static void choose_group(sizing *work, const rx_dim *symbol) {
     for (int last = WISH_COUNT - 1; !found && last >= 0; last--) {
         rx_conds group =
             rx_with_related(arena, symbol, (rx_conds){work->conditions.items, work->ends[last]});
-        found = rx_find_example(arena, (rx_conds){group.items + 1, group.count - 1}, &work->budget,
-                                &example);
+        rx_budget *budget = last >= REQUIRED ? &work->for_requirements : &work->for_assumptions;
+        found =
+            rx_find_example(arena, (rx_conds){group.items + 1, group.count - 1}, budget, &example);
     }
     if (!found)
         rx_throw(RX_CODE_MISSING_INPUT, "no sizes for random inputs were found that meet `assume`; "
@@ -70,7 +72,8 @@ static void choose_group(sizing *work, const rx_dim *symbol) {
 static void choose_symbols(rx_job *job) {
     const rx_node_list *params = &job->model->entry->body.params;
     rx_dim_list *symbols = &job->report->symbols;
-    sizing work = {job, .budget = {RX_MAX_MODULE_PROOF_STEPS}};
+    sizing work = {job, .for_assumptions = {RX_MAX_MODULE_PROOF_STEPS},
+                   .for_requirements = {RX_MAX_MODULE_PROOF_STEPS / 4}};
     job->report->symbol_values =
         RX_NEW_ARRAY(&job->arena, int64_t, job->model->module->dims.symbol_count);
     for (size_t i = 0; i < params->count; i++) {

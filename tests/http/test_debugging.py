@@ -87,6 +87,17 @@ def test_random_inputs(client):
     assert "`shapes`" in client.post("/v1/run?inputs=random", unranked).error(422)["message"]
 
 
+def test_random_inputs_for_requirements_that_no_search_meets(client):
+    program = """fn main(x: int8[a, b, c, d], y: int8[e, f, g, h]) {
+      require(a == e and b == f and c == g // 2 and d == h // 2 and g >= 2 and h >= 2)
+      require(a * b * c * d == e * f * (h // 2) * (g // 4611686018427387904))
+      return x
+    }"""
+    reply = client.post("/v1/run?inputs=random", program)
+    reply.error(422, "assertion-failed")
+    assert reply.json["symbols"] == dict.fromkeys("abcdefgh", 1)
+
+
 def test_shapes_take_patterns(client):
     program = "fn main(k.0: int8[...], k.1: int8[...], k.2: int8[...]) { return k.0 }"
     request = {"module": program, "shapes": {"k.*": "int8[n]", "k.1": "int8[2]"}}
