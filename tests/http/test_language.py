@@ -216,6 +216,12 @@ def test_a_tensor_must_fit_its_storage(client):
     assert "needs 8 bytes" in fail(client, in_storage(7, 0), "index-out-of-range")["message"]
 
 
+def test_a_new_tensor_has_its_shape_and_dtype(client):
+    allocation = call("builtin.alloc_tensor", [2, 3], {"dtype": "int32"}, 0)
+    tensor = run(client, module({}, [], allocation), {})
+    assert (tensor.dtype, tensor.tolist()) == (np.int32, [[0, 0, 0]] * 2)
+
+
 def test_a_view_reads_row_major_bytes(client):
     def view(*args):
         return module(
