@@ -112,3 +112,11 @@ def test_attention_that_replaces_nan_by_zero_is_one_kernel(client, replacement, 
     mask = np.triu(np.full((4, 4), -np.inf, np.float32))
     graph = model(text, mask=mask, replacement=np.array(replacement, np.float32))
     assert (kernels(client, graph, noise(2, 2, 4, 3)) == ["spelt_out_attention"]) == fused
+
+
+def test_the_sums_of_large_quantized_weights_are_folded(client):
+    text = "(uint8[n, 700] x) => (int32[n, 700] y) { y = MatMulInteger(x, w, zero) }"
+    weights = RANDOM.integers(-128, 128, (700, 700), np.int8)
+    graph = model(text, w=weights, zero=np.array(3, np.uint8))
+    x = RANDOM.integers(0, 256, (2, 700), np.uint8)
+    assert kernels(client, graph, x) == ["map", "matmul", "map"]

@@ -37,6 +37,7 @@ typedef words tile_sums[TILE_HEIGHT][PANEL_VECTORS];
 
 INLINE void add_segment(tile_sums sums, int rows, const char *const *a, const float *panel,
                         int64_t length) {
+    _Pragma("GCC unroll 2")
     for (int64_t k = 0; k < length; k++, panel += PANEL_WIDTH) {
         UNROLLED
         for (int r = 0; r < rows; r++) {
@@ -75,9 +76,14 @@ INLINE void multiply_tile(int rows, const rx_panel_product *product, int64_t fir
 }
 
 void ISA(rx_multiply_pairs)(const rx_panel_product *product) {
-    int64_t row = 0;
-    for (; row + TILE_HEIGHT <= product->rows; row += TILE_HEIGHT)
+    int64_t floats = product->segment_count * product->segment_length * PANEL_WIDTH;
+    int64_t share = rx_pieces(floats, rx_pieces(product->rows, TILE_HEIGHT)), fetched = 0, row = 0;
+    for (; row + TILE_HEIGHT <= product->rows; row += TILE_HEIGHT) {
+        /* The tiles fetch the next panel between them. */
+        for (int64_t end = fetched + share; fetched < end; fetched += LINE_FLOATS)
+            prefetch(product->next_panel, fetched * (int64_t)sizeof(float));
         multiply_tile(TILE_HEIGHT, product, row);
+    }
     for (; row < product->rows; row++)
         multiply_tile(1, product, row);
 }

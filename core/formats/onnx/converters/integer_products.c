@@ -41,6 +41,15 @@ static rx_node *by_row(rx_builder *b, rx_node *operand) {
     return is_vector ? rx_insert_axis(b, operand, 1) : operand;
 }
 
+static rx_node *byte_product(rx_builder *b, rx_node *x, rx_node *y) {
+    return rx_emit(b, "matmul", RX_ARGS(x, y), RX_WITH({"out_dtype", RX_DTYPE(RX_INT32)}));
+}
+
+/* A product with these sums bytes without widening them first, so that large weights fold too. */
+static rx_node *ones(rx_builder *b, const rx_dim *rows, const rx_dim *columns) {
+    return rx_full(b, RX_INT8, 1, 2, (const rx_dim *[]){rows, columns});
+}
+
 static rx_node *integer_product(rx_builder *b, onnx_quantized left, onnx_quantized right) {
     if (left.data->type->rank == 0 || right.data->type->rank == 0)
         return rx_binary(b, "matmul", left.data, right.data); /* which says what is wrong */
@@ -49,18 +58,17 @@ static rx_node *integer_product(rx_builder *b, onnx_quantized left, onnx_quantiz
     rx_node *columns = is_column ? rx_insert_axis(b, right.data, 1) : right.data;
     signed_operand x = make_signed(b, rows, by_row(b, left.zero));
     signed_operand y = make_signed(b, columns, right.zero);
-    int x_axis = rows->type->rank - 1, y_axis = columns->type->rank - 2;
-    rx_node *sums =
-        rx_emit(b, "matmul", RX_ARGS(x.data, y.data), RX_WITH({"out_dtype", RX_DTYPE(RX_INT32)}));
-    if (x.zero)
-        sums = subtract_product(b, sums, x.zero,
-                                sum_as_int32(b, y.data, rx_axis_range(y_axis, y_axis + 1)));
+    const rx_dim *depth = rows->type->shape[rows->type->rank - 1], *one = rx_int(b, 1);
+    rx_node *sums = byte_product(b, x.data, y.data);
+    if (x.zero) {
+        rx_node *row = ones(b, one, columns->type->shape[columns->type->rank - 2]);
+        sums = subtract_product(b, sums, x.zero, byte_product(b, row, y.data));
+    }
     if (y.zero) {
-        rx_node *totals = sum_as_int32(b, x.data, rx_axis_range(x_axis, x_axis + 1));
+        rx_node *totals = byte_product(b, x.data, ones(b, depth, one));
         if (x.zero)
             totals =
-                rx_binary(b, "subtract", totals,
-                          rx_onnx_binary_dim(b, "multiply", x.zero, rows->type->shape[x_axis]));
+                rx_binary(b, "subtract", totals, rx_onnx_binary_dim(b, "multiply", x.zero, depth));
         sums = subtract_product(b, sums, y.zero, totals);
     }
     if (is_row)
