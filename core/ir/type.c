@@ -154,19 +154,21 @@ static const rx_dim **map_values(rx_arena *arena, const rx_type *type, rx_change
     return values;
 }
 
-const rx_type *rx_type_map_dims(rx_arena *arena, const rx_type *type, rx_change_dim *change,
-                                void *argument) {
-    if (type->kind == RX_TYPE_OBJECT || type->kind == RX_TYPE_FUNC)
-        return type;
-    if (type->kind == RX_TYPE_TUPLE) {
-        const rx_type **fields = RX_NEW_ARRAY(arena, const rx_type *, type->field_count);
-        for (size_t i = 0; i < type->field_count; i++)
-            fields[i] = rx_type_map_dims(arena, type->fields[i], change, argument);
-        return rx_tuple_type(arena, fields, type->field_count);
-    }
-    rx_type *copy = rx_type_copy(arena, type);
+static bool same_items(const rx_dim *const *a, const rx_dim *const *b, int64_t count) {
+    return count <= 0 || memcmp(a, b, (size_t)count * sizeof *a) == 0;
+}
+
+/* An unchanged leaf is shared, since a few bindings can describe a tuple with very many. */
+static const rx_type *map_leaf(rx_arena *arena, const rx_type *type, rx_change_dim *change,
+                               void *argument) {
+    const rx_dim *shape[RX_MAX_RANK];
     for (int axis = 0; axis < type->rank; axis++)
-        copy->shape[axis] = type->shape[axis] ? change(argument, type->shape[axis]) : NULL;
+        shape[axis] = type->shape[axis] ? change(argument, type->shape[axis]) : NULL;
+    if (!type->values && !type->bounds && !type->shape_variable &&
+        same_items(shape, type->shape, type->rank))
+        return type;
+    rx_type *copy = RX_COPY_ARRAY(arena, rx_type, type, 1);
+    set_shape(arena, copy, type->rank, shape);
     if (type->values)
         copy->values = map_values(arena, type, change, argument);
     copy->bounds = NULL;
@@ -175,12 +177,20 @@ const rx_type *rx_type_map_dims(rx_arena *arena, const rx_type *type, rx_change_
     return copy;
 }
 
-bool rx_same_device(const char *a, const char *b) {
-    return a == b || (a && b && strcmp(a, b) == 0);
+const rx_type *rx_type_map_dims(rx_arena *arena, const rx_type *type, rx_change_dim *change,
+                                void *argument) {
+    if (type->kind == RX_TYPE_OBJECT || type->kind == RX_TYPE_FUNC)
+        return type;
+    if (type->kind != RX_TYPE_TUPLE)
+        return map_leaf(arena, type, change, argument);
+    const rx_type **fields = RX_NEW_ARRAY(arena, const rx_type *, type->field_count);
+    for (size_t i = 0; i < type->field_count; i++)
+        fields[i] = rx_type_map_dims(arena, type->fields[i], change, argument);
+    return rx_type_with_fields(arena, type, fields);
 }
 
-static bool same_items(const rx_dim *const *a, const rx_dim *const *b, int64_t count) {
-    return count <= 0 || memcmp(a, b, (size_t)count * sizeof *a) == 0;
+bool rx_same_device(const char *a, const char *b) {
+    return a == b || (a && b && strcmp(a, b) == 0);
 }
 
 static const rx_type *join_leaves(rx_arena *arena, const rx_type *a, const rx_type *b) {
