@@ -6,8 +6,6 @@
 #include "ops/checks.h"
 #include "ops/compose.h"
 
-#define LARGEST_FACTOR (1 << 20)
-
 /* The tensor's axis that holds the outer or the inner part of a standard axis, or -1. */
 static int axis_of(const rx_layout *layout, int standard_axis, bool inner) {
     for (int axis = 0; axis < layout->rank; axis++)
@@ -19,11 +17,11 @@ static int axis_of(const rx_layout *layout, int standard_axis, bool inner) {
 static bool read_layout(rx_layout *layout, const char *standard) {
     for (const char *at = layout->text; *at; at++) {
         int64_t factor = 0;
-        for (; *at >= '0' && *at <= '9' && factor <= LARGEST_FACTOR; at++)
+        for (; *at >= '0' && *at <= '9' && factor <= RX_MAX_LAYOUT_FACTOR; at++)
             factor = 10 * factor + (*at - '0');
         bool inner = *at >= 'a' && *at <= 'z';
         const char *letter = *at ? strchr(standard, inner ? *at - 'a' + 'A' : *at) : NULL;
-        if (!letter || inner != (factor > 0) ||
+        if (!letter || inner != (factor > 0) || factor > RX_MAX_LAYOUT_FACTOR ||
             axis_of(layout, (int)(letter - standard), inner) >= 0)
             return false;
         layout->standard_axis[layout->rank] = (int)(letter - standard);
@@ -42,8 +40,8 @@ rx_layout rx_parse_layout(rx_builder *b, const char *name, const char *text, con
         rx_fail(
             b, rx_at_attr(b, name), RX_CODE_INVALID_ATTRIBUTE,
             "attribute `%s` must have the letters of \"%s\" in some order, and may add inner parts "
-            "such as \"16%c\"; it is \"%s\"",
-            name, standard, standard[1] - 'A' + 'a', text);
+            "such as \"16%c\", of up to %d; it is \"%s\"",
+            name, standard, standard[1] - 'A' + 'a', RX_MAX_LAYOUT_FACTOR, text);
     return layout;
 }
 

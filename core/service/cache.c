@@ -3,9 +3,6 @@
 #include "runtime/weights.h"
 #include "service/job.h"
 
-/* Each keeps a file mapped, and a look-up walks them. */
-#define MOST_MODELS 256
-
 bool rx_cache_fetch(rx_job *job, const char *key) {
     rx_model **link = &job->service->cache;
     while (*link && strcmp((*link)->key, key) != 0)
@@ -39,7 +36,7 @@ static size_t bytes_of(const rx_model *model) {
 void rx_cache_trim(rx_service *service, size_t bytes) {
     size_t count = 0;
     for (rx_model **link = &service->cache, *model; (model = *link) != NULL;) {
-        if (bytes_of(model) <= bytes && count++ < MOST_MODELS) {
+        if (bytes_of(model) <= bytes && count++ < RX_MAX_CACHED_MODELS) {
             bytes -= bytes_of(model);
             link = &model->next;
         } else {

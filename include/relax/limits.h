@@ -40,6 +40,8 @@
 #define RX_MAX_MAP_STEPS 48
 /* A window's size, stride, dilation or padding. Keeps the kernels' products far from overflow. */
 #define RX_MAX_WINDOW_VALUE 16777216
+/* The inner part of a packed layout, as in NCHW16c. Real ones are the width of a vector. */
+#define RX_MAX_LAYOUT_FACTOR 1048576
 /* Samples along one axis of a bin of a region. Real models take 2, and the work is the square. */
 #define RX_MAX_REGION_SAMPLES 1024
 
@@ -82,6 +84,8 @@
 #define RX_DEFAULT_TENSOR_BYTES (4 * RX_GIB)
 /* Compiled models, packed weights included, that one service keeps. */
 #define RX_DEFAULT_CACHE_BYTES (4 * RX_GIB)
+/* However small they are: each keeps a file mapped, and a look-up walks them. */
+#define RX_MAX_CACHED_MODELS 256
 
 /* ---- Requests ---- */
 

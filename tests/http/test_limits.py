@@ -5,6 +5,7 @@ import http.client
 import re
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from harness import Reply, refusal, wait_until
@@ -188,6 +189,25 @@ def test_models_run_from_a_cache_too_small_for_them(start_daemon):
     ids = [client.post("/v1/models", adder(amount)).ok()["id"] for amount in range(3)]
     for amount in (0, 1, 2, 0):
         assert client.post("/v1/run", run_of(ids[amount])).ok()["result"]["data"] == [1 + amount]
+
+
+def test_the_model_used_longest_ago_leaves_a_full_cache(start_daemon):
+    daemon = start_daemon("--workers", 1)
+    client, maps = daemon.client(), Path(f"/proc/{daemon.workers()[0]}/maps")
+
+    def run_another(amount):
+        stored = client.post("/v1/models", adder(amount)).ok()["id"]
+        client.post("/v1/run", run_of(stored)).ok()
+        return stored
+
+    def cached():
+        return set(re.findall(r"/models/(\w+)", maps.read_text()))
+
+    ids = [run_another(amount) for amount in range(limit("RX_MAX_CACHED_MODELS"))]
+    assert cached() == set(ids)
+    client.post("/v1/run", run_of(ids[0])).ok()
+    ids[1] = run_another(-1)
+    assert cached() == set(ids)
 
 
 def test_a_newcomer_displaces_the_most_silent_connection(start_daemon):

@@ -67,6 +67,11 @@ def window_with_stride(stride):
     return module("float32[1, 1, 4]", [], call("nn.max_pool1d", "x", strides=stride))
 
 
+def layout_with_factor(factor):
+    pooled = call("nn.max_pool1d", "x", layout=f"NCW{factor}c")
+    return module(f"float32[1, 1, 4, {factor}]", [], pooled)
+
+
 def regions_with_samples(count):
     rois = {"const": {"dtype": "float32", "data": [[0, 0, 0, 1, 1]]}}
     attrs = {"pooled_size": 1, "spatial_scale": 1, "sample_ratio": count}
@@ -146,6 +151,7 @@ def onnx_skips(count):
         ("RX_MAX_TRACKED_VALUES", known_values),
         ("RX_MAX_MAP_STEPS", map_of_calls),
         ("RX_MAX_WINDOW_VALUE", window_with_stride),
+        ("RX_MAX_LAYOUT_FACTOR", layout_with_factor),
         ("RX_MAX_REGION_SAMPLES", regions_with_samples),
         ("RX_MAX_LOOP_NESTING", nested_loop_expression),
         ("RX_MAX_ASSUMPTIONS", assuming),
