@@ -2,13 +2,20 @@
 
 #include "dim/terms.h"
 
+#define ANY_INTEGER ((rx_interval){INT64_MIN, INT64_MAX})
+
 __extension__ typedef __int128 wide;
 
 static int64_t clamp(wide value) {
     return value < INT64_MIN ? INT64_MIN : value > INT64_MAX ? INT64_MAX : (int64_t)value;
 }
 
-rx_interval rx_interval_add(rx_interval a, rx_interval b) {
+/* The least interval that holds both. */
+static rx_interval interval_hull(rx_interval a, rx_interval b) {
+    return (rx_interval){rx_lesser(a.low, b.low), rx_greater(a.high, b.high)};
+}
+
+static rx_interval interval_add(rx_interval a, rx_interval b) {
     bool no_low = a.low == INT64_MIN || b.low == INT64_MIN;
     bool no_high = a.high == INT64_MAX || b.high == INT64_MAX;
     return (rx_interval){no_low ? INT64_MIN : clamp((wide)a.low + b.low),
@@ -27,16 +34,17 @@ rx_interval rx_interval_mul(rx_interval a, rx_interval b) {
         int64_t x = corner & 1 ? a.high : a.low, y = corner & 2 ? b.high : b.low;
         int64_t value = corner_product(x, x == (corner & 1 ? INT64_MAX : INT64_MIN), y,
                                        y == (corner & 2 ? INT64_MAX : INT64_MIN));
-        product = rx_interval_hull(product, (rx_interval){value, value});
+        product = interval_hull(product, (rx_interval){value, value});
     }
     return product;
 }
 
-rx_interval rx_interval_floor_div(rx_interval a, rx_interval b) {
+/* This and the modulo leave out a divisor of 0. */
+static rx_interval interval_floor_div(rx_interval a, rx_interval b) {
     if (b.low < 0)
-        return RX_ANY_INTEGER;
+        return ANY_INTEGER;
     int64_t smallest = rx_greater(b.low, 1), largest = rx_greater(b.high, 1);
-    rx_interval quotient = RX_ANY_INTEGER;
+    rx_interval quotient = ANY_INTEGER;
     if (a.low != INT64_MIN)
         quotient.low = a.low < 0 ? rx_floor_div(a.low, smallest)
                                  : (largest == INT64_MAX ? 0 : a.low / largest);
@@ -45,7 +53,7 @@ rx_interval rx_interval_floor_div(rx_interval a, rx_interval b) {
     return quotient;
 }
 
-rx_interval rx_interval_mod(rx_interval a, rx_interval b) {
+static rx_interval interval_mod(rx_interval a, rx_interval b) {
     rx_interval remainder = {0, 0};
     if (b.low < 0)
         remainder.low = b.low == INT64_MIN ? INT64_MIN : b.low + 1;
@@ -56,23 +64,19 @@ rx_interval rx_interval_mod(rx_interval a, rx_interval b) {
     return remainder;
 }
 
-rx_interval rx_interval_min(rx_interval a, rx_interval b) {
+static rx_interval interval_min(rx_interval a, rx_interval b) {
     return (rx_interval){rx_lesser(a.low, b.low), rx_lesser(a.high, b.high)};
 }
 
-rx_interval rx_interval_max(rx_interval a, rx_interval b) {
+static rx_interval interval_max(rx_interval a, rx_interval b) {
     return (rx_interval){rx_greater(a.low, b.low), rx_greater(a.high, b.high)};
-}
-
-rx_interval rx_interval_hull(rx_interval a, rx_interval b) {
-    return (rx_interval){rx_lesser(a.low, b.low), rx_greater(a.high, b.high)};
 }
 
 static rx_interval range_of_sum(const rx_dim *sum) {
     rx_interval range = {sum->value, sum->value};
     for (size_t i = 0; i < sum->count; i++) {
         rx_interval coefficient = {sum->coefficients[i], sum->coefficients[i]};
-        range = rx_interval_add(range, rx_interval_mul(coefficient, sum->operands[i]->range));
+        range = interval_add(range, rx_interval_mul(coefficient, sum->operands[i]->range));
     }
     return range;
 }
@@ -96,15 +100,15 @@ rx_interval rx_dim_range(const rx_dim *dim) {
     case RX_DIM_PRODUCT:
         return combine(dim, 0, rx_interval_mul);
     case RX_DIM_FLOOR_DIV:
-        return combine(dim, 0, rx_interval_floor_div);
+        return combine(dim, 0, interval_floor_div);
     case RX_DIM_MOD:
-        return combine(dim, 0, rx_interval_mod);
+        return combine(dim, 0, interval_mod);
     case RX_DIM_MIN:
-        return combine(dim, 0, rx_interval_min);
+        return combine(dim, 0, interval_min);
     case RX_DIM_MAX:
-        return combine(dim, 0, rx_interval_max);
+        return combine(dim, 0, interval_max);
     case RX_DIM_SELECT:
-        return combine(dim, 1, rx_interval_hull);
+        return combine(dim, 1, interval_hull);
     default:
         return (rx_interval){0, 1};
     }

@@ -25,7 +25,8 @@ rx_distribution *rx_read_mesh(rx_builder *b, const rx_node *call) {
     return distribution;
 }
 
-void rx_check_group(rx_builder *b, const rx_node *call) {
+/* Checks RX_GROUP_ATTRS, and `num_workers` where the operator has it. */
+static void check_group(rx_builder *b, const rx_node *call) {
     const rx_attr *workers = rx_given_attr(call, "num_workers");
     if (workers)
         rx_check_at_least(b, call, "num_workers", 1);
@@ -64,7 +65,7 @@ rx_group rx_group_of(const rx_launch *launch) {
 }
 
 const rx_type *rx_infer_share(rx_builder *b, const rx_node *call) {
-    rx_check_group(b, call);
+    check_group(b, call);
     const rx_node *x = call->args[0];
     const rx_dim *count = rx_int(b, rx_attr_int(call, "num_workers"));
     rx_type *result = rx_type_like(b->arena, x->type, x->type->dtype);
@@ -138,7 +139,7 @@ static const rx_tensor *output_like(rx_launch *launch, const rx_tensor *model) {
 /* ---- The operators ---- */
 
 static const rx_type *infer_allreduce(rx_builder *b, const rx_node *call) {
-    rx_check_group(b, call);
+    check_group(b, call);
     return rx_infer_like_first(b, call);
 }
 
@@ -196,7 +197,7 @@ static void run_allreduce(rx_launch *launch) {
 
 static const rx_type *infer_allgather(rx_builder *b, const rx_node *call) {
     const rx_type *x = call->args[0]->type;
-    rx_check_group(b, call);
+    check_group(b, call);
     rx_check_min_rank(b, call, 0, 1);
     rx_type *result = rx_type_like(b->arena, x, x->dtype);
     if (rx_has_rank(x)) {

@@ -19,8 +19,6 @@ typedef struct rx_group {
 
 /* The attribute `device_mesh`, with every axis replicating. */
 rx_distribution *rx_read_mesh(rx_builder *b, const rx_node *call);
-/* Checks RX_GROUP_ATTRS, and `num_workers` where the operator has it. */
-void rx_check_group(rx_builder *b, const rx_node *call);
 /* Throws unless the run has the ranks that the call is for. */
 rx_group rx_group_of(const rx_launch *launch);
 

@@ -29,8 +29,6 @@ rx_tensor rx_json_read_data(const rx_json_reader *reader, const rx_json *data, c
 rx_value *rx_json_read_value(const rx_json_reader *reader, const rx_json *json,
                              const rx_type *expected);
 
-/* One element. */
-void rx_json_put_element(rx_text *out, rx_dtype dtype, const void *element);
 /* The member `data`, with the elements in a flat array. Uses the scratch memory of `cpu`. */
 void rx_json_put_data_member(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor);
 /* The members of a tensor object, without the braces. Uses the scratch memory of `cpu`. */

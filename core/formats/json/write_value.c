@@ -43,7 +43,7 @@ static char *print_element(char *out, rx_dtype dtype, const void *element) {
     }
 }
 
-void rx_json_put_element(rx_text *out, rx_dtype dtype, const void *element) {
+static void put_one_element(rx_text *out, rx_dtype dtype, const void *element) {
     char digits[RX_DECIMAL_SIZE];
     rx_json_put_raw(out, digits, (size_t)(print_element(digits, dtype, element) - digits));
 }
@@ -133,7 +133,7 @@ void rx_json_put_value(rx_text *out, rx_cpu *cpu, const rx_value *value, const c
     case RX_VALUE_PRIM:
         rx_json_string_member(out, "dtype", rx_dtype_name(tensor->dtype));
         rx_json_key(out, "value");
-        rx_json_put_element(out, tensor->dtype, tensor->data);
+        put_one_element(out, tensor->dtype, tensor->data);
         break;
     case RX_VALUE_TUPLE:
         put_fields(out, cpu, value, names, base64);

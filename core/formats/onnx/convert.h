@@ -153,7 +153,6 @@ onnx_dims rx_onnx_dims_since(onnx_call *call, size_t index, int64_t since, const
 onnx_dims rx_onnx_extents(onnx_call *call, size_t index);
 
 /* Each of these postpones the node unless the answer is known now. */
-onnx_ints rx_onnx_known_ints(onnx_call *call, size_t index);
 onnx_ints rx_onnx_known_ints_since(onnx_call *call, size_t index, int64_t since, const char *name);
 int64_t rx_onnx_known_int(onnx_call *call, size_t index);
 onnx_floats rx_onnx_known_floats(onnx_call *call, size_t index);

@@ -135,7 +135,7 @@ static const rx_tensor *known_tensor(onnx_call *call, const rx_node *input) {
     return tensor;
 }
 
-onnx_ints rx_onnx_known_ints(onnx_call *call, size_t index) {
+static onnx_ints known_ints(onnx_call *call, size_t index) {
     const rx_node *input = counted_input(call, index, RX_INTEGERS | RX_BOOLS);
     const rx_type *type = input->type;
     int64_t count = rx_static_count(type);
@@ -149,12 +149,12 @@ onnx_ints rx_onnx_known_ints(onnx_call *call, size_t index) {
 
 onnx_ints rx_onnx_known_ints_since(onnx_call *call, size_t index, int64_t since, const char *name) {
     if (rx_onnx_optional(call, index))
-        return rx_onnx_known_ints(call, index);
+        return known_ints(call, index);
     return call->opset < since ? rx_onnx_ints(call, name) : (onnx_ints){0};
 }
 
 int64_t rx_onnx_known_int(onnx_call *call, size_t index) {
-    onnx_ints ints = rx_onnx_known_ints(call, index);
+    onnx_ints ints = known_ints(call, index);
     if (ints.count != 1)
         needs_one_element(call, index);
     return ints.items[0];

@@ -37,7 +37,8 @@ bool rx_accept_word(rx_translator *t, const char *word) {
     return rx_peek(t) == *word && rx_peek_word(t).length == strlen(word) && rx_accept(t, word);
 }
 
-rx_span rx_take_item(rx_translator *t) {
+/* Up to the next comma or closing bracket that is not in parentheses. */
+static rx_span take_item(rx_translator *t) {
     rx_peek(t);
     rx_span item = {t->at};
     for (int depth = 0; t->at < t->end && !strchr(depth > 0 ? "]}" : ",)]}", *t->at); t->at++) {
@@ -153,7 +154,7 @@ void rx_translate_item(rx_translator *t) {
     rx_mark(t);
     if (translate_constant_word(t))
         return;
-    rx_span item = rx_take_item(t);
+    rx_span item = take_item(t);
     if (rx_json_number_end(item.start, item.start + item.length) == item.start + item.length)
         rx_json_put_raw(&t->out, item.start, item.length);
     else

@@ -27,8 +27,6 @@ void rx_expect(rx_translator *t, const char *symbol);
 /* Empty if no word is next. */
 rx_span rx_peek_word(rx_translator *t);
 bool rx_accept_word(rx_translator *t, const char *word);
-/* Up to the next comma or closing bracket that is not in parentheses. */
-rx_span rx_take_item(rx_translator *t);
 /* After the opening bracket of a list, or an item of it: whether another item follows. */
 bool rx_has_item(rx_translator *t, const char *closer, bool first);
 

@@ -27,7 +27,8 @@ onnx_window rx_onnx_read_window(const onnx_call *call, int rank, const rx_dim *c
     return window;
 }
 
-const rx_dim *rx_onnx_window_span(const onnx_window *window, int axis) {
+/* From its first tap to its last. */
+static const rx_dim *window_span(const onnx_window *window, int axis) {
     const rx_dim *gaps = rx_dim_add_int(window->size[axis], -1);
     return rx_dim_add_int(rx_dim_mul_int(gaps, window->dilations[axis]), 1);
 }
@@ -42,7 +43,7 @@ void rx_onnx_fit_window(onnx_window *window, const rx_dim *const *extents) {
             rx_dim_mod(rx_dim_add_int(extents[axis], -1), rx_dim_int(dims, window->strides[axis])),
             1);
         const rx_dim *total =
-            rx_dim_max(rx_dim_sub(rx_onnx_window_span(window, axis), left), rx_dim_int(dims, 0));
+            rx_dim_max(rx_dim_sub(window_span(window, axis), left), rx_dim_int(dims, 0));
         const rx_dim *less = rx_dim_floor_div_int(total, 2), *more = rx_dim_sub(total, less);
         window->before[axis] = window->auto_pad == ONNX_SAME_UPPER ? less : more;
         window->after[axis] = window->auto_pad == ONNX_SAME_UPPER ? more : less;
@@ -52,7 +53,7 @@ void rx_onnx_fit_window(onnx_window *window, const rx_dim *const *extents) {
 const rx_dim *rx_onnx_window_count(const onnx_window *window, int axis, const rx_dim *extent) {
     const rx_dim *padded =
         rx_dim_add(extent, rx_dim_add(window->before[axis], window->after[axis]));
-    const rx_dim *slack = rx_dim_sub(padded, rx_onnx_window_span(window, axis));
+    const rx_dim *slack = rx_dim_sub(padded, window_span(window, axis));
     return rx_dim_add_int(rx_dim_floor_div_int(slack, window->strides[axis]), 1);
 }
 

@@ -23,8 +23,6 @@ typedef struct onnx_window {
 onnx_window rx_onnx_read_window(const onnx_call *call, int rank, const rx_dim *const *size);
 /* Sets the pads that `auto_pad` asks for, on an input with these spatial extents. */
 void rx_onnx_fit_window(onnx_window *window, const rx_dim *const *extents);
-/* From its first tap to its last. */
-const rx_dim *rx_onnx_window_span(const onnx_window *window, int axis);
 /* How many positions the window takes on an axis of `extent`. */
 const rx_dim *rx_onnx_window_count(const onnx_window *window, int axis, const rx_dim *extent);
 
