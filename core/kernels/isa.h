@@ -106,6 +106,7 @@ typedef struct rx_vector_layouts {
 typedef struct rx_depthwise_row {
     const float *x;       /* the first input row under the window */
     const float *weights; /* [window rows from that one, window columns, channels] */
+    const float *ahead;   /* NULL, or the rows that the next output row adds, to prefetch */
     int64_t row_count, row_step, channels;
     int64_t wrap_row, wrap_step; /* in a ring, the rows from that one on lie that far back */
     const rx_frame_axis *axis;

@@ -16,8 +16,10 @@ typedef enum rx_activation {
 
 /* out = activation(product + bias + residual), for float32 alone. All zeros does nothing. */
 typedef struct rx_epilogue {
-    const rx_tensor *bias;     /* NULL, or a vector: one value per column or output channel */
-    const rx_tensor *residual; /* NULL, or the shape of the output with any strides */
+    const rx_tensor *bias; /* NULL, or a vector: one value per column or output channel */
+    /* NULL, or the shape of the output with any strides. With packed weights, it may be the output.
+     */
+    const rx_tensor *residual;
     rx_activation activation;
     float low, high; /* for RX_ACTIVATION_CLAMP; either may be infinite */
 } rx_epilogue;

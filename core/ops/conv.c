@@ -102,12 +102,18 @@ static const rx_packed *prepare_conv(rx_cpu *cpu, rx_arena *arena, const rx_node
     return packed;
 }
 
+static const rx_tensor *output_of(rx_launch *launch) {
+    rx_tensor form = rx_form_of(launch, launch->call->type);
+    rx_lay_out_result(launch, &form);
+    return rx_output_over_residual(launch, &form);
+}
+
 static void run_conv(rx_launch *launch) {
     const rx_tensor *weight = rx_input(launch, 1);
     rx_convolution conv = convolution_of(launch->call, weight);
     rx_epilogue epilogue = rx_epilogue_of(launch);
     rx_kernel_conv(launch->cpu, &conv, rx_input(launch, 0), weight, launch->prepared, &epilogue,
-                   rx_output_laid_out(launch));
+                   output_of(launch));
 }
 
 /* Sums, over all places, the output's gradient times the patch of the input there. */
@@ -199,7 +205,7 @@ static void run_expanded(rx_launch *launch) {
                             (float)rx_attr_float(call, "expansion_low"),
                             (float)rx_attr_float(call, "expansion_high")};
     rx_kernel_expanded_conv(launch->cpu, &conv.window, rx_input(launch, 0), launch->prepared,
-                            &expanded, &epilogue, rx_output_laid_out(launch));
+                            &expanded, &epilogue, output_of(launch));
 }
 
 /* It takes the place of a call that has its type already, so it is never inferred. */

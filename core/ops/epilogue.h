@@ -26,13 +26,9 @@ extern const rx_op rx_spelt_out_safe_attention;
 // clang-format on
 
 /* One that does nothing, for a call that is not fused. */
-static inline rx_epilogue rx_epilogue_of(const rx_launch *launch) {
-    const rx_node *call = launch->call;
-    if (!(call->op->flags & RX_OP_INTERNAL))
-        return (rx_epilogue){0};
-    return (rx_epilogue){rx_input(launch, RX_EPILOGUE_BIAS), rx_input(launch, RX_EPILOGUE_RESIDUAL),
-                         (rx_activation)rx_attr_int(call, "activation"),
-                         (float)rx_attr_float(call, "low"), (float)rx_attr_float(call, "high")};
-}
+rx_epilogue rx_epilogue_of(const rx_launch *launch);
+/* Sets the result, in the layout of `form`. Where the residual dies here, the result takes its
+ * memory, which spares a third of the traffic: the kernels of packed weights allow that. */
+const rx_tensor *rx_output_over_residual(rx_launch *launch, const rx_tensor *form);
 
 #endif

@@ -93,8 +93,9 @@ static rx_tensor with_batch_of(const rx_tensor *x, const rx_tensor *out) {
 }
 
 static void run_matmul(rx_launch *launch) {
-    rx_tensor left = *rx_input(launch, 0), right = *rx_input(launch, 1), out = *rx_output(launch);
-    rx_tensor residual;
+    rx_tensor left = *rx_input(launch, 0), right = *rx_input(launch, 1), residual;
+    rx_tensor form = rx_form_of(launch, launch->call->type);
+    rx_tensor out = *rx_output_over_residual(launch, &form);
     rx_epilogue epilogue = rx_epilogue_of(launch);
     if (right.rank == 2) {
         left = as_rows(launch->cpu, &left);

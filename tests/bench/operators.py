@@ -8,7 +8,7 @@ from subjects import fastest
 from tensors import let, module, struct_info
 
 SIDE = 2048
-RUNS = 4
+RUNS = 10
 
 
 def softmax(x: np.ndarray) -> Any:

@@ -120,3 +120,35 @@ def test_the_sums_of_large_quantized_weights_are_folded(client):
     graph = model(text, w=weights, zero=np.array(3, np.uint8))
     x = RANDOM.integers(0, 256, (2, 700), np.uint8)
     assert kernels(client, graph, x) == ["map", "matmul", "map"]
+
+
+# Panels, panels cut in depth, Winograd, depthwise and narrow groups.
+@pytest.mark.parametrize(
+    ("channels", "groups", "window"), [(20, 1, 1), (130, 1, 3), (16, 1, 3), (20, 20, 3), (16, 4, 3)]
+)
+@pytest.mark.parametrize("residual", ["other", "data", "x"])
+def test_a_convolution_writes_over_a_residual_only_if_it_dies(
+    client, channels, groups, window, residual
+):
+    text = f"""(float[n, {channels}, 5, 6] x) => (float[n, {channels}, 5, 6] y) {{
+        data = Conv(x, first)
+        other = Conv(x, second)
+        z = Conv<group = {groups}, auto_pad = "SAME_UPPER">(data, w)
+        y = Add(z, {residual})
+    }}"""
+    weights = {name: noise(channels, channels, 1, 1) / channels for name in ("first", "second")}
+    w = noise(channels, channels // groups, window, window) / channels
+    found = kernels(client, model(text, w=w, **weights), noise(2, channels, 5, 6))
+    assert "map" not in found
+
+
+@pytest.mark.parametrize("residual", ["other", "data"])
+def test_a_product_writes_over_a_residual_only_if_it_dies(client, residual):
+    text = f"""(float[n, 7, 40] x) => (float[n, 7, 40] y) {{
+        data = Sin(x)
+        product = MatMul(x, w)
+        other = Relu(product)
+        z = MatMul(data, w)
+        y = Add(z, {residual})
+    }}"""
+    assert kernels(client, model(text, w=noise(40, 40)), noise(2, 7, 40))[-1] == "fused_matmul"

@@ -9,6 +9,9 @@
 
 #include "kernels/tuned/tuned.h"
 
+/* Half of a usual second-level cache. */
+#define MOST_CACHED_FLOATS 65536
+
 typedef struct depthwise depthwise;
 typedef void row_maker(const depthwise *job, const float *input_row, float *lines);
 
@@ -19,6 +22,8 @@ struct depthwise {
     rx_depthwise_row first; /* with the pointers at the starts of the tensors */
     const rx_ending *ending;
     void (*convolve)(const rx_depthwise_row *row);
+
+    bool streams; /* the input is too large to be in the cache */
 
     row_maker *make_row;
     int64_t inputs;      /* channels of the input */
@@ -76,6 +81,7 @@ static void convolve_in_place(void *argument, int64_t begin, int64_t end, int th
         rx_depthwise_row row = job->first;
         row.x += index / down->out_extent * job->frame.batch_step + taps.offset;
         row.row_step = taps.step;
+        row.ahead = job->streams ? row.x + taps.count * down->step : NULL;
         convolve_row(job, &row, taps, index);
     }
 }
@@ -169,6 +175,7 @@ void rx_depthwise_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor 
         return;
     }
     int64_t width = job.across.out_extent;
+    job.streams = rx_tensor_count(x) > MOST_CACHED_FLOATS;
     rx_parallel_ranges(cpu, job.frame.pixels / width, rx_grain(4 * width * out->shape[1]),
                        convolve_in_place, &job);
 }

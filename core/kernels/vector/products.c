@@ -7,7 +7,7 @@
 /* The most that one prefetch moves on: the hardware fetches lines in pairs. */
 #define LONGEST_PREFETCH_STEP 128
 /* From this depth on, a tile lasts long enough to fetch its outputs from memory meanwhile. */
-#define DEPTH_TO_PREFETCH_OUTPUTS 256
+#define DEPTH_TO_PREFETCH_OUTPUTS 48
 
 typedef vec tile_sums[RX_TILE_ROWS][PANEL_VECTORS];
 

@@ -136,10 +136,28 @@ INLINE void store_run(bool ragged, const rx_depthwise_row *row, const run *span,
             store(row->out + offset, sums[p]);
 }
 
+INLINE void prefetch_floats(const float *from, int64_t first, int64_t count) {
+    UNROLLED
+    for (int64_t at = 0; at < count; at += LINE_FLOATS)
+        prefetch(from, (first + at) * (int64_t)sizeof(float));
+}
+
+/* A run goes across memory, which the hardware does not foresee. So each of its steps fetches, in
+ * order, its share of what the next output row reads and writes. */
+INLINE void prefetch_share(int stride, const rx_depthwise_row *row, const run *span,
+                           int64_t channel) {
+    int64_t done = span->position * row->channels + channel * RUN_PIXELS;
+    int64_t share = RUN_PIXELS * LANES, inputs_per_output = (int64_t)stride * stride;
+    prefetch_floats(row->ahead, done * inputs_per_output, share * inputs_per_output);
+    prefetch_floats(row->out, row->axis->out_extent * row->channels + done, share);
+}
+
 INLINE void slide_run(int size, int stride, bool ragged, lane_inputs inputs,
                       const rx_depthwise_row *row, const run *span) {
     int64_t channels = row->channels, lines = inputs == OWN_CHANNELS ? 1 : row->group_inputs;
     for (int64_t channel = 0; channel + LANES <= channels; channel += LANES) {
+        if (row->ahead)
+            prefetch_share(stride, row, span, channel);
         vec sums[RUN_PIXELS];
         UNROLLED
         for (int p = 0; p < RUN_PIXELS; p++)
