@@ -11,14 +11,13 @@ import base64
 import itertools
 import math
 import sys
-import tempfile
 from pathlib import Path
 
 import numpy as np
 import onnx
 
 sys.path.insert(0, str(Path(__file__).parents[1] / "http"))
-from harness import ROOT, Daemon, process_status
+from harness import ROOT, process_status, temporary_daemon
 from tensors import call, calls_in, encode, let, transform
 from test_gradient_pass import deep_chain
 
@@ -145,12 +144,8 @@ def measure_checkpoints(daemon, marked):
 
 
 def in_new_daemon(relaxd, measure, argument):
-    with tempfile.TemporaryDirectory() as directory:
-        daemon = Daemon(relaxd, Path(directory), "--workers", 1, "--threads", 1)
-        try:
-            measure(daemon, argument)
-        finally:
-            daemon.stop()
+    with temporary_daemon(relaxd, "--workers", 1, "--threads", 1) as daemon:
+        measure(daemon, argument)
 
 
 def main():

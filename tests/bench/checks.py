@@ -1,7 +1,6 @@
 """What shape checks cost. Each figure is the best of several tries, on loopback."""
 
 import argparse
-import contextlib
 import json
 import re
 import subprocess
@@ -12,21 +11,11 @@ from pathlib import Path
 import numpy as np
 import onnx
 import onnx_graphs
-from harness import Daemon, process_status
+from harness import process_status, temporary_daemon
 from samples import FIRST_REQUEST
 from tensors import let, module
 
 TRIES = 30
-
-
-@contextlib.contextmanager
-def running(binary, *flags):
-    with tempfile.TemporaryDirectory() as folder:
-        daemon = Daemon(binary, Path(folder), "--log", "errors", *flags)
-        try:
-            yield daemon
-        finally:
-            daemon.stop()
 
 
 def milliseconds(work, *arguments, **options):
@@ -74,7 +63,7 @@ def built_models():
 
 def compare_with_onnx(binary, models):
     print("A check over HTTP, and onnx.shape_inference in process (goal: at most 1 ms more)")
-    with running(binary) as daemon:
+    with temporary_daemon(binary) as daemon:
         client = daemon.client()
         for name, content in models.items():
             graph = onnx.load_from_string(content)
@@ -97,7 +86,10 @@ def rate(url, *flags):
 
 def compare_with_health(binary):
     print("Requests a second under wrk (goal: checks reach an eighth of /healthz)")
-    with running(binary) as daemon, tempfile.NamedTemporaryFile("w", suffix=".lua") as script:
+    with (
+        temporary_daemon(binary) as daemon,
+        tempfile.NamedTemporaryFile("w", suffix=".lua") as script,
+    ):
         body = json.dumps(FIRST_REQUEST["module"])
         print(f'wrk.method = "POST"\nwrk.body = [==[{body}]==]', file=script, flush=True)
         rounds = [
@@ -123,7 +115,7 @@ def chain(count):
 def cost_of(binary, count):
     """Milliseconds, and the MiB by which a fresh worker's peak grows."""
     body = chain(count)
-    with running(binary, "--workers", 1) as daemon:
+    with temporary_daemon(binary, "--workers", 1) as daemon:
         client = daemon.client()
         check(client, chain(1))
         (worker,) = daemon.workers()

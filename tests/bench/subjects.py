@@ -1,10 +1,8 @@
 """The models that are measured, in relaxd and in ONNX Runtime."""
 
-import contextlib
 import json
-import tempfile
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -13,7 +11,7 @@ import language
 import numpy as np
 import onnxruntime
 import vision
-from harness import Daemon
+from harness import temporary_daemon
 from tensors import encode
 
 Inputs = dict[str, np.ndarray]
@@ -60,15 +58,8 @@ def fastest(count: int, work: Callable[..., Any], *arguments: Any) -> float:
     return min(timed(work, *arguments)[0] for _ in range(count))
 
 
-@contextlib.contextmanager
-def running(settings: Settings, workers: int = 1) -> Iterator[Any]:
-    with tempfile.TemporaryDirectory() as directory:
-        flags = "--threads", settings.threads, "--workers", workers
-        daemon = Daemon(settings.relaxd, Path(directory), *flags, env={"RELAXD_LOG": "errors"})
-        try:
-            yield daemon
-        finally:
-            daemon.stop()
+def running(settings: Settings, workers: int = 1) -> Any:
+    return temporary_daemon(settings.relaxd, "--threads", settings.threads, "--workers", workers)
 
 
 def open_peer(model: bytes, threads: int) -> Any:

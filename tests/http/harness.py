@@ -8,6 +8,7 @@ import re
 import signal
 import socket
 import subprocess
+import tempfile
 import time
 import urllib.parse
 import zlib
@@ -214,3 +215,14 @@ class Daemon:
         report = SANITIZER_REPORT.search(log)
         assert not report, log[report.start() :][:6000]
         assert status in (0, -signal.SIGKILL), log[-4000:]
+
+
+@contextlib.contextmanager
+def temporary_daemon(binary, *flags):
+    """A quiet one with a store of its own, for programs that have no fixtures."""
+    with tempfile.TemporaryDirectory() as folder:
+        daemon = Daemon(binary, Path(folder), "--log", "errors", *flags)
+        try:
+            yield daemon
+        finally:
+            daemon.stop()

@@ -52,6 +52,10 @@ def call(op, *args, **attrs):
     return {"op": op, "args": list(args), "attrs": attrs}
 
 
+def field(expression, index):
+    return {"get": expression, "index": index}
+
+
 def let(name, op, *args, **attrs):
     return {"let": name, **call(op, *args, **attrs)}
 

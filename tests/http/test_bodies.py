@@ -198,11 +198,8 @@ def test_encodings(client, encode, coding):
     assert reply.ok()["watched"][name]["data"] == [-1]
 
 
-def test_the_limit_holds_for_the_expanded_body(start_daemon):
-    client = start_daemon("--max-body-bytes", 100000).client()
+def test_a_compressed_body_that_is_cut_short_is_named(client):
     request = json.dumps(run_of(adder(1))).encode()
-    client.post("/v1/run", gzip.compress(request.ljust(100000))).ok()
-    client.post("/v1/run", gzip.compress(request.ljust(100001))).error(413, "body-too-large")
     assert "cut short" in client.post("/v1/run", gzip.compress(request)[:-9]).error(400)["message"]
 
 

@@ -40,6 +40,8 @@ def test_every_envelope_field_is_described(openapi):
         ("post", "/v1/run", run_of(adder(1)) | {"trace": True, "watch": ["y"]}),
         ("post", "/v1/infer", FIRST_REQUEST["module"]),
         ("post", "/v1/infer", adder("undefined")),
+        ("post", "/v1/infer", {"module": "fn main() { return 1 }"}),
+        ("post", "/v1/infer", {"$schema": "module.schema.json", **adder(1)}),
         ("post", "/v1/legalize", FIRST_REQUEST["module"]),
         ("post", "/v1/models", adder(1)),
         ("get", "/v1/models", None),

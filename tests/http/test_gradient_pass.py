@@ -5,7 +5,7 @@ import base64
 import numpy as np
 import pytest
 from onnx import TensorProto, helper, numpy_helper
-from tensors import assert_close, call, encode, function, let, module, run, transform
+from tensors import assert_close, call, encode, field, function, let, module, run, transform
 
 X = np.float64([0.5, -1.25, 2.0])
 W = np.float64([1.5, 0.25, -0.75])
@@ -24,10 +24,6 @@ def failure(client, program, code, status=422, **options):
 
 def calling(name, *args):
     return {"call": {"global": name}, "args": list(args)}
-
-
-def field(expression, index):
-    return {"get": expression, "index": index}
 
 
 def with_functions(program, **functions):

@@ -161,7 +161,7 @@ static void casts_agree_with_single_element_stores(void) {
     }
 }
 
-static void copy_cast(rx_cpu *cpu, const void *x, const rx_tensor *out) {
+static void copy(rx_cpu *cpu, const void *x, const rx_tensor *out) {
     rx_kernel_copy(cpu, x, out);
 }
 
@@ -169,8 +169,8 @@ static void casts_to_bytes_saturate_everywhere(void) {
     rx_tensor x = tensor_with(RX_FLOAT32, SHAPE(9),
                               VALUES(-0.9, -1.5, 127.9, 200.7, -129, 3e9, -INFINITY, NAN, 256));
     rx_tensor signed_bytes = blank(RX_INT8, SHAPE(9)), unsigned_bytes = blank(RX_UINT8, SHAPE(9));
-    compare_everywhere(copy_cast, &x, &signed_bytes, 0);
-    compare_everywhere(copy_cast, &x, &unsigned_bytes, 0);
+    compare_everywhere(copy, &x, &signed_bytes, 0);
+    compare_everywhere(copy, &x, &unsigned_bytes, 0);
     assert_values(&signed_bytes, VALUES(0, -1, 127, 127, -128, 127, -128, 0, 127));
     assert_values(&unsigned_bytes, VALUES(0, 0, 127, 200, 0, 255, 0, 0, 255));
 }
@@ -226,10 +226,6 @@ static void maps_follow_any_layout(void) {
             assert_true(value_at(&out, i) == (float)((x > other ? 4 * x : other) + x));
         }
     }
-}
-
-static void copy(rx_cpu *cpu, const void *x, const rx_tensor *out) {
-    rx_kernel_copy(cpu, x, out);
 }
 
 static void copies_follow_any_layout(void) {

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 from harness import Client
 from table import CASES
-from tensors import call, encode, is_float, let, run, struct_info, transform
+from tensors import call, encode, field, is_float, let, run, struct_info, transform
 from test_operators import build, each_array, expected, identify, leaves, with_floats_as
 
 STEP = 1e-7
@@ -55,10 +55,6 @@ def weighted_sum(terms):
         product = call("multiply", expression, {"const": encode(weights)})
         total = call("add", total, call("sum", product))
     return total
-
-
-def field(expression, index):
-    return {"get": expression, "index": index}
 
 
 def with_loss(program, result, random):
