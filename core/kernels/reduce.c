@@ -10,6 +10,8 @@
 
 /* Rows that a strip accumulates one after the other, at the leaves of the tree. */
 #define ROWS_PER_LEAF 64
+/* Dense float32 elements need no tile, and the vector kernel keeps a long sum accurate itself. */
+#define ELEMENTS_PER_DENSE_LEAF 65536
 /* With fewer strips than this, the reduced elements are shared out among the threads too. */
 #define ENOUGH_TASKS 16
 #define ELEMENTS_PER_PIECE 65536
@@ -21,7 +23,8 @@ typedef struct reducer {
     rx_loop *widen, *combine;
     rx_scalar_op op;
     const rx_vector_rows *tuned; /* or NULL */
-    bool folds;
+    bool folds, folds_in_place;
+    int64_t leaf; /* the most elements of an output that one leaf of the tree reduces */
     int64_t size; /* of a computed element */
     int64_t strip, strips, pieces;
     char *partials; /* [pieces, kept] */
@@ -80,13 +83,15 @@ static void accumulate_rows(const reducer *job, int64_t output, int64_t width, i
 /* Reduces `count` elements from `first`, for each of `width` outputs. */
 static void reduce_tree(const reducer *job, int64_t output, int64_t width, int64_t first,
                         int64_t count, void *out) {
-    int64_t leaf = job->folds ? RX_TILE : ROWS_PER_LEAF;
-    if (count > leaf) {
-        int64_t half = rx_round_up(count / 2, leaf);
+    if (count > job->leaf) {
+        int64_t half = rx_round_up(count / 2, job->leaf);
         rx_tile_buffer second;
         reduce_tree(job, output, width, first, half, out);
         reduce_tree(job, output, width, first + half, count - half, &second);
         rx_apply(job->combine, out, out, &second, width);
+    } else if (job->folds_in_place) {
+        const float *line = rx_walk_at(&job->kept, output);
+        *(float *)out = job->tuned->fold(job->op, line + first, count);
     } else if (job->folds) {
         fold_tile(job, output, first, count, out);
     } else {
@@ -129,6 +134,8 @@ static void combine_all(rx_cpu *cpu, rx_scalar_op op, const rx_tensor *kept,
         .partials = out->data,
     };
     job.folds = should_fold(&job.kept, &job.reduced);
+    job.folds_in_place = job.folds && job.tuned && !job.widen && rx_walk_is_dense(&job.reduced);
+    job.leaf = job.folds_in_place ? ELEMENTS_PER_DENSE_LEAF : job.folds ? RX_TILE : ROWS_PER_LEAF;
     job.strip = job.folds ? 1 : rx_lesser(RX_TILE, job.kept.count);
     job.strips = rx_pieces(job.kept.count, job.strip);
     int64_t strip_elements = job.strip * job.reduced.count;

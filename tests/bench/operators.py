@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
-from subjects import fastest
+from subjects import timed
 from tensors import let, module, struct_info
 
 SIDE = 2048
@@ -37,10 +37,14 @@ CASES: dict[str, tuple[list[Any], Callable[[np.ndarray], Any]]] = {
 
 
 def measure_operators(client: Any) -> Iterator[tuple[str, float, float]]:
-    """Each case's name, our milliseconds and NumPy's."""
-    x = np.random.default_rng(0).random((SIDE, SIDE), np.float32)
+    """Each case's name, our milliseconds and NumPy's. They take turns, and each has just made its
+    input: one that was only read since the last turn would be nearer in the caches."""
+    random, x = np.random.default_rng(0), np.empty((SIDE, SIDE), np.float32)
     params = {"x": struct_info(x), "v": struct_info(x[0])}
     for name, (body, in_numpy) in CASES.items():
         request = {"module": module(params, body, "y"), "inputs": "random", "encoding": "base64"}
-        ours = min(client.post("/v1/run", request).ok()["timing"]["run_ms"] for _ in range(RUNS))
-        yield name, ours, fastest(RUNS, in_numpy, x)
+        ours, theirs = [], []
+        for _ in range(RUNS):
+            ours.append(client.post("/v1/run", request).ok()["timing"]["run_ms"])
+            theirs.append(timed(in_numpy, random.random(dtype=x.dtype, out=x))[0])
+        yield name, min(ours), min(theirs)
