@@ -66,6 +66,9 @@ static inline rx_finish rx_finish_at(const rx_finish *finish, int64_t offset, in
 /* Products are computed this many rows at a time. */
 #define RX_TILE_ROWS 6
 
+/* A single row takes this many panels at a time. */
+#define RX_ROW_PANELS 4
+
 /* c = a b, where b is a panel: `panel_width` columns, dense and padded with zeros.
  *
  * A row of `a` is `segment_count` dense runs, each at its offset from the row's own. That is all a
@@ -90,6 +93,8 @@ typedef struct rx_matrix {
 
 typedef struct rx_vector_products {
     void (*multiply)(const rx_panel_product *product);
+    /* The same sums for one row and RX_ROW_PANELS whole panels, which lie `stride` floats apart. */
+    void (*multiply_row)(const rx_panel_product *product, int64_t stride);
     /* The elements of `a` and the panel are pairs of int16, `c` is int32, and nothing finishes it.
      */
     void (*multiply_pairs)(const rx_panel_product *product);

@@ -82,14 +82,34 @@ static panel_run pack_now(const blocking *job, const block *at, int64_t start, i
     return (panel_run){panels, panels, depth * job->isa->panel_width};
 }
 
+static void multiply_panels(const blocking *job, const block *at, const panel_run *panels,
+                            const rx_finish *finish, rx_panel_product *product) {
+    const rx_vector_products *kernels = job->isa->products;
+    int64_t width = job->isa->panel_width;
+    bool is_row = product->rows == 1 && !job->gemm->pairs;
+    product->next_panel = panels->first;
+    for (int64_t column = 0, count; column < at->columns; column += count * width) {
+        count = is_row && column + RX_ROW_PANELS * width <= at->columns ? RX_ROW_PANELS : 1;
+        bool is_last = column + count * width >= at->columns;
+        product->panel = product->next_panel;
+        product->next_panel = is_last ? panels->then : product->panel + count * panels->stride;
+        product->c = at->c + column;
+        product->columns = rx_lesser(width, at->columns - column);
+        product->finish = rx_finish_at(finish, column, column);
+        if (count > 1)
+            kernels->multiply_row(product, panels->stride);
+        else if (job->gemm->pairs)
+            kernels->multiply_pairs(product);
+        else
+            kernels->multiply(product);
+    }
+}
+
 /* The residual joins the first depth block, so it may be the output's own memory. */
 static void multiply_block(const blocking *job, const block *at, rx_panel_product *product,
                            int thread) {
     const char *a = job->gemm->a_rows.data + rx_walk_offset(&job->gemm->a_batch, at->batch);
-    int64_t width = job->isa->panel_width;
     rx_finish finish = at->finish;
-    void (*multiply)(const rx_panel_product *) =
-        job->gemm->pairs ? job->isa->products->multiply_pairs : job->isa->products->multiply;
     for (int64_t i = 0; i < job->depth_blocks; i++) {
         int64_t start = select_depth(job, i, a, product);
         int64_t depth = product->segment_count * product->segment_length;
@@ -97,16 +117,7 @@ static void multiply_block(const blocking *job, const block *at, rx_panel_produc
                                        : pack_now(job, at, start, depth, thread);
         finish.clamps = at->finish.clamps && i == job->depth_blocks - 1;
         product->accumulates = i > 0;
-        product->next_panel = panels.first;
-        for (int64_t column = 0; column < at->columns; column += width) {
-            product->panel = product->next_panel;
-            product->next_panel =
-                column + width < at->columns ? product->panel + panels.stride : panels.then;
-            product->c = at->c + column;
-            product->columns = rx_lesser(width, at->columns - column);
-            product->finish = rx_finish_at(&finish, column, column);
-            multiply(product);
-        }
+        multiply_panels(job, at, &panels, &finish, product);
         finish.bias = finish.residual = NULL;
     }
 }

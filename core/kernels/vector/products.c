@@ -175,5 +175,31 @@ static void multiply(const rx_panel_product *product) {
     kernels[height - 1](product, taller_rows, rows, &ahead);
 }
 
-const rx_vector_products ISA(rx_vector_products) = {.multiply_pairs = ISA(rx_multiply_pairs),
-                                                    .multiply = multiply};
+/* One row waits for its weights, and memory delivers several streams faster than one. Each panel
+ * takes the place of a row in the tile. */
+static void multiply_row(const rx_panel_product *product, int64_t stride) {
+    const int rows = RX_ROW_PANELS, vectors = PANEL_VECTORS;
+    tile_sums sums;
+    FOR_TILE (p, v)
+        sums[p][v] = splat(0);
+    const float *panel = product->panel;
+    for (int64_t segment = 0; segment < product->segment_count; segment++) {
+        const float *a = (const void *)(product->a + product->segment_offsets[segment] +
+                                        product->row_offsets[0]);
+        for (int64_t k = 0; k < product->segment_length; k++, panel += PANEL_WIDTH) {
+            FOR_TILE (p, v)
+                sums[p][v] = mul_add(splat(a[k]), load(panel + p * stride + v * LANES), sums[p][v]);
+        }
+    }
+    FOR_TILE (p, v) {
+        int64_t column = p * PANEL_WIDTH + v * LANES;
+        vec x = product->accumulates ? sums[p][v] + load(product->c + column) : sums[p][v];
+        store(product->c + column, finished(x, &product->finish, column, column, LANES));
+    }
+}
+
+const rx_vector_products ISA(rx_vector_products) = {
+    .multiply = multiply,
+    .multiply_row = multiply_row,
+    .multiply_pairs = ISA(rx_multiply_pairs),
+};
