@@ -13,7 +13,7 @@
 /* An input, or the result of a loop. */
 typedef struct value {
     rx_dtype dtype;
-    bool uniform; /* the same for every element, so one tile of it serves all */
+    bool uniform; /* the same in every tile, so one tile of it serves all */
     int last_use;
     int buffer;
 
@@ -71,6 +71,10 @@ static bool divides(rx_scalar_op op) {
            op == RX_SCALAR_FLOOR_MOD;
 }
 
+static bool is_one_value(const rx_walk *input) {
+    return input->count == 1 || (input->rank == 1 && input->steps[0] == 0);
+}
+
 static int emit_step(program *map, const rx_scalar_step *step, const int *operands,
                      const rx_tensor *inputs) {
     if (step->op == RX_SCALAR_CAST) {
@@ -78,7 +82,7 @@ static int emit_step(program *map, const rx_scalar_step *step, const int *operan
         return emit_cast(map, rounded, rx_dtype_computed(step->cast_to));
     }
     if (step->op == RX_SCALAR_POWER && operands[1] < map->input_count &&
-        map->values[operands[1]].uniform) {
+        is_one_value(&map->inputs[operands[1]])) {
         int product = emit_small_power(map, operands[0], &inputs[operands[1]]);
         if (product >= 0)
             return product;
@@ -210,11 +214,29 @@ static void add_input(program *map, rx_cpu *cpu, const rx_tensor *input) {
         *walk = rx_walk_of(&copy);
     }
     rx_dtype computed = rx_dtype_computed(input->dtype);
-    map->values[map->value_count++] = (value){
-        .dtype = computed,
-        .uniform = walk->count == 1 || (walk->rank == 1 && walk->steps[0] == 0),
-        .loop = rx_cast_loop(cpu, input->dtype, computed),
-    };
+    map->values[map->value_count++] =
+        (value){.dtype = computed, .loop = rx_cast_loop(cpu, input->dtype, computed)};
+}
+
+/* After how many elements an input repeats itself. */
+static int64_t period_of(const rx_walk *input) {
+    return input->steps[0] == 0 ? input->count / input->shape[0] : input->count;
+}
+
+/* A tile holds whole periods of the inputs that have short ones, such as a value for each channel.
+ */
+static void choose_tile(program *map, int64_t count) {
+    int64_t shared = 1;
+    for (int i = 0; i < map->input_count; i++) {
+        int64_t period = period_of(&map->inputs[i]);
+        if (period <= MAP_TILE && period % shared == 0)
+            shared = period;
+    }
+    map->tile = rx_lesser(count, MAP_TILE - MAP_TILE % shared);
+    for (int i = 0; i < map->input_count; i++) {
+        int64_t period = period_of(&map->inputs[i]);
+        map->values[i].uniform = period < count && shared % period == 0;
+    }
 }
 
 static int64_t widest_element(const program *map) {
@@ -244,15 +266,15 @@ void rx_kernel_map(rx_cpu *cpu, const rx_expression *expression, const rx_tensor
         rx_tensor input = rx_tensor_permute(&inputs[i], order);
         add_input(&map, cpu, &input);
     }
+    choose_tile(&map, count);
     emit_expression(&map, expression, inputs, out->dtype);
     find_chains(&map);
 
     map.out = out->data;
     map.out_size = (int64_t)rx_dtype_size(out->dtype);
-    map.tile = rx_lesser(count, MAP_TILE);
     map.buffer_bytes = rx_round_up(map.tile * widest_element(&map), 64);
     map.buffers = rx_workspace_new(cpu, assign_buffers(&map), (size_t)map.buffer_bytes);
-    int64_t grain = rx_greater(rx_grain(1), rx_round_up(count / 256, MAP_TILE));
+    int64_t grain = rx_round_up(rx_greater(rx_grain(1), count / 256), map.tile);
     rx_parallel_ranges(cpu, count, grain, run_range, &map);
     if (atomic_load(&map.divided_by_zero))
         rx_throw(RX_CODE_DIVISION_BY_ZERO, "integer division by zero");

@@ -228,6 +228,32 @@ static void maps_follow_any_layout(void) {
     }
 }
 
+/* x ^ columns + plane */
+static void map_periodic(rx_cpu *cpu, const void *inputs, const rx_tensor *out) {
+    static const rx_scalar_step steps[] = {{OP(POWER), 0, {0, 1}}, {OP(ADD), 0, {3, 2}}};
+    rx_kernel_map(cpu, &(rx_expression){3, 2, steps}, inputs, out);
+}
+
+/* The first exponent is 2, and must not be taken for all of them. */
+static void inputs_may_repeat_with_any_period(void) {
+    static const int64_t shapes[][3] = {{900, 5, 7}, {40, 3, 200}, {70, 1, 512}, {9, 2, 513}};
+    for (size_t trial = 0; trial < RX_COUNT_OF(shapes); trial++) {
+        const int64_t *shape = shapes[trial];
+        rx_tensor exponents = blank(RX_FLOAT32, 1, shape + 2),
+                  plane = noise(RX_FLOAT32, 2, shape + 1);
+        for (int64_t i = 0; i < shape[2]; i++)
+            set_value(&exponents, i, (double)(2 - i % 3));
+        rx_tensor given[] = {noise(RX_FLOAT32, 3, shape), rx_tensor_broadcast(&exponents, 3, shape),
+                             rx_tensor_broadcast(&plane, 3, shape)};
+        rx_tensor out = blank(RX_FLOAT32, 3, shape);
+        compare_everywhere(map_periodic, given, &out, 1e-6);
+        for (int64_t i = 0; i < rx_tensor_count(&out); i++) {
+            double power = pow(value_at(&given[0], i), value_at(&given[1], i));
+            assert_true(fabs(value_at(&out, i) - power - value_at(&given[2], i)) < 1e-6);
+        }
+    }
+}
+
 static void copies_follow_any_layout(void) {
     static const rx_dtype dtypes[] = {RX_FLOAT32, RX_INT8, RX_FLOAT32, RX_FLOAT16, RX_INT64};
     for (int trial = 0; trial < 60; trial++) {
@@ -267,6 +293,7 @@ int main(void) {
         KERNEL_TEST(half_floats_round_only_at_casts),
         KERNEL_TEST(integer_division_by_zero_throws),
         KERNEL_TEST(maps_follow_any_layout),
+        KERNEL_TEST(inputs_may_repeat_with_any_period),
         KERNEL_TEST(copies_follow_any_layout),
         KERNEL_TEST(copies_read_unaligned_data_and_write_slices),
         KERNEL_TEST(iota_counts),
