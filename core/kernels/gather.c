@@ -110,7 +110,16 @@ void rx_kernel_take(rx_cpu *cpu, const rx_tensor *x, const rx_tensor *indices, i
                     rx_index_mode mode, const rx_tensor *out) {
     int64_t *offsets = shared_offsets(cpu, x, indices, 0);
     add_offsets(cpu, x, axis, indices, mode, offsets);
-    gather(cpu, x, axis, axis + 1, offsets, rx_tensor_count(indices), out);
+    rx_tensor source = *x;
+    if (indices->rank == 1) {
+        int order[RX_MAX_RANK], place = 0;
+        rx_tensor_axis_order(out, order);
+        source = rx_tensor_permute(x, order);
+        while (order[place] != axis)
+            place++;
+        axis = place;
+    }
+    gather(cpu, &source, axis, axis + 1, offsets, rx_tensor_count(indices), out);
 }
 
 const int64_t *rx_element_offsets(rx_cpu *cpu, const rx_tensor *x, const rx_tensor *indices,

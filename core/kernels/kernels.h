@@ -58,7 +58,8 @@ typedef enum rx_index_mode {
     RX_INDEX_CLIP,
 } rx_index_mode;
 
-/* In the three gathers, `indices` has any integer dtype and `x` may be unaligned. */
+/* In the three gathers, `indices` has any integer dtype and `x` may be unaligned. With a vector of
+ * indices, the `out` of this one may be dense in any order of its axes. */
 void rx_kernel_take(rx_cpu *cpu, const rx_tensor *x, const rx_tensor *indices, int axis,
                     rx_index_mode mode, const rx_tensor *out);
 /* On the other axes, `indices` is no longer than `x`. */

@@ -6,6 +6,8 @@
 #include "kernels/frame.h"
 #include "kernels/loops.h"
 
+#define LEAST_ROWS_FOR_TABLE 4
+
 typedef struct patch_job {
     rx_frame frame;
     int64_t channels, size; /* of an element, in bytes */
@@ -15,6 +17,7 @@ typedef struct patch_job {
     /* The strides of the patches that are read. */
     int64_t batch_step, place_steps[RX_MAX_SPATIAL_RANK], tap_steps[RX_MAX_SPATIAL_RANK];
     rx_loop *add;
+    const rx_taps *columns; /* NULL, or what falls on each column of the image */
 } patch_job;
 
 static patch_job job_of(const rx_window *window, const rx_tensor *image, const rx_tensor *patches) {
@@ -103,30 +106,54 @@ static rx_taps taps_onto(const patch_job *job, int index, int64_t position) {
     return taps;
 }
 
-static void add_onto_pixels(void *argument, int64_t begin, int64_t end, int thread) {
-    (void)thread;
-    const patch_job *job = argument;
-    int64_t bytes = job->channels * job->size;
-    memset(job->out + begin * bytes, 0, (size_t)((end - begin) * bytes));
-    for (int64_t pixel = begin; pixel < end; pixel++) {
-        rx_taps taps[RX_MAX_SPATIAL_RANK];
-        int64_t rest = pixel, offset = 0;
-        for (int i = RX_WIDTH; i >= RX_DEPTH; i--) {
-            taps[i] = taps_onto(job, i, rest % job->frame.axes[i].extent);
-            rest /= job->frame.axes[i].extent;
-            offset += taps[i].offset;
-        }
-        offset += rest * job->batch_step;
-        char *out = job->out + pixel * bytes;
-        for (int64_t d = 0; d < taps[RX_DEPTH].count; d++) {
-            for (int64_t h = 0; h < taps[RX_HEIGHT].count; h++) {
-                int64_t row = offset + d * taps[RX_DEPTH].step + h * taps[RX_HEIGHT].step;
-                for (int64_t w = 0; w < taps[RX_WIDTH].count; w++)
-                    rx_apply(job->add, out, out,
-                             job->x + (row + w * taps[RX_WIDTH].step) * job->size, job->channels);
+static void add_onto_pixel(const patch_job *job, const rx_taps *taps, int64_t offset, char *out) {
+    const char *sum = NULL;
+    offset += taps[RX_DEPTH].offset + taps[RX_HEIGHT].offset + taps[RX_WIDTH].offset;
+    for (int64_t d = 0; d < taps[RX_DEPTH].count; d++) {
+        for (int64_t h = 0; h < taps[RX_HEIGHT].count; h++) {
+            int64_t row = offset + d * taps[RX_DEPTH].step + h * taps[RX_HEIGHT].step;
+            for (int64_t w = 0; w < taps[RX_WIDTH].count; w++) {
+                const char *term = job->x + (row + w * taps[RX_WIDTH].step) * job->size;
+                if (sum)
+                    rx_apply(job->add, out, sum, term, job->channels);
+                sum = sum ? out : term;
             }
         }
     }
+    if (!sum)
+        memset(out, 0, (size_t)(job->channels * job->size));
+    else if (sum != out)
+        memcpy(out, sum, (size_t)(job->channels * job->size));
+}
+
+static void add_onto_pixels(void *argument, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const patch_job *job = argument;
+    const rx_frame_axis *axes = job->frame.axes;
+    int64_t width = axes[RX_WIDTH].extent, height = axes[RX_HEIGHT].extent;
+    for (int64_t pixel = begin; pixel < end;) {
+        int64_t row = pixel / width, plane = row / height;
+        int64_t offset = plane / axes[RX_DEPTH].extent * job->batch_step;
+        rx_taps taps[RX_MAX_SPATIAL_RANK] = {
+            taps_onto(job, RX_DEPTH, plane % axes[RX_DEPTH].extent),
+            taps_onto(job, RX_HEIGHT, row % height),
+        };
+        for (int64_t x = pixel % width; x < width && pixel < end; x++, pixel++) {
+            taps[RX_WIDTH] = job->columns ? job->columns[x] : taps_onto(job, RX_WIDTH, x);
+            add_onto_pixel(job, taps, offset, job->out + pixel * job->channels * job->size);
+        }
+    }
+}
+
+/* NULL where too few rows would share them. */
+static const rx_taps *taps_onto_columns(rx_cpu *cpu, const patch_job *job, int64_t pixels) {
+    int64_t width = job->frame.axes[RX_WIDTH].extent;
+    if (pixels / width < LEAST_ROWS_FOR_TABLE)
+        return NULL;
+    rx_taps *columns = rx_scratch(cpu, width, sizeof *columns);
+    for (int64_t x = 0; x < width; x++)
+        columns[x] = taps_onto(job, RX_WIDTH, x);
+    return columns;
 }
 
 void rx_kernel_overlap_add(rx_cpu *cpu, const rx_window *window, const rx_tensor *patches,
@@ -143,8 +170,9 @@ void rx_kernel_overlap_add(rx_cpu *cpu, const rx_window *window, const rx_tensor
     job.x = rows.data;
     job.out = result.data;
     job.add = rx_scalar_loop(cpu, RX_SCALAR_ADD, dtype);
-    rx_parallel_ranges(cpu, rx_tensor_count(out) / job.channels, rx_grain(4 * job.channels),
-                       add_onto_pixels, &job);
+    int64_t pixels = rx_tensor_count(out) / job.channels;
+    job.columns = taps_onto_columns(cpu, &job, pixels);
+    rx_parallel_ranges(cpu, pixels, rx_grain(4 * job.channels), add_onto_pixels, &job);
     rx_deliver(cpu, &result, out);
 }
 

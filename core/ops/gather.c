@@ -63,12 +63,19 @@ static rx_node *legalize_take(rx_builder *b, const rx_node *call) {
 
 static void run_take(rx_launch *launch) {
     const rx_node *call = launch->call;
-    const rx_tensor *x = rx_input(launch, 0);
+    const rx_tensor *x = rx_input(launch, 0), *indices = rx_input(launch, 1);
     rx_index_mode mode = rx_attr_is(call, "mode", "wrap")   ? RX_INDEX_WRAP
                          : rx_attr_is(call, "mode", "clip") ? RX_INDEX_CLIP
                                                             : RX_INDEX_CHECK;
-    rx_kernel_take(launch->cpu, x, rx_input(launch, 1), rx_checked_axis(call, "axis", x->rank),
-                   mode, rx_output(launch));
+    rx_tensor form = rx_form_of(launch, call->type);
+    /* Resizing and padding take along one axis of an image, which should stay channels-last. */
+    if (indices->rank == 1 && x->rank > 2) {
+        int order[RX_MAX_RANK];
+        rx_tensor_axis_order(x, order);
+        rx_tensor_lay_out(&form, order);
+    }
+    rx_kernel_take(launch->cpu, x, indices, rx_checked_axis(call, "axis", x->rank), mode,
+                   rx_output_as(launch, &form));
 }
 
 static void take_gradient(rx_builder *b, rx_pullback *back) {

@@ -45,6 +45,10 @@ static void long_sums_stay_accurate(void) {
     assert_reduces(RX_REDUCE_SUM, &x, 1, VALUES(1677721.6));
     plain_cpu.isa = rx_isa_best();
     assert_reduces(RX_REDUCE_SUM, &x, 1, VALUES(1677721.6));
+    rx_tensor dense = blank(RX_FLOAT32, SHAPE(1000003));
+    x = rx_tensor_broadcast(&tenth, dense.rank, dense.shape);
+    rx_kernel_copy(&plain_cpu, &x, &dense);
+    assert_reduces(RX_REDUCE_SUM, &dense, 1, VALUES(100000.3));
 }
 
 typedef struct reduction_case {
@@ -190,6 +194,24 @@ static void take_follows_its_mode(void) {
     assert_values(&out, VALUES(1, 4, 3, 6));
 }
 
+static void take_writes_any_layout(void) {
+    rx_tensor indices = tensor_with(RX_INT32, SHAPE(4), VALUES(2, 0, 1, 2));
+    for (int trial = 0; trial < 24; trial++) {
+        int axis = trial % 3;
+        int64_t shape[] = {pick(3, 5), pick(3, 5), pick(3, 5)};
+        rx_tensor x = shuffled(noise(RX_FLOAT32, 3, shape));
+        shape[axis] = indices.shape[0];
+        rx_tensor out = shuffled(blank(RX_FLOAT32, 3, shape));
+        rx_kernel_take(&plain_cpu, &x, &indices, axis, RX_INDEX_CHECK, &out);
+        for (int64_t i = 0; i < indices.shape[0]; i++) {
+            rx_tensor got = rx_tensor_slice(&out, axis, i, 1, 1);
+            rx_tensor wanted = rx_tensor_slice(&x, axis, (int64_t)value_at(&indices, i), 1, 1);
+            for (int64_t k = 0; k < rx_tensor_count(&got); k++)
+                assert_true(value_at(&got, k) == value_at(&wanted, k));
+        }
+    }
+}
+
 static void gathers_give_known_values(void) {
     rx_tensor x = table(), out = blank(RX_INT16, SHAPE(2, 2));
     rx_tensor indices = tensor_with(RX_INT32, SHAPE(2, 2), VALUES(1, 0, -1, 1));
@@ -228,6 +250,7 @@ int main(void) {
         KERNEL_TEST(normalization_gives_known_values),
         KERNEL_TEST(rows_agree_at_every_length),
         KERNEL_TEST(take_follows_its_mode),
+        KERNEL_TEST(take_writes_any_layout),
         KERNEL_TEST(gathers_give_known_values),
         KERNEL_TEST(an_index_out_of_range_throws),
     };
