@@ -77,6 +77,11 @@ typedef struct rx_panel_product {
     const char *a;
     const int64_t *row_offsets, *segment_offsets;
     int64_t rows, segment_count, segment_length;
+    /* NULL, or bits for each row: which segments `a` has, from bit `first_segment` on. The others
+     * are padding. They are read from `zeros`, or skipped where no row of a tile has them. */
+    const uint64_t *present;
+    int64_t first_segment;
+    const float *zeros;
     const float *panel;
     const float *next_panel; /* to prefetch meanwhile */
     float *c;
@@ -143,7 +148,7 @@ typedef struct rx_output_tile {
 } rx_output_tile;
 
 /* The transforms of F(side x side, 3x3), where `side` is 2 or 4. A tile has (side + 2)^2 points,
- * which lie `stride` floats apart once transformed. Channels come in whole vectors. */
+ * which lie `stride` floats apart once transformed. An input has at least a vector of channels. */
 typedef struct rx_vector_winograd {
     /* From [9, panel_width] to `panel_width` floats at each point. */
     void (*weights)(int side, const float *window, float *points, int64_t stride);

@@ -94,9 +94,10 @@ static void products_agree_at_every_tail(void) {
 }
 
 static void products_agree_across_blocks(void) {
-    static const int64_t sizes[][4] = {{1, 1, 530, 70},  {1, 2, 40, 600},   {1, 49, 290, 130},
-                                       {1, 450, 20, 33}, {2, 13, 35, 1100}, {1, 140, 70, 520},
-                                       {3, 40, 1, 77},   {5, 16, 24, 32},   {2, 420, 9, 8}};
+    static const int64_t sizes[][4] = {{1, 1, 530, 70},   {1, 2, 40, 600},   {1, 49, 290, 130},
+                                       {1, 450, 20, 33},  {2, 13, 35, 1100}, {1, 140, 70, 520},
+                                       {3, 40, 1, 77},    {5, 16, 24, 32},   {2, 420, 9, 8},
+                                       {1, 1, 270, 1100}, {2, 1, 256, 5}};
     for (size_t i = 0; i < RX_COUNT_OF(sizes); i++)
         check_matmul(RX_FLOAT32, sizes[i][0], sizes[i][1], sizes[i][2], sizes[i][3]);
     check_matmul(RX_FLOAT16, 2, 9, 21, 40);
@@ -176,6 +177,23 @@ static void convolutions_agree(void) {
     check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 16, 16, 0), 1}, 40, 3, 24, TOLERANCE);
     check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 3, 2, 1), 1}, 6, 190, 20, TOLERANCE);
     check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 1, 2, 0), 1}, 20, 40, 70, TOLERANCE);
+}
+
+/* Wide enough to be read without a padded copy. Some windows lie wholly in the padding, and the
+ * last cases have one output position, the most taps that a mask holds, and several blocks of
+ * depth. */
+static void masked_convolutions_agree(void) {
+    for (int trial = 0; trial < 24; trial++) {
+        int rank = 1 + trial % 3;
+        rx_convolution how = {random_window(rank), pick(1, 2)};
+        how.window.dilation[0] = pick(1, 4);
+        how.window.pad_before[rank - 1] = pick(1, 7);
+        check_conv(RX_FLOAT32, how, rank == 3 ? 2 : 6, pick(16, 19), pick(1, 20), TOLERANCE);
+    }
+    check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 3, 9, 1), 1}, 2, 16, 260, TOLERANCE);
+    check_conv(RX_FLOAT32, (rx_convolution){square_window(2, 8, 1, 1), 1}, 2, 16, 5, TOLERANCE);
+    check_conv(RX_FLOAT32, (rx_convolution){square_window(1, 64, 1, 2), 1}, 2, 16, 5, TOLERANCE);
+    check_conv(RX_FLOAT32, (rx_convolution){square_window(1, 3, 1, 4), 1}, 4, 1100, 5, TOLERANCE);
 }
 
 /* Any byte, so that a kernel that saturates its partial sums would show. */
@@ -285,6 +303,16 @@ static void winograd_agrees_at_every_edge(void) {
         rx_convolution how = {square_window(2, 3, 1, pick(0, 2)), 1, trial % 2 ? 49 : 3136};
         check_conv(RX_FLOAT32, how, trial < 14 ? 2 + trial / 2 : 44, trial < 14 ? 32 : 16,
                    trial % 3 == 1 ? 80 : 16, WINOGRAD_TOLERANCE);
+    }
+}
+
+static void winograd_takes_any_channels_and_dilation(void) {
+    for (int64_t outputs = 1; outputs <= 18; outputs++) {
+        rx_convolution how = {square_window(2, 3, 1, pick(0, 3)), 1, outputs % 2 ? 143 : 3136};
+        how.window.dilation[0] = pick(1, 2);
+        how.window.dilation[1] = pick(1, outputs % 2 ? 2 : 4);
+        check_conv(RX_FLOAT32, how, 12, 16 + outputs, outputs + (outputs % 6 ? 0 : 61),
+                   WINOGRAD_TOLERANCE);
     }
 }
 
@@ -415,6 +443,7 @@ int main(void) {
         KERNEL_TEST(products_agree_across_blocks),
         KERNEL_TEST(convolution_gives_known_values),
         KERNEL_TEST(convolutions_agree),
+        KERNEL_TEST(masked_convolutions_agree),
         KERNEL_TEST(products_of_bytes_are_exact),
         KERNEL_TEST(convolutions_of_bytes_are_exact),
         KERNEL_TEST(depthwise_convolutions_agree_at_every_tail),
@@ -422,6 +451,7 @@ int main(void) {
         KERNEL_TEST(groups_in_registers_agree),
         KERNEL_TEST(expanded_convolutions_agree_at_every_tail),
         KERNEL_TEST(winograd_agrees_at_every_edge),
+        KERNEL_TEST(winograd_takes_any_channels_and_dilation),
         KERNEL_TEST(pooling_gives_known_values),
         KERNEL_TEST(pooling_agrees_at_every_tail),
         KERNEL_TEST(attention_gives_known_values),

@@ -1,8 +1,17 @@
 /* Convolution on the tuned kernels.
  *
  * In a padded channels-last image, every window is the same few dense segments from its corner. So
- * a convolution is a matrix product that reads its rows where they lie, with no im2col buffer. */
+ * a convolution is a matrix product that reads its rows where they lie, with no im2col buffer.
+ * Where single taps make good segments, the image is not even padded: each row says which it has.
+ */
+#include <string.h>
+
 #include "kernels/tuned/tuned.h"
+
+/* One bit for each. */
+#define MOST_MASKED_TAPS 64
+/* With fewer channels, starting a segment at each tap costs more than a padded copy. */
+#define LEAST_MASKED_INPUTS 16
 
 /* The input positions along an axis that windows touch, padding included. */
 static int64_t reach_of(const rx_frame_axis *axis) {
@@ -17,18 +26,19 @@ static void zero_slice(rx_cpu *cpu, const rx_tensor *image, int axis, int64_t st
     rx_kernel_copy(cpu, &zeros, &border);
 }
 
+static bool touches_padding(const rx_frame *frame) {
+    for (const rx_frame_axis *axis = frame->axes; axis < frame->axes + RX_MAX_SPATIAL_RANK; axis++)
+        if (axis->pad_before > 0 || reach_of(axis) > axis->extent)
+            return true;
+    return false;
+}
+
 /* `x` as channels-last float32, with as much of its padding as the windows touch. */
 static rx_tensor padded_image(rx_cpu *cpu, const rx_frame *frame, const rx_tensor *x) {
     const rx_frame_axis *axes = frame->axes + RX_MAX_SPATIAL_RANK - (x->rank - 2);
     rx_tensor image = *x;
-    bool has_padding = false;
-    for (int i = 2; i < x->rank; i++) {
+    for (int i = 2; i < x->rank; i++)
         image.shape[i] = reach_of(&axes[i - 2]);
-        has_padding |= axes[i - 2].pad_before > 0 || image.shape[i] > x->shape[i];
-    }
-    if (!has_padding)
-        return rx_channels_last(cpu, x, RX_FLOAT32);
-
     image = rx_scratch_tensor(cpu, RX_FLOAT32, image.rank, image.shape);
     rx_tensor_lay_out_channels_last(&image);
     rx_tensor inside = image, touched = *x;
@@ -64,6 +74,58 @@ static void find_segments(rx_cpu *cpu, const rx_frame *frame, int64_t inputs, rx
     gemm->segment_offsets = offsets;
 }
 
+static int64_t count_taps(const rx_frame *frame) {
+    const rx_frame_axis *axes = frame->axes;
+    return axes[RX_DEPTH].size * axes[RX_HEIGHT].size * axes[RX_WIDTH].size;
+}
+
+static uint64_t taps_inside(const rx_frame *frame, const rx_patch *patch) {
+    const rx_taps *depth = &patch->taps[RX_DEPTH], *height = &patch->taps[RX_HEIGHT],
+                  *width = &patch->taps[RX_WIDTH];
+    if (patch->count == 0)
+        return 0;
+    uint64_t row = UINT64_MAX >> (MOST_MASKED_TAPS - width->count) << width->first, all = 0;
+    for (int64_t d = depth->first; d < depth->first + depth->count; d++)
+        for (int64_t h = height->first; h < height->first + height->count; h++)
+            all |= row << (d * frame->axes[RX_HEIGHT].size + h) * frame->axes[RX_WIDTH].size;
+    return all;
+}
+
+static const uint64_t *masks_of_pixels(rx_cpu *cpu, const rx_frame *frame) {
+    uint64_t *masks = rx_scratch(cpu, frame->pixels, sizeof *masks);
+    rx_patch patch = rx_patch_at(frame, 0);
+    for (int64_t pixel = 0; pixel < frame->pixels; pixel++) {
+        if (pixel > 0)
+            rx_advance_patch(frame, pixel - 1, &patch);
+        masks[pixel] = taps_inside(frame, &patch);
+    }
+    return masks;
+}
+
+/* In bytes, from where the window's corner would be without padding. */
+static int64_t offset_of_tap(const rx_frame *frame, int64_t tap) {
+    int64_t offset = 0;
+    for (int i = RX_WIDTH; i >= RX_DEPTH; i--) {
+        const rx_frame_axis *axis = &frame->axes[i];
+        int64_t position = tap % axis->size * axis->dilation - axis->pad_before;
+        offset = rx_checked_add(offset, rx_checked_mul(position, axis->step * RX_FLOAT_BYTES));
+        tap /= axis->size;
+    }
+    return offset;
+}
+
+/* Makes each tap a segment of an image that has no padding. */
+static void mask_segments(rx_cpu *cpu, const rx_frame *frame, int64_t inputs, rx_gemm *gemm) {
+    gemm->segment_length = inputs;
+    gemm->segment_count = count_taps(frame);
+    int64_t *offsets = rx_scratch(cpu, gemm->segment_count, sizeof *offsets);
+    for (int64_t tap = 0; tap < gemm->segment_count; tap++)
+        offsets[tap] = offset_of_tap(frame, tap);
+    gemm->segment_offsets = offsets;
+    gemm->present = masks_of_pixels(cpu, frame);
+    gemm->zeros = memset(rx_scratch(cpu, inputs, sizeof(float)), 0, (size_t)inputs * sizeof(float));
+}
+
 static rx_walk window_corners(const rx_frame *frame, const rx_tensor *image) {
     rx_tensor corners = {
         RX_FLOAT32, RX_MAX_SPATIAL_RANK + 1, image->data, {image->shape[0]}, {frame->batch_step}};
@@ -78,9 +140,13 @@ static void convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_
                               const rx_packed *packed, const rx_ending *ending,
                               const rx_tensor *out) {
     rx_frame frame = rx_frame_of(&conv->window, x, out);
-    rx_tensor image = padded_image(cpu, &frame, x);
-    frame = rx_frame_of(&conv->window, &image, out);
     int64_t inputs = x->shape[1] / conv->groups, outputs = out->shape[1] / conv->groups;
+    bool pads = touches_padding(&frame);
+    bool masks = pads && !packed->pairs && inputs >= LEAST_MASKED_INPUTS &&
+                 count_taps(&frame) <= MOST_MASKED_TAPS;
+    rx_tensor image =
+        pads && !masks ? padded_image(cpu, &frame, x) : rx_channels_last(cpu, x, RX_FLOAT32);
+    frame = rx_frame_of(&conv->window, &image, out);
     rx_gemm gemm = {
         .a_rows = window_corners(&frame, &image),
         .a_batch = rx_walk_of(&(rx_tensor){RX_FLOAT32, 1, NULL, {conv->groups}, {inputs}}),
@@ -93,7 +159,10 @@ static void convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_
         .ending = *ending,
         .pairs = packed->pairs,
     };
-    find_segments(cpu, &frame, inputs, &gemm);
+    if (masks)
+        mask_segments(cpu, &frame, inputs, &gemm);
+    else
+        find_segments(cpu, &frame, inputs, &gemm);
     rx_run_gemm(cpu, &gemm);
 }
 

@@ -87,7 +87,7 @@ rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution 
     }
 
     /* For one use, transforming the weights may cost more than it saves. */
-    int side = arena && !pairs ? rx_winograd_side(cpu->isa, conv, weight) : 0;
+    int side = arena && !pairs ? rx_winograd_side(conv, weight) : 0;
     rx_packed packed = {side ? RX_PACKED_WINOGRAD : RX_PACKED_PANELS, side, .pairs = pairs};
     bool is_ready = weight->dtype == RX_FLOAT32 && rx_tensor_is_row_major(weight);
     packer job = {

@@ -40,6 +40,7 @@ static int64_t select_depth(const blocking *job, int64_t block, const char *a,
     int64_t segment = rx_piece_start(gemm->segment_count, runs, block / cuts);
     int64_t start = rx_piece_start(gemm->segment_length, cuts, block % cuts);
     product->a = a + start * RX_FLOAT_BYTES;
+    product->first_segment = segment;
     product->segment_offsets = gemm->segment_offsets + segment;
     product->segment_count = rx_piece_start(gemm->segment_count, runs, block / cuts + 1) - segment;
     product->segment_length = rx_piece_start(gemm->segment_length, cuts, block % cuts + 1) - start;
@@ -151,6 +152,8 @@ static void run_block(const blocking *job, int64_t index, int thread) {
     int64_t row_offsets[MAX_ROWS];
     rx_panel_product product = {.row_offsets = row_offsets,
                                 .rows = first_row(job, row_block + 1) - at.row,
+                                .present = gemm->present ? gemm->present + at.row : NULL,
+                                .zeros = gemm->zeros,
                                 .c_stride = gemm->c_stride};
     rx_walk_offsets(&gemm->a_rows, at.row, product.rows, row_offsets);
     multiply_block(job, &at, &product, thread);

@@ -35,6 +35,8 @@ typedef struct rx_gemm {
     rx_walk a_rows, a_batch; /* a row starts at the sum of their offsets */
     const int64_t *segment_offsets;
     int64_t segment_count, segment_length;
+    const uint64_t *present; /* NULL with `pairs` */
+    const float *zeros;
 
     const float *panels; /* of each `b` in turn; or NULL, and then: */
     rx_walk b_batch;
@@ -73,7 +75,7 @@ void rx_depthwise_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor 
                        const rx_packed *packed, const rx_ending *ending, const rx_tensor *out);
 
 /* The side of the tiles in which Winograd's method pays for this convolution, or 0. */
-int rx_winograd_side(const rx_isa *isa, const rx_convolution *conv, const rx_tensor *weight);
+int rx_winograd_side(const rx_convolution *conv, const rx_tensor *weight);
 /* Transforms the panel that starts at output channel `column`, given as [inputs, 9, panel]. */
 void rx_winograd_pack(const rx_isa *isa, const rx_packed *packed, const float *windows,
                       int64_t inputs, int64_t outputs, int64_t column);

@@ -2,18 +2,24 @@
  *
  * A task transforms a block of input tiles, multiplies them by the weights at each point of a tile,
  * and transforms the products back, a band of output channels at a time, all within the cache. The
- * weights lie in the order of their use: [band, point, panel, input channel, panel width]. */
+ * weights lie in the order of their use: [band, point, panel, input channel, panel width].
+ *
+ * Under a dilation, the pixels that lie that far apart are an image of their own: a phase. */
 #include <string.h>
 
 #include "kernels/tuned/tuned.h"
 
 #define MAX_POINTS 36
 #define BAND 64
-#define LEAST_CHANNELS 16
-/* F(4x4) has 4 times the weights and F(2x2) 16/9 times. Below these areas, too few tiles share
- * each weight to pay for reading it. */
+/* At least the lanes of any vector. */
+#define LEAST_INPUTS 16
+/* F(4x4) has 4 times the weights and F(2x2) 16/9 times. Below this area, too few tiles share
+ * each weight of the first to pay for reading it. */
 #define LEAST_AREA_FOR_4 144
-#define LEAST_AREA_FOR_2 25
+/* A smaller image, or phase, pays for neither, and wastes much of its tiles. */
+#define LEAST_PHASE_AREA 25
+/* Where the area is not known, wider dilations than this are taken to give such phases. */
+#define MOST_PHASES 16
 /* Where the area is not known: wider layers than this come late in a network, on small images. */
 #define MOST_WEIGHTS_FOR_4 65536
 /* Short blocks of tiles stay in the cache, and long ones read the weights less often. */
@@ -24,20 +30,18 @@
 /* Keeps the points of a tile from falling into the same cache sets. */
 #define SKEW 16
 
-int rx_winograd_side(const rx_isa *isa, const rx_convolution *conv, const rx_tensor *weight) {
+int rx_winograd_side(const rx_convolution *conv, const rx_tensor *weight) {
     const rx_window *window = &conv->window;
     int64_t outputs = weight->shape[0], inputs = weight->shape[1];
-    bool fits = window->rank == 2 && conv->groups == 1 && inputs % isa->lanes == 0 &&
-                outputs % isa->lanes == 0 && rx_lesser(inputs, outputs) >= LEAST_CHANNELS;
+    bool fits = window->rank == 2 && conv->groups == 1 && inputs >= LEAST_INPUTS;
     for (int i = 0; fits && i < 2; i++)
-        fits = window->size[i] == 3 && window->stride[i] == 1 && window->dilation[i] == 1;
-    if (!fits)
+        fits = window->size[i] == 3 && window->stride[i] == 1;
+    int64_t phases = window->dilation[0] * window->dilation[1];
+    if (!fits || phases > (conv->output_area ? conv->output_area / LEAST_PHASE_AREA : MOST_PHASES))
         return 0;
     if (conv->output_area == 0)
         return inputs * outputs <= MOST_WEIGHTS_FOR_4 ? 4 : 2;
-    if (conv->output_area >= LEAST_AREA_FOR_4)
-        return 4;
-    return conv->output_area >= LEAST_AREA_FOR_2 ? 2 : 0;
+    return conv->output_area >= LEAST_AREA_FOR_4 ? 4 : 2;
 }
 
 static int64_t points_of(int side) {
@@ -60,7 +64,7 @@ typedef struct winograd {
     const rx_packed *packed;
     const rx_ending *ending;
     const rx_tensor *x, *out;
-    const int64_t *pad_before;
+    const int64_t *pad_before, *dilation;
     const float *zeros; /* a pixel of padding */
     int64_t inputs, outputs, points;
     int64_t tiles_down, tiles_across, tiles, blocks, bands;
@@ -75,10 +79,20 @@ typedef struct corner {
     int64_t image, y, x;
 } corner;
 
+/* Along an axis, the phases take turns. */
+static int64_t count_tiles(int64_t extent, int64_t side, int64_t phases) {
+    return extent / (side * phases) * phases + rx_lesser(extent % (side * phases), phases);
+}
+
+static int64_t start_of_tile(int64_t index, int64_t side, int64_t phases) {
+    return phases == 1 ? index * side : index / phases * side * phases + index % phases;
+}
+
 static corner corner_of(const winograd *job, int64_t tile) {
     int64_t side = job->packed->tile_side, row = tile / job->tiles_across;
-    return (corner){row / job->tiles_down, row % job->tiles_down * side,
-                    tile % job->tiles_across * side};
+    return (corner){row / job->tiles_down,
+                    start_of_tile(row % job->tiles_down, side, job->dilation[0]),
+                    start_of_tile(tile % job->tiles_across, side, job->dilation[1])};
 }
 
 static int64_t offset_of(const rx_tensor *tensor, int64_t image, int64_t y, int64_t x) {
@@ -90,8 +104,9 @@ static void transform_input(const winograd *job, int64_t tile, float *points) {
     corner at = corner_of(job, tile);
     int64_t top = at.y - job->pad_before[0], left = at.x - job->pad_before[1];
     const float *pixels[MAX_POINTS], **next = pixels, *data = job->x->data;
-    for (int64_t y = top; y < top + side + 2; y++) {
-        for (int64_t x = left; x < left + side + 2; x++) {
+    int64_t down = job->dilation[0], across = job->dilation[1];
+    for (int64_t y = top; y < top + (side + 2) * down; y += down) {
+        for (int64_t x = left; x < left + (side + 2) * across; x += across) {
             bool inside = y >= 0 && y < job->x->shape[2] && x >= 0 && x < job->x->shape[3];
             *next++ = inside ? data + offset_of(job->x, at.image, y, x) : job->zeros;
         }
@@ -105,17 +120,18 @@ static void transform_output(const winograd *job, int64_t tile, int64_t band, co
     int64_t offset = offset_of(job->out, at.image, at.y, at.x) + band;
     rx_output_tile target = {
         .out = (float *)job->out->data + offset,
-        .rows = rx_lesser(side, job->out->shape[2] - at.y),
-        .columns = rx_lesser(side, job->out->shape[3] - at.x),
-        .row_stride = job->out->strides[2],
-        .column_stride = job->out->strides[3],
+        .rows = rx_lesser(side, rx_pieces(job->out->shape[2] - at.y, job->dilation[0])),
+        .columns = rx_lesser(side, rx_pieces(job->out->shape[3] - at.x, job->dilation[1])),
+        .row_stride = job->out->strides[2] * job->dilation[0],
+        .column_stride = job->out->strides[3] * job->dilation[1],
         .channels = rx_lesser(BAND, job->outputs - band),
         .finish = rx_finish_at(&job->ending->finish, offset, band),
     };
     job->isa->winograd->output(side, points, job->product_stride, &target);
     for (int64_t y = 0; job->ending->activation && y < target.rows; y++)
         for (int64_t x = 0; x < target.columns; x++)
-            rx_activate(job->ending, target.out + offset_of(job->out, 0, y, x), target.channels);
+            rx_activate(job->ending, target.out + y * target.row_stride + x * target.column_stride,
+                        target.channels);
 }
 
 static void multiply_points(const winograd *job, int64_t tiles, int64_t band,
@@ -177,11 +193,12 @@ void rx_winograd_conv(rx_cpu *cpu, const rx_window *window, const rx_tensor *x,
         .x = x,
         .out = out,
         .pad_before = window->pad_before,
+        .dilation = window->dilation,
         .inputs = x->shape[1],
         .outputs = out->shape[1],
         .points = points_of(packed->tile_side),
-        .tiles_down = rx_pieces(out->shape[2], packed->tile_side),
-        .tiles_across = rx_pieces(out->shape[3], packed->tile_side),
+        .tiles_down = count_tiles(out->shape[2], packed->tile_side, window->dilation[0]),
+        .tiles_across = count_tiles(out->shape[3], packed->tile_side, window->dilation[1]),
         .bands = rx_pieces(out->shape[1], BAND),
     };
     job.tiles = out->shape[0] * job.tiles_down * job.tiles_across;

@@ -34,16 +34,38 @@ INLINE void add_step(tile_sums sums, int rows, int vectors, const float *const *
         sums[r][v] = mul_add(splat(a[r][k]), b[v], sums[r][v]);
 }
 
+/* False if the segment is padding in all the rows. */
+INLINE bool find_segment(const float **a, int rows, const rx_panel_product *product,
+                         int64_t first_row, int64_t segment) {
+    const int64_t *offsets = product->row_offsets + first_row;
+    int64_t start = product->segment_offsets[segment];
+    if (!product->present) {
+        UNROLLED
+        for (int r = 0; r < rows; r++)
+            a[r] = (const void *)(product->a + start + offsets[r]);
+        return true;
+    }
+    uint64_t bit = UINT64_C(1) << (product->first_segment + segment), any = 0;
+    UNROLLED
+    for (int r = 0; r < rows; r++) {
+        uint64_t present = product->present[first_row + r] & bit;
+        a[r] = present ? (const void *)(product->a + (start + offsets[r])) : product->zeros;
+        any |= present;
+    }
+    return any;
+}
+
 INLINE void add_products(tile_sums sums, int rows, int vectors, const rx_panel_product *product,
                          int64_t first_row, prefetcher *ahead) {
     const float *panel = product->panel;
     int64_t length = product->segment_length, segment = 0;
     do {
-        const char *start = product->a + product->segment_offsets[segment];
         const float *a[RX_TILE_ROWS];
-        UNROLLED
-        for (int r = 0; r < rows; r++)
-            a[r] = (const void *)(start + product->row_offsets[first_row + r]);
+        if (!find_segment(a, rows, product, first_row, segment)) {
+            panel += length * PANEL_WIDTH;
+            ahead->address += (uintptr_t)length * ahead->step;
+            continue;
+        }
 
         /* Unrolled by hand, or further, this loop makes GCC spill the sums. */
         _Pragma("GCC unroll 2")
@@ -182,10 +204,10 @@ static void multiply_row(const rx_panel_product *product, int64_t stride) {
     tile_sums sums;
     FOR_TILE (p, v)
         sums[p][v] = splat(0);
-    const float *panel = product->panel;
     for (int64_t segment = 0; segment < product->segment_count; segment++) {
-        const float *a = (const void *)(product->a + product->segment_offsets[segment] +
-                                        product->row_offsets[0]);
+        const float *a, *panel = product->panel + segment * product->segment_length * PANEL_WIDTH;
+        if (!find_segment(&a, 1, product, 0, segment))
+            continue;
         for (int64_t k = 0; k < product->segment_length; k++, panel += PANEL_WIDTH) {
             FOR_TILE (p, v)
                 sums[p][v] = mul_add(splat(a[k]), load(panel + p * stride + v * LANES), sums[p][v]);

@@ -104,12 +104,12 @@ INLINE void input_tile(int side, const float *const *pixels, int64_t channels, i
 }
 
 INLINE void output_tile(int side, const float *points, int64_t stride, const rx_output_tile *tile,
-                        int64_t channel) {
+                        int64_t channel, int64_t count) {
     int span = side + 2;
     vec columns[MAX_POINTS][MAX_POINTS], line[MAX_POINTS], result[MAX_POINTS];
     EACH (x, span) {
         EACH (y, span)
-            line[y] = load(points + (y * span + x) * stride + channel);
+            line[y] = load_up_to(points + (y * span + x) * stride + channel, count);
         transform_output(side, line, columns[x]);
     }
     int64_t to_next_tile = side * tile->column_stride * (int64_t)sizeof(float);
@@ -124,7 +124,8 @@ INLINE void output_tile(int side, const float *points, int64_t stride, const rx_
             prefetch(tile->out + offset, to_next_tile);
             if (tile->finish.residual)
                 prefetch(tile->finish.residual + offset, to_next_tile);
-            store(tile->out + offset, finished(result[x], &tile->finish, offset, channel, LANES));
+            store_up_to(tile->out + offset,
+                        finished(result[x], &tile->finish, offset, channel, count), count);
         }
     }
 }
@@ -140,7 +141,8 @@ static void weights(int side, const float *window, float *points, int64_t stride
 
 static void input(int side, const float *const *pixels, int64_t channels, float *points,
                   int64_t stride) {
-    for (int64_t channel = 0; channel < channels; channel += LANES) {
+    for (int64_t next = 0; next < channels; next += LANES) {
+        int64_t channel = rx_lesser(next, channels - LANES); /* the last two may overlap */
         if (side == 2)
             input_tile(2, pixels, channels, channel, points, stride);
         else
@@ -148,14 +150,25 @@ static void input(int side, const float *const *pixels, int64_t channels, float 
     }
 }
 
+static void output_ragged(int side, const float *points, int64_t stride, const rx_output_tile *tile,
+                          int64_t channel) {
+    if (side == 2)
+        output_tile(2, points, stride, tile, channel, tile->channels % LANES);
+    else
+        output_tile(4, points, stride, tile, channel, tile->channels % LANES);
+}
+
 static void output(int side, const float *points, int64_t stride, const rx_output_tile *tile) {
     rx_output_tile local = *tile; /* which the stores cannot be taken to change */
-    for (int64_t channel = 0; channel < local.channels; channel += LANES) {
+    int64_t channel = 0;
+    for (; channel + LANES <= local.channels; channel += LANES) {
         if (side == 2)
-            output_tile(2, points, stride, &local, channel);
+            output_tile(2, points, stride, &local, channel, LANES);
         else
-            output_tile(4, points, stride, &local, channel);
+            output_tile(4, points, stride, &local, channel, LANES);
     }
+    if (channel < local.channels)
+        output_ragged(side, points, stride, tile, channel);
 }
 
 const rx_vector_winograd ISA(rx_vector_winograd) = {weights, input, output};
