@@ -2,6 +2,7 @@
 #ifndef RX_IR_LAUNCH_H
 #define RX_IR_LAUNCH_H
 
+#include "base/clock.h"
 #include "ir/op.h"
 #include "ir/value.h"
 #include "kernels/cpu.h"
@@ -16,7 +17,7 @@ typedef struct rx_host {
     void (*show)(rx_text *out, const rx_value *value);
     rx_arena *arena; /* lasts as long as the run */
     rx_member member;
-    int64_t deadline; /* on the clock of rx_now_nanos; 0 for none */
+    rx_deadline deadline;
 } rx_host;
 
 struct rx_launch {

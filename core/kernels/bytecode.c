@@ -20,7 +20,7 @@ typedef struct machine {
     rx_pool *pool;
     rx_register *registers;
     buffer *buffers;
-    int64_t deadline;
+    const rx_deadline *deadline;
 } machine;
 
 static void describe(buffer *out, const rx_tensor *tensor) {
@@ -107,8 +107,7 @@ static inline void check_divisor(const rx_instruction *in, int64_t divisor) {
 static inline int64_t after_work(const machine *m, int64_t budget, int64_t work) {
     if (work < budget)
         return budget - work;
-    if (m->deadline && rx_now_nanos() > m->deadline)
-        rx_throw(RX_CODE_TIMEOUT, "the run passed its time limit (timeout_ms, or --timeout-ms)");
+    rx_check_deadline(m->deadline);
     return WORK_PER_CLOCK_READING;
 }
 
@@ -222,7 +221,7 @@ static void execute(const machine m) {
 }
 
 void rx_run_bytecode(rx_cpu *cpu, const rx_bytecode *code, const rx_tensor *inputs,
-                     int64_t deadline) {
+                     const rx_deadline *deadline) {
     machine m = {code, cpu->pool, .deadline = deadline};
     m.registers = rx_scratch(cpu, (int64_t)code->registers.count, sizeof *m.registers);
     memcpy(m.registers, code->registers.items, code->registers.count * sizeof *m.registers);

@@ -3,6 +3,7 @@
 #ifndef RX_KERNELS_BYTECODE_H
 #define RX_KERNELS_BYTECODE_H
 
+#include "base/clock.h"
 #include "kernels/loops.h"
 
 /* Integers and bools are extended to 64 bits, and the 16-bit floats are held as float32. A narrower
@@ -94,9 +95,8 @@ typedef struct rx_bytecode {
     size_t input_count;
 } rx_bytecode;
 
-/* `inputs` are row-major and fit their buffers. `deadline` is on the clock of rx_now_nanos, or 0.
- */
+/* `inputs` are row-major and fit their buffers. */
 void rx_run_bytecode(rx_cpu *cpu, const rx_bytecode *code, const rx_tensor *inputs,
-                     int64_t deadline);
+                     const rx_deadline *deadline);
 
 #endif

@@ -38,7 +38,7 @@ static void run_bytecode(rx_launch *launch) {
         if (i < op->param_count)
             result->fields[i] = rx_value_retain(launch->args[i]);
     }
-    rx_run_bytecode(cpu, &op->code, inputs, launch->host->deadline);
+    rx_run_bytecode(cpu, &op->code, inputs, &launch->host->deadline);
 }
 
 rx_node *rx_build_bytecode_call(rx_builder *b, const rx_bytecode *code, rx_nodes inputs) {

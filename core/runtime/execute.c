@@ -140,8 +140,7 @@ static void release_slots(const rx_frame *frame, const rx_slot_list *slots) {
 }
 
 static void check_deadline(const rx_machine *m) {
-    if (m->run->deadline && rx_now_nanos() > m->run->deadline)
-        rx_throw(RX_CODE_TIMEOUT, "the run passed its time limit (timeout_ms, or --timeout-ms)");
+    rx_check_deadline(&m->run->deadline);
     if (m->run->member.team && rx_team_has_failed(m->run->member.team))
         rx_abandon();
 }

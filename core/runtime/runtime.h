@@ -5,6 +5,7 @@
 #ifndef RX_RUNTIME_RUNTIME_H
 #define RX_RUNTIME_RUNTIME_H
 
+#include "base/clock.h"
 #include "ir/module.h"
 #include "ir/value.h"
 #include "kernels/cpu.h"
@@ -30,8 +31,8 @@ typedef struct rx_run {
     rx_cpu *cpu; /* with the instruction set that the program was compiled for */
     rx_arena *arena;
     rx_diagnostics *diagnostics;
-    int64_t deadline; /* on the clock of rx_now_nanos; 0 for none */
-    rx_text *printed; /* receives the output of `print` */
+    rx_deadline deadline;
+    rx_text *printed;                                  /* receives the output of `print` */
     void (*show)(rx_text *out, const rx_value *value); /* for `print` and `assert_op` */
     rx_observer *observer;
     void *observer_argument;

@@ -8,8 +8,6 @@
 #include "service/observation.h"
 #include "service/verdict.h"
 
-#define NANOS_PER_MILLI 1000000
-
 /* Passes will change the checks, and random inputs must meet them. */
 static void note_conditions(rx_model *model) {
     const rx_node_list *nodes = &model->entry->body.nodes;
@@ -43,11 +41,12 @@ static void prepare_program(rx_job *job) {
         rx_cache_keep(job, key);
 }
 
-int64_t rx_deadline_of(const rx_job *job) {
+rx_deadline rx_deadline_of(const rx_job *job) {
     int64_t most = job->service->settings[RX_SETTING_TIMEOUT_MS];
     int64_t asked = rx_option_int(job->options.timeout_ms, most);
-    int64_t millis = asked < most ? asked : most;
-    return millis < INT64_MAX / 2 / NANOS_PER_MILLI ? job->started + millis * NANOS_PER_MILLI : 0;
+    if (asked < most)
+        return (rx_deadline){job->started, asked, "timeout_ms"};
+    return (rx_deadline){job->started, most, "--timeout-ms"};
 }
 
 static void run(rx_job *job) {

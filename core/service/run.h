@@ -20,7 +20,7 @@ typedef struct rx_run_report {
 } rx_run_report;
 
 /* For rx_run, counted from when the job started. */
-int64_t rx_deadline_of(const rx_job *job);
+rx_deadline rx_deadline_of(const rx_job *job);
 
 /* One value for each parameter of the entry. Reports every fault, and then throws. */
 rx_value **rx_gather_inputs(rx_job *job);

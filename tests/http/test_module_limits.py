@@ -269,6 +269,15 @@ def test_diagnostics(client):
     assert (len(past["diagnostics"]), past["diagnostics_left_out"]) == (most, 1)
 
 
+def test_errors_past_the_limit_take_little_memory(start_daemon):
+    """Each of these adds an index to the path of its report."""
+    client = start_daemon("--max-worker-bytes", "256M").client()
+    body = [{"let": f"y{i}", "const": [[1, 2], [3]]} for i in range(30000)]
+    reply = client.post("/v1/infer", module("float32[1]", body, "x"))
+    assert {x["code"] for x in reply.json["diagnostics"]} == {"invalid-value"}
+    assert len(reply.json["diagnostics"]) + reply.json["diagnostics_left_out"] == len(body)
+
+
 def test_every_limit_is_tested():
     files = ["http/test_module_limits.py", "http/test_limits.py", "unit/test_prove.c"]
     files.append("deploy/large_limits.py")

@@ -1,6 +1,7 @@
 """Crashes, deadlines, disconnects, the queue and the choice of a worker."""
 
 import os
+import resource
 import signal
 from pathlib import Path
 
@@ -55,7 +56,7 @@ def test_a_deadline_between_kernels_keeps_the_worker(start_daemon):
     daemon = start_daemon()
     before = daemon.workers()
     reply = daemon.client().post("/v1/run", slow_run(200, 128) | {"timeout_ms": 1})
-    assert "--timeout-ms" in reply.error(504, "timeout")["message"]
+    assert "1 ms (timeout_ms)" in reply.error(504, "timeout")["message"]
     assert daemon.workers() == before
 
 
@@ -66,6 +67,17 @@ def test_a_stuck_worker_is_replaced_at_the_daemons_deadline(start_daemon):
     assert "300 ms (--timeout-ms)" in error["message"]
     daemon.client().post("/v1/run", FIRST_REQUEST).ok()
     assert (daemon.metric(restarts("deadline")), daemon.metric(restarts("crash"))) == (1, 0)
+
+
+@pytest.mark.parametrize(
+    ("asked", "given"),
+    [(199, "199 ms (timeout_ms)"), (200, "200 ms (--timeout-ms)"), (201, "200 ms (--timeout-ms)")],
+)
+def test_a_request_gets_at_most_the_daemons_time(start_daemon, asked, given):
+    daemon = start_daemon("--timeout-ms", 200)
+    endless = {"module": "fn main() { return loop (i) { return (true,) } }", "timeout_ms": asked}
+    error = daemon.client().post("/v1/run", endless).error(504, "timeout")
+    assert given in error["message"]
 
 
 def test_a_stuck_worker_is_replaced_at_the_requests_deadline(start_daemon):
@@ -142,6 +154,7 @@ def test_worker_memory_limit(start_daemon, sanitized):
         pytest.skip("a sanitizer cannot work under a memory limit")
     daemon = start_daemon("--max-worker-bytes", "128M", "--threads", 1)
     before = daemon.workers()
+    assert resource.prlimit(before[0], resource.RLIMIT_DATA) == (128 << 20, 128 << 20)
     error = daemon.client().post("/v1/run", spread(32 << 20)).error(422, "out-of-memory")
     assert "--max-worker-bytes" in error["message"]
     daemon.client().post("/v1/run", spread(1 << 20)).ok()

@@ -1,10 +1,12 @@
-/* The service through its public interface: its cache, and what a lack of memory does to it. */
+/* The service: its cache, and what a lack of memory does to it. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/memory.h"
 #include "relax/service.h"
+#include "runtime/weights.h"
+#include "service/job.h"
 #include "testing.h"
 
 #define MOST_MODELS 4
@@ -86,6 +88,23 @@ static void a_warm_run_reads_nothing(void) {
     rx_service_free(service);
 }
 
+static void a_model_is_cached_up_to_the_last_byte(void) {
+    memory_store store = {0};
+    rx_service *service = new_service(&store);
+    ask(service, "upload", DOUBLING, 200, "\"id\"");
+    ask(service, "run", RUN_STORED, 200, "[2.0,4.0]");
+    size_t needed = service->cache->own_arena.bytes + rx_program_bytes(service->cache->program);
+    rx_service_set(service, RX_SETTING_CACHE_BYTES, (int64_t)needed - 1);
+    ask(service, "run", RUN_STORED, 200, "[2.0,4.0]");
+    assert_int_equal(store.closed, 2);
+
+    rx_service_set(service, RX_SETTING_CACHE_BYTES, (int64_t)needed);
+    for (int i = 0; i < 2; i++)
+        ask(service, "run", RUN_STORED, 200, "[2.0,4.0]");
+    assert_int_equal(store.opened, 3);
+    rx_service_free(service);
+}
+
 static void a_container_of_another_version_is_named(void) {
     memory_store store = {0};
     rx_service *service = new_service(&store);
@@ -147,6 +166,7 @@ static void any_allocation_may_fail(void) {
 int main(void) {
     const struct CMUnitTest tests[] = {
         RX_TEST(a_warm_run_reads_nothing),
+        RX_TEST(a_model_is_cached_up_to_the_last_byte),
         RX_TEST(a_container_of_another_version_is_named),
         RX_TEST(any_allocation_may_fail),
     };
