@@ -18,10 +18,10 @@ def print_row(name: str, *cells: str | float | None) -> None:
 
 
 def print_latency(name: str, x: Latency) -> None:
-    firsts = (f"{ms:.0f}" for ms in (x.first, x.peer_first, x.delivery))
-    print_row(
-        name, x.ours, x.peer, x.ratio, *firsts, x.first / (x.peer_first + x.delivery), x.new_shape
-    )
+    cold = x.cold
+    firsts = (f"{ms:.0f}" for ms in (cold.first, cold.peer_first, cold.delivery))
+    first_ratio = cold.first / (cold.peer_first + cold.delivery)
+    print_row(name, x.ours, x.peer, x.ratio, *firsts, first_ratio, cold.new_shape)
 
 
 def print_memory(name: str, x: Memory) -> None:

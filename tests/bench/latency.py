@@ -7,7 +7,7 @@ import statistics
 import tempfile
 import threading
 import time
-from dataclasses import dataclass
+from dataclasses import astuple, dataclass
 from typing import Any
 
 import numpy as np
@@ -19,16 +19,23 @@ PAUSE_SECONDS = 0.05
 
 
 @dataclass
+class ColdStart:
+    """In milliseconds, but for the ratio."""
+
+    first: float
+    peer_first: float
+    delivery: float
+    new_shape: float | None  # the ratio of a first run at a shape to the next ones
+
+
+@dataclass
 class Latency:
     """In milliseconds, but for the ratios."""
 
     ours: float
     peer: float
     ratio: float
-    first: float
-    peer_first: float
-    delivery: float
-    new_shape: float | None  # the ratio of a first run at a shape to the next ones
+    cold: ColdStart
 
 
 def deliver(model: bytes) -> None:
@@ -62,29 +69,34 @@ def larger_inputs(peer: Any, settings: Settings, seen: Inputs) -> Inputs | None:
     return None
 
 
-def cost_of_new_shape(model: bytes, settings: Settings, seen: Inputs, new: Inputs) -> float:
-    """A shape is new to a daemon only once, so each sample has its own."""
+def start_cold(model: bytes, settings: Settings, inputs: Inputs, new: Inputs | None) -> ColdStart:
+    """A model or a shape is new to a daemon only once, so each sample has its own."""
+    opening, peer = timed(open_peer, model, settings.threads)
+    peer_first = opening + timed(peer.run, None, inputs)[0]
+    time.sleep(PAUSE_SECONDS)
+    delivery, _ = timed(deliver, model)
     with running(settings) as daemon:
         client = daemon.client()
-        model_id = client.post("/v1/models", model).ok()["id"]
-        fastest(3, client.post, "/v1/run", run_body(model_id, seen))
-        body = run_body(model_id, new)
-        first, *later = (timed(client.post, "/v1/run", body)[0] for _ in range(3))
-    return first / statistics.mean(later)
+        uploading, uploaded = timed(client.post, "/v1/models", model)
+        model_id = uploaded.ok()["id"]
+        body = run_body(model_id, inputs)
+        running_first, reply = timed(client.post, "/v1/run", body)
+        reply.ok()
+        start = ColdStart(uploading + running_first, peer_first, delivery, None)
+        if new:
+            fastest(2, client.post, "/v1/run", body)
+            body = run_body(model_id, new)
+            first, *later = (timed(client.post, "/v1/run", body)[0] for _ in range(3))
+            start.new_shape = first / statistics.mean(later)
+    return start
 
 
 def measure_latency(client: Any, model: bytes, settings: Settings) -> tuple[Latency, Inputs]:
-    opening, peer = timed(open_peer, model, settings.threads)
+    peer = open_peer(model, settings.threads)
     inputs = make_inputs(peer, settings.batch, settings.seq)
-    peer_first, wanted = timed(peer.run, None, inputs)
-    time.sleep(PAUSE_SECONDS)
-    delivery, _ = timed(deliver, model)
-
-    uploading, uploaded = timed(client.post, "/v1/models", model)
-    model_id = uploaded.ok()["id"]
-    body = run_body(model_id, inputs)
-    first, reply = timed(client.post, "/v1/run", body)
-    check_result(reply, wanted)
+    wanted = peer.run(None, inputs)
+    body = run_body(client.post("/v1/models", model).ok()["id"], inputs)
+    check_result(client.post("/v1/run", body), wanted)
 
     pairs = []
     for _ in range(settings.rounds):
@@ -94,14 +106,11 @@ def measure_latency(client: Any, model: bytes, settings: Settings) -> tuple[Late
     check_result(client.post("/v1/run", body), wanted)
     time.sleep(PAUSE_SECONDS)
     new = larger_inputs(peer, settings, inputs)
-    costs = [cost_of_new_shape(model, settings, inputs, new) for _ in range(settings.rounds) if new]
+    starts = [astuple(start_cold(model, settings, inputs, new)) for _ in range(settings.rounds)]
     latency = Latency(
         ours=statistics.median(ours for ours, _ in pairs),
         peer=statistics.median(theirs for _, theirs in pairs),
         ratio=statistics.median(ours / theirs for ours, theirs in pairs),
-        first=uploading + first,
-        peer_first=opening + peer_first,
-        delivery=delivery,
-        new_shape=statistics.median(costs) if costs else None,
+        cold=ColdStart(*(samples[0] and statistics.median(samples) for samples in zip(*starts))),
     )
     return latency, inputs
