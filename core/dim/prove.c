@@ -4,13 +4,16 @@
 #include "dim/terms.h"
 
 #define SAMPLED_VALUES 1024
+/* Each costs a pass over the facts. No example is sought among this many. */
+#define MOST_FOLLOWED_SYMBOLS 256
 
 rx_conds rx_with_related(rx_arena *arena, const rx_cond *claim, rx_conds facts) {
     rx_dim_list chosen = {0}, symbols = {0};
     bool *taken = RX_NEW_ARRAY(arena, bool, facts.count);
     RX_PUSH(arena, &chosen, claim);
     rx_dim_collect_symbols(claim, arena, &symbols);
-    for (size_t searched = 0; searched < symbols.count; searched++) {
+    for (size_t searched = 0; searched < symbols.count && searched < MOST_FOLLOWED_SYMBOLS;
+         searched++) {
         for (size_t i = 0; i < facts.count; i++) {
             if (taken[i] || !rx_dim_contains(facts.items[i], symbols.items[searched]))
                 continue;

@@ -30,7 +30,8 @@ typedef struct rx_example {
 /* Looks for small values that satisfy them all. The example lives in `arena`. */
 bool rx_find_example(rx_arena *arena, rx_conds conditions, rx_budget *budget, rx_example *out);
 
-/* `claim`, followed by those of `facts` that are linked to it through shared symbols. */
+/* `claim`, followed by those of `facts` that are linked to it through shared symbols. Links
+ * are followed no further than through the first few hundred symbols. */
 rx_conds rx_with_related(rx_arena *arena, const rx_cond *claim, rx_conds facts);
 /* Whether `claim` is proved to hold wherever `facts` do. */
 bool rx_prove(rx_conds facts, const rx_cond *claim, rx_budget *budget);

@@ -54,11 +54,15 @@ static void choose_group(sizing *work, const rx_dim *symbol) {
     rx_example example = {0};
     bool found = false;
     for (int last = WISH_COUNT - 1; !found && last >= 0; last--) {
+        rx_budget *budget = last >= REQUIRED ? &work->for_requirements : &work->for_assumptions;
+        if (budget->steps <= 0)
+            continue;
         rx_conds group =
             rx_with_related(arena, symbol, (rx_conds){work->conditions.items, work->ends[last]});
-        rx_budget *budget = last >= REQUIRED ? &work->for_requirements : &work->for_assumptions;
         found =
             rx_find_example(arena, (rx_conds){group.items + 1, group.count - 1}, budget, &example);
+        if (!found)
+            budget->steps -= (int64_t)(work->ends[last] * group.count / 8);
     }
     if (!found)
         rx_throw(RX_CODE_MISSING_INPUT, "no sizes for random inputs were found that meet `assume`; "
@@ -67,6 +71,20 @@ static void choose_group(sizing *work, const rx_dim *symbol) {
         work->job->report->symbol_values[example.symbols.items[i]->value] = example.values[i];
         rx_table_set_address(&work->open, arena, example.symbols.items[i], NULL);
     }
+}
+
+/* The usual answer, which needs no search however many symbols there are. */
+static bool choose_ones(const sizing *work) {
+    const rx_run_report *report = work->job->report;
+    int64_t holds = 1;
+    for (size_t i = 0; i < report->symbols.count; i++)
+        report->symbol_values[report->symbols.items[i]->value] = 1;
+    for (size_t i = 0; holds && i < work->conditions.count; i++)
+        if (!rx_dim_try_evaluate(work->conditions.items[i], report->symbol_values, &holds))
+            holds = 0;
+    for (size_t i = 0; !holds && i < report->symbols.count; i++)
+        report->symbol_values[report->symbols.items[i]->value] = 0;
+    return holds;
 }
 
 static void choose_symbols(rx_job *job) {
@@ -85,6 +103,8 @@ static void choose_symbols(rx_job *job) {
     }
     for (wish which = ASSUMED; which < WISH_COUNT; which++)
         add_wish(&work, which);
+    if (choose_ones(&work))
+        return;
     for (size_t i = 0; i < symbols->count; i++)
         if (rx_table_get_address(&work.open, symbols->items[i]))
             choose_group(&work, symbols->items[i]);

@@ -87,6 +87,18 @@ def test_random_inputs(client):
     assert "`shapes`" in client.post("/v1/run?inputs=random", unranked).error(422)["message"]
 
 
+@pytest.mark.parametrize(("assume", "status"), [([], 200), (["s0 == 2"], 422)])
+def test_random_inputs_for_thousands_of_linked_symbols(client, assume, status):
+    """Where ones will not do, the search gives up on the requirements, and the run names one."""
+    count = 2000
+    params = ", ".join(f"p{i}: float32[s{i}]" for i in range(count))
+    body = " ".join(f"v{i} = matmul(p{i - 1}, p{i})" for i in range(1, count))
+    request = {"module": f"fn main({params}) {{ {body} return v1 }}", "inputs": "random"}
+    reply = client.post("/v1/run", request | {"assume": assume})
+    assert reply.status == status
+    assert reply.json["symbols"] == {f"s{i}": 2 if assume and i == 0 else 1 for i in range(count)}
+
+
 def test_random_inputs_for_requirements_that_no_search_meets(client):
     program = """fn main(x: int8[a, b, c, d], y: int8[e, f, g, h]) {
       require(a == e and b == f and c == g // 2 and d == h // 2 and g >= 2 and h >= 2)

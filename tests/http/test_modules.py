@@ -213,6 +213,12 @@ def test_graph(client):
     assert 'n2 -> n4 [label=" float32[n]"];' in reply.text
 
 
+def test_a_graph_cuts_long_labels_short(client):
+    program = f"fn main(x: float32[n]) {{ t = ({'x, ' * 500}) return t }}"
+    edge = client.post("/v1/infer?format=dot", program).text.splitlines()[-2]
+    assert edge.endswith('float32[n], ..."];') and len(edge) < 200
+
+
 @pytest.mark.parametrize("program", [GROWING_LOOP, RECURSION, CAST], ids=range(3))
 def test_no_cut_of_a_program_is_our_fault(client, program):
     as_json = json.dumps(client.post("/v1/legalize", program).ok()["module"], separators=(",", ":"))

@@ -2,6 +2,9 @@
 
 #include "formats/text/notation.h"
 
+/* Every use repeats a label, and a longer one would stretch the drawing. */
+#define LONG_LABEL 120
+
 typedef struct vertex {
     size_t number;
     const char *type; /* the label of the edges that leave it */
@@ -29,6 +32,11 @@ static const char *escaped(rx_arena *arena, const char *text) {
     return rx_text_string(&out);
 }
 
+static const char *shortened(rx_arena *arena, const char *type) {
+    const char *cut = strlen(type) > LONG_LABEL ? strchr(type + LONG_LABEL, ',') : NULL;
+    return cut ? rx_format(arena, "%.*s, ...", (int)(cut - type), type) : type;
+}
+
 /* `json` is a parameter or a binding, or NULL where the type is not known. */
 static void define(grapher *graph, const char *name, size_t number, const rx_json *json) {
     rx_arena *arena = graph->out->arena;
@@ -36,7 +44,7 @@ static void define(grapher *graph, const char *name, size_t number, const rx_jso
     if (json)
         rx_print_struct_info(&type, rx_json_get(json, "struct_info"));
     vertex *defined = RX_NEW(arena, vertex);
-    *defined = (vertex){number, escaped(arena, rx_text_string(&type))};
+    *defined = (vertex){number, escaped(arena, shortened(arena, rx_text_string(&type)))};
     rx_table_set(&graph->vertices, arena, name, defined);
 }
 
