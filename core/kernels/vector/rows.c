@@ -5,7 +5,7 @@
 /* Rows that are read side by side: few enough for the hardware to prefetch them all. */
 #define STREAMS 8
 /* Sums of blocks this long are added up in double, so that long rows stay accurate. */
-#define SUM_BLOCK 2048
+#define SUM_BLOCK (256 * LANES)
 /* An attention weight below exp of this cannot move a sum, and would breed subnormal products. */
 #define LEAST_WEIGHT_EXPONENT (-64.0f)
 
