@@ -1,6 +1,7 @@
 #include "passes/requirements.h"
 
 #include <inttypes.h>
+#include <string.h>
 
 /* Earlier requirements count as facts for later ones, up to this many. */
 #define MOST_REMEMBERED 64
@@ -141,8 +142,13 @@ void rx_judge_obligations(rx_judgement *j) {
 
 const char *rx_requirement_message(rx_arena *arena, const rx_requirement *requirement) {
     rx_text text = {.arena = arena};
-    rx_text_printf(&text, "%s; that needs `%s`, which ", requirement->obligation->check.message,
-                   rx_dim_string(requirement->condition));
+    const char *reason = requirement->obligation->check.message;
+    const char *condition = rx_format(arena, "`%s`", rx_dim_string(requirement->condition));
+    /* A bare `require` has its condition for a reason, and once is enough. */
+    if (strncmp(reason, condition, strlen(condition)) == 0)
+        rx_text_printf(&text, "%s, but it ", reason);
+    else
+        rx_text_printf(&text, "%s; that needs %s, which ", reason, condition);
     const rx_example *example = &requirement->counterexample;
     if (requirement->never_holds || requirement->standing == RX_UNPROVED) {
         rx_text_add(&text, requirement->never_holds ? "can never hold" : "could not be proved");

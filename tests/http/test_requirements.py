@@ -35,6 +35,18 @@ def test_a_requirement_is_listed_once_with_its_counterexample(client):
     assert reply.json["assumed"] == ["batch >= 1", "seq >= 1"]
 
 
+@pytest.mark.parametrize(
+    ("condition", "message"),
+    [
+        ("n <= 4", "`n <= 4` must hold, but it fails for n = 5"),
+        ("2 * n < 10", "`2 * n < 10` must hold; that needs `n <= 4`, which fails for n = 5"),
+    ],
+)
+def test_a_condition_is_restated_only_in_a_simpler_form(client, condition, message):
+    reply = check(client, f"fn main(x: float32[n]) {{ require({condition}); return x }}")
+    assert [d["message"] for d in reply.ok()["diagnostics"]] == [message]
+
+
 def test_strict_and_assumptions_make_errors(client):
     check(client, POSITIONS, strict=True).error(422, "requirement-refuted")
     check(client, POSITIONS, strict=True, allow=["requirement-refuted"]).ok()
