@@ -1,4 +1,5 @@
-/* libFuzzer's entry points. The variable FUZZ_TARGET picks the parser. */
+/* libFuzzer's entry points. The variable FUZZ_TARGET picks the parser, and
+ * FUZZ_EVERY_VARIATION gives each input every kind of request instead of one. */
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -17,6 +18,7 @@ static const fuzz_target *target;
 static rx_service *service;
 static void (*mutate_structure)(rx_bytes input, rx_text *out);
 static size_t byte_mutation_odds;
+static fuzz_effort effort;
 
 int LLVMFuzzerInitialize(int *argc, char ***argv) { // NOLINT(readability-non-const-parameter)
     (void)argc;
@@ -31,12 +33,13 @@ int LLVMFuzzerInitialize(int *argc, char ***argv) { // NOLINT(readability-non-co
     bool has_keys = is_onnx || strstr("modules programs tvm", name);
     mutate_structure = is_onnx ? fuzz_mutate_onnx : fuzz_mutate_text;
     byte_mutation_odds = has_keys ? BYTE_MUTATION_ODDS : 2;
+    effort = getenv("FUZZ_EVERY_VARIATION") ? FUZZ_EVERY_VARIATION : FUZZ_ONE_VARIATION;
     service = fuzz_service_new();
     return 0;
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size) {
-    if (!fuzz_one(service, target, (rx_bytes){data, size}, FUZZ_ONE_VARIATION))
+    if (!fuzz_one(service, target, (rx_bytes){data, size}, effort))
         abort();
     return 0;
 }

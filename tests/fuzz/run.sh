@@ -28,6 +28,11 @@ done
 
 edges=$(grep -o 'cov: [0-9]*' "$log" | tail -1)
 echo "$target: $spent seconds, $(sum stat::number_of_executed_units '$2') executions, ${edges#cov: } edges"
+
+# Above, an input meets one other kind of request, so a rare form may never reach a given printer.
+FUZZ_EVERY_VARIATION=1 FUZZ_TARGET=$target "$folder/fuzzer" "$folder/corpora/$target" -runs=0 \
+    -artifact_prefix="$folder/findings/$target-" -max_len=$longest >> "$log" 2>&1
+
 # One kernel may outlast its deadline, which the daemon meets by ending the worker. So a slow input
 # is kept to be looked at, but is no fault.
 [ -n "$edges" ] && ! grep -E "Test unit written to .*-(crash|leak|oom)-" "$log"

@@ -213,6 +213,16 @@ def test_graph(client):
     assert 'n2 -> n4 [label=" float32[n]"];' in reply.text
 
 
+def test_a_graph_draws_a_loop_level_function_as_one_box(client):
+    program = """fn fill(out: int8[1]) loops [
+      {"let": "v", "value": 3}, {"set": "out[0]", "value": "v"}]"""
+    reply = client.post("/v1/infer?format=dot", program)
+    assert reply.status == 200
+    assert reply.text.count("[label=") == 3
+    assert 'n3 [label="loops"];' in reply.text
+    assert 'n2 -> n3 [label=" int8[1]"];' in reply.text
+
+
 def test_a_graph_cuts_long_labels_short(client):
     program = f"fn main(x: float32[n]) {{ t = ({'x, ' * 500}) return t }}"
     edge = client.post("/v1/infer?format=dot", program).text.splitlines()[-2]

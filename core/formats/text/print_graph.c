@@ -107,20 +107,31 @@ static void add_block(grapher *graph, const rx_json *block, size_t consumer) {
                  &(rx_text){.arena = graph->out->arena});
 }
 
+static void add_function(grapher *graph, const rx_json *function) {
+    const rx_json *params = rx_json_get(function, "params");
+    graph->vertices = (rx_table){0};
+    open_cluster(graph, function->key);
+    RX_JSON_EACH (param, params)
+        add_input(graph, rx_json_string(rx_json_get(param, "name")), param);
+    size_t result = ++graph->count;
+    if (rx_json_get(function, "kind")) {
+        /* A loop-level body holds statements, not bindings, so it is one box. */
+        rx_text_printf(graph->out, "  n%zu [label=\"loops\"];\n", result);
+        RX_JSON_EACH (param, params)
+            add_uses(graph, rx_json_get(param, "name"), result, NULL);
+    } else {
+        rx_text_printf(graph->out, "  n%zu [label=\"return\", shape=ellipse];\n", result);
+        add_block(graph, function, result);
+    }
+    rx_text_add(graph->out, "  }\n");
+}
+
 void rx_print_graph(rx_text *out, rx_cpu *cpu, const rx_module *module) {
     grapher graph = {out, {.arena = out->arena}};
     rx_text_add(out, "digraph module {\n  node [shape=box, style=rounded, fontname=Helvetica];\n"
                      "  edge [fontname=Helvetica, fontsize=10];\n");
-    RX_JSON_EACH (function, rx_functions_as_json(out->arena, cpu, module)) {
-        graph.vertices = (rx_table){0};
-        open_cluster(&graph, function->key);
-        RX_JSON_EACH (param, rx_json_get(function, "params"))
-            add_input(&graph, rx_json_string(rx_json_get(param, "name")), param);
-        size_t result = ++graph.count;
-        rx_text_printf(out, "  n%zu [label=\"return\", shape=ellipse];\n", result);
-        add_block(&graph, function, result);
-        rx_text_add(out, "  }\n");
-    }
+    RX_JSON_EACH (function, rx_functions_as_json(out->arena, cpu, module))
+        add_function(&graph, function);
     rx_text_append(out, graph.edges.data, graph.edges.length);
     rx_text_add(out, "}\n");
 }
