@@ -81,20 +81,24 @@ static void suggest_bound_symbols(const rx_builder *b, rx_suggestion *nearest) {
     }
 }
 
-void rx_check_bound(rx_builder *b, const rx_dim *dim) {
+void rx_check_bound_saying(rx_builder *b, const rx_dim *dim, const char *fault, const char *hint) {
     const rx_dim *unbound = first_unbound(b->scope, dim);
     if (!unbound)
         return;
-    rx_diagnostic *error = rx_complain(b, NULL, RX_CODE_UNKNOWN_SYMBOL,
-                                       "the symbol `%s` is not bound here", unbound->name);
+    rx_diagnostic *error =
+        rx_complain(b, NULL, RX_CODE_UNKNOWN_SYMBOL, "the symbol `%s` %s", unbound->name, fault);
     rx_suggestion nearest = {.wanted = unbound->name};
     suggest_bound_symbols(b, &nearest);
     if (!rx_hint_nearest(b->diagnostics, error, &nearest))
-        rx_hint(b->diagnostics, error,
-                "a symbol is bound where it stands alone in a parameter or a match_cast");
+        rx_hint(b->diagnostics, error, "%s", hint);
     /* Its other uses would only repeat this error. */
     rx_scope_learn(b, unbound);
     rx_abandon();
+}
+
+void rx_check_bound(rx_builder *b, const rx_dim *dim) {
+    rx_check_bound_saying(b, dim, "is not bound here",
+                          "a symbol is bound where it stands alone in a parameter or a match_cast");
 }
 
 void rx_check_type_bound(rx_builder *b, const rx_type *pattern) {

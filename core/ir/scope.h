@@ -21,6 +21,8 @@ bool rx_scope_knows(const rx_scope *scope, const rx_dim *dim);
 void rx_scope_learn(rx_builder *b, const rx_dim *dim);
 /* Fails if a dimension, or one in a pattern, has a symbol that is not bound. */
 void rx_check_bound(rx_builder *b, const rx_dim *dim);
+/* The same, in other words: `fault` follows the symbol's name. */
+void rx_check_bound_saying(rx_builder *b, const rx_dim *dim, const char *fault, const char *hint);
 void rx_check_type_bound(rx_builder *b, const rx_type *pattern);
 /* A pattern without the dimensions that have no meaning in `scope`. */
 const rx_type *rx_type_seen_from(rx_arena *arena, const rx_type *type, const rx_scope *scope);

@@ -38,7 +38,8 @@ typedef struct assumption_reader {
 
 static const rx_dim *resolve_symbol(void *builder, const char *name) {
     const rx_dim *symbol = rx_symbol(builder, name, 0);
-    rx_check_bound(builder, symbol);
+    rx_check_bound_saying(builder, symbol, "in `assume` is not one of the function's",
+                          "remove the condition, or use a symbol of the parameters");
     return symbol;
 }
 

@@ -105,6 +105,7 @@ def test_contradictory_assumptions_prove_nothing(client, assume):
 def test_an_assumption_names_symbols_of_the_module(client):
     error = check(client, POSITIONS, "seq > 1", "sqe < 9").error(422, "unknown-symbol")
     assert error["path"] == "/assume/1" and "`seq`" in error["hint"]
+    assert error["message"] == "the symbol `sqe` in `assume` is not one of the function's"
 
 
 def test_what_is_too_hard_stays_unproved(client):
