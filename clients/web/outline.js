@@ -45,13 +45,14 @@ class Skimmer {
     while (depth > 0 && this.#peek() !== END);
   }
 
-  #skipPast(mark) {
-    while (this.#peek() !== END && this.#peek().text !== mark) {
+  /** Returns the one of `marks` that it met. */
+  #skipPast(...marks) {
+    while (this.#peek() !== END && !marks.includes(this.#peek().text)) {
       // After these, a brace opens struct info in JSON.
       if ([":", "->"].includes(this.#peek().text)) this.#take();
       this.#skip();
     }
-    this.#take();
+    return this.#take();
   }
 
   #atBinding() {
@@ -61,10 +62,18 @@ class Skimmer {
   #function() {
     this.#nodes = [];
     this.#parameters();
-    this.#skipPast("{");
+    const opening = this.#skipPast("{", "loops");
     const result = newNode(null, this.#peek().line, "result");
-    this.#block(result);
+    if (opening.text === "loops") this.#statements(result);
+    else this.#block(result);
     return [...this.#nodes, result];
+  }
+
+  /** A loop-level body binds nothing, and works on all the parameters. */
+  #statements(result) {
+    result.operations.push("loops");
+    result.uses = this.#nodes.map((parameter) => parameter.name);
+    this.#skip();
   }
 
   /** Those of a function, or of a loop, where `=` gives a first value. */

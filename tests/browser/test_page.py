@@ -183,6 +183,15 @@ def test_the_keyboard_reaches_the_graph_and_the_tabs(page):
     expect(page.locator("#bindings")).to_contain_text("float32[n, 4]")
 
 
+def test_a_loop_level_function_does_not_swallow_the_next(page):
+    fill = 'fn fill(out: int8[1]) loops [{"set": "out[0]", "value": 3}]'
+    write(page, f"{fill}\n{CHAIN}")
+    expect(page.locator(".node")).to_have_count(4)
+    page.select_option("#function", "fill")
+    expect(page.locator(".node")).to_have_count(2)
+    expect(page.locator(".node").last).to_contain_text("loops")
+
+
 def test_an_onnx_file_runs_with_its_data_and_so_does_its_curl(page, tmp_path):
     graph = "(float[n, 2] x) => (float[n, 2] y) { y = Mul(x, w) }"
     model = onnx_graphs.model(graph, w=onnx_graphs.floats(2, 3))
