@@ -59,13 +59,17 @@ static void open_cluster(grapher *graph, const char *label) {
                    escaped(graph->out->arena, label));
 }
 
-/* Draws an edge from each variable in an expression, and collects the names of its operations. */
-static void add_uses(grapher *graph, const rx_json *json, size_t user, rx_text *operations) {
-    const vertex *used =
-        json->kind == RX_JSON_STRING ? rx_table_get(&graph->vertices, rx_json_string(json)) : NULL;
+static void add_edge(grapher *graph, const char *name, size_t user) {
+    const vertex *used = rx_table_get(&graph->vertices, name);
     if (used)
         rx_text_printf(&graph->edges, "  n%zu -> n%zu [label=\" %s\"];\n", used->number, user,
                        used->type);
+}
+
+/* Draws an edge from each variable in an expression, and collects the names of its operations. */
+static void add_uses(grapher *graph, const rx_json *json, size_t user, rx_text *operations) {
+    if (json->kind == RX_JSON_STRING)
+        add_edge(graph, rx_json_string(json), user);
     RX_JSON_EACH (item, json) {
         if (!item->key ||
             rx_is_one_of(item->key, RX_KEYS("args", "call", "var", "tuple", "get", "if",
@@ -118,7 +122,7 @@ static void add_function(grapher *graph, const rx_json *function) {
         /* A loop-level body holds statements, not bindings, so it is one box. */
         rx_text_printf(graph->out, "  n%zu [label=\"loops\"];\n", result);
         RX_JSON_EACH (param, params)
-            add_uses(graph, rx_json_get(param, "name"), result, NULL);
+            add_edge(graph, rx_json_string(rx_json_get(param, "name")), result);
     } else {
         rx_text_printf(graph->out, "  n%zu [label=\"return\", shape=ellipse];\n", result);
         add_block(graph, function, result);
