@@ -55,6 +55,7 @@ static inline int rx_thread_count(const rx_cpu *cpu) {
 
 /* Scratch memory is not zeroed, and lasts until the executor releases it after the operator. */
 void *rx_scratch(rx_cpu *cpu, int64_t count, size_t size);
+void *rx_scratch_zeros(rx_cpu *cpu, int64_t count, size_t size);
 rx_tensor rx_scratch_tensor(rx_cpu *cpu, rx_dtype dtype, int rank, const int64_t *shape);
 void rx_release_scratch(rx_cpu *cpu);
 

@@ -1,4 +1,6 @@
 /* Scratch memory, and the copies in it that give a kernel the layout it wants. */
+#include <string.h>
+
 #include "base/memory.h"
 #include "kernels/counts.h"
 #include "kernels/kernels.h"
@@ -8,6 +10,11 @@ void *rx_scratch(rx_cpu *cpu, int64_t count, size_t size) {
     buffer->next = cpu->scratch;
     cpu->scratch = buffer;
     return buffer->data;
+}
+
+void *rx_scratch_zeros(rx_cpu *cpu, int64_t count, size_t size) {
+    void *memory = rx_scratch(cpu, count, size);
+    return memset(memory, 0, (size_t)count * size);
 }
 
 rx_tensor rx_scratch_tensor(rx_cpu *cpu, rx_dtype dtype, int rank, const int64_t *shape) {

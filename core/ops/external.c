@@ -1,6 +1,4 @@
 /* Calls of functions that are registered through the C API. */
-#include <string.h>
-
 #include "ir/interchange.h"
 #include "ir/registered.h"
 #include "ops/calls.h"
@@ -42,7 +40,7 @@ static void run_with_tuple(rx_launch *launch) {
 }
 
 static bool *all_false(const rx_launch *launch, size_t count) {
-    return memset(rx_scratch(launch->cpu, (int64_t)count, sizeof(bool)), 0, count * sizeof(bool));
+    return rx_scratch_zeros(launch->cpu, (int64_t)count, sizeof(bool));
 }
 
 /* Makes the result the arguments at `indices`, in place of what the function returned. */

@@ -95,7 +95,7 @@ static void make_memory(void *argument) {
     memory_order *order = argument;
     if (order->size > INT64_MAX)
         rx_throw(RX_CODE_OUT_OF_MEMORY, "%zu bytes cannot be allocated", order->size);
-    order->made = memset(rx_scratch(order->cpu, (int64_t)order->size, 1), 0, order->size);
+    order->made = rx_scratch_zeros(order->cpu, (int64_t)order->size, 1);
 }
 
 void *rx_allocate(rx_context *context, size_t size) {

@@ -69,11 +69,8 @@ static void run_take(rx_launch *launch) {
                                                             : RX_INDEX_CHECK;
     rx_tensor form = rx_form_of(launch, call->type);
     /* Resizing and padding take along one axis of an image, which should stay channels-last. */
-    if (indices->rank == 1 && x->rank > 2) {
-        int order[RX_MAX_RANK];
-        rx_tensor_axis_order(x, order);
-        rx_tensor_lay_out(&form, order);
-    }
+    if (indices->rank == 1 && x->rank > 2)
+        rx_lay_out_result(launch, &form);
     rx_kernel_take(launch->cpu, x, indices, rx_checked_axis(call, "axis", x->rank), mode,
                    rx_output_as(launch, &form));
 }

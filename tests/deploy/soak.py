@@ -14,12 +14,10 @@ import random
 import signal
 import socket
 import sys
-import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
-from pathlib import Path
 
-from harness import PATIENCE, Daemon, Reply, process_status, wait_until
+from harness import PATIENCE, Reply, process_status, temporary_daemon, wait_until
 from samples import FIRST_REQUEST, adder, module, padded, run_of, slow_run
 
 CLIENTS = 8
@@ -179,13 +177,9 @@ def soak(daemon, requests):
 
 
 def main(relaxd, requests):
-    flags = ["--workers", WORKERS, "--log", "errors", "--max-body-bytes", BODY_LIMIT]
-    with tempfile.TemporaryDirectory() as directory:
-        daemon = Daemon(relaxd, Path(directory), *flags, "--max-cache-bytes", "8M")
-        try:
-            soak(daemon, int(requests))
-        finally:
-            daemon.stop()
+    flags = ["--workers", WORKERS, "--max-body-bytes", BODY_LIMIT, "--max-cache-bytes", "8M"]
+    with temporary_daemon(relaxd, *flags) as daemon:
+        soak(daemon, int(requests))
 
 
 if __name__ == "__main__":

@@ -4,8 +4,6 @@
  * a convolution is a matrix product that reads its rows where they lie, with no im2col buffer.
  * Where single taps make good segments, the image is not even padded: each row says which it has.
  */
-#include <string.h>
-
 #include "kernels/tuned/tuned.h"
 
 /* One bit for each. */
@@ -123,7 +121,7 @@ static void mask_segments(rx_cpu *cpu, const rx_frame *frame, int64_t inputs, rx
         offsets[tap] = offset_of_tap(frame, tap);
     gemm->segment_offsets = offsets;
     gemm->present = masks_of_pixels(cpu, frame);
-    gemm->zeros = memset(rx_scratch(cpu, inputs, sizeof(float)), 0, (size_t)inputs * sizeof(float));
+    gemm->zeros = rx_scratch_zeros(cpu, inputs, sizeof(float));
 }
 
 static rx_walk window_corners(const rx_frame *frame, const rx_tensor *image) {

@@ -5,8 +5,6 @@
  * weights lie in the order of their use: [band, point, panel, input channel, panel width].
  *
  * Under a dilation, the pixels that lie that far apart are an image of their own: a phase. */
-#include <string.h>
-
 #include "kernels/tuned/tuned.h"
 
 #define MAX_POINTS 36
@@ -210,7 +208,6 @@ void rx_winograd_conv(rx_cpu *cpu, const rx_window *window, const rx_tensor *x,
     job.product_stride = block_tiles * BAND + SKEW;
     job.transformed = rx_workspace_new(cpu, job.points * job.input_stride, sizeof(float));
     job.products = rx_workspace_new(cpu, job.points * job.product_stride, sizeof(float));
-    job.zeros =
-        memset(rx_scratch(cpu, job.inputs, sizeof(float)), 0, (size_t)job.inputs * sizeof(float));
+    job.zeros = rx_scratch_zeros(cpu, job.inputs, sizeof(float));
     rx_parallel_for(cpu, job.blocks * job.bands, convolve_band, &job);
 }
