@@ -45,7 +45,8 @@ def test_body_size(start_daemon, wrap):
 def test_expanded_body_size(start_daemon):
     client = start_daemon("--max-body-bytes", "1K").client()
     client.post("/v1/run", gzip.compress(padded(FIRST_REQUEST, 1024))).ok()
-    error = client.post("/v1/run", gzip.compress(padded(FIRST_REQUEST, 1025))).error(413)
+    reply = client.post("/v1/run", gzip.compress(padded(FIRST_REQUEST, 1025)))
+    error = reply.error(413, "body-too-large")
     assert "1024 bytes (--max-body-bytes)" in error["message"]
 
 
