@@ -1,9 +1,5 @@
 #include "formats/onnx/import.h"
 
-static const onnx_attribute *find(const onnx_call *call, const char *name) {
-    return rx_onnx_find_attribute(call->attributes, name);
-}
-
 static _Noreturn void wrong_kind(const onnx_call *call, const char *name, const char *wanted) {
     rx_fail(call->b, NULL, RX_CODE_INVALID_ATTRIBUTE, "attribute `%s` must be %s", name, wanted);
 }
@@ -11,7 +7,7 @@ static _Noreturn void wrong_kind(const onnx_call *call, const char *name, const 
 /* False if it is missing. */
 static bool read_as(const onnx_call *call, const char *name, rx_attr_kind kind, const char *wanted,
                     rx_attr *out) {
-    const onnx_attribute *attribute = find(call, name);
+    const onnx_attribute *attribute = rx_onnx_attribute(call, name);
     if (!attribute)
         return false;
     *out = attribute->value;
@@ -22,11 +18,11 @@ static bool read_as(const onnx_call *call, const char *name, rx_attr_kind kind, 
 }
 
 bool rx_onnx_has(const onnx_call *call, const char *name) {
-    return find(call, name) != NULL;
+    return rx_onnx_find_attribute(call->attributes, name) != NULL;
 }
 
 const onnx_attribute *rx_onnx_required(const onnx_call *call, const char *name) {
-    const onnx_attribute *attribute = find(call, name);
+    const onnx_attribute *attribute = rx_onnx_attribute(call, name);
     if (!attribute)
         rx_fail(call->b, NULL, RX_CODE_MISSING_ATTRIBUTE, "attribute `%s` is required", name);
     return attribute;
@@ -113,7 +109,7 @@ int rx_onnx_axis(const onnx_call *call, const char *name, int64_t fallback, int 
 
 rx_dtype rx_onnx_dtype_attribute(const onnx_call *call, const char *name, rx_dtype fallback) {
     const onnx_attribute *attribute =
-        fallback == RX_DTYPE_UNKNOWN ? rx_onnx_required(call, name) : find(call, name);
+        fallback == RX_DTYPE_UNKNOWN ? rx_onnx_required(call, name) : rx_onnx_attribute(call, name);
     /* Before opset 6, Cast names its type. */
     bool named = attribute && attribute->value.kind == RX_ATTR_STRING;
     int64_t number =

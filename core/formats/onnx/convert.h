@@ -27,6 +27,7 @@ typedef struct onnx_call {
     /* What is known of the first output even if the node is postponed: see rx_onnx_expect. */
     const rx_type *expected;
     bool postponed;
+    struct onnx_reads *reads; /* NULL unless rx_onnx_track_reads was called */
 } onnx_call;
 
 typedef enum onnx_converter_flags {
@@ -91,6 +92,28 @@ static inline bool rx_onnx_is_variant(const onnx_call *call, const char *variant
     return call->converter->variant && strcmp(call->converter->variant, variant) == 0;
 }
 
+/* ---- What was read (reads.c) ----
+ *
+ * An attribute or an input that the converter did not read is an error. Every function here that
+ * takes an attribute's name or an input's index reads it, except rx_onnx_has. */
+
+/* One goes before the conversion, and the other after it unless it was postponed. */
+void rx_onnx_track_reads(onnx_call *call);
+void rx_onnx_check_reads(const onnx_call *call);
+/* Both give NULL for one that is left out. */
+const onnx_attribute *rx_onnx_attribute(const onnx_call *call, const char *name);
+rx_node *rx_onnx_optional(const onnx_call *call, size_t index);
+/* Accepts attributes that have no effect, at least in the case at hand. */
+#define ONNX_IGNORE(call, ...)                                                                     \
+    rx_onnx_ignore_names(call, (const char *const[]){__VA_ARGS__},                                 \
+                         RX_LENGTH(const char *, __VA_ARGS__))
+void rx_onnx_ignore_names(const onnx_call *call, const char *const *names, size_t count);
+static inline void rx_onnx_ignore_input(const onnx_call *call, size_t index) {
+    rx_onnx_optional(call, index);
+}
+/* Whether an attribute never has an effect: a tool's own, or the first opsets' hint on memory. */
+bool rx_onnx_is_remark(const char *attribute);
+
 /* ---- Attributes (attributes.c) ---- */
 
 typedef struct onnx_ints {
@@ -133,12 +156,10 @@ typedef struct onnx_dims {
     int count;
 } onnx_dims;
 
-/* NULL for one that is left out. */
-static inline rx_node *rx_onnx_optional(const onnx_call *call, size_t index) {
-    return index < call->inputs.count ? call->inputs.items[index] : NULL;
-}
 /* Fails if it is left out. */
 rx_node *rx_onnx_input(const onnx_call *call, size_t index);
+/* All of them, none of which may be left out. */
+rx_nodes rx_onnx_inputs(const onnx_call *call);
 /* The same, with a rank from `least` to `most`. */
 rx_node *rx_onnx_ranked(const onnx_call *call, size_t index, int least, int most);
 /* An input with one element, as a tensor of rank 0. */

@@ -123,7 +123,10 @@ static void call_converter(onnx_scope *scope, const onnx_node *node,
                       .wanted = wanted,
                       .output_count = count};
     call.inputs = gather_inputs(scope, node);
+    rx_onnx_track_reads(&call);
     rx_onnx_convert(&call);
+    if (!call.postponed)
+        rx_onnx_check_reads(&call);
     define_outputs(scope, node, (rx_nodes){call.outputs, count});
 }
 

@@ -9,6 +9,12 @@ rx_node *rx_onnx_input(const onnx_call *call, size_t index) {
     return input;
 }
 
+rx_nodes rx_onnx_inputs(const onnx_call *call) {
+    for (size_t i = 0; i < call->inputs.count; i++)
+        rx_onnx_input(call, i);
+    return call->inputs;
+}
+
 rx_node *rx_onnx_ranked(const onnx_call *call, size_t index, int least, int most) {
     rx_builder *b = call->b;
     rx_node *input = rx_onnx_input(call, index);

@@ -133,7 +133,10 @@ rx_node *rx_onnx_attend(rx_builder *b, onnx_attention *a) {
 static rx_node *attention_operand(rx_builder *b, const onnx_call *call, size_t index,
                                   const char *heads) {
     rx_node *x = rx_onnx_ranked(call, index, 3, 4);
-    return x->type->rank == 3 ? rx_onnx_split_heads(call, x, heads) : rx_onnx_swap_heads(b, x);
+    if (x->type->rank == 3)
+        return rx_onnx_split_heads(call, x, heads);
+    ONNX_IGNORE(call, heads);
+    return rx_onnx_swap_heads(b, x);
 }
 
 static void apply_mask(rx_builder *b, const onnx_call *call, onnx_attention *a) {
@@ -157,7 +160,9 @@ static void apply_window(rx_builder *b, const onnx_call *call, onnx_attention *a
                          const rx_dim *past) {
     bool causal = rx_onnx_flag(call, "is_causal", false);
     int64_t before = rx_onnx_int(call, "left_window_size", -1),
-            after = causal ? 0 : rx_onnx_int(call, "right_window_size", -1);
+            after = rx_onnx_int(call, "right_window_size", -1);
+    if (causal)
+        after = 0;
     rx_node *first = rx_dim_tensor(b, RX_INT64, past);
     if (rx_onnx_optional(call, 6)) {
         rx_node *lengths = rx_cast(b, rx_onnx_ranked(call, 6, 1, 1), RX_INT64);
@@ -187,9 +192,10 @@ static rx_node *convert_attention(rx_builder *b, onnx_call *call) {
     if (rx_onnx_optional(call, 3))
         apply_mask(b, call, &a);
 
+    ONNX_IGNORE(call, "softmax_precision");
     rx_node *y, *stages[STAGE_COUNT];
+    int64_t stage = rx_onnx_int(call, "qk_matmul_output_mode", STAGE_PRODUCT);
     if (rx_onnx_wants(call, 3)) {
-        int64_t stage = rx_onnx_int(call, "qk_matmul_output_mode", STAGE_PRODUCT);
         if (stage < 0 || stage >= STAGE_COUNT)
             rx_fail(b, NULL, RX_CODE_INVALID_ATTRIBUTE,
                     "attribute `qk_matmul_output_mode` must be from 0 to 3");

@@ -56,6 +56,7 @@ static rx_node *float_range(rx_builder *b, onnx_call *call) {
 
 static rx_node *convert_range(rx_builder *b, onnx_call *call) {
     rx_dtype dtype = rx_onnx_input(call, 0)->type->dtype;
+    ONNX_IGNORE(call, "stash_type"); /* float64 is as exact as any that it can name */
     if (rx_dtype_is(dtype, RX_FLOATS))
         return rx_cast(b, float_range(b, call), dtype);
     rx_node *prims[3];

@@ -104,7 +104,7 @@ static rx_node *convert_max_roi_pool(rx_builder *b, onnx_call *call) {
     int64_t size[2];
     rx_onnx_required(call, "pooled_shape");
     rx_onnx_fill_ints(call, "pooled_shape", 2, 1, size);
-    return rx_emit(b, "vision.roi_pool", call->inputs,
+    return rx_emit(b, "vision.roi_pool", rx_onnx_inputs(call),
                    RX_WITH({"pooled_size", RX_INT_ARRAY(size, 2)},
                            {"spatial_scale", RX_FLOAT(rx_onnx_float(call, "spatial_scale", 1))}));
 }

@@ -13,7 +13,10 @@ static rx_node *convert_unary(rx_builder *b, onnx_call *call) {
 /* Before opset 7, `axis` says where the second operand lines up with the first. */
 static rx_node *second_operand(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_input(call, 0), *y = rx_onnx_input(call, 1);
-    if (call->opset >= 7 || !rx_onnx_flag(call, "broadcast", false) || !rx_onnx_has(call, "axis"))
+    if (call->opset >= 7)
+        return y;
+    ONNX_IGNORE(call, "axis");
+    if (!rx_onnx_flag(call, "broadcast", false) || !rx_onnx_has(call, "axis"))
         return y;
     if (!rx_has_rank(x->type) || !rx_has_rank(y->type))
         rx_onnx_postpone(call);
@@ -218,10 +221,12 @@ static rx_node *convert_identity(rx_builder *b, onnx_call *call) {
 static rx_node *convert_cast(rx_builder *b, onnx_call *call) {
     rx_dtype dtype = rx_onnx_dtype_attribute(call, "to", RX_DTYPE_UNKNOWN);
     rx_node *x = rx_onnx_input(call, 0);
+    ONNX_IGNORE(call, "saturate", "round_mode");
     return dtype == x->type->dtype ? x : rx_cast(b, rx_onnx_widen_constant(b, x), dtype);
 }
 
 static rx_node *convert_cast_like(rx_builder *b, onnx_call *call) {
+    ONNX_IGNORE(call, "saturate", "round_mode");
     return rx_cast(b, rx_onnx_input(call, 0), rx_onnx_input(call, 1)->type->dtype);
 }
 

@@ -190,7 +190,7 @@ static rx_node *convert_scatter(rx_builder *b, onnx_call *call) {
     static const char *const names[] = {"update", "add", "mul", "max", "min", NULL};
     const char *reduction = names[rx_onnx_choice(call, "reduction", "none|add|mul|max|min|mean")];
     if (reduction)
-        return scatter(b, call, reduction, call->inputs);
+        return scatter(b, call, reduction, rx_onnx_inputs(call));
     rx_node *data = rx_onnx_input(call, 0), *indices = rx_onnx_input(call, 1),
             *updates = rx_onnx_input(call, 2);
     rx_node *sums = scatter(b, call, "add", call->inputs);

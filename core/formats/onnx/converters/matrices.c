@@ -27,6 +27,7 @@ static rx_node *convert_gemm(rx_builder *b, onnx_call *call) {
     rx_node *right = rx_onnx_ranked(call, 1, 2, 2);
     rx_node *product = scaled_product(b, call, left, right), *addend = rx_onnx_optional(call, 2);
     double beta = rx_onnx_float(call, "beta", 1);
+    ONNX_IGNORE(call, "broadcast"); /* before opset 7, leave to do what is now the rule */
     if (!addend || beta == 0)
         return product;
     rx_check_broadcast_to(b, addend, product->type->rank, product->type->shape);
@@ -47,9 +48,7 @@ static rx_node *convert_fused_matmul(rx_builder *b, onnx_call *call) {
 
 static rx_node *convert_einsum(rx_builder *b, onnx_call *call) {
     rx_onnx_required(call, "equation");
-    for (size_t i = 0; i < call->inputs.count; i++)
-        rx_onnx_input(call, i);
-    return rx_emit(b, "einsum", RX_ARGS(rx_build_tuple(b, call->inputs)),
+    return rx_emit(b, "einsum", RX_ARGS(rx_build_tuple(b, rx_onnx_inputs(call))),
                    RX_WITH({"subscripts", RX_STRING(rx_onnx_string(call, "equation", ""))}));
 }
 

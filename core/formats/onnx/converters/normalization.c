@@ -85,9 +85,9 @@ static rx_node *normalize_last_axes(rx_builder *b, rx_node *x, const normalizati
 /* The optional outputs that follow the result: the mean if it centers, then 1 / deviation. */
 static void set_statistics(rx_builder *b, onnx_call *call, rx_node *x, const normalization *how,
                            size_t inverse_output) {
+    rx_dtype dtype = rx_onnx_dtype_attribute(call, "stash_type", RX_FLOAT32);
     if (!rx_onnx_wants(call, 1) && !rx_onnx_wants(call, inverse_output))
         return;
-    rx_dtype dtype = rx_onnx_dtype_attribute(call, "stash_type", RX_FLOAT32);
     moments m = moments_of(b, x, rx_axis_range(how->axis, x->type->rank), how->center);
     rx_onnx_set_output(call, 1, rx_cast(b, m.mean, dtype));
     rx_onnx_set_output(call, inverse_output,
@@ -130,6 +130,7 @@ static rx_node *convert_embed_layer_norm(rx_builder *b, onnx_call *call) {
     if (rx_onnx_optional(call, 1))
         sum = rx_binary(b, "add", sum,
                         rx_onnx_take(b, rx_onnx_ranked(call, 4, 2, 2), rx_onnx_input(call, 1), 0));
+    ONNX_IGNORE(call, "mask_index_type");
     rx_node *lengths = rx_full(b, RX_INT32, 0, 1, ids->type->shape);
     if (rx_onnx_optional(call, 7)) {
         rx_node *kept = rx_map(b, "int32(bool(x0))", RX_ARGS(rx_onnx_ranked(call, 7, 2, 2)));
@@ -177,6 +178,7 @@ static rx_node *convert_batch_norm(rx_builder *b, onnx_call *call) {
         operands[i] =
             spatial ? per_channel(b, call, i, x) : rx_onnx_widen(b, rx_onnx_input(call, i));
     moments m = {operands[3], operands[4]};
+    ONNX_IGNORE(call, "momentum", "is_test"); /* before opset 14, the outputs tell the mode */
     if (call->opset >= 14 ? rx_onnx_flag(call, "training_mode", false) : rx_onnx_wants(call, 1)) {
         m = moments_of(b, x, rx_axis_range(0, x->type->rank) & ~rx_axis_range(1, 2), true);
         rx_onnx_set_output(call, 1, running_statistic(b, call, 3, m.mean));
@@ -214,6 +216,7 @@ static rx_node *convert_instance_norm(rx_builder *b, onnx_call *call) {
 static rx_node *convert_group_norm(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_ranked(call, 0, 2, RX_MAX_RANK);
     const rx_dim *groups = rx_int(b, rx_onnx_positive(call, "num_groups", 0));
+    ONNX_IGNORE(call, "stash_type"); /* the moments are summed in float32 or better */
     rx_node *y = normalize_groups(b, call, x, groups, rx_onnx_divide_evenly(b, x, 1, groups));
     if (call->opset < 21 && rx_onnx_ranked(call, 1, 1, 1)->type->shape[0] == groups)
         return rx_onnx_reshape_like(b, apply_channel_affine(b, call, y), x);

@@ -19,7 +19,7 @@ static rx_node *pool(const onnx_call *call, const onnx_window *window, pool_kind
         size[axis] = window->size[axis]->value;
     rx_node *fill = rx_scalar(b, x->type->dtype, kind == POOL_MAX ? -INFINITY : 0);
     x = rx_onnx_settle_pads(b, x, window, fill, false, pads);
-    bool ceil_mode = window->auto_pad <= ONNX_VALID && rx_onnx_flag(call, "ceil_mode", false);
+    bool ceil_mode = rx_onnx_flag(call, "ceil_mode", false) && window->auto_pad <= ONNX_VALID;
     const char *op =
         rx_format(b->arena, "nn.%s_pool%dd", kind == POOL_MAX ? "max" : "avg", window->rank);
     return rx_emit(b, op, RX_ARGS(x),
@@ -89,14 +89,16 @@ static rx_node *convert_max_pool(rx_builder *b, onnx_call *call) {
     rx_node *maxima = pool(call, &window, POOL_MAX, x);
     if (rx_onnx_wants(call, 1))
         rx_onnx_set_output(call, 1, max_indices(b, call, &window, x, maxima));
+    else
+        ONNX_IGNORE(call, "storage_order");
     return maxima;
 }
 
 /* The shape of the pool's input, which its indices refer to. */
 static onnx_dims unpooled_shape(rx_builder *b, onnx_call *call, const rx_node *x) {
+    onnx_window window = rx_onnx_read_window(call, x->type->rank - 2, NULL);
     if (rx_onnx_optional(call, 2))
         return rx_onnx_extents(call, 2);
-    onnx_window window = rx_onnx_read_window(call, x->type->rank - 2, NULL);
     const rx_dim **shape = rx_type_copy(b->arena, x->type)->shape;
     for (int axis = 0; axis < window.rank; axis++) {
         const rx_dim *last_start =

@@ -108,6 +108,8 @@ static rx_node *convert_dropout(rx_builder *b, onnx_call *call) {
     rx_node *training = rx_onnx_optional(call, 2) ? rx_onnx_scalar(call, 2) : NULL;
     int64_t known;
     if (!training || (rx_onnx_is_known_integer(b, training, &known) && !known)) {
+        ONNX_IGNORE(call, "seed", "ratio", "is_test");
+        rx_onnx_ignore_input(call, 1);
         if (rx_onnx_wants(call, 1))
             rx_onnx_set_output(
                 call, 1,

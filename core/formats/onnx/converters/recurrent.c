@@ -143,7 +143,7 @@ static rx_node *build_step(rx_builder *b, void *argument, rx_nodes params) {
 /* The lists of alphas and betas hold values only for the functions that take them. */
 static void read_functions(const onnx_call *call, const cell_kind *kind, size_t count,
                            gate_function *out) {
-    const onnx_attribute *attribute = rx_onnx_find_attribute(call->attributes, "activations");
+    const onnx_attribute *attribute = rx_onnx_attribute(call, "activations");
     const rx_attr *names = attribute && attribute->value.count > 0 ? &attribute->value : NULL;
     if (names && (names->kind != RX_ATTR_LIST || names->count < count))
         rx_fail(call->b, NULL, RX_CODE_INVALID_ATTRIBUTE,
@@ -265,6 +265,7 @@ static rx_node *convert_recurrent(rx_builder *b, onnx_call *call) {
     while (!rx_onnx_is_variant(call, kind->op_type))
         kind++;
     int order = rx_onnx_choice(call, "direction", "forward|reverse|bidirectional");
+    ONNX_IGNORE(call, "output_sequence"); /* before opset 7, whether output 0 may be left out */
     int count = order == BIDIRECTIONAL ? 2 : 1;
     gate_function functions[2 * MOST_ACTIVATIONS];
     read_functions(call, kind, (size_t)count * kind->function_count, functions);

@@ -21,7 +21,7 @@ static reduction read_reduction(rx_builder *b, onnx_call *call) {
                                                 : RX_UNKNOWN_RANK);
     onnx_ints axes = rx_onnx_known_ints_since(call, 1, 18, "axes");
     r.axes = rx_check_axes(b, "axes", axes.items, axes.count, rank, NULL);
-    if (axes.count == 0 && !rx_onnx_flag(call, "noop_with_empty_axes", false))
+    if (!rx_onnx_flag(call, "noop_with_empty_axes", false) && axes.count == 0)
         r.axes = rx_axis_range(0, rank);
     return r;
 }
@@ -121,6 +121,7 @@ static rx_node *convert_top_k(rx_builder *b, onnx_call *call) {
     RX_REQUIRE(b, rx_cond_and(rx_cond_at_least(k, 0), rx_cond_le(k, x->type->shape[axis])),
                RX_CODE_SHAPE_MISMATCH, "k must be from 0 to %s, not %s",
                rx_describe_extent(b, x, axis), rx_dim_string(k));
+    ONNX_IGNORE(call, "sorted"); /* without it, any order will do */
     rx_node *order = rx_emit(b, "argsort", RX_ARGS(x),
                              RX_WITH({"axis", RX_INT(axis)}, {"dtype", RX_DTYPE(RX_INT64)},
                                      {"descending", RX_FLAG(rx_onnx_flag(call, "largest", true))}));

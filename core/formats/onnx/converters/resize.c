@@ -253,6 +253,9 @@ static resizing read_resizing(onnx_call *call, bool legacy) {
         "tf_half_pixel_for_nn|tf_crop_and_resize");
     if (how.coordinates == TF_CROP_AND_RESIZE)
         how.roi = rx_onnx_ranked(call, 1, 1, 1);
+    else
+        rx_onnx_ignore_input(call, 1);
+    ONNX_IGNORE(call, "keep_aspect_ratio_policy"); /* it applies only to `sizes` */
     return how;
 }
 

@@ -80,6 +80,7 @@ static rx_node *convert_linear_attention(rx_builder *b, onnx_call *call) {
     if (query_heads % key_heads != 0 || state_heads % key_heads != 0)
         rx_fail(b, NULL, RX_CODE_INVALID_ATTRIBUTE,
                 "the other numbers of heads must be multiples of `kv_num_heads`");
+    ONNX_IGNORE(call, "chunk_size"); /* a hint on speed */
     const rx_dim *one = rx_int(b, 1), *heads = rx_int(b, state_heads);
     linear_attention a = {.collects_states = rx_onnx_wants(call, 2)};
     a.queries = by_head(b, call, QUERY, rx_int(b, key_heads), rx_int(b, query_heads / key_heads));

@@ -12,10 +12,10 @@ static void refuse_if(const onnx_call *call, bool used, const char *what) {
 /* A mask is the length of each sequence, or the ends and then the starts, or 1 for each key that
  * may be seen: [batch, keys] or [batch, queries, keys]. */
 static void apply_padding_mask(rx_builder *b, onnx_call *call, size_t index, onnx_attention *a) {
+    double penalty = rx_onnx_float(call, "mask_filter_value", -10000);
     if (!rx_onnx_optional(call, index))
         return;
     rx_node *mask = rx_onnx_ranked(call, index, 1, 3);
-    double penalty = rx_onnx_float(call, "mask_filter_value", -10000);
     if (mask->type->rank > 1) {
         rx_node *visible = rx_binary_scalar(b, "greater", mask, 0);
         while (visible->type->rank < 4)
@@ -207,6 +207,7 @@ static void mask_grouped_keys(rx_builder *b, const onnx_call *call, onnx_attenti
 static rx_node *convert_group_query_attention(rx_builder *b, onnx_call *call) {
     refuse_if(call, call->inputs.count > GQA_INPUT_COUNT, "a head sink or a quantized cache");
     refuse_if(call, rx_onnx_int(call, "smooth_softmax", 0) > 0, "attribute `smooth_softmax`");
+    ONNX_IGNORE(call, "rotary_interleaved");
     rx_node *parts[3];
     read_grouped_operands(b, call, parts);
     const rx_dim *const *shape = parts[GQA_QUERY]->type->shape;
@@ -236,6 +237,7 @@ static rx_node *convert_group_query_attention(rx_builder *b, onnx_call *call) {
 
 static rx_node *convert_rotary_embedding(rx_builder *b, onnx_call *call) {
     enum { INPUT, POSITIONS, COSINES };
+    ONNX_IGNORE(call, "num_heads");
     rx_node *x = rx_onnx_ranked(call, INPUT, 3, 4),
             *positions = rx_onnx_ranked(call, POSITIONS, 0, 2), *heads;
     if (x->type->rank == 4) {
