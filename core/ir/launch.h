@@ -18,6 +18,7 @@ typedef struct rx_host {
     rx_arena *arena; /* lasts as long as the run */
     rx_member member;
     rx_deadline deadline;
+    uint64_t seed;
 } rx_host;
 
 struct rx_launch {

@@ -4,6 +4,7 @@
 void rx_enter_block(rx_builder *b, rx_block *block) {
     rx_scope *scope = RX_NEW(b->arena, rx_scope);
     scope->outer = b->scope;
+    scope->block = block;
     scope->depth = b->scope ? b->scope->depth + 1 : 0;
     scope->builds = b->scope ? b->scope->builds : 1;
     if (scope->depth > RX_MAX_NESTING)

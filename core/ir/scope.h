@@ -6,6 +6,7 @@
 
 typedef struct rx_scope {
     struct rx_scope *outer;
+    const rx_block *block;
     int depth;
     int builds;     /* how often the loops around it have had it built so far */
     rx_table names; /* to the dimension that each stands for */

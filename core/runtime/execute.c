@@ -214,13 +214,13 @@ rx_value *rx_call_function(rx_machine *m, const rx_function_plan *plan, rx_value
 }
 
 rx_machine rx_machine_for(const rx_program *program, const rx_run *run, rx_arena *arena) {
-    rx_machine m = {
-        .host = {call_value, run->printed, run->show, run->arena, run->member, run->deadline},
-        .program = program,
-        .run = run,
-        .pool = run->cpu->pool,
-        .origin = program->entry->function->origin,
-        .last_observed = rx_now_nanos()};
+    rx_machine m = {.host = {call_value, run->printed, run->show, run->arena, run->member,
+                             run->deadline, run->seed},
+                    .program = program,
+                    .run = run,
+                    .pool = run->cpu->pool,
+                    .origin = program->entry->function->origin,
+                    .last_observed = rx_now_nanos()};
     m.symbols = RX_NEW_ARRAY(arena, int64_t, program->symbol_count);
     m.unset = RX_NEW_ARRAY(arena, bool, program->symbol_count);
     return m;

@@ -38,6 +38,7 @@ typedef struct rx_run {
     void *observer_argument;
     rx_member member;           /* rx_execute_ranks sets it */
     struct rx_profile *profile; /* NULL, or takes the time of each kernel */
+    uint64_t seed;              /* what `random_seed` gives */
 } rx_run;
 
 /* Checks `inputs`, one for each parameter, and runs. Returns NULL after reporting a failure.

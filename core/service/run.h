@@ -21,6 +21,8 @@ typedef struct rx_run_report {
 
 /* For rx_run, counted from when the job started. */
 rx_deadline rx_deadline_of(const rx_job *job);
+/* For rx_run: the option `seed`, or else a new one. */
+uint64_t rx_seed_of(const rx_job *job);
 
 /* One value for each parameter of the entry. Reports every fault, and then throws. */
 rx_value **rx_gather_inputs(rx_job *job);

@@ -7,26 +7,21 @@ static, symbolic or unknown, and whether its operands are inputs or constants.
 import functools
 import os
 import random
+import warnings
 from pathlib import Path
 
 import numpy as np
 import onnx
 import pytest
 from onnx import numpy_helper
+from onnx.backend.test.loader import load_model_tests
 from onnx_graphs import post_run, run_all
 
-DATA = Path(onnx.__file__).parent / "backend/test/data"
-FOLDERS = ("node", "simple", "pytorch-converted", "pytorch-operator")
 PLAIN_TYPES = {*range(1, 8), *range(9, 14), onnx.TensorProto.BFLOAT16}
 LEFT_OUT = (
     "bernoulli",  # the expected values come from NumPy's generator
     "training_dropout",
     "image_decoder",
-    "qlinearmatmul_2D_int8",  # these expect wrapping, where the specification saturates
-    "qlinearmatmul_3D_int8",
-    "downsample_scales_cubic_align_corners",  # later releases of onnx correct these three
-    "downsample_scales_linear_align_corners",
-    "maxunpool_export_with_output_shape",
 )
 
 
@@ -36,32 +31,45 @@ def element_type(declared):
     return inner if kind == "tensor_type" else element_type(inner)
 
 
+def as_value(item):
+    if isinstance(item, list):
+        return [as_value(x) for x in item]
+    if isinstance(item, onnx.TensorProto):
+        return numpy_helper.to_array(item)
+    return None if item is None else np.asarray(item)
+
+
 def load_value(path, declared):
-    message, convert = {
-        "tensor_type": (onnx.TensorProto, numpy_helper.to_array),
-        "sequence_type": (onnx.SequenceProto, numpy_helper.to_list),
-        "optional_type": (onnx.OptionalProto, numpy_helper.to_optional),
-    }[declared.WhichOneof("value")]
-    return convert(message.FromString(path.read_bytes()))
+    if declared.HasField("sequence_type"):
+        return numpy_helper.to_list(onnx.SequenceProto.FromString(path.read_bytes()))
+    return numpy_helper.to_array(onnx.load_tensor(path))
+
+
+def values_of(test, graph):
+    """The inputs and the outputs, which the package computes, or keeps in files."""
+    if test.data_sets:
+        return [[as_value(item) for item in side] for side in test.data_sets[0]]
+    folder = Path(test.model_dir) / "test_data_set_0"
+    return [
+        [load_value(folder / f"{side}_{i}.pb", x.type) for i, x in enumerate(declared)]
+        for side, declared in (("input", graph.input), ("output", graph.output))
+    ]
 
 
 @functools.cache
 def cases():
+    with warnings.catch_warnings(action="ignore"):  # the package computes its overflows on purpose
+        tests = load_model_tests(kind="node") + load_model_tests(kind="simple")
     found = []
-    for folder in (path for name in FOLDERS for path in sorted((DATA / name).iterdir())):
-        if any(word in folder.name for word in LEFT_OUT):
+    for test in tests:
+        model = test.model or onnx.load(Path(test.model_dir) / "model.onnx")
+        graph = model.graph
+        types = {element_type(x.type) for x in [*graph.input, *graph.output]}
+        is_standard = all(node.domain in ("", "ai.onnx") for node in graph.node)
+        if types - PLAIN_TYPES or not is_standard or any(word in test.name for word in LEFT_OUT):
             continue
-        model = onnx.load(folder / "model.onnx")
-        weights = {tensor.name for tensor in model.graph.initializer}
-        inputs = [x for x in model.graph.input if x.name not in weights]
-        types = {element_type(x.type) for x in [*inputs, *model.graph.output]}
-        if types - PLAIN_TYPES or any(x.domain not in ("", "ai.onnx") for x in model.graph.node):
-            continue
-        data = folder / "test_data_set_0"
-        given = {x.name: load_value(data / f"input_{i}.pb", x.type) for i, x in enumerate(inputs)}
-        outputs = enumerate(model.graph.output)
-        wanted = [load_value(data / f"output_{i}.pb", x.type) for i, x in outputs]
-        found.append((folder.name, model, given, wanted))
+        inputs, outputs = values_of(test, graph)
+        found.append((test.name, model, dict(zip((x.name for x in graph.input), inputs)), outputs))
     return found
 
 
@@ -109,7 +117,7 @@ def assert_same(got, want):
     "rewrite", [as_written, with_symbols, with_unknown_ranks, with_constant_operands]
 )
 def test_corpus(client, rewrite):
-    assert len(cases()) > 1400
+    assert len(cases()) > 1900
     failures = []
     for name, original, given, wanted in cases():
         model, inputs = onnx.ModelProto(), dict(given)

@@ -3,7 +3,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "formats/onnx/convert.h"
+#include "formats/onnx/schema.h"
 #include "testing.h"
 
 static const char page_path[] = "docs/onnx-operators.md";
@@ -32,6 +32,8 @@ static void add_domain(rx_text *page, const char *title, const char *domain) {
         const onnx_converter *entry = &list.entries.items[i];
         assert_true(i == 0 || by_op_type(entry - 1, entry) != 0);
         assert_true(entry->convert || entry->note);
+        if (entry->convert && !rx_onnx_find_schema(domain, entry->op_type))
+            fail_msg("%s has no row in schemas.def", entry->op_type);
         rx_text_printf(page, "| %s | %s | %s%s|\n", entry->op_type, entry->convert ? "yes" : "no",
                        entry->note ? entry->note : "", entry->note ? " " : "");
     }

@@ -31,9 +31,10 @@ typedef struct onnx_call {
 } onnx_call;
 
 typedef enum onnx_converter_flags {
-    ONNX_ANY_RANK = 1,    /* is not postponed for the sake of an unknown rank */
-    ONNX_ANY_VALUE = 2,   /* is not postponed unless it asks; takes sequences and optionals */
-    ONNX_GIVES_OBJECT = 4 /* its output may be a sequence or an optional */
+    ONNX_ANY_RANK = 1,     /* is not postponed for the sake of an unknown rank */
+    ONNX_ANY_VALUE = 2,    /* is not postponed unless it asks; takes sequences and optionals */
+    ONNX_GIVES_OBJECT = 4, /* its output may be a sequence or an optional */
+    ONNX_DRAWS = 8         /* is random; its last input is not ONNX's: see rx_onnx_pass_key */
 } onnx_converter_flags;
 
 #define ONNX_MANY INT32_MAX
@@ -97,7 +98,7 @@ static inline bool rx_onnx_is_variant(const onnx_call *call, const char *variant
  * An attribute or an input that the converter did not read is an error. Every function here that
  * takes an attribute's name or an input's index reads it, except rx_onnx_has. */
 
-/* One goes before the conversion, and the other after it unless it was postponed. */
+/* One goes before the conversion, and the other after it. */
 void rx_onnx_track_reads(onnx_call *call);
 void rx_onnx_check_reads(const onnx_call *call);
 /* Both give NULL for one that is left out. */
@@ -178,6 +179,12 @@ onnx_ints rx_onnx_known_ints_since(onnx_call *call, size_t index, int64_t since,
 int64_t rx_onnx_known_int(onnx_call *call, size_t index);
 onnx_floats rx_onnx_known_floats(onnx_call *call, size_t index);
 int64_t rx_onnx_known_dim(onnx_call *call, const rx_dim *dim);
+
+/* ---- Chance (converters/random.c) ---- */
+
+/* Adds the node's key as its last input. A node that is postponed needs that, since the run cannot
+ * tell where it stands. */
+void rx_onnx_pass_key(onnx_call *call);
 
 /* ---- Graphs (graph.c) ---- */
 

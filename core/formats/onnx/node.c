@@ -1,5 +1,6 @@
 /* One node: finds what converts it, gathers its inputs, and names its outputs. */
 #include "formats/onnx/import.h"
+#include "formats/onnx/schema.h"
 
 typedef struct node_job {
     onnx_scope *scope;
@@ -9,6 +10,7 @@ typedef struct node_job {
 typedef struct found_converter {
     const char *domain;
     const onnx_converter *converter;
+    const onnx_schema *schema;
 } found_converter;
 
 const char *rx_onnx_function_key(rx_arena *arena, const char *domain, const char *name,
@@ -25,14 +27,16 @@ int64_t rx_onnx_default_opset(onnx_opsets opsets, int64_t fallback) {
     return fallback;
 }
 
-static const onnx_converter *converter_for(onnx_importer *importer, const onnx_node *node) {
+static const found_converter *converter_for(onnx_importer *importer, const onnx_node *node) {
     found_converter *found = rx_table_get(&importer->converters, node->op_type);
     if (found && strcmp(found->domain, node->domain) == 0)
-        return found->converter;
+        return found;
     found = RX_NEW(importer->b->arena, found_converter);
     *found = (found_converter){node->domain, rx_onnx_find_converter(node->domain, node->op_type)};
+    if (found->converter)
+        found->schema = rx_onnx_find_schema(node->domain, node->op_type);
     rx_table_set(&importer->converters, importer->b->arena, node->op_type, found);
-    return found->converter;
+    return found;
 }
 
 static const char *full_name(rx_arena *arena, const onnx_node *node) {
@@ -105,8 +109,18 @@ static void call_function(onnx_scope *caller, const onnx_node *node, onnx_functi
     define_outputs(caller, node, rx_onnx_import_nested(&scope, inputs));
 }
 
-static void call_converter(onnx_scope *scope, const onnx_node *node,
-                           const onnx_converter *converter) {
+static void convert(onnx_call *call) {
+    rx_onnx_track_reads(call);
+    if (!(call->converter->flags & ONNX_DRAWS)) {
+        rx_onnx_convert(call);
+    } else if (!rx_onnx_try_converter(call)) {
+        rx_onnx_pass_key(call);
+        rx_onnx_convert(call);
+    }
+    rx_onnx_check_reads(call);
+}
+
+static void call_converter(onnx_scope *scope, const onnx_node *node, const found_converter *found) {
     rx_builder *b = scope->importer->b;
     size_t count = node->outputs.count;
     if (count == 0)
@@ -115,7 +129,7 @@ static void call_converter(onnx_scope *scope, const onnx_node *node,
     for (size_t i = 0; i < count; i++)
         wanted[i] = *node->outputs.items[i] != '\0';
     onnx_call call = {.b = b,
-                      .converter = converter,
+                      .converter = found->converter,
                       .scope = scope,
                       .opset = scope->opset,
                       .attributes = resolve_attributes(scope, node),
@@ -123,10 +137,9 @@ static void call_converter(onnx_scope *scope, const onnx_node *node,
                       .wanted = wanted,
                       .output_count = count};
     call.inputs = gather_inputs(scope, node);
-    rx_onnx_track_reads(&call);
-    rx_onnx_convert(&call);
-    if (!call.postponed)
-        rx_onnx_check_reads(&call);
+    rx_onnx_check_node(found->schema, &call);
+    convert(&call);
+    rx_onnx_check_outputs(found->schema, &call);
     define_outputs(scope, node, (rx_nodes){call.outputs, count});
 }
 
@@ -151,7 +164,7 @@ static void skip_unsupported(onnx_scope *scope, const onnx_node *node,
         rx_diagnostic *error = rx_report(b->diagnostics, b->origin, NULL, RX_CODE_UNSUPPORTED,
                                          "the ONNX operator %s is not supported", name);
         rx_onnx_mark_reported(importer, name, error);
-        if (known)
+        if (known && known->note)
             rx_hint(b->diagnostics, error, "%s", known->note);
         else if (b->diagnostics->dropped == 0)
             hint_nearest_operator(b, error, node);
@@ -168,17 +181,19 @@ static void import_node(void *argument) {
     const node_job *job = argument;
     onnx_importer *importer = job->scope->importer;
     const onnx_node *node = job->node;
-    const onnx_converter *converter = converter_for(importer, node);
-    bool supported = converter && converter->convert;
+    const found_converter *found = converter_for(importer, node);
+    bool supported = found->schema && found->converter->convert;
+    bool is_standard =
+        supported && !*node->domain && rx_onnx_opset_has(found->schema, job->scope->opset);
     onnx_function *function = NULL;
-    if (importer->functions.count > 0 && (!supported || *node->domain))
+    if (importer->functions.count > 0 && !is_standard)
         function = rx_table_get(&importer->functions, full_name(importer->b->arena, node));
     if (function)
         call_function(job->scope, node, function);
     else if (supported)
-        call_converter(job->scope, node, converter);
+        call_converter(job->scope, node, found);
     else
-        skip_unsupported(job->scope, node, converter);
+        skip_unsupported(job->scope, node, found->converter);
 }
 
 void rx_onnx_import_node(onnx_scope *scope, const onnx_node *node) {

@@ -41,19 +41,21 @@ bool rx_onnx_is_remark(const char *attribute) {
     return strncmp(attribute, "__", 2) == 0 || strcmp(attribute, "consumed_inputs") == 0;
 }
 
+/* Only numbers and strings are kept for the run, where the converter reads the rest. */
+static bool may_be_read_later(const onnx_call *call, const onnx_attribute *attribute) {
+    return call->postponed && attribute->value.kind != RX_ATTR_MISSING;
+}
+
 void rx_onnx_check_reads(const onnx_call *call) {
     for (size_t i = 0; i < call->attributes.count; i++) {
         const onnx_attribute *attribute = &call->attributes.items[i];
-        if (call->reads->attribute_read[i] || rx_onnx_is_remark(attribute->name))
-            continue;
-        if (rx_onnx_find_attribute(call->attributes, attribute->name) != attribute)
-            rx_fail(call->b, NULL, RX_CODE_INVALID_ATTRIBUTE, "attribute `%s` is given twice",
+        if (!call->reads->attribute_read[i] && !rx_onnx_is_remark(attribute->name) &&
+            !may_be_read_later(call, attribute))
+            rx_fail(call->b, NULL, RX_CODE_UNSUPPORTED,
+                    "attribute `%s` is not supported, at least with these inputs and attributes",
                     attribute->name);
-        rx_fail(call->b, NULL, RX_CODE_UNSUPPORTED,
-                "attribute `%s` is not supported, at least with these inputs and attributes",
-                attribute->name);
     }
-    for (size_t i = 0; i < call->inputs.count; i++) {
+    for (size_t i = 0; i < call->inputs.count && !call->postponed; i++) {
         if (call->inputs.items[i] && !call->reads->input_read[i])
             rx_fail(call->b, NULL, RX_CODE_UNSUPPORTED,
                     "input %zu, %s, is not supported, at least with these inputs and attributes", i,

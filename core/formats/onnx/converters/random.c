@@ -1,34 +1,84 @@
-/* Random tensors. The same request must give the same bits, so each element is a hash of its
- * position and of the node's `seed`, or of the name of its output where it has no seed. */
+/* Random tensors. Each element is a hash of its position and of a key, and the key is a hash of a
+ * seed and of the turn of each loop around the node. So there is no state: what a node draws does
+ * not depend on what else runs, and a gradient that computes it again gets the same. */
 #include <math.h>
 
 #include "formats/onnx/converters/shared.h"
+#include "formats/onnx/import.h"
+#include "ir/scope.h"
 
-static uint64_t seed_of(const onnx_call *call) {
-    const char *binding = call->b->origin ? call->b->origin->binding : NULL;
+static const uint64_t golden_ratio = UINT64_C(0x9e3779b97f4a7c15);
+
+static rx_node *word(rx_builder *b, uint64_t value) {
+    return rx_scalar_int(b, RX_UINT64, (int64_t)value);
+}
+
+/* rx_hash_mix, on uint64 scalars. */
+static rx_node *mix(rx_builder *b, rx_node *key, rx_node *other) {
+    rx_node *inputs[4] = {key, other, word(b, golden_ratio)};
+    inputs[3] = word(b, 32);
+    return rx_map(b, "t0 = multiply(bitwise_xor(x0, x1), x2); bitwise_xor(t0, right_shift(t0, x3))",
+                  (rx_nodes){inputs, RX_COUNT_OF(inputs)});
+}
+
+/* Nodes with the same `seed` draw the same, as in ONNX Runtime. The others start from the run's. */
+static rx_node *seed_of(rx_builder *b, const onnx_call *call) {
     if (!rx_onnx_has(call, "seed"))
-        return rx_hash_string(binding ? binding : "");
+        return rx_emit(b, "random_seed", RX_NO_ARGS, RX_NO_ATTRS);
     double seed = rx_onnx_float(call, "seed", 0);
     uint64_t bits;
     memcpy(&bits, &seed, sizeof bits);
-    return bits;
+    return word(b, rx_hash_mix(1, bits));
 }
 
-/* float64 in (0, 1). Each `stream` of a node is independent of the others. */
-static rx_node *uniform(rx_builder *b, const onnx_call *call, uint64_t stream, int rank,
+/* Whether the node is one of several copies that stand for the turns of a loop. */
+static bool is_unrolled(const onnx_call *call) {
+    return call->scope && call->scope->inlined_at && !call->scope->function;
+}
+
+static rx_node *make_key(rx_builder *b, const onnx_call *call) {
+    rx_node *key = seed_of(b, call);
+    if (!rx_onnx_has(call, "seed") || is_unrolled(call))
+        key = mix(b, key, word(b, rx_hash_mix(golden_ratio, key->id)));
+    /* Inside a function, only the body of a loop has parameters, and the first is its turn. */
+    for (const rx_scope *scope = b->scope; scope->outer; scope = scope->outer) {
+        if (scope->block->params.count > 0)
+            key = mix(b, key, rx_cast(b, scope->block->params.items[0], RX_UINT64));
+    }
+    return key;
+}
+
+static size_t key_index(const onnx_call *call) {
+    return (size_t)call->converter->most_inputs - 1;
+}
+
+void rx_onnx_pass_key(onnx_call *call) {
+    size_t index = key_index(call);
+    rx_node **inputs = RX_NEW_ARRAY(call->b->arena, rx_node *, index + 1);
+    for (size_t i = 0; i < index; i++)
+        inputs[i] = rx_onnx_optional(call, i);
+    inputs[index] = make_key(call->b, call);
+    call->inputs = (rx_nodes){inputs, index + 1};
+}
+
+static rx_node *key_of(rx_builder *b, const onnx_call *call) {
+    if (!rx_onnx_optional(call, key_index(call)))
+        return make_key(b, call);
+    ONNX_IGNORE(call, "seed"); /* it has gone into the key */
+    return rx_onnx_scalar(call, key_index(call));
+}
+
+/* float64 in (0, 1). Each `stream` of a key is independent of the others. */
+static rx_node *uniform(rx_builder *b, rx_node *key, uint64_t stream, int rank,
                         const rx_dim *const *shape) {
     /* The increment, shifts and multipliers of SplitMix64. */
-    const uint64_t constants[] = {rx_hash_mix(rx_hash_mix(1, seed_of(call)), stream),
-                                  UINT64_C(0x9e3779b97f4a7c15),
-                                  30,
-                                  UINT64_C(0xbf58476d1ce4e5b9),
-                                  27,
-                                  UINT64_C(0x94d049bb133111eb),
-                                  12};
-    rx_node *inputs[1 + RX_COUNT_OF(constants)];
+    const uint64_t constants[] = {
+        golden_ratio, 30, UINT64_C(0xbf58476d1ce4e5b9), 27, UINT64_C(0x94d049bb133111eb), 12};
+    rx_node *inputs[2 + RX_COUNT_OF(constants)];
     inputs[0] = rx_iota(b, rx_dim_product(b->dims, shape, (size_t)rank));
+    inputs[1] = mix(b, key, word(b, stream));
     for (size_t i = 0; i < RX_COUNT_OF(constants); i++)
-        inputs[i + 1] = rx_scalar_int(b, RX_UINT64, (int64_t)constants[i]);
+        inputs[i + 2] = word(b, constants[i]);
     rx_node *bits = rx_map(b,
                            "t0 = add(x1, multiply(uint64(x0), x2)); "
                            "t1 = multiply(bitwise_xor(t0, right_shift(t0, x3)), x4); "
@@ -41,10 +91,10 @@ static rx_node *uniform(rx_builder *b, const onnx_call *call, uint64_t stream, i
 
 /* What the result is to be like: the input, or what the attributes say. */
 static const rx_type *wanted_type(rx_builder *b, const onnx_call *call) {
-    const rx_node *model = rx_onnx_optional(call, 0);
-    if (model)
-        return rx_type_like(b->arena, model->type,
-                            rx_onnx_dtype_attribute(call, "dtype", model->type->dtype));
+    if (call->converter->least_inputs > 0) {
+        const rx_type *model = rx_onnx_input(call, 0)->type;
+        return rx_type_like(b->arena, model, rx_onnx_dtype_attribute(call, "dtype", model->dtype));
+    }
     rx_onnx_required(call, "shape");
     size_t rank = rx_onnx_ints(call, "shape").count;
     if (rank > RX_MAX_RANK)
@@ -62,7 +112,7 @@ static const rx_type *wanted_type(rx_builder *b, const onnx_call *call) {
 static rx_node *convert_uniform(rx_builder *b, onnx_call *call) {
     const rx_type *type = wanted_type(b, call);
     double low = rx_onnx_float(call, "low", 0), high = rx_onnx_float(call, "high", 1);
-    rx_node *draws = uniform(b, call, 0, type->rank, type->shape);
+    rx_node *draws = uniform(b, key_of(b, call), 0, type->rank, type->shape);
     return rx_cast(b, ONNX_FORMULA(b, "add(x1, multiply(x0, x2))", draws, low, high - low),
                    type->dtype);
 }
@@ -70,10 +120,11 @@ static rx_node *convert_uniform(rx_builder *b, onnx_call *call) {
 /* By the Box-Muller transform. */
 static rx_node *convert_normal(rx_builder *b, onnx_call *call) {
     const rx_type *type = wanted_type(b, call);
+    rx_node *key = key_of(b, call);
     rx_node *radii = ONNX_FORMULA(b, "sqrt(multiply(log(x0), x1))",
-                                  uniform(b, call, 0, type->rank, type->shape), -2);
+                                  uniform(b, key, 0, type->rank, type->shape), -2);
     rx_node *cosines = ONNX_FORMULA(b, "cos(multiply(x0, x1))",
-                                    uniform(b, call, 1, type->rank, type->shape), 2 * M_PI);
+                                    uniform(b, key, 1, type->rank, type->shape), 2 * M_PI);
     rx_node *draws =
         ONNX_FORMULA(b, "add(x1, multiply(x0, x2))", rx_binary(b, "multiply", radii, cosines),
                      rx_onnx_float(call, "mean", 0), rx_onnx_float(call, "scale", 1));
@@ -83,8 +134,9 @@ static rx_node *convert_normal(rx_builder *b, onnx_call *call) {
 static rx_node *convert_bernoulli(rx_builder *b, onnx_call *call) {
     rx_node *chances = rx_cast(b, rx_onnx_input(call, 0), RX_FLOAT64);
     const rx_type *type = wanted_type(b, call);
-    return rx_cast(b, rx_binary(b, "less", uniform(b, call, 0, type->rank, type->shape), chances),
-                   type->dtype);
+    return rx_cast(
+        b, rx_binary(b, "less", uniform(b, key_of(b, call), 0, type->rank, type->shape), chances),
+        type->dtype);
 }
 
 static rx_node *convert_multinomial(rx_builder *b, onnx_call *call) {
@@ -93,7 +145,7 @@ static rx_node *convert_multinomial(rx_builder *b, onnx_call *call) {
     const rx_dim *batch = chances->type->shape[0],
                  *size = rx_int(b, rx_onnx_positive(call, "sample_size", 1));
     const rx_dim *column[] = {rx_dim_mul(batch, size), rx_int(b, 1)};
-    rx_node *draws = uniform(b, call, 0, 2, column);
+    rx_node *draws = uniform(b, key_of(b, call), 0, 2, column);
     rx_node *rows =
         rx_onnx_binary_dim(b, "divide", rx_onnx_positions(b, RX_INT64, column[0], 0, 2), size);
     rx_node *classes =
@@ -110,6 +162,7 @@ static rx_node *convert_dropout(rx_builder *b, onnx_call *call) {
     if (!training || (rx_onnx_is_known_integer(b, training, &known) && !known)) {
         ONNX_IGNORE(call, "seed", "ratio", "is_test");
         rx_onnx_ignore_input(call, 1);
+        rx_onnx_ignore_input(call, key_index(call));
         if (rx_onnx_wants(call, 1))
             rx_onnx_set_output(
                 call, 1,
@@ -119,8 +172,8 @@ static rx_node *convert_dropout(rx_builder *b, onnx_call *call) {
     rx_node *ratio =
         rx_onnx_optional(call, 1) ? rx_onnx_scalar(call, 1) : rx_scalar(b, RX_FLOAT64, 0.5);
     ratio = rx_map(b, "multiply(float64(x0), float64(x1))", RX_ARGS(ratio, training));
-    rx_node *kept =
-        rx_binary(b, "greater_equal", uniform(b, call, 0, type->rank, type->shape), ratio);
+    rx_node *kept = rx_binary(b, "greater_equal",
+                              uniform(b, key_of(b, call), 0, type->rank, type->shape), ratio);
     rx_onnx_set_output(call, 1, kept);
     rx_node *gain =
         rx_cast(b, ONNX_FORMULA(b, "divide(x1, subtract(x1, x0))", ratio, 1), type->dtype);
@@ -128,17 +181,14 @@ static rx_node *convert_dropout(rx_builder *b, onnx_call *call) {
     return rx_where(b, kept, scaled, rx_scalar(b, type->dtype, 0));
 }
 
-static const char same_draws[] = "Every run draws the same numbers.";
-
 static const onnx_converter converters[] = {
-    {"Bernoulli", 1, 1, convert_bernoulli, .note = same_draws},
-    {"Dropout", 1, 3, convert_dropout,
-     .note = "In training mode, every run drops the same elements."},
-    {"Multinomial", 1, 1, convert_multinomial, .note = same_draws},
-    {"RandomNormal", 0, 0, convert_normal, .note = same_draws},
-    {"RandomNormalLike", 1, 1, convert_normal, .note = same_draws},
-    {"RandomUniform", 0, 0, convert_uniform, .note = same_draws},
-    {"RandomUniformLike", 1, 1, convert_uniform, .note = same_draws},
+    {"Bernoulli", 1, 2, convert_bernoulli, NULL, ONNX_DRAWS},
+    {"Dropout", 1, 4, convert_dropout, NULL, ONNX_DRAWS},
+    {"Multinomial", 1, 2, convert_multinomial, NULL, ONNX_DRAWS},
+    {"RandomNormal", 0, 1, convert_normal, NULL, ONNX_DRAWS},
+    {"RandomNormalLike", 1, 2, convert_normal, NULL, ONNX_DRAWS},
+    {"RandomUniform", 0, 1, convert_uniform, NULL, ONNX_DRAWS},
+    {"RandomUniformLike", 1, 2, convert_uniform, NULL, ONNX_DRAWS},
     {0},
 };
 

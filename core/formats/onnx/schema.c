@@ -1,0 +1,219 @@
+#include "formats/onnx/schema.h"
+
+#include <stdlib.h>
+
+struct onnx_schema {
+    bool is_microsoft;
+    const char *name, *inputs, *outputs, *attributes;
+    const char *t, *u, *v;
+};
+
+typedef struct dtype_group {
+    const char *name, *members;
+} dtype_group;
+
+static const onnx_schema schemas[] = {
+#define DTYPES(name, members)
+#define STANDARD(...) {false, __VA_ARGS__},
+#define MICROSOFT(...) {true, __VA_ARGS__},
+#include "formats/onnx/schemas.def"
+#undef DTYPES
+#undef STANDARD
+#undef MICROSOFT
+};
+
+static const dtype_group groups[] = {
+#define DTYPES(name, members) {name, members},
+#define STANDARD(...)
+#define MICROSOFT(...)
+#include "formats/onnx/schemas.def"
+#undef DTYPES
+#undef STANDARD
+#undef MICROSOFT
+};
+
+/* ---- The words of the table ---- */
+
+/* The opsets from `since` up to, but without, `until`. */
+typedef struct opset_range {
+    int64_t since, until;
+} opset_range;
+
+static const opset_range no_opsets = {0, 0}, all_opsets = {INT64_MIN, INT64_MAX};
+
+typedef struct word {
+    const char *text;
+    size_t length;
+    opset_range opsets;
+} word;
+
+static int64_t take_bound(const char **cursor, char mark, int64_t fallback) {
+    if (**cursor != mark)
+        return fallback;
+    char *end;
+    int64_t bound = strtoll(*cursor + 1, &end, 10);
+    *cursor = end;
+    return bound;
+}
+
+static word take_word(const char **cursor) {
+    word taken = {*cursor, strcspn(*cursor, " @<")};
+    *cursor += taken.length;
+    taken.opsets.since = take_bound(cursor, '@', all_opsets.since);
+    taken.opsets.until = take_bound(cursor, '<', all_opsets.until);
+    *cursor += **cursor == ' ';
+    return taken;
+}
+
+static word first_word(const char *words) {
+    return take_word(&words);
+}
+
+static bool spells(word w, const char *text) {
+    return strncmp(w.text, text, w.length) == 0 && text[w.length] == '\0';
+}
+
+static bool is_empty(opset_range range) {
+    return range.since >= range.until;
+}
+
+static bool holds(opset_range range, int64_t opset) {
+    return opset >= range.since && (opset < range.until || range.until == all_opsets.until);
+}
+
+static opset_range overlap(opset_range a, opset_range b) {
+    return (opset_range){a.since > b.since ? a.since : b.since,
+                         a.until < b.until ? a.until : b.until};
+}
+
+/* Nothing that an opset has dropped comes back, so ranges join without a gap. */
+static opset_range join(opset_range a, opset_range b) {
+    if (is_empty(a) || is_empty(b))
+        return is_empty(a) ? b : a;
+    return (opset_range){a.since < b.since ? a.since : b.since,
+                         a.until > b.until ? a.until : b.until};
+}
+
+/* What a letter or the name of a group stands for; NULL for a dtype. */
+static const char *meaning_of(const onnx_schema *schema, word w) {
+    if (w.length == 1)
+        return w.text[0] == 'T' ? schema->t : w.text[0] == 'U' ? schema->u : schema->v;
+    for (size_t i = 0; i < RX_COUNT_OF(groups); i++) {
+        if (spells(w, groups[i].name))
+            return groups[i].members;
+    }
+    return NULL;
+}
+
+/* The opsets in which `w` covers the dtype of that name, or any dtype if that is NULL. */
+static opset_range opsets_with(const onnx_schema *schema, word w, const char *dtype) {
+    const char *meaning = meaning_of(schema, w);
+    if (!meaning)
+        return !dtype || spells(w, dtype) ? w.opsets : no_opsets;
+    opset_range found = no_opsets;
+    while (*meaning && !(found.since == all_opsets.since && found.until == all_opsets.until))
+        found = join(found, opsets_with(schema, take_word(&meaning), dtype));
+    return overlap(found, w.opsets);
+}
+
+const onnx_schema *rx_onnx_find_schema(const char *domain, const char *op_type) {
+    for (size_t i = 0; i < RX_COUNT_OF(schemas); i++) {
+        if (schemas[i].is_microsoft == (*domain != '\0') &&
+            spells(first_word(schemas[i].name), op_type))
+            return &schemas[i];
+    }
+    return NULL;
+}
+
+bool rx_onnx_opset_has(const onnx_schema *schema, int64_t opset) {
+    return holds(first_word(schema->name).opsets, opset);
+}
+
+/* ---- The checks ---- */
+
+/* `fault` says what is wrong, and `allowed` in which opsets it would not be. */
+static _Noreturn void refuse(const onnx_call *call, rx_code code, opset_range allowed,
+                             const char *fault) {
+    rx_builder *b = call->b;
+    if (is_empty(allowed))
+        rx_fail(b, NULL, code, "%s", fault);
+    bool is_later = call->opset < allowed.since;
+    rx_fail(b, NULL, code, "%s in opset %" PRId64 ", only %s opset %" PRId64, fault, call->opset,
+            is_later ? "from" : "before", is_later ? allowed.since : allowed.until);
+}
+
+static _Noreturn void refuse_unknown_attribute(const onnx_schema *schema, const onnx_call *call,
+                                               const char *name) {
+    rx_builder *b = call->b;
+    rx_suggestion nearest = {.wanted = name};
+    for (const char *cursor = schema->attributes; *cursor;) {
+        word known = take_word(&cursor);
+        if (holds(known.opsets, call->opset))
+            rx_suggest(&nearest, rx_string_copy(b->arena, known.text, known.length));
+    }
+    rx_hint_nearest(b->diagnostics,
+                    rx_complain(b, NULL, RX_CODE_UNKNOWN_ATTRIBUTE, "has no attribute `%s`", name),
+                    &nearest);
+    rx_abandon();
+}
+
+static void check_attribute(const onnx_schema *schema, const onnx_call *call,
+                            const onnx_attribute *attribute) {
+    const char *name = attribute->name;
+    opset_range allowed = no_opsets;
+    for (const char *cursor = schema->attributes; *cursor && is_empty(allowed);) {
+        word known = take_word(&cursor);
+        allowed = spells(known, name) ? known.opsets : no_opsets;
+    }
+    if (is_empty(allowed))
+        refuse_unknown_attribute(schema, call, name);
+    if (!holds(allowed, call->opset))
+        refuse(call, RX_CODE_UNKNOWN_ATTRIBUTE, allowed,
+               rx_format(call->b->arena, "has no attribute `%s`", name));
+    if (rx_onnx_find_attribute(call->attributes, name) != attribute)
+        rx_fail(call->b, NULL, RX_CODE_INVALID_ATTRIBUTE, "attribute `%s` is given twice", name);
+}
+
+/* `side` is "input" or "output". */
+static void check_operand(const onnx_schema *schema, const onnx_call *call, word place,
+                          const char *side, size_t index, const rx_type *type) {
+    rx_arena *arena = call->b->arena;
+    bool has_dtype = type->kind == RX_TYPE_TENSOR && type->dtype != RX_DTYPE_UNKNOWN;
+    const char *dtype = has_dtype ? rx_dtype_name(type->dtype) : NULL;
+    opset_range allowed = opsets_with(schema, place, dtype);
+    if (holds(allowed, call->opset))
+        return;
+    opset_range present = opsets_with(schema, place, NULL);
+    if (!holds(present, call->opset))
+        refuse(call, RX_CODE_ARGUMENT_COUNT, present,
+               rx_format(arena, "has no %s %zu", side, index));
+    refuse(call, RX_CODE_INVALID_DTYPE, allowed,
+           rx_format(arena, "%s %zu cannot be %s", side, index, dtype));
+}
+
+static void check_operands(const onnx_schema *schema, const onnx_call *call, const char *places,
+                           const char *side, rx_nodes operands, const bool *wanted) {
+    word place = {"", 0, no_opsets};
+    for (size_t i = 0; i < operands.count; i++) {
+        if (*places != '.')
+            place = *places ? take_word(&places) : (word){"", 0, no_opsets};
+        if (operands.items[i] && (!wanted || wanted[i]))
+            check_operand(schema, call, place, side, i, operands.items[i]->type);
+    }
+}
+
+void rx_onnx_check_node(const onnx_schema *schema, const onnx_call *call) {
+    if (!rx_onnx_opset_has(schema, call->opset))
+        refuse(call, RX_CODE_INVALID_ONNX, first_word(schema->name).opsets,
+               "the operator does not exist");
+    for (size_t i = 0; i < call->attributes.count; i++) {
+        if (!rx_onnx_is_remark(call->attributes.items[i].name))
+            check_attribute(schema, call, &call->attributes.items[i]);
+    }
+    check_operands(schema, call, schema->inputs, "input", call->inputs, NULL);
+}
+
+void rx_onnx_check_outputs(const onnx_schema *schema, const onnx_call *call) {
+    check_operands(schema, call, schema->outputs, "output",
+                   (rx_nodes){call->outputs, call->output_count}, call->wanted);
+}
