@@ -8,6 +8,20 @@
 
 #include "ir/builder.h"
 
+/* An ONNX file is first taken at its word, which gives the simplest shapes and the fastest plan.
+ * Where a run shows that to be wrong, the file is read again with these. */
+typedef struct rx_corrections {
+    rx_table misnamed;   /* by rx_axis_key: axes that get a symbol of their own */
+    rx_table overridden; /* by name: inputs that are given, although they have an initializer */
+    bool ignores_names;  /* every named axis gets a symbol of its own */
+    bool ignores_annotations;
+    bool has_special_extents; /* a computed target of Reshape may hold 0 or -1 */
+} rx_corrections;
+
+static inline const char *rx_axis_key(rx_arena *arena, const char *input, int axis) {
+    return rx_format(arena, "%d:%s", axis, input);
+}
+
 /* What a request adds to a model. Any function may be NULL; each gets `argument` first. */
 typedef struct rx_read_options {
     const char *entry; /* the function that `param_type` and `weight` apply to */
@@ -22,6 +36,7 @@ typedef struct rx_read_options {
     /* Only these outputs of an ONNX graph, in this order; with a count of 0, all. */
     const char *const *outputs;
     size_t output_count;
+    const rx_corrections *corrections; /* NULL unless the model is read to be run */
 } rx_read_options;
 
 #endif

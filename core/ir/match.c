@@ -92,6 +92,13 @@ static const rx_dim *check_dim(const comparison *c, const rx_type *actual, int a
             b, rx_cond_eq(known, solved), code_for(c, RX_CODE_SHAPE_MISMATCH), "%s",
             mismatch(c, rx_format(b->arena, "%s is not %s", describe_dim(c, actual, axis, known),
                                   rx_dim_string(solved))));
+    /* Unlike the extents of a tensor, other values may be too small for the symbol that they bind.
+     */
+    bool is_extent = axis >= 0 && actual->kind != RX_TYPE_SHAPE;
+    if (solved && !is_extent && !b->lowering && wanted->kind == RX_DIM_SYMBOL &&
+        wanted->range.low == 0 && is_open(c->match, wanted))
+        RX_REQUIRE(b, rx_cond_at_least(known, 0), code_for(c, RX_CODE_STRUCT_INFO_MISMATCH), "%s",
+                   mismatch(c, rx_format(b->arena, "%s is negative", rx_dim_string(known))));
     return wanted;
 }
 

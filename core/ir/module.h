@@ -80,6 +80,21 @@ typedef struct rx_binding {
     const rx_origin *origin;
 } rx_binding;
 
+/* What a file says of its function, which a check judges and no run depends on. */
+typedef struct rx_claim {
+    rx_check check;
+    const rx_origin *origin;
+} rx_claim;
+
+/* An axis of an input whose name ties it to other axes: `past + 1`, or `seq` for the second time.
+ */
+typedef struct rx_named_axis {
+    const rx_node *param;
+    int axis;
+    const rx_dim *named; /* what the name stands for, which the type has unless it proved wrong */
+    const rx_dim *own;   /* a symbol for this axis alone, or NULL where none was needed */
+} rx_named_axis;
+
 typedef struct rx_function {
     const char *name;
     const rx_origin *origin;
@@ -90,11 +105,15 @@ typedef struct rx_function {
     /* What callers see. NULL until the result is declared or inferred. */
     const rx_type *type;
     RX_VECTOR(rx_binding) bindings; /* in order, those of branches and loops included */
+    RX_VECTOR(rx_claim) claims;
     /* For a loop-level function, the JSON of its statements, which `body` runs. Otherwise NULL. */
     const char *loops;
     /* The outputs of an ONNX graph. With more than one, the result is a tuple of them. */
     const char *const *output_names;
     size_t output_count;
+    /* What else such a graph says of its inputs. */
+    RX_VECTOR(rx_named_axis) named_axes; /* in the order of the parameters */
+    rx_table defaults;                   /* by name: those that have an initializer */
 } rx_function;
 
 typedef struct rx_module {

@@ -134,6 +134,17 @@ bool rx_type_is_closed(const rx_type *type) {
     }
 }
 
+bool rx_type_tells(const rx_type *type, const rx_type *pattern) {
+    if (pattern->kind == RX_TYPE_OBJECT || type == pattern)
+        return true;
+    bool tells = type->kind == pattern->kind && (type->dtype || !pattern->dtype) &&
+                 (rx_has_rank(type) || !rx_has_rank(pattern)) && !pattern->shape_variable &&
+                 rx_value_count(type) >= rx_value_count(pattern);
+    for (size_t i = 0; tells && pattern->kind == RX_TYPE_TUPLE && i < pattern->field_count; i++)
+        tells = rx_type_tells(type->fields[i], pattern->fields[i]);
+    return tells;
+}
+
 const rx_type *rx_type_with_fields(rx_arena *arena, const rx_type *tuple,
                                    const rx_type *const *fields) {
     for (size_t i = 0; i < tuple->field_count; i++)

@@ -100,6 +100,10 @@ size_t rx_value_count(const rx_type *type);
 /* Whether every rank and dtype in it is known, so that a kernel can be chosen. */
 bool rx_type_is_closed(const rx_type *type);
 
+/* Whether `type` knows every kind, rank, dtype and value that `pattern` states, so that holding one
+ * against the other leaves nothing but dimensions to compare. */
+bool rx_type_tells(const rx_type *type, const rx_type *pattern);
+
 /* A copy in which each dimension is `change(argument, dimension)`, which may be NULL. It has no
  * bounds, and leaves function types alone: their symbols are their own. */
 typedef const rx_dim *rx_change_dim(void *argument, const rx_dim *dim);

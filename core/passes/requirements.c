@@ -7,9 +7,8 @@
 #define MOST_REMEMBERED 64
 
 static void add_fact(rx_judgement *j, const rx_cond *fact) {
-    bool uncertain = false;
-    fact = rx_restate(j->obligations, fact, &uncertain);
-    if (fact && !rx_cond_is_true(fact))
+    fact = rx_restate(j->obligations, fact, &(rx_doubt){RX_CERTAIN});
+    if (!rx_cond_is_true(fact))
         RX_PUSH(j->arena, &j->facts, fact);
 }
 
@@ -63,16 +62,22 @@ static bool find_counterexample(const rx_judgement *j, rx_conds facts, const rx_
                            j->budget, out);
 }
 
-rx_requirement rx_judge(const rx_judgement *j, const rx_obligation *obligation) {
+static bool is_proved(const rx_judgement *j, const rx_obligation *obligation) {
+    const rx_cond *claim = rx_cond_or(rx_cond_not(obligation->path), obligation->check.condition);
+    rx_conds facts = {j->facts.items, obligation->recurs ? 0 : j->facts.count};
+    return !rx_cond_is_false(claim) && rx_prove(facts, claim, j->budget);
+}
+
+static rx_requirement judge(const rx_judgement *j, const rx_obligation *obligation) {
     const rx_cond *condition = obligation->check.condition,
                   *skipped = rx_cond_not(obligation->path);
     const rx_cond *claim = rx_cond_or(skipped, condition);
     rx_conds facts = {j->facts.items, j->facts.count};
     rx_requirement verdict = {RX_PROVED, claim, obligation};
-    if (rx_prove(obligation->recurs ? (rx_conds){0} : facts, claim, j->budget))
+    if (is_proved(j, obligation))
         return verdict;
     /* An example that passes the earlier checks fails at this very one, so it is the better. */
-    bool refuted = !obligation->uncertain &&
+    bool refuted = obligation->doubt == RX_CERTAIN &&
                    (find_counterexample(j, facts, claim, &verdict.counterexample) ||
                     (facts.count > j->premise_count &&
                      find_counterexample(j, premises_of(j), claim, &verdict.counterexample)));
@@ -83,6 +88,13 @@ rx_requirement rx_judge(const rx_judgement *j, const rx_obligation *obligation) 
         verdict.never_holds ? condition : rx_simplify_under(premises_of(j), claim, j->budget);
     verdict.condition = rx_dim_is_int(plain) ? claim : plain;
     return verdict;
+}
+
+rx_requirement rx_judge_claim(const rx_judgement *j, rx_check claim, const rx_origin *origin) {
+    rx_obligation *obligation = RX_NEW(j->arena, rx_obligation);
+    *obligation = (rx_obligation){claim, rx_dim_int(claim.condition->table, 1), origin, true};
+    obligation->check.condition = rx_restate(j->obligations, claim.condition, &obligation->doubt);
+    return judge(j, obligation);
 }
 
 /* Together with an earlier requirement on the same one symbol, a condition may read more plainly:
@@ -126,7 +138,13 @@ static void remember_requirements(rx_judgement *j) {
 
 void rx_judge_obligations(rx_judgement *j) {
     for (size_t i = 0; i < j->obligations->list.count; i++) {
-        rx_requirement verdict = rx_judge(j, &j->obligations->list.items[i]);
+        const rx_obligation *obligation = &j->obligations->list.items[i];
+        if (obligation->check.code == RX_CODE_UNCHECKED || obligation->doubt == RX_OF_DATA) {
+            if (!is_proved(j, obligation))
+                RX_PUSH(j->arena, &j->unchecked, obligation);
+            continue;
+        }
+        rx_requirement verdict = judge(j, obligation);
         if (verdict.standing == RX_PROVED)
             continue;
         bool remembered = !verdict.never_holds && j->requires.count < MOST_REMEMBERED;

@@ -18,7 +18,8 @@ typedef struct rx_requirement {
 /* The verdict on one function. It lives in the module's arena. */
 typedef struct rx_judgement {
     rx_dim_list assumed; /* that symbols are at least 1, beside the assumptions that were given */
-    RX_VECTOR(rx_requirement) requires; /* those that are not proved, each once */
+    RX_VECTOR(rx_requirement) requires;         /* those that are not proved, each once */
+    RX_VECTOR(const rx_obligation *) unchecked; /* those that cannot be put as requirements */
 
     /* The judge's own. */
     rx_arena *arena;
@@ -35,10 +36,11 @@ rx_judgement rx_start_judgement(rx_module *module, const rx_obligations *obligat
                                 rx_budget *budget);
 /* Whether what is in force is proved to be contradictory. */
 bool rx_premises_conflict(const rx_judgement *judgement);
-/* Fills `requires`. */
+/* Fills `requires` and `unchecked`. */
 void rx_judge_obligations(rx_judgement *judgement);
-/* Judges one more obligation, given all of the function's own. */
-rx_requirement rx_judge(const rx_judgement *judgement, const rx_obligation *obligation);
+/* Judges what is said to hold at the function's end, given all that it requires. */
+rx_requirement rx_judge_claim(const rx_judgement *judgement, rx_check claim,
+                              const rx_origin *origin);
 
 /* "needs `seq <= 512`, which fails for seq = 513", after the message of the check. */
 const char *rx_requirement_message(rx_arena *arena, const rx_requirement *requirement);

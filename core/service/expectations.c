@@ -16,24 +16,15 @@ typedef struct expectation {
     const rx_binding *binding;
 } expectation;
 
-static bool knows_as_much(const rx_type *actual, const rx_type *pattern) {
-    bool knows =
-        pattern->kind == RX_TYPE_OBJECT ||
-        (actual->kind == pattern->kind && (actual->dtype || !pattern->dtype) &&
-         (rx_has_rank(actual) || !rx_has_rank(pattern)) && (actual->vdevice || !pattern->vdevice) &&
-         rx_value_count(actual) >= rx_value_count(pattern));
+static bool knows_devices(const rx_type *actual, const rx_type *pattern) {
+    bool knows = actual->vdevice || !pattern->vdevice;
     for (size_t i = 0; knows && pattern->kind == RX_TYPE_TUPLE && i < pattern->field_count; i++)
-        knows = knows_as_much(actual->fields[i], pattern->fields[i]);
+        knows = knows_devices(actual->fields[i], pattern->fields[i]);
     return knows;
 }
 
 static void judge_check(const expectation *e, const rx_node *check) {
-    rx_obligation obligation = {check->check, rx_dim_int(e->b.dims, 1), e->b.origin, true};
-    const rx_cond *restated =
-        rx_restate(e->judgement->obligations, check->check.condition, &obligation.uncertain);
-    obligation.uncertain |= !restated;
-    obligation.check.condition = restated ? restated : check->check.condition;
-    rx_requirement verdict = rx_judge(e->judgement, &obligation);
+    rx_requirement verdict = rx_judge_claim(e->judgement, check->check, e->b.origin);
     if (verdict.standing != RX_PROVED)
         rx_report(e->b.diagnostics, e->b.origin, NULL, RX_CODE_EXPECTATION_FAILED, "%s",
                   rx_requirement_message(&e->job->arena, &verdict));
@@ -51,7 +42,7 @@ static void compare(void *argument) {
                       .subject = rx_format(b->arena, "`%s`", e->binding->name),
                       .code = RX_CODE_EXPECTATION_FAILED};
     rx_match_check(&match, &value, pattern);
-    if (!knows_as_much(value.type, pattern))
+    if (!rx_type_tells(value.type, pattern) || !knows_devices(value.type, pattern))
         rx_fail(b, NULL, RX_CODE_EXPECTATION_FAILED,
                 "%s is expected to be %s, but is only known to be %s", match.subject,
                 rx_type_string(b->arena, pattern), rx_type_string(b->arena, value.type));

@@ -3,6 +3,9 @@
 #ifndef RX_SERVICE_JOB_H
 #define RX_SERVICE_JOB_H
 
+#include <pthread.h>
+
+#include "formats/reader.h"
 #include "formats/tensor_files.h"
 #include "relax/service.h"
 #include "service/bundle.h"
@@ -19,7 +22,9 @@ struct rx_service {
     const rx_isa *isa;
     rx_threads *threads;
     rx_pool pool;
-    rx_model *cache; /* the one used last comes first */
+    rx_model *cache;            /* the one used last comes first */
+    pthread_mutex_t cache_lock; /* rx_service_forget may come from another thread */
+    void (*page_out)(void *user, rx_bytes content); /* see rx_service_on_content_read */
 };
 
 typedef struct rx_pair {
@@ -31,6 +36,7 @@ struct rx_request {
     const char *action;
     rx_bytes body;
     RX_VECTOR(rx_pair) options, headers;
+    int64_t waited_nanos; /* before it was handled */
 };
 
 /* NULL if the request has no such header. */
@@ -50,6 +56,7 @@ typedef struct rx_job {
     rx_bundle bundle;
     rx_options options;
     rx_model *model;
+    rx_corrections corrections;   /* what a run has found its ONNX file to be wrong about */
     char id[RX_ID_SIZE];          /* of the stored model, or empty */
     struct rx_run_report *report; /* of a run that has begun */
 

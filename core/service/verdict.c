@@ -66,6 +66,12 @@ static bool read_assumptions(rx_job *job) {
     assumption_reader reader = {builder_with_params(job, model->entry), model->verdict};
     for (size_t i = 0; i < model->entry->body.nodes.count; i++)
         learn_symbols(&reader.b, model->entry->body.nodes.items[i]);
+    /* So that a reply's `assumed` can be sent back. */
+    for (size_t i = 0; i < model->entry->named_axes.count; i++) {
+        const rx_named_axis *axis = &model->entry->named_axes.items[i];
+        if (axis->own && !rx_find_symbol(&reader.b, axis->own->name))
+            rx_table_set(&reader.b.scope->names, model->arena, axis->own->name, axis->named);
+    }
     bool all_read = true;
     for (size_t i = 0; i < RX_COUNT_OF(lists); i++) {
         RX_EACH_STRING (item, lists[i]) {
@@ -88,10 +94,58 @@ static void report_requirement(rx_job *job, const rx_requirement *requirement,
                                           rx_requirement_message(&job->arena, requirement));
     diagnostic->severity =
         requirement->never_holds || (refuted && has_assumptions) ? RX_ERROR : RX_WARNING;
-    if (!requirement->never_holds && !obligation->uncertain)
+    if (!requirement->never_holds && obligation->doubt == RX_CERTAIN)
         rx_hint(&job->diagnostics, diagnostic,
                 "if your inputs always meet it, add \"%s\" to `assume`",
                 rx_dim_string(requirement->condition));
+}
+
+static void report_gap(rx_job *job, const rx_obligation *gap) {
+    const char *op = gap->origin ? gap->origin->op : NULL, *message = gap->check.message;
+    if (gap->check.code != RX_CODE_UNCHECKED)
+        message = rx_format(
+            &job->arena, "%s; whether that happens depends on the contents of a tensor", message);
+    else if (op)
+        message = rx_format(&job->arena, "%s: %s", op, message);
+    rx_report(&job->diagnostics, gap->origin, NULL, RX_CODE_UNCHECKED, "not checked: %s", message)
+        ->severity = RX_WARNING;
+}
+
+/* Each binding once. One unknown rank can leave a whole model open, so the list is cut short. */
+static void report_gaps(rx_job *job, const rx_judgement *judgement) {
+    enum { MOST_LISTED = 10 };
+    size_t count = 0;
+    const rx_origin *last = NULL, *first_unlisted = NULL;
+    for (size_t i = 0; i < judgement->unchecked.count; i++) {
+        const rx_obligation *gap = judgement->unchecked.items[i];
+        if (count > 0 && gap->origin == last)
+            continue;
+        last = gap->origin;
+        if (count < MOST_LISTED)
+            report_gap(job, gap);
+        if (count++ == MOST_LISTED)
+            first_unlisted = gap->origin;
+    }
+    if (count > MOST_LISTED)
+        rx_report(&job->diagnostics, first_unlisted, NULL, RX_CODE_UNCHECKED,
+                  "not checked: %zu more binding%s, from this one on", count - MOST_LISTED,
+                  count - MOST_LISTED == 1 ? "" : "s")
+            ->severity = RX_WARNING;
+}
+
+static void report_claims(rx_job *job, const rx_function *function, const rx_judgement *judgement) {
+    for (size_t i = 0; i < function->claims.count; i++) {
+        const rx_claim *claim = &function->claims.items[i];
+        if (claim->check.code == RX_CODE_UNCHECKED) {
+            report_gap(job, &(rx_obligation){claim->check, .origin = claim->origin});
+            continue;
+        }
+        rx_requirement verdict = rx_judge_claim(judgement, claim->check, claim->origin);
+        if (verdict.standing != RX_PROVED)
+            rx_report(&job->diagnostics, claim->origin, NULL, claim->check.code, "%s",
+                      rx_requirement_message(&job->arena, &verdict))
+                ->severity = RX_WARNING;
+    }
 }
 
 static void report_conflict(rx_job *job) {
@@ -117,8 +171,12 @@ static void judge_function(rx_job *job, const rx_obligations *obligations) {
     rx_judge_obligations(judgement);
     rx_table_set_address(&verdict->judgements, model->arena, obligations->function, judgement);
     /* The callers of a function that is only ever called answer for what it needs. */
-    for (size_t i = 0; (is_entry || !obligations->restated) && i < judgement->requires.count; i++)
-        report_requirement(job, &judgement->requires.items[i], assumptions.count > 0);
+    if (is_entry || !obligations->restated) {
+        for (size_t i = 0; i < judgement->requires.count; i++)
+            report_requirement(job, &judgement->requires.items[i], assumptions.count > 0);
+        report_gaps(job, judgement);
+    }
+    report_claims(job, obligations->function, judgement);
     if (obligations->incomplete)
         rx_report(&job->diagnostics, obligations->function->origin, NULL,
                   RX_CODE_REQUIREMENT_UNPROVED,

@@ -58,6 +58,20 @@ void rx_put_requirements(rx_job *job, const rx_function *function, rx_text *out)
 
 typedef RX_VECTOR(const char *) string_list;
 
+/* What names such as `past + 1` state. A name that stands twice shows in the parameters. */
+static string_list relations_of(rx_job *job) {
+    const rx_function *entry = job->model->entry;
+    string_list all = {0};
+    for (size_t i = 0; entry && i < entry->named_axes.count; i++) {
+        const rx_named_axis *axis = &entry->named_axes.items[i];
+        if (axis->own)
+            RX_PUSH(
+                &job->arena, &all,
+                rx_format(&job->arena, "%s == %s", axis->own->name, rx_dim_string(axis->named)));
+    }
+    return all;
+}
+
 static string_list assumed_of(rx_job *job, const rx_judgement *judgement) {
     const rx_verdict *verdict = job->model->verdict;
     string_list all = {0};
@@ -65,6 +79,9 @@ static string_list assumed_of(rx_job *job, const rx_judgement *judgement) {
         RX_PUSH(&job->arena, &all, verdict->assumption_texts.items[i]);
     for (size_t i = 0; i < judgement->assumed.count; i++)
         RX_PUSH(&job->arena, &all, rx_dim_string(judgement->assumed.items[i]));
+    string_list relations = relations_of(job);
+    for (size_t i = 0; i < relations.count; i++)
+        RX_PUSH(&job->arena, &all, relations.items[i]);
     return all;
 }
 
@@ -73,6 +90,11 @@ void rx_put_assumed(rx_job *job, rx_text *out) {
     string_list assumed = judgement ? assumed_of(job, judgement) : (string_list){0};
     rx_json_key(out, "assumed");
     rx_json_put_strings(out, assumed.items, assumed.count);
+    string_list relations = relations_of(job);
+    if (relations.count > 0) {
+        rx_json_key(out, "assumed_from_names");
+        rx_json_put_strings(out, relations.items, relations.count);
+    }
 }
 
 /* As comments, so that the printed program can still be posted back. */

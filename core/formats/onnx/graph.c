@@ -40,6 +40,24 @@ void rx_onnx_mark_reported(onnx_importer *importer, const char *topic,
     rx_table_set(&importer->reported, importer->b->arena, topic, mark);
 }
 
+static bool is_misfit(rx_code code) {
+    return code == RX_CODE_SHAPE_MISMATCH || code == RX_CODE_BROADCAST_MISMATCH ||
+           code == RX_CODE_RANK_MISMATCH || code == RX_CODE_AXIS_OUT_OF_RANGE ||
+           code == RX_CODE_INDEX_OUT_OF_RANGE || code == RX_CODE_INVALID_ARGUMENT ||
+           code == RX_CODE_INVALID_DIMENSION || code == RX_CODE_DIVISION_BY_ZERO;
+}
+
+const rx_diagnostic *rx_onnx_only_misfits(const rx_diagnostics *diagnostics, size_t first) {
+    const rx_diagnostic *found = NULL;
+    for (size_t i = first; i < diagnostics->list.count; i++) {
+        const rx_diagnostic *report = diagnostics->list.items[i];
+        if (report->severity == RX_ERROR && !is_misfit(report->code))
+            return NULL;
+        found = !found && report->severity == RX_ERROR ? report : found;
+    }
+    return diagnostics->dropped ? NULL : found;
+}
+
 void rx_onnx_spend(onnx_importer *importer, size_t steps) {
     importer->steps += steps;
     if (importer->steps <= RX_MAX_ONNX_STEPS)
@@ -133,8 +151,10 @@ static void import_initializers(onnx_scope *scope) {
     for (size_t i = 0; i < scope->graph->initializer_count; i++) {
         const onnx_tensor *tensor = &scope->graph->initializers[i];
         const onnx_value *earlier = rx_onnx_local_value(scope, tensor->name);
-        /* The input of a subgraph wins over its default. */
-        if (!*tensor->name || (earlier && scope->parent))
+        /* An input that is given wins over its default. */
+        bool is_given =
+            scope->parent || rx_table_get(&scope->importer->corrections.overridden, tensor->name);
+        if (!*tensor->name || (earlier && is_given))
             continue;
         initializer_job job = {scope, tensor, rx_onnx_declare(scope, tensor->name, NULL)};
         if (job.value)

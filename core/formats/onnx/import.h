@@ -11,14 +11,18 @@ typedef struct onnx_importer {
     rx_builder *b;
     const rx_read_options *options;
     onnx_tensor_reader tensors;
-    rx_table functions;  /* by rx_onnx_function_key */
-    rx_table converters; /* by op_type: the last one found */
-    rx_table reported;   /* by topic: see rx_onnx_was_reported */
-    rx_table bindings;   /* the names taken in subgraphs, each to the string that took it */
-    rx_table dimensions; /* the inputs' dimension names, to what they stand for */
+    rx_table functions;      /* by rx_onnx_function_key */
+    rx_table converters;     /* by op_type: the last one found */
+    rx_table reported;       /* by topic: see rx_onnx_was_reported */
+    rx_table bindings;       /* the names taken in subgraphs, each to the string that took it */
+    rx_table dimensions;     /* the inputs' dimension names, to what they stand for */
+    rx_table placed;         /* by address: the symbols that an input has brought */
+    rx_table long_sequences; /* by the address of their nodes: see converters/sequences.c */
+    rx_corrections corrections;
     const struct onnx_scope *main;
     size_t steps, renamed, stale_count;
     int depth;
+    bool took_annotation; /* a rank or a dtype is known from the file's word alone */
     bool inputs_replaced; /* the request changed a shape, so the annotations say nothing */
 } onnx_importer;
 
@@ -67,6 +71,9 @@ rx_nodes rx_onnx_import_nested(onnx_scope *scope, rx_nodes inputs);
 bool rx_onnx_was_reported(const onnx_importer *importer, const char *topic);
 void rx_onnx_mark_reported(onnx_importer *importer, const char *topic,
                            const rx_diagnostic *diagnostic);
+/* The first error among the reports from number `first` on, if all of them are of values that do
+ * not fit in shape. NULL if there is none, or one of another kind. */
+const rx_diagnostic *rx_onnx_only_misfits(const rx_diagnostics *diagnostics, size_t first);
 /* Counts work against RX_MAX_ONNX_STEPS. */
 void rx_onnx_spend(onnx_importer *importer, size_t steps);
 
@@ -84,13 +91,29 @@ const char *rx_onnx_function_key(rx_arena *arena, const char *domain, const char
 /* The version of the default domain, or `fallback`. */
 int64_t rx_onnx_default_opset(onnx_opsets opsets, int64_t fallback);
 
-/* ---- declarations.c ---- */
+/* ---- dimensions.c ---- */
+
+void rx_onnx_bind_dimension(onnx_importer *importer, const char *name, const rx_dim *dim);
+/* Whether the name of a dimension says anything. */
+bool rx_onnx_is_dimension_name(const char *name);
+/* A symbol that is spelt as much like `name` as one can be, and like no other. */
+const rx_dim *rx_onnx_new_symbol(onnx_importer *importer, const char *name);
+/* A declared tensor. Only an input may bring `new_symbols`; elsewhere they leave an axis open. */
+rx_type *rx_onnx_tensor_pattern(onnx_importer *importer, const onnx_value_info *info,
+                                rx_dtype dtype, bool new_symbols);
+
+/* ---- inputs.c ---- */
 
 /* Makes the main graph's inputs the parameters of the function. */
 void rx_onnx_import_inputs(onnx_scope *scope);
+
+/* ---- annotations.c ---- */
+
 /* What the file says of a value that we cannot infer, or NULL. */
 const rx_type *rx_onnx_declared_type(const onnx_scope *scope, const onnx_value_info *info);
 /* Warns if the annotation contradicts `node`, and takes from it a rank that inference lacks. */
 rx_node *rx_onnx_apply_annotation(onnx_scope *scope, const onnx_value *value, rx_node *node);
+/* Leaves what an output says in the inputs' symbols for a check to judge. */
+void rx_onnx_claim_output(onnx_scope *scope, const char *name, const rx_node *node);
 
 #endif

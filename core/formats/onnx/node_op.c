@@ -56,8 +56,10 @@ static bool are_constant(const rx_node *holder) {
 /* Gives the tuple of the wanted outputs. */
 static rx_node *legalize_node(rx_builder *b, const rx_node *node) {
     onnx_call call = restore_call(b, node);
+    rx_onnx_track_reads(&call);
     if (!rx_onnx_try_converter(&call))
         rx_fail(b, NULL, RX_CODE_ARGUMENT_KIND, "one of its inputs is not a tensor");
+    rx_onnx_check_reads(&call);
     size_t count = 0;
     for (size_t i = 0; i < call.output_count; i++) {
         if (call.wanted[i] && !call.outputs[i])

@@ -57,8 +57,10 @@ static void import_outputs(void *argument) {
                                              : graph->outputs.items[i].name;
     b->function->output_names = names;
     b->function->output_count = count;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         results[i] = rx_onnx_use(scope, names[i]);
+        rx_onnx_claim_output(scope, names[i], results[i]);
+    }
     rx_end_function(b, count == 1 ? results[0] : rx_build_tuple(b, (rx_nodes){results, count}));
 }
 
@@ -82,18 +84,21 @@ static void add_notes(const onnx_scope *scope, const rx_origin *origin) {
             tensors->first_absent_file);
 }
 
-rx_module *rx_read_onnx(rx_arena *arena, rx_bytes bytes, const char *path,
-                        const rx_read_options *options, rx_diagnostics *diagnostics) {
-    static const rx_read_options no_options;
-    const uint8_t *start = bytes.data;
-    const onnx_model *model = rx_onnx_decode(arena, (onnx_wire){start, start + bytes.size});
+typedef struct reading {
+    rx_module *module;
+    bool took_annotation;
+} reading;
 
+static reading read_model(rx_arena *arena, const onnx_model *model, const char *path,
+                          const rx_read_options *options, rx_corrections corrections,
+                          rx_diagnostics *diagnostics) {
     /* Origins point to the importer, so it lives as long as the module. */
     onnx_importer *importer = RX_NEW(arena, onnx_importer);
     importer->source.locate = locate;
     importer->path = rx_format(arena, "%s", path);
-    importer->options = options ? options : &no_options;
-    importer->tensors = (onnx_tensor_reader){.arena = arena, .options = importer->options};
+    importer->options = options;
+    importer->corrections = corrections;
+    importer->tensors = (onnx_tensor_reader){.arena = arena, .options = options};
     rx_origin *origin = RX_NEW(arena, rx_origin);
     *origin = (rx_origin){.source = &importer->source, .function = "main"};
 
@@ -114,5 +119,27 @@ rx_module *rx_read_onnx(rx_arena *arena, rx_bytes bytes, const char *path,
     add_notes(&scope, origin);
     importer->b = NULL;
     importer->main = NULL;
-    return module;
+    return (reading){module, importer->took_annotation};
+}
+
+rx_module *rx_read_onnx(rx_arena *arena, rx_bytes bytes, const char *path,
+                        const rx_read_options *options, rx_diagnostics *diagnostics) {
+    static const rx_read_options no_options;
+    options = options ? options : &no_options;
+    const uint8_t *start = bytes.data;
+    const onnx_model *model = rx_onnx_decode(arena, (onnx_wire){start, start + bytes.size});
+    rx_corrections corrections = options->corrections ? *options->corrections : (rx_corrections){0};
+    size_t earlier_reports = diagnostics->list.count;
+    reading first = read_model(arena, model, path, options, corrections, diagnostics);
+
+    /* What does not fit may be the fault of an annotation or, for a run, of a dimension's name. */
+    bool doubts_names =
+        options->corrections && first.module->functions.items[0]->named_axes.count > 0;
+    if (!(first.took_annotation || doubts_names) ||
+        !rx_onnx_only_misfits(diagnostics, earlier_reports))
+        return first.module;
+    diagnostics->list.count = earlier_reports;
+    corrections.ignores_annotations = true;
+    corrections.ignores_names = doubts_names;
+    return read_model(arena, model, path, options, corrections, diagnostics).module;
 }

@@ -1,6 +1,7 @@
 /* Branches, loops and scans. Their subgraphs cannot wait for the run, so none of them is postponed;
  * the nodes inside may be. */
 #include "formats/onnx/converters/shared.h"
+#include "formats/onnx/import.h"
 
 /* Conditions and counts may have any rank, so long as they have one element. */
 static rx_node *as_scalar(rx_builder *b, rx_node *x, rx_dtype dtype) {
@@ -32,17 +33,64 @@ static rx_nodes read_branch(const onnx_call *call, int branch) {
     return (rx_nodes){results.items, call->output_count};
 }
 
-static rx_node *build_branch(rx_builder *b, void *call, int branch) {
-    return rx_build_tuple(b, read_branch(call, branch));
+typedef struct choice {
+    const onnx_call *call;
+    rx_node *condition, *result;
+    size_t first_reports[2]; /* of each branch */
+} choice;
+
+static rx_node *build_branch(rx_builder *b, void *argument, int branch) {
+    choice *work = argument;
+    work->first_reports[branch] = b->diagnostics->list.count;
+    return rx_build_tuple(b, read_branch(work->call, branch));
+}
+
+static void build_both_branches(void *argument) {
+    choice *work = argument;
+    work->result = rx_build_if(work->call->b, work->condition, build_branch, work);
+}
+
+/* The branch that does not fit the shapes, if the other does and nothing else is wrong; or -1. */
+static int unfit_branch(const rx_diagnostics *all, const choice *work) {
+    rx_diagnostics of_then = *all;
+    of_then.list.count = work->first_reports[1];
+    bool then_fits = !rx_onnx_only_misfits(&of_then, work->first_reports[0]);
+    bool else_fits = !rx_onnx_only_misfits(all, work->first_reports[1]);
+    return then_fits == else_fits ? -1 : then_fits;
+}
+
+/* A branch that does not fit is no error until it is taken, so the model requires the other. */
+static rx_nodes read_both_branches(rx_builder *b, const onnx_call *call, rx_node *condition) {
+    size_t reports = b->diagnostics->list.count, nodes = b->block->nodes.count,
+           bindings = b->function->bindings.count;
+    choice work = {call, condition};
+    bool built = rx_build_attempt(b, b->origin, build_both_branches, &work);
+    const rx_diagnostic *misfit = rx_onnx_only_misfits(b->diagnostics, reports);
+    int unfit = misfit ? unfit_branch(b->diagnostics, &work) : -1;
+    if (unfit < 0 && !built)
+        rx_abandon();
+    if (unfit < 0)
+        return rx_fields(b, work.result);
+
+    b->diagnostics->list.count = reports;
+    b->block->nodes.count = nodes;
+    b->function->bindings.count = bindings;
+    const rx_cond *takes_else = rx_cond_eq_int(rx_onnx_integer(b, condition), 0);
+    RX_REQUIRE(b, unfit == 0 ? takes_else : rx_cond_not(takes_else), misfit->code,
+               "the `%s` branch is taken, and in it %s", unfit == 0 ? "then" : "else",
+               misfit->message);
+    return read_branch(call, !unfit);
 }
 
 /* Exporters guard with If what would not fit the shapes, so a dead branch must not be inferred. */
 static rx_node *convert_if(rx_builder *b, onnx_call *call) {
     rx_node *condition = as_scalar(b, rx_onnx_input(call, 0), RX_BOOL);
+    rx_onnx_required(call, "then_branch");
+    rx_onnx_required(call, "else_branch");
     int64_t known;
     if (condition->type->dtype == RX_BOOL && rx_onnx_is_known_integer(b, condition, &known))
         return give_outputs(call, read_branch(call, known ? 0 : 1));
-    return give_outputs(call, rx_fields(b, rx_build_if(b, condition, build_branch, call)));
+    return give_outputs(call, read_both_branches(b, call, condition));
 }
 
 /* ---- Loop ---- */
@@ -65,8 +113,8 @@ static rx_node *build_loop_body(rx_builder *b, void *argument, rx_nodes params) 
         inputs[i + 1] = params.items[i];
     rx_nodes outputs = rx_onnx_subgraph(call, graph, (rx_nodes){inputs, params.count + 1}, false);
     rx_node **results = RX_COPY_ARRAY(b->arena, rx_node *, outputs.items, outputs.count);
-    bool counts_only = rx_onnx_optional(call, 0) && !rx_onnx_optional(call, 1);
-    results[0] = counts_only ? yes : as_scalar(b, results[0], RX_BOOL);
+    /* It counts even where the loop has no first condition: that is how exporters write `break`. */
+    results[0] = as_scalar(b, results[0], RX_BOOL);
     for (size_t i = params.count; i < outputs.count; i++)
         results[i] = rx_onnx_as_tensor(b, results[i]);
     return rx_build_tuple(b, (rx_nodes){results, outputs.count});
@@ -199,6 +247,8 @@ static rx_node *convert_scan(rx_builder *b, onnx_call *call) {
         operands[s.state_count + i] =
             item_of(call, "scan_input_directions", i) ? rx_onnx_reverse(b, x, 0) : x;
     }
+    /* A scan may have no outputs for these to apply to. */
+    ONNX_IGNORE(call, "scan_output_axes", "scan_output_directions");
     if (call->opset < 9)
         return give_outputs(call, scan_batches(b, &s));
     give_outputs(call, run_scan(b, &s));
@@ -250,6 +300,7 @@ static rx_node *convert_sequence_map(rx_builder *b, onnx_call *call) {
                                                  build_map_step, call));
     }
     size_t length = sequence->type->field_count;
+    rx_onnx_inputs(call); /* an empty sequence has no use for the others */
     check_output_count(call, rx_onnx_graph_attribute(call, "body"), call->output_count);
     rx_nodes *rows = RX_NEW_ARRAY(b->arena, rx_nodes, length);
     for (size_t i = 0; i < length; i++)

@@ -1,5 +1,6 @@
 /* Operators that read a shape, or change it without computing anything. */
 #include "formats/onnx/converters/shared.h"
+#include "formats/onnx/import.h"
 
 static int clamp_axis(int64_t axis, int rank) {
     if (axis < 0)
@@ -23,11 +24,28 @@ static rx_node *convert_size(rx_builder *b, onnx_call *call) {
     return rx_unary(b, "size", rx_onnx_input(call, 0));
 }
 
-/* An item that is derived from shapes is an extent. Only data can turn out to be 0 or -1. */
+/* Whether an item is meant to be 0 or -1 at times. One that is derived from shapes is not. */
 static bool may_be_special(const rx_dim *item) {
     bool from_data = item->flags & RX_SYMBOL_SIGNED;
     return !rx_dim_is_int(item) &&
            (from_data ? item->range.low <= 0 : item->kind == RX_DIM_SELECT && item->range.low < 0);
+}
+
+/* Taking a computed item for an extent keeps the shapes simple, and holds only while it is not 0 or
+ * -1. A run in which it is reads the model again, and then this node waits for its operands. */
+static void require_plain_extent(onnx_call *call, const rx_node *x, const rx_dim *item, int axis,
+                                 bool allow_zero) {
+    rx_builder *b = call->b;
+    const rx_cond *plain = rx_cond_at_least(item, allow_zero ? 0 : 1);
+    if (axis < x->type->rank)
+        plain = rx_cond_or(plain, rx_cond_eq(item, x->type->shape[axis]));
+    if (rx_cond_is_true(plain))
+        return;
+    if (rx_cond_is_false(plain) || call->scope->importer->corrections.has_special_extents)
+        rx_onnx_postpone(call);
+    RX_REQUIRE(b, plain, RX_CODE_SPECIAL_EXTENT,
+               "item %d of the target shape, %s, is taken for an extent, but %s", axis,
+               rx_dim_string(item), allow_zero ? "-1 is none" : "0 and -1 have other meanings");
 }
 
 static rx_node *reshape_by_data(rx_builder *b, rx_node *x, onnx_dims target, bool allow_zero) {
@@ -65,12 +83,17 @@ static rx_node *convert_reshape(rx_builder *b, onnx_call *call) {
         rx_fail(b, NULL, RX_CODE_LIMIT_EXCEEDED, "the target has %d axes, and the limit is %d",
                 target.count, RX_MAX_RANK);
     bool allow_zero = rx_onnx_flag(call, "allowzero", false), by_data = false;
-    for (int axis = 0; axis < target.count; axis++)
-        by_data |= may_be_special(target.items[axis]);
+    rx_onnx_expect(call, x->type->dtype, target.count);
+    for (int axis = 0; axis < target.count; axis++) {
+        const rx_dim *item = target.items[axis];
+        if (may_be_special(item))
+            by_data = true;
+        else if (!rx_dim_is_int(item))
+            require_plain_extent(call, x, item, axis, allow_zero);
+    }
     if (!by_data)
         return rx_emit(b, "reshape", RX_ARGS(x, rx_build_shape(b, target.count, target.items)),
                        RX_WITH({"allowzero", RX_FLAG(allow_zero)}));
-    rx_onnx_expect(call, x->type->dtype, target.count);
     if (!rx_has_rank(x->type))
         rx_onnx_postpone(call);
     return reshape_by_data(b, x, target, allow_zero);
