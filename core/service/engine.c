@@ -9,6 +9,7 @@
 #include "formats/json/module.h"
 #include "formats/text/text.h"
 #include "ir/interchange.h"
+#include "service/corrections.h"
 #include "service/run.h"
 #include "service/verdict.h"
 
@@ -19,6 +20,7 @@ struct rx_engine {
     engine_state state;
     rx_request request;
     rx_job job;
+    bool is_as_read; /* no pass has been applied, so the module can be read again */
     /* Runs take turns, so that the result of one outlasts the next. */
     rx_pool run_pools[2];
     size_t runs;
@@ -127,6 +129,7 @@ static void read_module(void *argument) {
     job->action->perform(job);
     rx_stop_on_error(job);
     engine->state = HAS_MODULE;
+    engine->is_as_read = true;
 }
 
 rx_status rx_engine_read(rx_engine *engine, rx_bytes content) {
@@ -141,6 +144,7 @@ static void transform(void *argument) {
     const rx_json *passes = rx_json_parse(&job->arena, text, &job->diagnostics);
     rx_check_passes(job, passes);
     call->engine->state = EMPTY;
+    call->engine->is_as_read = false;
     rx_apply_passes(job, passes);
     rx_stop_on_error(job);
     call->engine->state = HAS_MODULE;
@@ -165,6 +169,18 @@ rx_status rx_engine_write(rx_engine *engine, rx_bytes *out_json) {
     return status;
 }
 
+static void compile_entry(rx_engine *engine, bool is_judged_entry) {
+    rx_job *job = &engine->job;
+    rx_model *model = job->model;
+    engine->state = EMPTY;
+    if (is_judged_entry)
+        rx_enforce_assumptions(job);
+    model->program =
+        rx_compile(model->module, model->entry, RX_OPTIMIZE, &job->cpu, &job->diagnostics);
+    rx_stop_on_error(job);
+    engine->state = COMPILED;
+}
+
 static void compile(void *argument) {
     const engine_call *call = argument;
     rx_job *job = job_in_state(call, HAS_MODULE);
@@ -176,17 +192,34 @@ static void compile(void *argument) {
     bool is_judged_entry = !named || named == model->entry;
     model->entry = named ? named : model->entry;
     rx_require_entry(job);
-    call->engine->state = EMPTY;
-    if (is_judged_entry)
-        rx_enforce_assumptions(job);
-    model->program =
-        rx_compile(model->module, model->entry, RX_OPTIMIZE, &job->cpu, &job->diagnostics);
-    rx_stop_on_error(job);
-    call->engine->state = COMPILED;
+    job->corrections = RX_NEW(&job->arena, rx_corrections);
+    compile_entry(call->engine, is_judged_entry);
 }
 
 rx_status rx_engine_compile(rx_engine *engine, const char *function) {
     return perform(&(engine_call){engine, .text = function}, compile, &engine->service->pool);
+}
+
+static void read_again(rx_engine *engine) {
+    engine->job.diagnostics.list.count = 0;
+    engine->state = EMPTY;
+    rx_load_model(&engine->job);
+    rx_stop_on_error(&engine->job);
+    compile_entry(engine, true);
+}
+
+/* NULL if the model must be read again. */
+static rx_value *execute(rx_engine *engine, rx_value *const *inputs) {
+    rx_job *job = &engine->job;
+    if (engine->is_as_read && rx_correct_for_inputs(job, inputs))
+        return NULL;
+    rx_stop_on_error(job);
+    rx_run settings = {&job->cpu,           &engine->call_arena,       &job->diagnostics,
+                       rx_deadline_of(job), .show = rx_print_contents, .seed = rx_seed_of(job)};
+    rx_value *result = rx_execute(job->model->program, &settings, inputs);
+    if (!result && !(engine->is_as_read && rx_correct_for_failure(job)))
+        rx_abandon();
+    return result;
 }
 
 static void run(void *argument) {
@@ -201,11 +234,9 @@ static void run(void *argument) {
     rx_value **inputs = RX_NEW_ARRAY(arena, rx_value *, call->count);
     for (size_t i = 0; i < call->count; i++)
         inputs[i] = rx_take_any(&loans, &call->args[i], entry->body.params.items[i]->type);
-    rx_run settings = {&job->cpu, arena, &job->diagnostics, rx_deadline_of(job),
-                       .show = rx_print_contents};
-    rx_value *result = rx_execute(job->model->program, &settings, inputs);
-    if (!result)
-        rx_abandon();
+    rx_value *result;
+    while (!(result = execute(call->engine, inputs)))
+        read_again(call->engine);
     call->result = rx_lend(&loans, result);
 }
 

@@ -56,7 +56,7 @@ typedef struct rx_job {
     rx_bundle bundle;
     rx_options options;
     rx_model *model;
-    rx_corrections corrections;   /* what a run has found its ONNX file to be wrong about */
+    rx_corrections *corrections;  /* what a run has found its ONNX file to be wrong about */
     char id[RX_ID_SIZE];          /* of the stored model, or empty */
     struct rx_run_report *report; /* of a run that has begun */
 

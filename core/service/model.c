@@ -145,6 +145,7 @@ void rx_load_model(rx_job *job) {
 
     rx_additions *additions = rx_gather_additions(job, &bundle);
     rx_read_options options = rx_options_for_reader(additions, entry);
+    options.corrections = job->corrections;
     model->module = read_module(job, &bundle, &options);
     model->entry = rx_find_function(model->module, entry);
     const rx_options *asked = &job->options;

@@ -203,11 +203,16 @@ static bool is_allowed(const rx_json *allow, rx_code code) {
     return false;
 }
 
+rx_severity rx_severity_of_warning(const rx_job *job, rx_code code) {
+    bool is_error = rx_json_is_true(job->options.strict) && !is_allowed(job->options.allow, code);
+    return is_error ? RX_ERROR : RX_WARNING;
+}
+
 static void apply_strictness(rx_job *job) {
     for (size_t i = 0; i < job->diagnostics.list.count; i++) {
         rx_diagnostic *diagnostic = job->diagnostics.list.items[i];
-        if (diagnostic->severity == RX_WARNING && !is_allowed(job->options.allow, diagnostic->code))
-            diagnostic->severity = RX_ERROR;
+        if (diagnostic->severity == RX_WARNING)
+            diagnostic->severity = rx_severity_of_warning(job, diagnostic->code);
     }
 }
 
@@ -225,8 +230,7 @@ void rx_judge_model(rx_job *job) {
                 ->severity = RX_WARNING;
         rx_check_expectations(job);
     }
-    if (rx_json_is_true(options->strict))
-        apply_strictness(job);
+    apply_strictness(job);
 }
 
 /* The number of nodes after which every symbol of `condition` is bound. */

@@ -8,6 +8,8 @@
 /* Called once for each module that has been read, errors or not, before any pass changes it. The
  * claims are in the job's `options`, and those that came with an upload in its model's `stored`. */
 void rx_judge_model(rx_job *job);
+/* An error under `strict`, unless `allow` has the code. */
+rx_severity rx_severity_of_warning(const rx_job *job, rx_code code);
 /* Makes a run of the entry stop where its inputs break an assumption. */
 void rx_enforce_assumptions(rx_job *job);
 
