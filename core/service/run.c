@@ -64,6 +64,7 @@ static void run(rx_job *job) {
                        .arena = &job->arena,
                        .diagnostics = &job->diagnostics,
                        .deadline = rx_deadline_of(job),
+                       .seed = rx_seed_of(job),
                        .printed = &report->printed,
                        .show = rx_print_contents};
     report->observation = rx_start_observing(job, &settings, inputs[0]);

@@ -28,6 +28,7 @@ static rx_node *sequence_item(rx_builder *b, const onnx_call *call, size_t index
 }
 
 static rx_node *convert_construct(rx_builder *b, onnx_call *call) {
+    ONNX_IGNORE(call, "dtype"); /* an empty sequence has no items to have it */
     rx_node **items = RX_NEW_ARRAY(b->arena, rx_node *, call->inputs.count);
     for (size_t i = 0; i < call->inputs.count; i++)
         items[i] = sequence_item(b, call, i);
@@ -105,13 +106,14 @@ static rx_node *convert_split_to_sequence(rx_builder *b, onnx_call *call) {
             : pieces_of_size(b, call, x->type->shape[axis], split ? rx_onnx_known_int(call, 1) : 1);
     rx_node **pieces = RX_NEW_ARRAY(b->arena, rx_node *, (size_t)sizes.count);
     rx_onnx_cut(b, x, axis, sizes, pieces);
-    bool keep_axis = split || rx_onnx_flag(call, "keepdims", true);
+    bool keep_axis = rx_onnx_flag(call, "keepdims", true) || split;
     for (int i = 0; !keep_axis && i < sizes.count; i++)
         pieces[i] = rx_remove_axis(b, pieces[i], axis);
     return rx_build_tuple(b, (rx_nodes){pieces, (size_t)sizes.count});
 }
 
 static rx_node *convert_optional(rx_builder *b, onnx_call *call) {
+    ONNX_IGNORE(call, "type"); /* an empty optional is null, whatever it might have held */
     rx_node *content = rx_onnx_optional(call, 0);
     return content ? content : rx_build_null(b);
 }
