@@ -102,32 +102,50 @@ rx_value *rx_run_open_call(rx_machine *m, const rx_node *call, rx_value *const *
 
 typedef struct evaluation {
     rx_machine machine;
-    rx_table values; /* by the address of the node */
+    rx_table values, computable; /* by the address of the node */
     const rx_node *node;
     rx_arena *arena;
     const rx_tensor *result;
 } evaluation;
 
-/* Gives up, by a throw, at anything that is not constant. */
-static rx_value *evaluate(evaluation *work, const rx_node *node, int depth) {
+/* NULL unless inference knows the value. */
+static rx_value *evident_value(rx_arena *arena, const rx_node *node) {
+    rx_value *value = rx_literal_value(arena, node);
+    return value ? value : rx_known_value(arena, node->type);
+}
+
+/* Most queries end at an input. That is found out first, or each would compute with the weights
+ * that lie on its way there. */
+static bool is_computable(evaluation *work, const rx_node *node, int depth) {
     rx_arena *arena = work->machine.run->arena;
     node = rx_resolve(node);
-    rx_value *value = rx_table_get_address(&work->values, node);
-    value = value ? value : rx_literal_value(arena, node);
-    value = value ? value : rx_known_value(arena, node->type);
-    if (value)
-        return value;
+    if (rx_table_get_address(&work->computable, node) || evident_value(arena, node))
+        return true;
     bool computes = node->kind == RX_NODE_OP &&
                     !(node->op->flags & (RX_OP_IMPURE | RX_OP_NO_FOLD | RX_OP_TAKES_SINFO));
     if (depth == DEEPEST_CONSTANT ||
         (!computes && node->kind != RX_NODE_TUPLE && node->kind != RX_NODE_GET))
-        rx_abandon();
+        return false;
+    for (size_t i = 0; i < node->arg_count; i++)
+        if (!is_computable(work, node->args[i], depth + 1))
+            return false;
+    rx_table_set_address(&work->computable, arena, node, node);
+    return true;
+}
+
+static rx_value *evaluate(evaluation *work, const rx_node *node) {
+    rx_arena *arena = work->machine.run->arena;
+    node = rx_resolve(node);
+    rx_value *value = rx_table_get_address(&work->values, node);
+    value = value ? value : evident_value(arena, node);
+    if (value)
+        return value;
     rx_value *args = rx_value_new(work->machine.pool, RX_VALUE_TUPLE, node->arg_count);
     for (size_t i = 0; i < node->arg_count; i++)
-        args->fields[i] = rx_value_retain(evaluate(work, node->args[i], depth + 1));
+        args->fields[i] = rx_value_retain(evaluate(work, node->args[i]));
     if (node->kind == RX_NODE_GET && node->index >= args->fields[0]->field_count)
         rx_abandon();
-    value = computes                    ? rx_run_open_call(&work->machine, node, args->fields)
+    value = node->kind == RX_NODE_OP    ? rx_run_open_call(&work->machine, node, args->fields)
             : node->kind == RX_NODE_GET ? args->fields[0]->fields[node->index]
                                         : args;
     rx_table_set_address(&work->values, arena, node, value);
@@ -136,7 +154,9 @@ static rx_value *evaluate(evaluation *work, const rx_node *node, int depth) {
 
 static void evaluate_tensor(void *argument) {
     evaluation *work = argument;
-    const rx_value *value = evaluate(work, work->node, 0);
+    if (!is_computable(work, work->node, 0))
+        return;
+    const rx_value *value = evaluate(work, work->node);
     if (value->kind != RX_VALUE_TENSOR && value->kind != RX_VALUE_PRIM)
         return;
     rx_tensor copy =
