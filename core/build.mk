@@ -1,5 +1,5 @@
 CORE_OBJECTS := $(call objects_of,$(call sources_in,core))
-CORE_LIBS = $(shell $(PKG_CONFIG) --libs libcjson zlib) -lm
+CORE_LIBS = $(shell $(PKG_CONFIG) --libs libcjson zlib) -lunistring -lm
 # Contraction stays off so that a result does not depend on what the compiler chose to fuse.
 CORE_FLAGS := -Icore -fPIC -fvisibility=hidden -ffp-contract=off -fno-math-errno
 # Every step of a run clears a few descriptors of tensors. GCC would do that with x86's string

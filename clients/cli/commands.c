@@ -15,7 +15,7 @@ static outcome ask_for(const session *self, request *asked, const char *format, 
     add_option(asked, "format", format);
     *out = send_request(self, asked);
     if (out->status != 200 && !is_json(out))
-        fwrite(out->body.data, 1, out->body.size, stderr);
+        fputs(visible_lines(out->body), stderr);
     print_diagnostics(self, diagnostics_of(out));
     if (out->status != 400 || is_json(out))
         return outcome_of(self, asked, out);
@@ -33,7 +33,7 @@ static outcome show_reply(const session *self, request *asked) {
     outcome result = ask_for(self, asked, wants_json(self->given) ? "json" : "text", &answer);
     if (result != OUTCOME_FINE && !wants_json(self->given))
         return result;
-    write_file(NULL, answer.body);
+    fputs(is_json(&answer) ? well_formed(answer.body) : visible_lines(answer.body), stdout);
     if (answer.body.size && ((const char *)answer.body.data)[answer.body.size - 1] != '\n')
         putchar('\n');
     return result;
@@ -47,7 +47,7 @@ outcome command_infer(const session *self) {
     response answer;
     outcome result = ask_for(self, &asked, "dot", &answer);
     if (result == OUTCOME_FINE)
-        write_file(NULL, answer.body);
+        fputs(visible_lines(answer.body), stdout);
     return result;
 }
 
@@ -58,11 +58,9 @@ static void add_input(request *out, const char *pair) {
         return;
     }
     const char *name, *value = split_pair(FLAG_INPUT, pair, &name);
-    if (is_reserved_part(name))
-        die("an input named `%s` must come in a safetensors file, or in --request", name);
     bool is_literal = access(value, F_OK) != 0 && !ends_with(value, ".npy") &&
                       !ends_with(value, ".json") && json_parse(bytes_of(value));
-    add_part(out, name, is_literal ? bytes_of(value) : read_file(value));
+    add_part(out, ordinary_part_name(name), is_literal ? bytes_of(value) : read_file(value));
 }
 
 outcome command_run(const session *self) {

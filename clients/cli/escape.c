@@ -1,63 +1,50 @@
 #include "escape.h"
 
 #include <ctype.h>
+#include <unistr.h>
 
-#include "support.h"
+#include "relax/files.h"
 
-enum { NOT_UTF8 = -1 };
+typedef const char *escaper(const uint8_t *at, size_t size, ucs4_t character);
 
-/* The code point at `text`, or NOT_UTF8 with a length of 1. */
-static long decode(const char *text, size_t *out_length) {
-    static const long least[] = {0, 0, 0x80, 0x800, 0x10000};
-    const unsigned char *bytes = (const unsigned char *)text;
-    *out_length = 1;
-    if (bytes[0] < 0x80)
-        return bytes[0];
-    if (bytes[0] < 0xc0 || bytes[0] > 0xf4)
-        return NOT_UTF8;
-    size_t length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-    long point = bytes[0] & (0x7f >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((bytes[i] & 0xc0) != 0x80)
-            return NOT_UTF8;
-        point = point << 6 | (bytes[i] & 0x3f);
+static const char *escaped(rx_bytes text, const char *kept, escaper *escape) {
+    buffer *out = buffer_new();
+    for (size_t offset = 0, size; offset < text.size; offset += size) {
+        const uint8_t *at = (const uint8_t *)text.data + offset;
+        ucs4_t character;
+        size = (size_t)u8_mbtouc(&character, at, text.size - offset);
+        if (rx_is_disruptive(text, offset) && !(*at && strchr(kept, *at)))
+            buffer_add(out, escape(at, size, character));
+        else
+            buffer_append(out, at, size);
     }
-    if (point < least[length] || point > 0x10ffff || (point >= 0xd800 && point <= 0xdfff))
-        return NOT_UTF8;
-    *out_length = length;
-    return point;
+    return out->data;
 }
 
-/* Beyond ASCII's first 32: the other controls, what moves text, and what XML forbids. */
-static bool is_disruptive(long point) {
-    return (point >= 0x7f && point <= 0x9f) || (point >= 0x2028 && point <= 0x202e) ||
-           (point >= 0x2066 && point <= 0x2069) || point == 0xfffe || point == 0xffff;
+static const char *for_json(const uint8_t *at, size_t size, ucs4_t character) {
+    (void)at, (void)size;
+    return formatted("\\u%04x", character);
+}
+
+static const char *for_terminal(const uint8_t *at, size_t size, ucs4_t character) {
+    if (size > 1 && !u8_check(at, size))
+        return for_json(at, size, character);
+    buffer *out = buffer_new();
+    for (size_t i = 0; i < size; i++)
+        buffer_add(out, formatted("\\x%02x", at[i]));
+    return out->data;
 }
 
 const char *visible(const char *text) {
-    buffer *out = buffer_new();
-    for (size_t length; *text; text += length) {
-        long point = decode(text, &length);
-        if (point < ' ')
-            buffer_add(out, formatted("\\x%02x", (unsigned char)*text));
-        else if (is_disruptive(point))
-            buffer_add(out, formatted("\\u%04lx", point));
-        else
-            buffer_append(out, text, length);
-    }
-    return out->data;
+    return escaped(bytes_of(text), "", for_terminal);
 }
 
-const char *well_formed(const char *json) {
-    buffer *out = buffer_new();
-    for (size_t length; *json; json += length) {
-        long point = decode(json, &length);
-        if (point == NOT_UTF8 || is_disruptive(point))
-            buffer_add(out, formatted("\\u%04lx", point == NOT_UTF8 ? 0xfffd : point));
-        else
-            buffer_append(out, json, length);
-    }
-    return out->data;
+const char *visible_lines(rx_bytes text) {
+    return escaped(text, "\n\t", for_terminal);
+}
+
+const char *well_formed(rx_bytes json) {
+    return escaped(json, "\n\t\r:", for_json);
 }
 
 const char *xml_escaped(const char *text) {

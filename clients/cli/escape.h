@@ -2,11 +2,14 @@
 #ifndef RELAXCTL_ESCAPE_H
 #define RELAXCTL_ESCAPE_H
 
-/* For a terminal: controls, line breaks, marks of writing direction and bytes that are not UTF-8
- * are spelt as `\x1b` or `\u202e`. */
+#include "support.h"
+
+/* For a terminal or a log: what rx_is_disruptive finds is spelt as `\x1b` or `\u202e`. */
 const char *visible(const char *text);
+/* The same, but line breaks and tabs stay. */
+const char *visible_lines(rx_bytes text);
 /* For a whole JSON text: the same characters become escapes, and stray bytes U+FFFD. */
-const char *well_formed(const char *json);
+const char *well_formed(rx_bytes json);
 /* `visible`, and then fit for the content or an attribute of an XML element. */
 const char *xml_escaped(const char *text);
 /* Each byte that is in `special` becomes %XX. */

@@ -56,7 +56,7 @@ static void add_external_files(request *out, const char *path, rx_bytes model) {
         rx_bytes content;
         const char *name = location->valuestring;
         if (read_file_beside(path, name, &content))
-            add_part(out, is_reserved_part(name) ? formatted("./%s", name) : name, content);
+            add_part(out, ordinary_part_name(name), content);
     }
 }
 
@@ -107,7 +107,7 @@ static void add_diagnostics(const session *self, const response *answer, cJSON *
             continue;
         cJSON *copy = cJSON_Duplicate(diagnostic, true);
         cJSON_AddItemToArray(list, copy);
-        bool in_envelope = envelope_field_of(self, diagnostic) && member(diagnostic, "line");
+        bool in_envelope = is_in_envelope(self, diagnostic);
         set_text(copy, "file",
                  in_envelope ? flag_value(self->given, FLAG_REQUEST) : text_member(entry, "file"));
     }
@@ -120,8 +120,6 @@ static const char *entry_function(const session *self) {
 }
 
 outcome examine_model(const session *self, const char *operand, cJSON *out_entry) {
-    if (self->envelope.data && !cJSON_IsObject(self->envelope_fields))
-        die("%s is not a JSON object", flag_value(self->given, FLAG_REQUEST));
     size_t scope = scope_open();
     request asked = new_request("POST", "infer");
     add_option(&asked, "format", "json");

@@ -9,6 +9,8 @@
 #include "interface.h"
 
 #define NPY_MAGIC "\x93NUMPY\x01\x00"
+/* Safetensors keeps this key, under which the daemon says where it put a result of this name. */
+#define METADATA "__metadata__"
 enum { NPY_ALIGNMENT = 64 };
 
 static const char *npy_type(const cJSON *tensor) {
@@ -56,14 +58,18 @@ void write_npy_folder(const char *folder, rx_bytes safetensors) {
         die("cannot make %s: %s", folder, strerror(errno));
 
     const cJSON *tensor, *tensors = json_parse((rx_bytes){header, header_size});
+    const char *stand_in = text_member(member(tensors, METADATA), METADATA);
     cJSON_ArrayForEach (tensor, tensors) {
+        if (same(tensor->string, METADATA))
+            continue;
         const cJSON *offsets = member(tensor, "data_offsets");
         double start = cJSON_GetNumberValue(cJSON_GetArrayItem(offsets, 0));
         double end = cJSON_GetNumberValue(cJSON_GetArrayItem(offsets, 1));
         if (!tensor->string || !(0 <= start && start <= end && end <= data_size))
             die("the results are damaged");
+        const char *name = same(tensor->string, stand_in) ? METADATA : tensor->string;
         /* A model chooses its outputs' names, but not where they are written. */
-        const char *path = formatted("%s%s.npy", folder, uri_encoded(tensor->string, ""));
+        const char *path = formatted("%s%s.npy", folder, uri_encoded(name, ""));
         write_npy(path, tensor,
                   (rx_bytes){header + header_size + (size_t)start, (size_t)(end - start)});
         printf("%s\n", visible(path));

@@ -1,4 +1,6 @@
 /* Reports for CI systems: SARIF 2.1.0, JUnit XML, and the workflow commands of GitHub Actions. */
+#include <ctype.h>
+
 #include "escape.h"
 #include "report.h"
 
@@ -46,6 +48,36 @@ static cJSON *add_finding(cJSON *findings, const cJSON *diagnostic) {
     return finding;
 }
 
+/* The rows of the manual's tables of codes. */
+static const struct {
+    const char *code, *meaning;
+} meanings[] = {
+#include "code_meanings.inc"
+};
+
+/* Code scanning requires both descriptions and the help. */
+static void add_rule(cJSON *rules, const char *code) {
+    const char *meaning = "A finding of a newer daemon.";
+    for (size_t i = 0; i < COUNT_OF(meanings); i++)
+        if (same(meanings[i].code, code))
+            meaning = meanings[i].meaning;
+    char *title = formatted("%s", code);
+    for (char *dash = title; (dash = strchr(dash, '-')) != NULL;)
+        *dash = ' ';
+    title[0] = (char)toupper((unsigned char)title[0]);
+    const char *help =
+        formatted("%s The result's message names the cause and its place in the model. `relaxctl "
+                  "infer MODEL` shows the shape of each binding, and docs/diagnostics.md in the "
+                  "manual of relaxd explains the codes.",
+                  meaning);
+    const char *const texts[][2] = {
+        {"shortDescription", title}, {"fullDescription", meaning}, {"help", help}};
+    cJSON *rule = append_object(rules);
+    set_text(rule, "id", code);
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        set_text(cJSON_AddObjectToObject(rule, texts[i][0]), "text", sarif_text(texts[i][1]));
+}
+
 void write_sarif(const printer *to, const cJSON *report) {
     cJSON *log = json_object(), *codes = json_array();
     set_text(log, "$schema", "https://json.schemastore.org/sarif-2.1.0.json");
@@ -72,7 +104,7 @@ void write_sarif(const printer *to, const cJSON *report) {
             set_text(add_finding(results, diagnostic), "ruleId", code);
             if (!lists_text(codes, code)) {
                 append_text(codes, code);
-                set_text(append_object(rules), "id", code);
+                add_rule(rules, code);
             }
         }
     }

@@ -1,5 +1,6 @@
 /* Reports for people. */
 #include <sys/stat.h>
+#include <unistr.h>
 
 #include "escape.h"
 #include "files.h"
@@ -47,33 +48,27 @@ static rx_bytes line_of(const char *path, long long number) {
     return number == 1 ? (rx_bytes){at, (size_t)((next ? next : end) - at)} : (rx_bytes){0};
 }
 
-static bool starts_character(char byte) {
-    return (byte & 0xc0) != 0x80;
-}
-
 static void quote_line(const printer *to, const char *path, long long number, long long column) {
     rx_bytes line = line_of(path, number);
-    const char *bytes = line.data;
-    buffer *before = buffer_new(), *after = buffer_new();
-    buffer_add(before, column > QUOTED_BEFORE ? "..." : "");
-    long long at = 0;
-    for (size_t i = 0; i < line.size; i++) {
-        at += starts_character(bytes[i]);
-        if (at - column > QUOTED_AFTER) {
-            buffer_add(after, "...");
-            break;
-        }
-        if (at > column - QUOTED_BEFORE && bytes[i] != '\r')
-            buffer_append(at < column ? before : after, bytes[i] == '\t' ? " " : bytes + i, 1);
-    }
     if (line.size == 0)
         return;
-    int width = 0;
-    for (const char *shown = visible(before->data); *shown; shown++)
-        width += starts_character(*shown);
+    buffer *quoted = buffer_new();
+    buffer_add(quoted, column > QUOTED_BEFORE ? "..." : "");
+    size_t before = quoted->size, offset = 0;
+    for (long long at = 1; offset < line.size && at - column <= QUOTED_AFTER; at++) {
+        const uint8_t *bytes = (const uint8_t *)line.data + offset;
+        ucs4_t character;
+        size_t size = (size_t)u8_mbtouc(&character, bytes, line.size - offset);
+        if (at > column - QUOTED_BEFORE && character != '\r')
+            buffer_append(quoted, character == '\t' ? (const uint8_t *)" " : bytes, size);
+        before = at < column ? quoted->size : before;
+        offset += size;
+    }
+    buffer_add(quoted, offset < line.size ? "..." : "");
+    const char *lead = visible(formatted("%.*s", (int)before, quoted->data));
     const char *bar = painted(to, BLUE, "|");
-    fprintf(to->out, "   %s %s%s\n   %s %*s%s\n", bar, visible(before->data), visible(after->data),
-            bar, width, "", painted(to, RED, "^"));
+    fprintf(to->out, "   %s %s\n   %s %*s%s\n", bar, visible(quoted->data), bar,
+            (int)u8_mbsnlen((const uint8_t *)lead, strlen(lead)), "", painted(to, RED, "^"));
 }
 
 void print_diagnostic(const printer *to, const cJSON *diagnostic) {
@@ -100,9 +95,12 @@ void print_diagnostic(const printer *to, const cJSON *diagnostic) {
 
 void print_diagnostics(const session *self, const cJSON *diagnostics) {
     printer to = {stderr, wants_color(self->given, stderr)};
-    const cJSON *diagnostic;
-    cJSON_ArrayForEach (diagnostic, diagnostics)
+    cJSON *diagnostic;
+    cJSON_ArrayForEach (diagnostic, diagnostics) {
+        if (is_in_envelope(self, diagnostic) && !member(diagnostic, "file"))
+            set_text(diagnostic, "file", flag_value(self->given, FLAG_REQUEST));
         print_diagnostic(&to, diagnostic);
+    }
 }
 
 int count_status(const cJSON *report, const char *status) {

@@ -6,6 +6,8 @@
 #include <sys/random.h>
 
 #include "files.h"
+#include "relax/files.h"
+#include "report.h"
 
 static void release_service(void *service) {
     rx_service_free(service);
@@ -27,6 +29,22 @@ static rx_service *open_service(void) {
     return service;
 }
 
+/* A fault found later, among a model's, could not be told from one of the model. */
+static void read_envelope(session *self, const char *path) {
+    self->envelope = read_file(path);
+    buffer *read = buffer_new();
+    rx_status status = rx_read_envelope(self->envelope, buffer_receive, read);
+    cJSON *json = json_parse(buffer_bytes(read)), *diagnostic;
+    if (status == RX_OK && json) {
+        self->envelope_fields = json;
+        return;
+    }
+    cJSON_ArrayForEach (diagnostic, json)
+        set_text(diagnostic, "file", path);
+    print_diagnostics(self, json);
+    die("%s cannot be used as a request", path);
+}
+
 session open_session(const arguments *given) {
     session self = {.given = given};
     if (flag_value(given, FLAG_LOCAL) && flag_value(given, FLAG_URL))
@@ -35,10 +53,8 @@ session open_session(const arguments *given) {
         self.service = open_service();
     else
         self.remote = open_remote(given);
-    if (flag_value(given, FLAG_REQUEST)) {
-        self.envelope = read_file(flag_value(given, FLAG_REQUEST));
-        self.envelope_fields = json_parse(self.envelope);
-    }
+    if (flag_value(given, FLAG_REQUEST))
+        read_envelope(&self, flag_value(given, FLAG_REQUEST));
     return self;
 }
 
@@ -54,8 +70,9 @@ void add_part(request *out, const char *name, rx_bytes content) {
     buffer_append(out->parts, &(part){name, content}, sizeof(part));
 }
 
-bool is_reserved_part(const char *name) {
-    return same(name, "module") || same(name, "request") || same(name, "weights");
+const char *ordinary_part_name(const char *name) {
+    bool is_reserved = same(name, "module") || same(name, "request") || same(name, "weights");
+    return is_reserved ? formatted("./%s", name) : name;
 }
 
 static const char *quoted_name(const char *name) {
@@ -152,8 +169,12 @@ static const char *field_of(const cJSON *diagnostic) {
     return *path ? formatted("%.*s", (int)strcspn(path + 1, "/"), path + 1) : "";
 }
 
-const cJSON *envelope_field_of(const session *self, const cJSON *diagnostic) {
+static const cJSON *envelope_field_of(const session *self, const cJSON *diagnostic) {
     return member(self->envelope_fields, field_of(diagnostic));
+}
+
+bool is_in_envelope(const session *self, const cJSON *diagnostic) {
+    return envelope_field_of(self, diagnostic) && member(diagnostic, "line");
 }
 
 /* Whether a diagnostic is about an option of the request, not about the model. */

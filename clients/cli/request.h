@@ -10,7 +10,7 @@ typedef struct session {
     rx_service *service;          /* with --local */
     struct remote *remote;        /* without */
     rx_bytes envelope;            /* of --request */
-    const cJSON *envelope_fields; /* NULL where cJSON cannot read it */
+    const cJSON *envelope_fields; /* as rx_read_envelope gives them */
 } session;
 
 typedef struct request {
@@ -42,8 +42,8 @@ session open_session(const arguments *given);
 request new_request(const char *method, const char *route);
 void add_option(request *out, const char *name, const char *value);
 void add_part(request *out, const char *name, rx_bytes content);
-/* Whether the daemon gives a part of this name a meaning of its own. */
-bool is_reserved_part(const char *name);
+/* For an input or external data, whose own name may mean something else to the daemon. */
+const char *ordinary_part_name(const char *name);
 /* Never fails: trouble on the way becomes a response with a diagnostic. */
 response send_request(const session *self, const request *asked);
 
@@ -52,8 +52,8 @@ response failed_response(const char *code, const char *message);
 bool is_json(const response *answer);
 /* An array, which is empty unless the response is JSON. */
 cJSON *diagnostics_of(const response *answer);
-/* The field of --request that a diagnostic points into, or NULL. */
-const cJSON *envelope_field_of(const session *self, const cJSON *diagnostic);
+/* Whether its line is one of the file of --request. */
+bool is_in_envelope(const session *self, const cJSON *diagnostic);
 outcome outcome_of(const session *self, const request *asked, const response *answer);
 
 struct remote *open_remote(const arguments *given);

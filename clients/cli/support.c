@@ -85,6 +85,10 @@ void buffer_append(buffer *out, const void *data, size_t size) {
     out->data[out->size] = '\0';
 }
 
+void buffer_receive(void *out, rx_bytes bytes) {
+    buffer_append(out, bytes.data, bytes.size);
+}
+
 void buffer_add(buffer *out, const char *text) {
     buffer_append(out, text, strlen(text));
 }
@@ -116,7 +120,7 @@ const char *json_compact(const cJSON *value) {
 }
 
 void json_print(FILE *out, const cJSON *value) {
-    fprintf(out, "%s\n", well_formed(defer(cJSON_free, cJSON_Print(value))));
+    fprintf(out, "%s\n", well_formed(bytes_of(defer(cJSON_free, cJSON_Print(value)))));
 }
 
 cJSON *member(const cJSON *object, const char *key) {

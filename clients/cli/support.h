@@ -36,6 +36,8 @@ typedef struct buffer {
 buffer *buffer_new(void);
 void buffer_append(buffer *out, const void *data, size_t size);
 void buffer_add(buffer *out, const char *text);
+/* buffer_append as an rx_receiver. */
+void buffer_receive(void *out, rx_bytes bytes);
 
 static inline rx_bytes buffer_bytes(const buffer *content) {
     return (rx_bytes){content->data, content->size};

@@ -1,5 +1,6 @@
 /* Dimensions and conditions in Python's syntax, by recursive descent. */
 #include <string.h>
+#include <unistr.h>
 
 #include "dim/terms.h"
 
@@ -23,8 +24,8 @@ static parsed parse_or(parser *p);
 
 static _Noreturn void fail(const parser *p, const char *problem) {
     size_t shown = strnlen(p->text, 200);
-    while ((p->text[shown] & 0xc0) == 0x80)
-        shown--;
+    const uint8_t *cut = u8_check((const uint8_t *)p->text, shown);
+    shown = cut ? (size_t)((const char *)cut - p->text) : shown;
     rx_throw(RX_CODE_INVALID_DIMENSION, "cannot read \"%.*s%s\": %s at character %zu", (int)shown,
              p->text, p->text[shown] ? "..." : "", problem, (size_t)(p->at - p->text) + 1);
 }

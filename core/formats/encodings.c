@@ -1,6 +1,8 @@
 #include "formats/encodings.h"
 
 #include <string.h>
+#include <unistd.h>
+#include <unistr.h>
 #define ZLIB_CONST
 #include <zlib.h>
 
@@ -10,6 +12,7 @@
 /* zlib counts bytes in 32 bits. */
 #define LARGEST_STEP ((size_t)1 << 30)
 #define SMALLEST_STEP ((size_t)64 << 10)
+#define BYTE_ORDER_MARK 0xfeff
 
 static bool starts_with(rx_bytes bytes, const char *prefix, size_t length) {
     return bytes.size >= length && memcmp(bytes.data, prefix, length) == 0;
@@ -76,35 +79,22 @@ rx_bytes rx_inflate(rx_arena *arena, rx_bytes bytes, size_t limit) {
     }
 }
 
-static char *put_utf8(char *out, uint32_t character) {
-    static const uint8_t leads[] = {0x00, 0xc0, 0xe0, 0xf0};
-    int more = (character >= 0x80) + (character >= 0x800) + (character >= 0x10000);
-    *out++ = (char)(leads[more] | character >> 6 * more);
-    while (more-- > 0)
-        *out++ = (char)(0x80 | (character >> 6 * more & 0x3f));
-    return out;
-}
-
 /* Not iconv: it loads its converters from files, which a confined worker cannot open. */
 static rx_bytes from_utf16(rx_arena *arena, rx_bytes bytes) {
-    const uint8_t *in = bytes.data;
-    size_t high = in[0] == 0xff;
     if (bytes.size % 2)
         rx_throw(RX_CODE_INVALID_REQUEST,
                  "the body is UTF-16 with a byte missing; `curl -d` drops some, so send it with "
                  "`--data-binary`");
-    char *text = rx_arena_buffer(arena, bytes.size / 2 * 3), *out = text;
-    for (size_t at = 2; at < bytes.size; at += 2) {
-        uint32_t unit = (uint32_t)in[at + high] << 8 | in[at + !high];
-        uint32_t next =
-            at + 2 < bytes.size ? (uint32_t)in[at + 2 + high] << 8 | in[at + 2 + !high] : 0;
-        if ((unit & 0xfc00) == 0xd800 && (next & 0xfc00) == 0xdc00) {
-            unit = 0x10000 + ((unit & 0x3ff) << 10 | (next & 0x3ff));
-            at += 2;
-        }
-        out = put_utf8(out, unit);
-    }
-    return (rx_bytes){text, (size_t)(out - text)};
+    uint16_t *units = rx_arena_copy(arena, bytes.data, bytes.size, 1);
+    if (units[0] != BYTE_ORDER_MARK)
+        swab(bytes.data, units, (ssize_t)bytes.size);
+    size_t count = bytes.size / 2 - 1, size = 3 * count + 1;
+    uint8_t *text = rx_arena_buffer(arena, size);
+    if (!u16_to_u8(units + 1, count, text, &size))
+        rx_throw(RX_CODE_INVALID_JSON,
+                 "the text is UTF-16 with half of a surrogate pair at byte %td",
+                 2 * (u16_check(units, count + 1) - units));
+    return (rx_bytes){text, size};
 }
 
 rx_bytes rx_text_as_utf8(rx_arena *arena, rx_bytes bytes) {

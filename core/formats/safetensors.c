@@ -7,6 +7,9 @@
 #include "formats/tensor_files.h"
 
 #define SIZE_BYTES sizeof(uint64_t)
+/* The format keeps this key for itself. A tensor of that name goes under another, which the
+ * metadata gives as its own member of this name. */
+#define METADATA "__metadata__"
 
 static const char *const dtype_names[RX_DTYPE_COUNT] = {
     [RX_BOOL] = "BOOL",           [RX_INT8] = "I8",
@@ -79,9 +82,13 @@ rx_named_tensors rx_read_safetensors(rx_arena *arena, rx_bytes bytes, rx_diagnos
     rx_bytes header = {start, header_size(bytes)};
     rx_bytes data = {start + header.size, bytes.size - SIZE_BYTES - header.size};
     rx_named_tensors tensors = {0};
-    RX_JSON_EACH (entry, rx_json_parse(arena, header, diagnostics))
-        if (strcmp(entry->key, "__metadata__") != 0)
-            RX_PUSH(arena, &tensors, (rx_named_tensor){entry->key, read_entry(arena, entry, data)});
+    const rx_json *entries = rx_json_parse(arena, header, diagnostics);
+    const char *stand_in = rx_json_string(rx_json_get(rx_json_get(entries, METADATA), METADATA));
+    RX_JSON_EACH (entry, entries) {
+        const char *name = stand_in && strcmp(entry->key, stand_in) == 0 ? METADATA : entry->key;
+        if (strcmp(entry->key, METADATA) != 0)
+            RX_PUSH(arena, &tensors, (rx_named_tensor){name, read_entry(arena, entry, data)});
+    }
     return tensors;
 }
 
@@ -96,11 +103,26 @@ static rx_named_tensors widest_first(rx_arena *arena, rx_named_tensors tensors) 
     return sorted;
 }
 
+static void rename_reserved(rx_text *header, rx_named_tensors tensors) {
+    rx_table by_name = {0};
+    for (size_t i = 0; i < tensors.count; i++)
+        rx_table_set(&by_name, header->arena, tensors.items[i].name, &tensors.items[i]);
+    rx_named_tensor *reserved = rx_table_get(&by_name, METADATA);
+    if (!reserved)
+        return;
+    for (size_t number = 1; rx_table_get(&by_name, reserved->name); number++)
+        reserved->name = rx_format(header->arena, METADATA "%zu", number);
+    rx_json_open_member(header, METADATA, '{');
+    rx_json_string_member(header, METADATA, reserved->name);
+    rx_json_close(header, '}');
+}
+
 void rx_write_safetensors(rx_text *out, rx_cpu *cpu, rx_named_tensors tensors) {
     tensors = widest_first(out->arena, tensors);
     rx_text header = {.arena = out->arena};
     int64_t offsets[2] = {0};
     rx_json_open(&header, '{');
+    rename_reserved(&header, tensors);
     for (size_t i = 0; i < tensors.count; i++) {
         const rx_tensor *tensor = &tensors.items[i].tensor;
         offsets[0] = offsets[1];

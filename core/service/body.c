@@ -23,6 +23,29 @@ static bool is_option_field(const rx_part *part) {
            !memchr(part->content.data, '\0', part->content.size);
 }
 
+static bool names_model_otherwise(const rx_job *job, rx_parts parts) {
+    bool named = false;
+    for (size_t i = 0; i < job->query.count; i++)
+        named |= strcmp(job->query.items[i].name, "model") == 0;
+    for (size_t i = 0; i < parts.count; i++)
+        named |= (strcmp(parts.items[i].name, "module") == 0 ||
+                  strcmp(parts.items[i].name, "request") == 0) &&
+                 !rx_looks_like_npy(parts.items[i].content);
+    return named;
+}
+
+/* A .npy file is never a module, an envelope or weights, so in a run it is the input of its name.
+ */
+static void free_tensors_from_reserved_names(rx_job *job, rx_parts parts) {
+    if (job->action != &rx_run_action || !names_model_otherwise(job, parts))
+        return;
+    for (size_t i = 0; i < parts.count; i++) {
+        rx_part *part = &parts.items[i];
+        if (rx_is_reserved_part(part->name) && rx_looks_like_npy(part->content))
+            *part = (rx_part){rx_format(&job->arena, "./%s", part->name), NULL, part->content};
+    }
+}
+
 static void unpack_form(rx_job *job, rx_parts form) {
     rx_parts parts = {0};
     for (size_t i = 0; i < form.count; i++) {
@@ -34,6 +57,7 @@ static void unpack_form(rx_job *job, rx_parts form) {
         else
             RX_PUSH(&job->arena, &parts, *part);
     }
+    free_tensors_from_reserved_names(job, parts);
     rx_unpack_parts(&job->bundle, &job->arena, parts, &job->diagnostics);
 }
 

@@ -3,6 +3,7 @@
 #include "formats/encodings.h"
 #include "formats/json/values.h"
 #include "formats/tensor_files.h"
+#include "service/protocol.h"
 #include "service/run.h"
 
 typedef struct gathering {
@@ -97,13 +98,19 @@ static void take_tensor(gathering *work, const rx_tensor *tensor) {
         read_as_shape(value);
 }
 
+/* An input whose name means something else as a part's, such as `weights`, goes as ./NAME. */
+static const char *input_name(const gathering *work, const char *part_name) {
+    bool is_marked = strncmp(part_name, "./", 2) == 0 && part_name[2];
+    return is_marked && !rx_table_get(&work->by_name, part_name) ? part_name + 2 : part_name;
+}
+
 /* A part is a .npy file, safetensors with any number of inputs, or a value in JSON. A whole body
  * has no name, and is for the first parameter. */
 static void read_part(void *argument) {
     gathering *work = argument;
     rx_job *job = work->job;
     rx_bytes content = work->part->content;
-    const char *name = work->part->name;
+    const char *name = input_name(work, work->part->name);
     if (rx_looks_like_safetensors(content)) {
         rx_named_tensors tensors = rx_read_safetensors(&job->arena, content, &job->diagnostics);
         bool named_by_part = tensors.count == 1 && rx_table_get(&work->by_name, name);
@@ -161,7 +168,9 @@ static void report_missing(gathering *work) {
         rx_diagnostic *error = rx_report(&job->diagnostics, &origin, NULL, RX_CODE_MISSING_INPUT,
                                          "the input `%s` (%s) is missing", param->name,
                                          rx_type_string(&job->arena, param->type));
-        if (missing == work->params->count && !job->options.inputs && !job->protocol)
+        if (rx_is_reserved_part(param->name) && !job->protocol)
+            rx_hint(&job->diagnostics, error, "as a part, it goes by the name `./%s`", param->name);
+        else if (missing == work->params->count && !job->options.inputs && !job->protocol)
             error->hint = "give it in `inputs`, or run on made-up data with \"inputs\": \"random\"";
     }
 }
@@ -185,6 +194,8 @@ rx_value **rx_gather_inputs(rx_job *job) {
     }
     if (job->options.inputs)
         gather_json(&work, job->options.inputs);
+    if (job->protocol && job->protocol->is_raw)
+        rx_read_raw_input(job);
     for (size_t i = 0; i < job->tensors.count; i++)
         if (claim(&work, job->tensors.items[i].name, NULL))
             take_tensor(&work, &job->tensors.items[i].tensor);

@@ -10,6 +10,8 @@
 typedef struct rx_protocol_request {
     const rx_json *id, *outputs;
     bool binary_outputs; /* unless an output says otherwise */
+    bool is_raw;         /* it has no JSON, and `raw` holds the elements of the one input */
+    rx_bytes raw;
 } rx_protocol_request;
 
 extern const rx_service_action rx_protocol_infer_action, rx_protocol_metadata_action,
@@ -19,6 +21,8 @@ extern const rx_service_action rx_protocol_infer_action, rx_protocol_metadata_ac
 const char *rx_protocol_datatype(rx_dtype dtype, const char *owner);
 /* Fills the job's `protocol` and `tensors`. */
 void rx_unpack_protocol_request(rx_job *job);
+/* Fills the job's `tensors` from a raw request, once the model is known. */
+void rx_read_raw_input(rx_job *job);
 /* A flag among the `parameters` of a request or of one of its tensors. */
 bool rx_protocol_flag(rx_job *job, const rx_json *owner, const char *name, bool fallback);
 /* The member `error`, which is all that the protocol's clients read of a failure. */

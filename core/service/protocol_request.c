@@ -105,9 +105,9 @@ static size_t json_size(const rx_job *job, size_t body_size) {
     if (!text)
         return body_size;
     unsigned long long size = strtoull(text, NULL, 10);
-    if (!*text || text[strspn(text, "0123456789")] || size == 0 || size > body_size)
+    if (!*text || text[strspn(text, "0123456789")] || size > body_size)
         rx_throw(RX_CODE_INVALID_REQUEST,
-                 RX_PROTOCOL_LENGTH_HEADER " is `%s`, and must be from 1 to the body's %zu bytes",
+                 RX_PROTOCOL_LENGTH_HEADER " is `%s`, and must be from 0 to the body's %zu bytes",
                  text, body_size);
     return (size_t)size;
 }
@@ -121,12 +121,71 @@ static void read_timeout(rx_job *job, const rx_json_reader *reader, const rx_jso
             (rx_pair){"timeout_ms", rx_format(&job->arena, "%" PRId64, (micros - 1) / 1000 + 1)});
 }
 
+#define RAW_REQUEST "a request whose " RX_PROTOCOL_LENGTH_HEADER " is 0"
+
+static const rx_node *only_input(const rx_job *job) {
+    const rx_node_list *params = &job->model->entry->body.params;
+    if (params->count != 1)
+        rx_throw(RX_CODE_INVALID_REQUEST, RAW_REQUEST " holds one input, and the model takes %zu",
+                 params->count);
+    return params->items[0];
+}
+
+/* The axis whose extent follows from the size, or -1. Throws if the type leaves more open. */
+static int open_axis(rx_job *job, const rx_node *param) {
+    const rx_type *type = param->type;
+    int found = -1, count = 0;
+    for (int axis = 0; axis < type->rank; axis++) {
+        if (!rx_dim_is_int(type->shape[axis])) {
+            found = axis;
+            count++;
+        }
+    }
+    bool has_elements = type->kind == RX_TYPE_TENSOR || type->kind == RX_TYPE_PRIM;
+    if (count > 1 || !has_elements || !rx_type_is_closed(type))
+        rx_throw(RX_CODE_INVALID_REQUEST,
+                 RAW_REQUEST
+                 " needs a tensor with a dtype and at most one open extent, and `%s` is %s",
+                 param->name, rx_type_string(&job->arena, type));
+    return found;
+}
+
+void rx_read_raw_input(rx_job *job) {
+    const rx_node *param = only_input(job);
+    const rx_type *type = param->type;
+    int open = open_axis(job, param);
+    rx_protocol_datatype(type->dtype, param->name);
+    int64_t shape[RX_MAX_RANK];
+    for (int axis = 0; axis < type->rank; axis++)
+        shape[axis] = axis == open ? 1 : type->shape[axis]->value;
+    rx_tensor tensor = rx_tensor_of(type->dtype, type->rank, shape);
+    rx_bytes raw = job->protocol->raw;
+    size_t unit = rx_tensor_bytes(&tensor);
+    if (open >= 0 && unit > 0) {
+        shape[open] = (int64_t)(raw.size / unit);
+        tensor = rx_tensor_of(type->dtype, type->rank, shape);
+    }
+    if (rx_tensor_bytes(&tensor) != raw.size)
+        rx_throw(RX_CODE_INVALID_REQUEST,
+                 "the input `%s` is %s, which takes %s%zu bytes, but the body has %zu", param->name,
+                 rx_type_string(&job->arena, type), open >= 0 ? "a multiple of " : "", unit,
+                 raw.size);
+    tensor.data = raw.size ? (void *)raw.data : rx_arena_buffer(&job->arena, 0);
+    rx_check_bools(&tensor);
+    RX_PUSH(&job->arena, &job->tensors, (rx_named_tensor){param->name, tensor});
+}
+
 void rx_unpack_protocol_request(rx_job *job) {
     rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
     rx_bytes body = rx_expand_body(job);
+    size_t size = json_size(job, body.size);
+    rx_protocol_request *asked = job->protocol = RX_NEW(&job->arena, rx_protocol_request);
+    if (size == 0 && rx_request_header(job->request, RX_PROTOCOL_LENGTH_HEADER)) {
+        *asked = (rx_protocol_request){.binary_outputs = true, .is_raw = true, .raw = body};
+        return;
+    }
     if (body.size == 0)
         rx_throw(RX_CODE_INVALID_REQUEST, "the request has no body");
-    size_t size = json_size(job, body.size);
     rx_bytes binary = {(const char *)body.data + size, body.size - size};
     const rx_json *json =
         rx_json_parse(&job->arena, (rx_bytes){body.data, size}, &job->diagnostics);
@@ -134,7 +193,6 @@ void rx_unpack_protocol_request(rx_job *job) {
     reject_extensions(&reader, json);
     read_timeout(job, &reader, parameter(json, "timeout"));
 
-    rx_protocol_request *asked = job->protocol = RX_NEW(&job->arena, rx_protocol_request);
     asked->id = rx_json_given(json, "id");
     if (asked->id)
         rx_json_expect(&reader, asked->id, RX_JSON_STRING);

@@ -3,6 +3,7 @@
 #include "formats/json/writer.h"
 #include "formats/text/text.h"
 #include "service/protocol.h"
+#include "service/reply.h"
 
 static void put_diagnostic(rx_text *out, const rx_diagnostic *diagnostic) {
     rx_json_open(out, '{');
@@ -24,14 +25,19 @@ static void put_diagnostic(rx_text *out, const rx_diagnostic *diagnostic) {
     rx_json_close(out, '}');
 }
 
+void rx_put_diagnostics(rx_text *out, const rx_diagnostics *diagnostics) {
+    rx_json_open(out, '[');
+    for (size_t i = 0; i < diagnostics->list.count; i++)
+        put_diagnostic(out, diagnostics->list.items[i]);
+    rx_json_close(out, ']');
+}
+
 static void put_json_reply(rx_job *job, rx_text *out, bool whole) {
     const rx_diagnostics *diagnostics = &job->diagnostics;
     rx_json_open(out, '{');
     rx_json_bool_member(out, "ok", rx_job_is_sound(job));
-    rx_json_open_member(out, "diagnostics", '[');
-    for (size_t i = 0; i < diagnostics->list.count; i++)
-        put_diagnostic(out, diagnostics->list.items[i]);
-    rx_json_close(out, ']');
+    rx_json_key(out, "diagnostics");
+    rx_put_diagnostics(out, diagnostics);
     if (diagnostics->dropped)
         rx_json_int_member(out, "diagnostics_left_out", (int64_t)diagnostics->dropped);
     if (*job->id)
@@ -45,11 +51,14 @@ static void put_json_reply(rx_job *job, rx_text *out, bool whole) {
 
 /* Diagnostics come last, where a terminal leaves them in view. */
 static void put_text_reply(rx_job *job, rx_text *out, bool whole) {
+    rx_text draft = {.arena = &job->arena, .limit = out->limit, .limit_name = out->limit_name};
     if (whole)
-        job->action->put_text(job, out);
-    if (out->length && job->diagnostics.list.count)
-        rx_text_add(out, "\n");
-    rx_print_diagnostics(out, &job->diagnostics);
+        job->action->put_text(job, &draft);
+    if (draft.length && job->diagnostics.list.count)
+        rx_text_add(&draft, "\n");
+    rx_print_diagnostics(&draft, &job->diagnostics);
+    /* Pieces that are harmless alone may make a command together, so the whole is looked at. */
+    rx_print_safely(out, draft.data, draft.length);
 }
 
 /* Text that was pasted from a page or a chat may look right and not be. */

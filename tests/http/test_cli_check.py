@@ -149,7 +149,7 @@ def test_github(relaxctl, models):
 
 def test_hostile_text_in_text(hostile_report):
     text = hostile_report("text")
-    assert "a\\x1b[2J\\x0d\\x0a::error::b" in text and "é" in text
+    assert "a\\x1b[2J\\x0d\\x0a\\x3a:error::b" in text and "é" in text
     assert not re.search(r"^\s*::", text, re.MULTILINE)
 
 
@@ -169,14 +169,14 @@ def test_hostile_text_in_sarif(hostile_report):
 
 def test_hostile_text_in_junit(hostile_report):
     ((case,),) = junitparser.JUnitXml.fromstring(hostile_report("junit").encode())
-    assert case.name == "-a\\x0a::b,c%41<&\\x1b\\xff.onnx"
+    assert case.name == "-a\\x0a\\x3a:b,c%41<&\\x1b\\xff.onnx"
     assert "<c d=\"'&]]>" in case.result[0].message and "<c d=\"'&]]>" in case.result[0].text
 
 
 def test_hostile_text_in_github(hostile_report):
     annotation, _ = hostile_report("github").splitlines()
     _, properties, message = annotation.split("::", 2)
-    assert properties.startswith("error file=-a\\x0a%3A%3Ab%2Cc%2541<&\\x1b\\xff.onnx,title=")
+    assert properties.startswith("error file=-a\\x0a\\x3a%3Ab%2Cc%2541<&\\x1b\\xff.onnx,title=")
     assert " %250A," in message
 
 

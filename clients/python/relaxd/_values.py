@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import base64
 import importlib
+import itertools
 import json
 import math
 from collections.abc import Mapping
@@ -24,6 +25,8 @@ SAFETENSORS_CODES = {
 }
 DTYPE_NAMES = {code: name for name, code in SAFETENSORS_CODES.items()}
 LENGTH_BYTES = 8  # of the header's length, which starts a safetensors file
+# Safetensors keeps this key. A tensor of that name goes under another, which the metadata gives.
+METADATA = "__metadata__"
 
 
 def _dtype_named(name: str) -> np.dtype[Any]:
@@ -45,6 +48,10 @@ def write_safetensors(arrays: Mapping[str, Array]) -> list[Chunk]:
     header: dict[str, Any] = {}
     chunks: list[Chunk] = []
     end = 0
+    if METADATA in arrays:
+        stand_in = next(key for i in itertools.count(1) if (key := f"{METADATA}{i}") not in arrays)
+        header[METADATA] = {METADATA: stand_in}
+        arrays = {stand_in if name == METADATA else name: array for name, array in arrays.items()}
     # The widest elements come first, so that every tensor is aligned.
     for name, array in sorted(arrays.items(), key=lambda item: -item[1].itemsize):
         chunks.append(_bytes_of(array))
@@ -62,10 +69,12 @@ def write_safetensors(arrays: Mapping[str, Array]) -> list[Chunk]:
 def read_safetensors(content: bytes) -> dict[str, Array]:
     start = LENGTH_BYTES + int.from_bytes(content[:LENGTH_BYTES], "little")
     arrays = {}
-    for name, entry in json.loads(content[LENGTH_BYTES:start]).items():
+    header = json.loads(content[LENGTH_BYTES:start])
+    stand_in = header.pop(METADATA, {}).get(METADATA)
+    for name, entry in header.items():
         dtype, shape = _dtype_named(DTYPE_NAMES[entry["dtype"]]), entry["shape"]
         flat = np.frombuffer(content, dtype, math.prod(shape), start + entry["data_offsets"][0])
-        arrays[name] = flat.reshape(shape).copy()
+        arrays[METADATA if name == stand_in else name] = flat.reshape(shape).copy()
     return arrays
 
 

@@ -1,9 +1,9 @@
 /* From a value to its JSON Pointer, line, column and excerpt. */
 #include <stdlib.h>
 #include <string.h>
+#include <unistr.h>
 
 #include "formats/json/scan.h"
-#include "formats/utf8.h"
 
 /* Lines are counted from the nearest checkpoint, so many diagnostics do not take quadratic time. */
 #define CHECKPOINT_BYTES 4096
@@ -13,22 +13,24 @@
 
 typedef struct rx_checkpoint {
     size_t line, column;
+    size_t offset; /* of a character's first byte */
 } rx_checkpoint;
 
-static rx_checkpoint advance(rx_checkpoint position, const char *at, const char *end) {
-    for (; at < end; at++) {
-        if (*at == '\n')
-            position = (rx_checkpoint){position.line + 1, 1};
-        else
-            position.column += !rx_utf8_continues(*at);
+static rx_checkpoint advance(rx_checkpoint position, rx_bytes text, size_t end) {
+    ucs4_t character;
+    while (position.offset < end) {
+        const uint8_t *at = (const uint8_t *)text.data + position.offset;
+        position.line += *at == '\n';
+        position.column = *at == '\n' ? 1 : position.column + 1;
+        position.offset += (size_t)u8_mbtouc(&character, at, text.size - position.offset);
     }
     return position;
 }
 
 static rx_checkpoint position_of(rx_json_document *document, size_t offset) {
-    const char *text = document->original.data;
+    rx_bytes text = document->original;
     if (!document->checkpoints) {
-        size_t count = document->original.size / CHECKPOINT_BYTES + 1;
+        size_t count = text.size / CHECKPOINT_BYTES + 1;
         document->checkpoints = RX_NEW_ARRAY(document->arena, rx_checkpoint, count);
         document->checkpoints[0] = (rx_checkpoint){1, 1};
     }
@@ -37,36 +39,35 @@ static rx_checkpoint position_of(rx_json_document *document, size_t offset) {
     while (points[known].line == 0)
         known--;
     for (; known < wanted; known++)
-        points[known + 1] = advance(points[known], text + known * CHECKPOINT_BYTES,
-                                    text + (known + 1) * CHECKPOINT_BYTES);
-    return advance(points[wanted], text + wanted * CHECKPOINT_BYTES, text + offset);
+        points[known + 1] = advance(points[known], text, (known + 1) * CHECKPOINT_BYTES);
+    return advance(points[wanted], text, offset);
 }
 
 /* Adds what is safe to show in a terminal, and returns the number of characters. */
-static size_t add_printable(rx_text *excerpt, const char *at, const char *end) {
+static size_t add_printable(rx_text *excerpt, const uint8_t *at, const uint8_t *end) {
     size_t characters = 0;
     for (; at < end; characters++) {
-        size_t length = rx_utf8_length(at, (size_t)(end - at));
-        if (length == 0 || (unsigned char)*at < ' ' || *at == 0x7f)
-            rx_text_add(excerpt, length ? " " : "?");
+        ucs4_t character;
+        int length = u8_mbtoucr(&character, at, (size_t)(end - at));
+        if (length < 0 || character < ' ' || character == 0x7f)
+            rx_text_add(excerpt, length < 0 ? "?" : " ");
         else
-            rx_text_append(excerpt, at, length);
-        at += length ? length : 1;
+            rx_text_append(excerpt, (const char *)at, (size_t)length);
+        at += length < 0 ? 1 : length;
     }
     return characters;
 }
 
 static void take_excerpt(rx_bytes original, size_t offset, rx_arena *arena, rx_location *location) {
-    const char *text = original.data, *limit = text + original.size, *at = text + offset;
-    const char *start = at, *end = at;
-    while (start > text && start[-1] != '\n' && at - start < EXCERPT_BEFORE)
-        start--;
-    while (start < at && rx_utf8_continues(*start))
-        start++;
+    const uint8_t *text = original.data, *limit = text + original.size, *at = text + offset;
+    const uint8_t *start = at, *end = at;
+    ucs4_t character;
+    while (start > text && start[-1] != '\n' && at - start < EXCERPT_BEFORE) {
+        const uint8_t *previous = u8_prev(&character, start, text);
+        start = previous ? previous : start - 1;
+    }
     while (end < limit && *end != '\n' && *end != '\r' && end - at < EXCERPT_AFTER)
-        end++;
-    while (end > at && end < limit && rx_utf8_continues(*end))
-        end--;
+        end += u8_mbtouc(&character, end, (size_t)(limit - end));
     rx_text excerpt = {.arena = arena};
     if (start > text && start[-1] != '\n')
         rx_text_add(&excerpt, "...");

@@ -3,8 +3,8 @@
 #include <ctype.h>
 #include <math.h>
 #include <string.h>
+#include <unistr.h>
 
-#include "formats/utf8.h"
 #include "relax/limits.h"
 
 /* Strings and arrays of numbers that take more bytes than this bypass cJSON. */
@@ -183,11 +183,13 @@ static bool scan_string(rx_json_scan *scan) {
         } else if ((unsigned char)*at < ' ') {
             rx_json_reject(scan, at, NULL, "a string holds the control character \\u%04x unescaped",
                            (unsigned)*at);
-        } else if (rx_utf8_length(at, (size_t)(scan->limit - at))) {
-            at += rx_utf8_length(at, (size_t)(scan->limit - at));
         } else {
-            rx_json_reject(scan, at, "save the file as UTF-8",
-                           "the byte 0x%02x in a string is not valid UTF-8", (unsigned char)*at);
+            int length = u8_mblen((const uint8_t *)at, (size_t)(scan->limit - at));
+            if (length < 0)
+                rx_json_reject(scan, at, "save the file as UTF-8",
+                               "the byte 0x%02x in a string is not valid UTF-8",
+                               (unsigned char)*at);
+            at += length;
         }
     }
     if (at == scan->limit)

@@ -1,9 +1,9 @@
 /* Names the cause of a syntax error. */
 #include <ctype.h>
 #include <string.h>
+#include <unistr.h>
 
 #include "formats/json/scan.h"
-#include "formats/utf8.h"
 
 #define LONGEST_QUOTED_WORD 40
 
@@ -102,8 +102,8 @@ void rx_json_syntax_error(const rx_json_scan *scan, const char *at, const char *
                        *expected == 'a' ? "put it in double quotes; a shell may have removed them"
                                         : NULL,
                        "expected %s, found the unquoted `%s`", expected, word);
-    int length = (int)rx_utf8_length(at, (size_t)(scan->limit - at));
-    if (length == 0 || (unsigned char)*at < ' ')
+    int length = u8_mblen((const uint8_t *)at, (size_t)(scan->limit - at));
+    if (length < 0 || (unsigned char)*at < ' ')
         rx_json_reject(scan, at, NULL, "expected %s, found the byte 0x%02x", expected,
                        (unsigned char)*at);
     rx_json_reject(scan, at, NULL, "expected %s, found `%.*s`", expected, length, at);

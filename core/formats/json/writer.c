@@ -2,9 +2,10 @@
 
 #include <math.h>
 #include <string.h>
+#include <unistr.h>
 
 #include "formats/decimal.h"
-#include "formats/utf8.h"
+#include "relax/files.h"
 
 static void add_byte(rx_text *out, char byte) {
     if (out->length + 2 > out->capacity)
@@ -66,28 +67,35 @@ void rx_json_put_double(rx_text *out, double value) {
         rx_json_put_string(out, rx_non_finite_name(value));
 }
 
-static void add_escape(rx_text *out, char byte) {
-    if (byte == '"' || byte == '\\')
-        rx_text_printf(out, "\\%c", byte);
-    else if (byte == '\n')
+static void add_escape(rx_text *out, ucs4_t character) {
+    if (character == '"' || character == '\\')
+        rx_text_printf(out, "\\%c", (char)character);
+    else if (character == '\n')
         rx_text_add(out, "\\n");
     else
-        rx_text_printf(out, "\\u%04x", byte & 0x80 ? 0xfffdu : (unsigned)byte);
+        rx_text_printf(out, "\\u%04x", character);
+}
+
+/* Inside quotes a colon cannot open a line. */
+static bool is_always_plain(char byte) {
+    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '[';
 }
 
 void rx_json_put_chars(rx_text *out, const char *characters, size_t length) {
     rx_json_open(out, '"');
     size_t copied = 0;
-    for (size_t at = 0; at < length;) {
-        char byte = characters[at];
-        size_t size = rx_utf8_length(characters + at, length - at);
-        if (size && (unsigned char)byte >= ' ' && byte != '"' && byte != '\\') {
-            at += size;
+    for (size_t at = 0, size; at < length; at += size) {
+        size = 1;
+        if (is_always_plain(characters[at]))
             continue;
-        }
+        ucs4_t character;
+        size = (size_t)u8_mbtouc(&character, (const uint8_t *)characters + at, length - at);
+        if (character != '"' && character != '\\' &&
+            !rx_is_disruptive((rx_bytes){characters, length}, at))
+            continue;
         rx_text_append(out, characters + copied, at - copied);
-        add_escape(out, byte);
-        copied = ++at;
+        add_escape(out, character);
+        copied = at + size;
     }
     rx_text_append(out, characters + copied, length - copied);
     add_byte(out, '"');

@@ -1,7 +1,8 @@
 #include "formats/onnx/wire.h"
 
+#include <unistr.h>
+
 #include "base/text.h"
-#include "formats/utf8.h"
 
 enum { MAX_FIELD_NUMBER = (1 << 29) - 1 };
 
@@ -134,9 +135,9 @@ const char *rx_onnx_field_string(rx_arena *arena, const onnx_field *field) {
         return rx_string_copy(arena, (const char *)rest.at, rx_onnx_wire_size(rest));
     rx_text text = {.arena = arena};
     while (rest.at != rest.end) {
-        size_t size = *rest.at ? rx_utf8_length((const char *)rest.at, rx_onnx_wire_size(rest)) : 0;
+        int size = u8_mblen(rest.at, rx_onnx_wire_size(rest));
         if (size > 0)
-            rx_text_append(&text, (const char *)rest.at, size);
+            rx_text_append(&text, (const char *)rest.at, (size_t)size);
         else
             rx_text_printf(&text, "\\x%02x", *rest.at);
         rest.at += size > 0 ? size : 1;

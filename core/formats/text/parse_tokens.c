@@ -1,8 +1,8 @@
 #include <string.h>
+#include <unistr.h>
 
 #include "formats/json/scan.h"
 #include "formats/text/translator.h"
-#include "formats/utf8.h"
 
 char rx_peek(rx_translator *t) {
     while ((t->at = rx_json_skip_blanks(t->at, t->end)) < t->end && *t->at == '#') {
@@ -70,7 +70,9 @@ void rx_unexpected(rx_translator *t, const char *expected) {
     size_t length = rx_peek_word(t).length;
     if (t->at == t->end)
         reject(t, rx_format(t->out.arena, "the program ends early: expected %s", expected));
-    length = length ? length : rx_utf8_length(t->at, (size_t)(t->end - t->at));
+    ucs4_t character;
+    if (length == 0)
+        length = (size_t)u8_mbtouc(&character, (const uint8_t *)t->at, (size_t)(t->end - t->at));
     reject(t, rx_format(t->out.arena, "expected %s, found `%.*s`", expected,
                         (int)(length < LONGEST_QUOTED_WORD ? length : LONGEST_QUOTED_WORD), t->at));
 }

@@ -1,20 +1,24 @@
 #include <string.h>
+#include <unistr.h>
 
 #include "formats/text/text.h"
-#include "formats/utf8.h"
+#include "relax/files.h"
 
 static void print_replacing(rx_text *out, const char *text, size_t length, const char *kept) {
-    for (size_t at = 0; at < length;) {
-        size_t size = rx_utf8_length(text + at, length - at);
-        unsigned char lead = (unsigned char)text[at];
-        bool control = lead < ' ' || lead == 0x7f ||
-                       (size == 2 && lead == 0xc2 && (unsigned char)text[at + 1] < 0xa0);
-        if (size && (!control || (lead && strchr(kept, lead))))
-            rx_text_append(out, text + at, size);
-        else
-            rx_text_add(out, "\ufffd");
-        at += size ? size : 1;
+    size_t copied = 0;
+    for (size_t at = 0, size; at < length; at += size) {
+        ucs4_t character;
+        size = (size_t)u8_mbtouc(&character, (const uint8_t *)text + at, length - at);
+        if (!rx_is_disruptive((rx_bytes){text, length}, at) ||
+            (character && strchr(kept, text[at])))
+            continue;
+        rx_text_append(out, text + copied, at - copied);
+        bool is_punctuation = character == ':' || character == '[';
+        rx_text_add(out, is_punctuation ? "\\" : "\ufffd");
+        copied = is_punctuation ? at : at + size;
     }
+    if (copied < length)
+        rx_text_append(out, text + copied, length - copied);
 }
 
 void rx_print_safely(rx_text *out, const char *text, size_t length) {

@@ -29,7 +29,8 @@ void rx_print_contents(rx_text *out, const rx_value *value);
 void rx_print_diagnostics(rx_text *out, const rx_diagnostics *diagnostics);
 const char *rx_severity_name(rx_severity severity);
 
-/* Text from a request, with what could steer a terminal replaced. The first keeps line breaks. */
+/* Text from a request, in which what rx_is_disruptive finds is replaced, or gets a backslash if it
+ * is punctuation. The first keeps line breaks. */
 void rx_print_safely(rx_text *out, const char *text, size_t length);
 const char *rx_safe_string(rx_arena *arena, const char *text);
 
