@@ -14,7 +14,9 @@ struct rx_additions {
     rx_job *job;
     shape_rules shapes[2]; /* the request's, then the stored ones */
     rx_named_tensors weights;
-    rx_table weights_by_name, files;
+    rx_table weights_by_name;
+    rx_table files;       /* parts, by their names and by the names of their files */
+    rx_table locations;   /* that each part has served as, by its address */
     rx_table used;        /* the addresses of members of `shapes`, and of weights */
     rx_table param_names; /* that the reader has asked about */
 };
@@ -29,6 +31,26 @@ static void gather_shapes(rx_job *job, const rx_json *json, shape_rules *rules) 
         rx_throw(RX_CODE_LIMIT_EXCEEDED, "`shapes` has more than %d patterns", RX_MAX_PATTERNS);
 }
 
+/* Stands in the table of files for a name that two parts have. */
+static const rx_part several_parts;
+
+static void name_part(rx_table *names, rx_arena *arena, const char *name, const rx_part *part) {
+    rx_table_set(names, arena, name, rx_table_get(names, name) ? &several_parts : part);
+}
+
+/* A part whose name has a folder has said where it belongs, so its file's name adds nothing. */
+static void gather_files(rx_table *files, rx_arena *arena, rx_parts parts) {
+    rx_table own_names = {0};
+    for (const rx_part *part = parts.items; part && part < parts.items + parts.count; part++) {
+        name_part(&own_names, arena, part->name, part);
+        if (part->file_name && !strchr(part->name, '/'))
+            name_part(files, arena, part->file_name, part);
+    }
+    for (size_t i = 0; i < parts.count; i++)
+        rx_table_set(files, arena, parts.items[i].name,
+                     rx_table_get(&own_names, parts.items[i].name));
+}
+
 rx_additions *rx_gather_additions(rx_job *job, const rx_bundle *bundle) {
     rx_arena *arena = &job->arena;
     rx_additions *additions = RX_NEW(arena, rx_additions);
@@ -41,12 +63,7 @@ rx_additions *rx_gather_additions(rx_job *job, const rx_bundle *bundle) {
     for (size_t i = 0; i < additions->weights.count; i++)
         rx_table_set(&additions->weights_by_name, arena, additions->weights.items[i].name,
                      &additions->weights.items[i]);
-    const rx_part *files = bundle->files.items;
-    for (size_t i = 0; i < bundle->files.count; i++)
-        if (files[i].file_name)
-            rx_table_set(&additions->files, arena, files[i].file_name, &files[i]);
-    for (size_t i = 0; i < bundle->files.count; i++)
-        rx_table_set(&additions->files, arena, files[i].name, &files[i]);
+    gather_files(&additions->files, arena, bundle->files);
     return additions;
 }
 
@@ -98,6 +115,33 @@ static const rx_tensor *weight(void *argument, const char *name) {
     return &found->tensor;
 }
 
+static const char *without_dot_folder(const char *location) {
+    while (strncmp(location, "./", 2) == 0)
+        location += 2;
+    return location;
+}
+
+/* Whether `part` may be the file at `location`. It cannot be two files. */
+static bool claim_part(rx_additions *additions, const rx_part *part, const char *location) {
+    rx_arena *arena = &additions->job->arena;
+    if (part == &several_parts)
+        rx_throw(RX_CODE_WEIGHTS_ABSENT,
+                 "several parts could be the external data \"%s\"; give that name to one alone",
+                 location);
+    location = without_dot_folder(location);
+    const char *earlier = rx_table_get_address(&additions->locations, part);
+    if (!earlier)
+        rx_table_set_address(&additions->locations, arena, part, rx_format(arena, "%s", location));
+    if (!earlier || strcmp(earlier, location) == 0)
+        return true;
+    if (strcmp(earlier, without_dot_folder(part->name)) == 0)
+        return false;
+    rx_throw(RX_CODE_WEIGHTS_ABSENT,
+             "the model has the external data \"%s\" and \"%s\", and the part `%s` cannot be both; "
+             "send each file as a part with its whole name",
+             earlier, location, part->name);
+}
+
 /* curl names a part's file without its folders, so the last component will do. */
 static bool external_data(void *argument, const char *location, rx_bytes *out_content) {
     rx_additions *additions = argument;
@@ -105,9 +149,11 @@ static bool external_data(void *argument, const char *location, rx_bytes *out_co
     const rx_part *part = rx_table_get(&additions->files, location);
     if (!part && rx_is_reserved_part(location))
         part = rx_table_get(&additions->files, rx_format(&additions->job->arena, "./%s", location));
+    if (!part)
+        part = rx_table_get(&additions->files, without_dot_folder(location));
     if (!part && slash)
         part = rx_table_get(&additions->files, slash + 1);
-    if (!part)
+    if (!part || !claim_part(additions, part, location))
         return false;
     rx_model *model = additions->job->model;
     if (!rx_table_get(&model->external_files, location))
