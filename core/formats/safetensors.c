@@ -12,14 +12,24 @@
 #define METADATA "__metadata__"
 
 static const char *const dtype_names[RX_DTYPE_COUNT] = {
-    [RX_BOOL] = "BOOL",           [RX_INT8] = "I8",
-    [RX_INT16] = "I16",           [RX_INT32] = "I32",
-    [RX_INT64] = "I64",           [RX_UINT8] = "U8",
-    [RX_UINT16] = "U16",          [RX_UINT32] = "U32",
-    [RX_UINT64] = "U64",          [RX_FLOAT16] = "F16",
-    [RX_BFLOAT16] = "BF16",       [RX_FLOAT32] = "F32",
-    [RX_FLOAT64] = "F64",         [RX_FLOAT8_E4M3FN] = "F8_E4M3",
+    [RX_BOOL] = "BOOL",
+    [RX_INT8] = "I8",
+    [RX_INT16] = "I16",
+    [RX_INT32] = "I32",
+    [RX_INT64] = "I64",
+    [RX_UINT8] = "U8",
+    [RX_UINT16] = "U16",
+    [RX_UINT32] = "U32",
+    [RX_UINT64] = "U64",
+    [RX_FLOAT16] = "F16",
+    [RX_BFLOAT16] = "BF16",
+    [RX_FLOAT32] = "F32",
+    [RX_FLOAT64] = "F64",
+    [RX_FLOAT8_E4M3FN] = "F8_E4M3",
     [RX_FLOAT8_E5M2] = "F8_E5M2",
+    [RX_FLOAT8_E4M3FNUZ] = "F8_E4M3FNUZ",
+    [RX_FLOAT8_E5M2FNUZ] = "F8_E5M2FNUZ",
+    [RX_FLOAT8_E8M0FNU] = "F8_E8M0",
 };
 
 static uint64_t header_size(rx_bytes bytes) {
@@ -127,6 +137,9 @@ void rx_write_safetensors(rx_text *out, rx_cpu *cpu, rx_named_tensors tensors) {
         const rx_tensor *tensor = &tensors.items[i].tensor;
         offsets[0] = offsets[1];
         offsets[1] = rx_checked_add(offsets[0], (int64_t)rx_tensor_bytes(tensor));
+        if (!dtype_names[tensor->dtype])
+            rx_throw(RX_CODE_UNSUPPORTED, "a safetensors file cannot hold %s",
+                     rx_dtype_name(tensor->dtype));
         rx_json_open_member(&header, tensors.items[i].name, '{');
         rx_json_string_member(&header, "dtype", dtype_names[tensor->dtype]);
         rx_json_key(&header, "shape");

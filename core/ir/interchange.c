@@ -57,6 +57,10 @@ void rx_normalize_bools(const rx_tensor *tensor) {
 
 static const DLTensor *lend_tensor(rx_loans *loans, rx_value *value) {
     const rx_tensor *own = &value->tensor;
+    if (rx_dtype_is_narrow(own->dtype))
+        rx_throw(RX_CODE_UNSUPPORTED,
+                 "a tensor of %s cannot be passed to outside code; cast it first",
+                 rx_dtype_name(own->dtype));
     rx_loan *loan = rx_scratch(loans->cpu, 1, sizeof *loan);
     bool may_be_borrowed = loans->borrows && !value->buffer;
     loan->value = rx_tensor_is_row_major(own) && rx_tensor_is_aligned(own) && !may_be_borrowed

@@ -68,6 +68,7 @@ typedef enum rx_op_flags {
     RX_OP_NO_GRADIENT = 1 << 11,    /* its result does not vary smoothly with any argument */
     RX_OP_CALLS_LOOPS = 1 << 12,    /* its first argument is a loop-level function */
     RX_OP_CALLS_EXTERNAL = 1 << 13, /* its first argument is, or names, an external function */
+    RX_OP_UPDATES = 1 << 14, /* its result is its first argument with some elements changed */
 } rx_op_flags;
 
 /* How the axes of the arguments become those of the result. "The data" is the first argument. */
@@ -138,6 +139,8 @@ typedef struct rx_op {
     const struct rx_packed *(*prepare)(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
                                        unsigned *out_unread);
     void (*run)(rx_launch *launch);
+    /* For an open call: does without compiling it where that is simple, and says whether it did. */
+    bool (*shortcut)(rx_launch *launch);
 } rx_op;
 
 #define RX_PARAMS(...) ((const rx_param[]){__VA_ARGS__, {0}})

@@ -18,9 +18,6 @@ rx_value *rx_value_new(rx_pool *pool, rx_value_kind kind, size_t field_count) {
 }
 
 rx_value *rx_value_new_tensor(rx_pool *pool, const rx_tensor *form) {
-    if (!rx_dtype_executes(form->dtype))
-        rx_throw(RX_CODE_UNSUPPORTED, "%s tensors can be inferred but not computed",
-                 rx_dtype_name(form->dtype));
     rx_value *value = rx_value_new(pool, RX_VALUE_TENSOR, 0);
     value->buffer = rx_pool_take(pool, rx_tensor_bytes(form));
     value->tensor = *form;

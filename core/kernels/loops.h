@@ -37,6 +37,10 @@ typedef struct rx_typed_loops {
 /* The references. `dtype` is no 16-bit float. */
 const rx_typed_loops *rx_loops_of(rx_dtype dtype);
 rx_loop *rx_reference_cast(rx_dtype from, rx_dtype to);
+/* Its part for the narrow dtypes, which are cast only to themselves and to rx_dtype_computed, and
+ * only from the dtype that rx_narrowed_by_way_of gives. */
+rx_loop *rx_narrow_cast(rx_dtype from, rx_dtype to);
+rx_dtype rx_narrowed_by_way_of(rx_dtype from, rx_dtype to);
 
 /* The tuned loop if `cpu` has one, or else the reference. A cast to the same dtype is NULL. */
 rx_loop *rx_scalar_loop(const rx_cpu *cpu, rx_scalar_op op, rx_dtype dtype);

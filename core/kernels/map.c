@@ -6,8 +6,8 @@
 #include "kernels/isa.h"
 
 #define MAP_TILE 512
-/* A step takes at most two loops, and the result one more. */
-#define MAX_LOOPS (2 * RX_MAX_MAP_STEPS + 1)
+/* A step takes at most three loops, and the result two more. */
+#define MAX_LOOPS (3 * RX_MAX_MAP_STEPS + 2)
 #define MAX_VALUES (RX_MAX_MAP_INPUTS + MAX_LOOPS)
 
 /* An input, or the result of a loop. */
@@ -50,6 +50,9 @@ static int emit(program *map, rx_loop *loop, rx_dtype dtype, int count, const in
 }
 
 static int emit_cast(program *map, int operand, rx_dtype to) {
+    rx_dtype from = map->values[operand].dtype;
+    if (rx_dtype_is_narrow(to) && from != to)
+        operand = emit_cast(map, operand, rx_narrowed_by_way_of(from, to));
     rx_loop *cast = rx_cast_loop(map->cpu, map->values[operand].dtype, to);
     return cast ? emit(map, cast, to, 1, &operand) : operand;
 }
@@ -76,10 +79,10 @@ static bool is_one_value(const rx_walk *input) {
 }
 
 static int emit_step(program *map, const rx_scalar_step *step, const int *operands,
-                     const rx_tensor *inputs) {
+                     const rx_tensor *inputs, bool is_last) {
     if (step->op == RX_SCALAR_CAST) {
         int rounded = emit_cast(map, operands[0], step->cast_to);
-        return emit_cast(map, rounded, rx_dtype_computed(step->cast_to));
+        return is_last ? rounded : emit_cast(map, rounded, rx_dtype_computed(step->cast_to));
     }
     if (step->op == RX_SCALAR_POWER && operands[1] < map->input_count &&
         is_one_value(&map->inputs[operands[1]])) {
@@ -112,7 +115,8 @@ static void emit_expression(program *map, const rx_expression *expression, const
             RX_ASSERT(step->operands[j] < count);
             operands[j] = value_of[step->operands[j]];
         }
-        result = value_of[count++] = emit_step(map, step, operands, inputs);
+        result = value_of[count++] =
+            emit_step(map, step, operands, inputs, i + 1 == expression->step_count);
     }
     /* The last loop writes the output, so there has to be one, if only to copy. */
     result = emit_cast(map, result, out_dtype);

@@ -26,6 +26,7 @@ typedef struct rx_scalar_step {
     rx_dtype cast_to; /* for RX_SCALAR_CAST */
     /* Below `input_count`, an input; from there on, the results of the earlier steps. */
     int operands[3];
+    bool is_implied; /* a cast that the user did not write: see rx_cast */
 } rx_scalar_step;
 
 /* The last step gives the result. Dtypes follow from those of the inputs. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ops/checks.h"
+#include "ops/quantize.h"
 
 const rx_type *rx_operand_type(const rx_axis_labels *labels, size_t index) {
     const rx_type *type = rx_arg_type(labels->call, index);
@@ -59,6 +60,8 @@ static rx_axis_set axes_worked_along(const rx_axis_labels *labels) {
 static void label_kept_axes(rx_axis_labels *labels) {
     const rx_node *call = labels->call;
     int rank = rx_operand_rank(labels, 0);
+    if (rx_has_block_parameters(call))
+        return;
     rx_axis_set along = axes_worked_along(labels);
     for (int axis = 0; axis < rank; axis++)
         if (!rx_has_axis(along, axis))

@@ -31,7 +31,10 @@ rx_node *rx_map(rx_builder *b, const char *expression, rx_nodes inputs) {
 }
 
 rx_node *rx_map_step(rx_builder *b, rx_scalar_op op, rx_dtype cast_to, rx_nodes operands) {
-    rx_scalar_step step = {op, cast_to};
+    return rx_map_of_step(b, (rx_scalar_step){op, cast_to}, operands);
+}
+
+rx_node *rx_map_of_step(rx_builder *b, rx_scalar_step step, rx_nodes operands) {
     for (size_t i = 0; i < operands.count; i++)
         step.operands[i] = (int)i;
     rx_expression *expression = RX_NEW(b->arena, rx_expression);
@@ -42,6 +45,15 @@ rx_node *rx_map_step(rx_builder *b, rx_scalar_op op, rx_dtype cast_to, rx_nodes 
 
 rx_node *rx_cast(rx_builder *b, rx_node *x, rx_dtype dtype) {
     if (x->type->dtype == dtype)
+        return x;
+    if (!rx_dtype_is_half(dtype) || rx_resolve(x)->kind == RX_NODE_CONST)
+        return rx_round_to(b, x, dtype);
+    rx_call_parts parts = {RX_ARGS(rx_as_tensor(b, x)), RX_WITH({"dtype", RX_DTYPE(dtype)})};
+    return rx_build_op(b, &rx_implied_astype, parts);
+}
+
+rx_node *rx_round_to(rx_builder *b, rx_node *x, rx_dtype dtype) {
+    if (x->type->dtype == dtype && !rx_dtype_is_half(dtype))
         return x;
     return rx_emit(b, "astype", RX_ARGS(rx_as_tensor(b, x)), RX_WITH({"dtype", RX_DTYPE(dtype)}));
 }

@@ -20,8 +20,15 @@ rx_node *rx_where(rx_builder *b, rx_node *condition, rx_node *x, rx_node *y);
 rx_node *rx_map(rx_builder *b, const char *expression, rx_nodes inputs);
 /* The map of one scalar function. `cast_to` matters only to a cast. */
 rx_node *rx_map_step(rx_builder *b, rx_scalar_op op, rx_dtype cast_to, rx_nodes operands);
-/* `x` itself if it has that dtype. */
+/* `x` itself if it has that dtype. This only gives a result its dtype: a run may hold a computed
+ * 16-bit float in float32, without rounding it. */
 rx_node *rx_cast(rx_builder *b, rx_node *x, rx_dtype dtype);
+/* A cast that the user asked for, which always rounds. */
+rx_node *rx_round_to(rx_builder *b, rx_node *x, rx_dtype dtype);
+/* `astype` as rx_cast emits it for a 16-bit float. */
+extern const rx_op rx_implied_astype;
+/* The map of one step, whose operands are the inputs in their order. */
+rx_node *rx_map_of_step(rx_builder *b, rx_scalar_step step, rx_nodes operands);
 
 /* Constant tensors of rank 0. */
 rx_node *rx_scalar(rx_builder *b, rx_dtype dtype, double value);

@@ -82,8 +82,24 @@ static const rx_type *infer_astype(rx_builder *b, const rx_node *call) {
 static rx_node *legalize_astype(rx_builder *b, const rx_node *call) {
     rx_node *x = call->args[0];
     rx_dtype dtype = call->type->dtype;
-    return x->type->dtype == dtype ? x : rx_map_step(b, RX_SCALAR_CAST, dtype, RX_ARGS(x));
+    /* A 16-bit float that was computed may still have digits to lose. */
+    if (x->type->dtype == dtype &&
+        (!rx_dtype_is_half(dtype) || rx_resolve(x)->kind == RX_NODE_CONST))
+        return x;
+    rx_scalar_step step = {RX_SCALAR_CAST, dtype, .is_implied = call->op == &rx_implied_astype};
+    return rx_map_of_step(b, step, RX_ARGS(x));
 }
+
+#define ASTYPE                                                                                     \
+    {                                                                                              \
+        .name = "astype",                                                                          \
+        .doc = "Converts each element; a float saturates as an integer, and NaN gives 0.",         \
+        .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),                                               \
+        .attrs = RX_ATTRS({"dtype", RX_ATTR_DTYPE, RX_REQUIRED}), .axes = {RX_AXES_ELEMENTWISE},   \
+        .infer = infer_astype, .legalize = legalize_astype                                         \
+    }
+
+const rx_op rx_implied_astype = ASTYPE;
 
 static rx_node *legalize_square(rx_builder *b, const rx_node *call) {
     return rx_map(b, "multiply(x0, x0)", operands_of(call));
@@ -190,13 +206,7 @@ const rx_op rx_elementwise_ops[] = {
      .axes = {RX_AXES_ELEMENTWISE},
      .infer = infer_function,
      .legalize = legalize_function},
-    {.name = "astype",
-     .doc = "Converts each element; a float saturates as an integer, and NaN gives 0.",
-     .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
-     .attrs = RX_ATTRS({"dtype", RX_ATTR_DTYPE, RX_REQUIRED}),
-     .axes = {RX_AXES_ELEMENTWISE},
-     .infer = infer_astype,
-     .legalize = legalize_astype},
+    ASTYPE,
     {.name = "wrap_param",
      .doc = "Converts a weight to the dtype that it is computed in.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}),

@@ -13,6 +13,10 @@ void rx_legalize_constant_calls(rx_module *module, rx_diagnostics *diagnostics);
 /* Warns of each call that is not of a primitive. */
 void rx_report_unlegalized(const rx_module *module, rx_diagnostics *diagnostics);
 
+/* Holds the 16-bit floats that a legalized module computes in float32, up to the casts and the
+ * results that round them. The module must have no dead code, and can afterwards only be run. */
+void rx_widen_halves(rx_module *module, const rx_function *entry, rx_diagnostics *diagnostics);
+
 /* Replaces primitive calls on constants by their results, with the executor's own kernels. The
  * elements of the results go to `weights`. */
 void rx_fold_constants(rx_module *module, rx_arena *weights, rx_diagnostics *diagnostics,
@@ -55,6 +59,9 @@ void rx_convert_layouts(rx_module *module, const rx_table *wanted, rx_diagnostic
 typedef bool rx_wants_binding(void *argument, const char *name);
 void rx_observe_bindings(rx_module *module, const rx_function *entry, rx_wants_binding *wanted,
                          void *argument);
+
+/* Throws if `node` would compute in a narrow dtype. */
+void rx_refuse_narrow_arithmetic(const rx_node *node, rx_diagnostics *diagnostics);
 
 /* Throws an internal error unless every node and symbol is defined before it is used. */
 void rx_verify(const rx_module *module);

@@ -55,6 +55,7 @@ rx_program *rx_compile(rx_module *module, const rx_function *entry, rx_optimizat
     program->weights = module->arena;
     rx_legalize(module, diagnostics, 0);
     rx_remove_dead_code(module);
+    rx_widen_halves(module, entry, diagnostics);
     if (optimization == RX_OPTIMIZE)
         optimize(module, program, cpu, diagnostics);
     rx_verify(module);

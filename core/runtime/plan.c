@@ -2,6 +2,7 @@
 
 #include "ir/constant.h"
 #include "kernels/kernels.h"
+#include "passes/passes.h"
 
 typedef struct placement {
     size_t slot;
@@ -66,12 +67,7 @@ static void check_runnable(const planner *p, const rx_node *node) {
         rx_hint(p->diagnostics, error, "send the model's external data, or `weights`, with it");
         rx_abandon();
     }
-    rx_dtype dtype = node->type->dtype;
-    if (dtype != RX_DTYPE_UNKNOWN && !rx_dtype_executes(dtype)) {
-        rx_report(p->diagnostics, node->origin, NULL, RX_CODE_UNSUPPORTED,
-                  "%s values can be inferred but not computed", rx_dtype_name(dtype));
-        rx_abandon();
-    }
+    rx_refuse_narrow_arithmetic(node, p->diagnostics);
     if (node->kind == RX_NODE_OP && !rx_op_is_primitive(node->op) && !rx_call_is_open(node)) {
         rx_report(p->diagnostics, node->origin, NULL, RX_CODE_UNSUPPORTED,
                   "%s can be inferred but not run", node->op->name);

@@ -130,7 +130,9 @@ static void fill(maker *work, const rx_tensor *tensor) {
     for (int64_t i = 0; i < count; i++) {
         uint64_t bits = next_bits(work) >> 40;
         char *element = (char *)tensor->data + (size_t)i * size;
-        if (tensor->dtype == RX_FLOAT32)
+        if (tensor->dtype == RX_FLOAT8_E8M0FNU) /* which has only positive values */
+            rx_store_double(tensor->dtype, element, (double)(bits + 1) * 0x1p-24);
+        else if (tensor->dtype == RX_FLOAT32)
             *(float *)element = (float)bits * 0x1p-23f - 1;
         else
             rx_store_double(tensor->dtype, element,
@@ -151,7 +153,7 @@ static rx_value *make_value(maker *work, const rx_type *type) {
         return value;
     }
     bool is_shape = type->kind == RX_TYPE_SHAPE;
-    if (!rx_has_rank(type) || (!is_shape && !rx_dtype_executes(type->dtype)))
+    if (!rx_has_rank(type) || (!is_shape && type->dtype == RX_DTYPE_UNKNOWN))
         rx_throw(RX_CODE_MISSING_INPUT,
                  "no random value can be made for `%s` (%s); give its dtype and rank in `shapes`",
                  work->param->name, rx_type_string(&job->arena, work->param->type));

@@ -7,8 +7,7 @@
 #include "base/text.h"
 
 static bool has_elements(const rx_value *value) {
-    return (value->kind == RX_VALUE_TENSOR || value->kind == RX_VALUE_PRIM) &&
-           rx_dtype_executes(value->tensor.dtype);
+    return value->kind == RX_VALUE_TENSOR || value->kind == RX_VALUE_PRIM;
 }
 
 static double element_at(const rx_tensor *dense, int64_t position) {

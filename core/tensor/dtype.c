@@ -4,6 +4,7 @@
 
 #include "base/suggest.h"
 #include "tensor/half.h"
+#include "tensor/narrow.h"
 
 static const struct {
     const char *name;
@@ -24,6 +25,8 @@ static const struct {
     [RX_BFLOAT16] = {"bfloat16", 16, RX_FLOATS},
     [RX_FLOAT32] = {"float32", 32, RX_FLOATS},
     [RX_FLOAT64] = {"float64", 64, RX_FLOATS},
+    [RX_INT2] = {"int2", 2, RX_SIGNED},
+    [RX_UINT2] = {"uint2", 2, RX_UNSIGNED},
     [RX_INT4] = {"int4", 4, RX_SIGNED},
     [RX_UINT4] = {"uint4", 4, RX_UNSIGNED},
     [RX_FLOAT4_E2M1FN] = {"float4_e2m1fn", 4, RX_FLOATS},
@@ -105,6 +108,10 @@ static scalar load(rx_dtype dtype, const void *element) {
     return value;
 }
 
+static int64_t low_bits(rx_dtype dtype, int64_t value) {
+    return rx_dtype_is_narrow(dtype) ? value & ((1 << dtypes[dtype].bits) - 1) : value;
+}
+
 static int64_t saturate(rx_dtype dtype, double value) {
     int magnitude_bits = dtypes[dtype].bits - rx_dtype_is(dtype, RX_SIGNED);
     double end = ldexp(1, magnitude_bits);
@@ -132,7 +139,8 @@ double rx_load_double(rx_dtype dtype, const void *element) {
     case RX_UINT64:
         return (double)value.u64;
     default:
-        return rx_dtype_executes(dtype) ? (double)rx_load_int(dtype, element) : 0;
+        return rx_dtype_is(dtype, RX_FLOATS) ? rx_narrow_float_value(dtype, value.u8)
+                                             : (double)rx_load_int(dtype, element);
     }
 }
 
@@ -149,8 +157,13 @@ int64_t rx_load_int(rx_dtype dtype, const void *element) {
         return value.i16;
     case RX_INT32:
         return value.i32;
+    case RX_INT2:
+    case RX_INT4: {
+        int64_t sign = INT64_C(1) << (dtypes[dtype].bits - 1);
+        return (low_bits(dtype, value.i64) ^ sign) - sign;
+    }
     default:
-        return value.i64;
+        return low_bits(dtype, value.i64);
     }
 }
 
@@ -167,13 +180,16 @@ void rx_store_double(rx_dtype dtype, void *element, double value) {
     else if (dtype == RX_BOOL)
         stored.u8 = value != 0;
     else if (rx_dtype_is(dtype, RX_INTEGERS))
-        stored.i64 = saturate(dtype, value);
+        stored.i64 = low_bits(dtype, saturate(dtype, value));
+    else if (rx_dtype_is_narrow(dtype))
+        stored.u8 = rx_narrow_float_code(dtype, value);
     memcpy(element, &stored, rx_dtype_size(dtype));
 }
 
 void rx_store_int(rx_dtype dtype, void *element, int64_t value) {
+    int64_t wrapped = low_bits(dtype, value);
     if (rx_dtype_is(dtype, RX_INTEGERS))
-        memcpy(element, &value, rx_dtype_size(dtype)); /* little-endian: the low bytes */
+        memcpy(element, &wrapped, rx_dtype_size(dtype)); /* little-endian: the low bytes */
     else
         rx_store_double(dtype, element, (double)value);
 }

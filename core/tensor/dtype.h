@@ -21,7 +21,10 @@ typedef enum rx_dtype {
     RX_BFLOAT16,
     RX_FLOAT32,
     RX_FLOAT64,
-    /* The rest infer but do not execute. */
+    /* The rest are narrow: they are cast, quantized and moved, but have no arithmetic. An element
+     * lies in the low bits of a byte of its own. */
+    RX_INT2,
+    RX_UINT2,
     RX_INT4,
     RX_UINT4,
     RX_FLOAT4_E2M1FN,
@@ -64,9 +67,19 @@ static inline bool rx_dtype_executes(rx_dtype dtype) {
     return dtype >= RX_BOOL && dtype <= RX_FLOAT64;
 }
 
-/* The dtype that arithmetic happens in: float32 for the 16-bit floats. */
+static inline bool rx_dtype_is_narrow(rx_dtype dtype) {
+    return dtype > RX_FLOAT64;
+}
+
+static inline bool rx_dtype_is_half(rx_dtype dtype) {
+    return dtype == RX_FLOAT16 || dtype == RX_BFLOAT16;
+}
+
+/* The dtype that arithmetic happens in: float32 for smaller floats, int8 for smaller integers. */
 static inline rx_dtype rx_dtype_computed(rx_dtype dtype) {
-    return dtype == RX_FLOAT16 || dtype == RX_BFLOAT16 ? RX_FLOAT32 : dtype;
+    if (rx_dtype_is_narrow(dtype))
+        return rx_dtype_is(dtype, RX_FLOATS) ? RX_FLOAT32 : RX_INT8;
+    return rx_dtype_is_half(dtype) ? RX_FLOAT32 : dtype;
 }
 
 /* One element at any alignment, for the paths where speed does not matter. Storing an integer

@@ -17,7 +17,7 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 from onnx_graphs import post_run, run_all
 
-PLAIN_TYPES = {*range(1, 8), *range(9, 14), onnx.TensorProto.BFLOAT16}
+PLAIN_TYPES = {*range(1, 8), *range(9, 14), *range(16, 29)}  # all but strings and complex numbers
 LEFT_OUT = (
     "bernoulli",  # the expected values come from NumPy's generator
     "training_dropout",

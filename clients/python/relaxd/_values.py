@@ -19,6 +19,11 @@ Chunk = bytes | memoryview
 SAFETENSORS_CODES = {
     "bool": "BOOL",
     "bfloat16": "BF16",
+    "float8_e4m3fn": "F8_E4M3",
+    "float8_e4m3fnuz": "F8_E4M3FNUZ",
+    "float8_e5m2": "F8_E5M2",
+    "float8_e5m2fnuz": "F8_E5M2FNUZ",
+    "float8_e8m0fnu": "F8_E8M0",
     **{f"float{bits}": f"F{bits}" for bits in (16, 32, 64)},
     **{f"int{bits}": f"I{bits}" for bits in (8, 16, 32, 64)},
     **{f"uint{bits}": f"U{bits}" for bits in (8, 16, 32, 64)},
@@ -30,7 +35,7 @@ METADATA = "__metadata__"
 
 
 def _dtype_named(name: str) -> np.dtype[Any]:
-    if name == "bfloat16":
+    if name not in np.sctypeDict:
         importlib.import_module("ml_dtypes")  # teaches NumPy the name
     return np.dtype(name)
 

@@ -6,6 +6,7 @@
 #include "formats/decimal.h"
 #include "formats/json/scan.h"
 #include "formats/json/values.h"
+#include "tensor/narrow.h"
 
 #define LONGEST_QUOTED_ELEMENT 40
 
@@ -61,11 +62,13 @@ static void store_float(elements *state, const rx_decimal *decimal) {
         value = *(float *)state->next = (float)value;
     } else if (dtype == RX_FLOAT64) {
         *(double *)state->next = value;
+    } else if (rx_dtype_bits(dtype) < 8 && fabs(value) > rx_narrow_float_largest(dtype)) {
+        value = INFINITY; /* these would saturate in silence */
     } else {
         rx_store_double(dtype, state->next, value);
         value = rx_load_double(dtype, state->next);
     }
-    if (isinf(value))
+    if (!isfinite(value))
         reject_element(state, "is out of the range of");
 }
 
@@ -81,7 +84,10 @@ static void store_integer(elements *state, const rx_decimal *decimal) {
                     : dtype == RX_UINT64 && !decimal->negative;
     if (wholeness == RX_HUGE || !fits)
         reject_element(state, "is out of the range of");
-    memcpy(state->next, &value, state->element_size);
+    if (rx_dtype_is_narrow(dtype))
+        rx_store_int(dtype, state->next, value);
+    else
+        memcpy(state->next, &value, state->element_size);
 }
 
 static void read_word(elements *state) {
@@ -100,6 +106,9 @@ static void read_word(elements *state) {
         length = *state->at == 't' ? 4 : 5;
     }
     rx_store_double(state->tensor.dtype, state->next, value);
+    double stored = rx_load_double(state->tensor.dtype, state->next);
+    if (stored != value && !(isnan(stored) && isnan(value)))
+        reject_element(state, "is out of the range of");
     state->at += length;
 }
 
@@ -186,9 +195,6 @@ rx_tensor rx_json_read_elements(const rx_json_reader *reader, const rx_json *jso
         .reader = reader, .json = json, .at = text + json->start, .limit = text + json->end};
     if (dtype == RX_DTYPE_UNKNOWN)
         dtype = rx_json_natural_dtype(json);
-    if (!rx_dtype_executes(dtype))
-        rx_json_fail(reader, json, "numbers cannot be read as %s, which only infers",
-                     rx_dtype_name(dtype));
     int64_t shape[RX_MAX_RANK];
     int rank = measure(&state, shape);
     state.tensor = rx_tensor_of(dtype, rank, shape);

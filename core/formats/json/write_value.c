@@ -28,9 +28,6 @@ static char *print_element(char *out, rx_dtype dtype, const void *element) {
     case RX_FLOAT32:
         memcpy(&single, element, sizeof single);
         return print_single(out, single);
-    case RX_FLOAT16:
-    case RX_BFLOAT16:
-        return print_single(out, (float)rx_load_double(dtype, element));
     case RX_FLOAT64:
         memcpy(&real, element, sizeof real);
         return isfinite(real) ? rx_print_double(out, real) : print_non_finite(out, real);
@@ -39,6 +36,8 @@ static char *print_element(char *out, rx_dtype dtype, const void *element) {
     case RX_UINT64:
         return rx_print_uint(out, (uint64_t)rx_load_int(dtype, element));
     default:
+        if (rx_dtype_is(dtype, RX_FLOATS))
+            return print_single(out, (float)rx_load_double(dtype, element));
         return rx_print_int(out, rx_load_int(dtype, element));
     }
 }
@@ -84,7 +83,7 @@ void rx_json_put_tensor_members(rx_text *out, rx_cpu *cpu, const rx_tensor *tens
         rx_json_bool_member(out, "absent", true);
         return;
     }
-    if (!base64 && rx_dtype_executes(tensor->dtype)) {
+    if (!base64) {
         rx_json_put_data_member(out, cpu, tensor);
         return;
     }

@@ -5,21 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-enum {
-    TENSOR_DIMS = 1,
-    TENSOR_ELEMENT_TYPE,
-    TENSOR_FLOATS = 4,
-    TENSOR_INT32S,
-    TENSOR_INT64S = 7,
-    TENSOR_RAW = 9,
-    TENSOR_DOUBLES,
-    TENSOR_UINT64S,
-    TENSOR_EXTERNAL_ENTRY = 13,
-    TENSOR_LOCATION,
-};
-enum { SPARSE_VALUES = 1, SPARSE_INDICES, SPARSE_DIMS };
 enum { ENTRY_KEY = 1, ENTRY_VALUE };
-enum { LOCATION_EXTERNAL = 1 };
 /* Shapes and scalars are read often, so those up to this size are aligned by a copy. */
 enum { SMALL_TENSOR_BYTES = 512 };
 
@@ -53,8 +39,10 @@ static const struct {
     {"INT4", RX_INT4},
     {"FLOAT4E2M1", RX_FLOAT4_E2M1FN},
     {"FLOAT8E8M0", RX_FLOAT8_E8M0FNU},
-    {"UINT2"},
-    {"INT2"},
+    {"UINT2", RX_UINT2},
+    {"INT2", RX_INT2},
+    {"FLOAT6E2M3", RX_FLOAT6_E2M3FN},
+    {"FLOAT6E3M2", RX_FLOAT6_E3M2FN},
 };
 
 static bool is_element_type(int64_t number) {
@@ -82,17 +70,7 @@ int64_t rx_onnx_element_type_named(const char *name) {
     return 0;
 }
 
-typedef struct tensor_header {
-    const char *name;
-    int64_t element_type;
-    int rank;
-    int64_t shape[RX_MAX_RANK];
-    onnx_wire raw;
-    bool external;
-    const char *file, *offset, *length;
-} tensor_header;
-
-static void add_extents(tensor_header *header, const onnx_field *field) {
+static void add_extents(onnx_tensor_header *header, const onnx_field *field) {
     for (onnx_wire run = rx_onnx_field_run(field, ONNX_VARINT); run.at != run.end;) {
         if (header->rank == RX_MAX_RANK)
             rx_throw(RX_CODE_LIMIT_EXCEEDED, "tensor `%s` has more than %d axes", header->name,
@@ -105,7 +83,7 @@ static void add_extents(tensor_header *header, const onnx_field *field) {
     }
 }
 
-static void add_external_entry(rx_arena *arena, tensor_header *header, onnx_wire message) {
+static void add_external_entry(rx_arena *arena, onnx_tensor_header *header, onnx_wire message) {
     const char *key = "", *value = "";
     for (onnx_field field; rx_onnx_next_field(&message, &field);) {
         if (field.number == ENTRY_KEY)
@@ -121,8 +99,9 @@ static void add_external_entry(rx_arena *arena, tensor_header *header, onnx_wire
         header->length = value;
 }
 
-static tensor_header read_header(rx_arena *arena, const char *name, onnx_wire message) {
-    tensor_header header = {.name = name};
+onnx_tensor_header rx_onnx_read_tensor_header(rx_arena *arena, const char *name,
+                                              onnx_wire message) {
+    onnx_tensor_header header = {.name = name};
     for (onnx_field field; rx_onnx_next_field(&message, &field);) {
         if (field.number == TENSOR_DIMS)
             add_extents(&header, &field);
@@ -138,7 +117,7 @@ static tensor_header read_header(rx_arena *arena, const char *name, onnx_wire me
     return header;
 }
 
-static size_t external_number(const tensor_header *header, const char *text, size_t fallback) {
+static size_t external_number(const onnx_tensor_header *header, const char *text, size_t fallback) {
     if (!text || !*text)
         return fallback;
     char *end;
@@ -152,7 +131,7 @@ static size_t external_number(const tensor_header *header, const char *text, siz
 }
 
 /* Only what was uploaded is looked at: the file's name is never taken as a path. */
-static bool find_external(onnx_tensor_reader *reader, const tensor_header *header, size_t size,
+static bool find_external(onnx_tensor_reader *reader, const onnx_tensor_header *header, size_t size,
                           onnx_wire *out_bytes) {
     const rx_read_options *options = reader->options;
     const char *name = header->file ? header->file : "";
@@ -165,7 +144,9 @@ static bool find_external(onnx_tensor_reader *reader, const tensor_header *heade
         return false;
     }
     size_t offset = external_number(header, header->offset, 0);
-    size_t length = external_number(header, header->length, size);
+    /* To ONNX Runtime, a length of 0 is one that is not stated. */
+    size_t length = external_number(header, header->length, 0);
+    length = length ? length : size;
     if (offset > file.size || length > file.size - offset)
         rx_throw(RX_CODE_INVALID_ONNX,
                  "tensor `%s` needs %zu bytes at offset %zu of \"%s\", which has only %zu",
@@ -204,11 +185,13 @@ static onnx_wire read_typed_data(rx_arena *arena, onnx_wire message, rx_dtype dt
     return (onnx_wire){bytes, bytes ? bytes + size : NULL};
 }
 
-static void *unpack_nibbles(rx_arena *arena, const uint8_t *bytes, size_t count, bool is_signed) {
-    int8_t *elements = rx_arena_buffer(arena, count);
+/* Gives each element of a stream of bits, lowest first, a byte of its own. */
+static void *unpack_bits(rx_arena *arena, const uint8_t *bytes, size_t count, size_t bits) {
+    uint8_t *elements = rx_arena_buffer(arena, count);
     for (size_t i = 0; i < count; i++) {
-        int nibble = bytes[i / 2] >> (i % 2 * 4) & 15;
-        elements[i] = (int8_t)(is_signed && nibble >= 8 ? nibble - 16 : nibble);
+        size_t first = i * bits / 8, shift = i * bits % 8;
+        unsigned pair = bytes[first] | (shift + bits > 8 ? (unsigned)bytes[first + 1] << 8 : 0);
+        elements[i] = (uint8_t)(pair >> shift & ((1U << bits) - 1));
     }
     return elements;
 }
@@ -227,7 +210,7 @@ static void *normalize_bools(rx_arena *arena, const uint8_t *bytes, size_t count
 
 static rx_tensor read_dense(onnx_tensor_reader *reader, const char *name, onnx_wire message) {
     rx_arena *arena = reader->arena;
-    tensor_header header = read_header(arena, name, message);
+    onnx_tensor_header header = rx_onnx_read_tensor_header(arena, name, message);
     rx_dtype dtype = rx_onnx_find_dtype(header.element_type);
     if (dtype == RX_DTYPE_UNKNOWN)
         rx_onnx_dtype(header.element_type, rx_format(arena, "tensor `%s`", name));
@@ -236,20 +219,24 @@ static rx_tensor read_dense(onnx_tensor_reader *reader, const char *name, onnx_w
     if (count == 0)
         return rx_tensor_new(arena, dtype, header.rank, header.shape);
 
-    bool nibbles = rx_dtype_bits(dtype) == 4;
-    size_t size = nibbles ? (count + 1) / 2 : rx_tensor_bytes(&tensor);
+    bool is_typed = !header.external && rx_onnx_wire_size(header.raw) == 0;
+    /* Of the elements that are smaller than a byte, only float6 in `int32_data` is not packed. */
+    size_t bits = (size_t)rx_dtype_bits(dtype);
+    bool is_packed = bits < 8 && !(bits == 6 && is_typed);
+    size_t size =
+        is_packed ? count / 8 * bits + (count % 8 * bits + 7) / 8 : rx_tensor_bytes(&tensor);
     onnx_wire bytes = header.raw;
     if (header.external && !find_external(reader, &header, size, &bytes))
         return tensor;
-    if (!header.external && rx_onnx_wire_size(bytes) == 0)
+    if (is_typed)
         bytes = read_typed_data(arena, message, dtype);
     if (!bytes.at || rx_onnx_wire_size(bytes) != size)
         rx_throw(RX_CODE_INVALID_ONNX, "tensor `%s` is %s, which takes %zu bytes, but it has %zu",
                  name, rx_tensor_string(arena, &tensor), size, rx_onnx_wire_size(bytes));
 
     tensor.data = (void *)bytes.at;
-    if (nibbles)
-        tensor.data = unpack_nibbles(arena, bytes.at, count, dtype == RX_INT4);
+    if (is_packed)
+        tensor.data = unpack_bits(arena, bytes.at, count, bits);
     else if (dtype == RX_BOOL)
         tensor.data = normalize_bools(arena, bytes.at, count);
     else if (size <= SMALL_TENSOR_BYTES && !rx_tensor_is_aligned(&tensor))
@@ -275,7 +262,7 @@ static int64_t sparse_position(const char *name, const rx_tensor *indices, int64
 }
 
 static rx_tensor read_sparse(onnx_tensor_reader *reader, const char *name, onnx_wire message) {
-    tensor_header header = {.name = name};
+    onnx_tensor_header header = {.name = name};
     rx_tensor values = {0}, indices = {0};
     for (onnx_field field; rx_onnx_next_field(&message, &field);) {
         if (field.number == SPARSE_VALUES)

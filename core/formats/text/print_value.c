@@ -68,7 +68,7 @@ static void choose_edges(tensor_printer *printer, const rx_tensor *tensor) {
 }
 
 static void print_tensor(rx_text *out, const rx_tensor *tensor) {
-    if (rx_tensor_count(tensor) == 0 || !rx_dtype_executes(tensor->dtype))
+    if (rx_tensor_count(tensor) == 0)
         return;
     rx_text rehearsal = {.arena = out->arena};
     tensor_printer printer = {&rehearsal};

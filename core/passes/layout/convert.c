@@ -7,6 +7,7 @@
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/compose.h"
+#include "ops/quantize.h"
 #include "ops/result_layout.h"
 #include "passes/layout/variants.h"
 #include "passes/passes.h"
@@ -226,7 +227,7 @@ static bool adapt(rx_converter *c, draft *d, const operands *all, const rx_layou
         move_joined_axis(d, layout);
         return true;
     case RX_AXES_ALONG:
-        return move_named_axes(c->b, d, layout);
+        return !rx_has_block_parameters(d->call) && move_named_axes(c->b, d, layout);
     case RX_AXES_PADDED:
         return move_widths(c->b, d, layout);
     case RX_AXES_REDUCED:

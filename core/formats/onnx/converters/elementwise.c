@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "formats/onnx/converters/elementwise.h"
-#include "formats/onnx/converters/quantized.h"
+#include "formats/onnx/converters/shared.h"
 
 /* ---- Arithmetic ---- */
 
@@ -211,34 +211,9 @@ static rx_node *convert_shrink(rx_builder *b, onnx_call *call) {
     return rx_cast(b, shrunk, dtype);
 }
 
-/* ---- Casts ---- */
-
 static rx_node *convert_identity(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_optional(call, 0);
     return x ? x : rx_build_null(b);
-}
-
-static rx_node *convert_cast(rx_builder *b, onnx_call *call) {
-    rx_dtype dtype = rx_onnx_dtype_attribute(call, "to", RX_DTYPE_UNKNOWN);
-    rx_node *x = rx_onnx_input(call, 0);
-    ONNX_IGNORE(call, "saturate", "round_mode");
-    return dtype == x->type->dtype ? x : rx_cast(b, rx_onnx_widen_constant(b, x), dtype);
-}
-
-static rx_node *convert_cast_like(rx_builder *b, onnx_call *call) {
-    ONNX_IGNORE(call, "saturate", "round_mode");
-    return rx_cast(b, rx_onnx_input(call, 0), rx_onnx_input(call, 1)->type->dtype);
-}
-
-static rx_node *convert_bit_cast(rx_builder *b, onnx_call *call) {
-    rx_node *x = rx_onnx_input(call, 0);
-    rx_dtype dtype = rx_onnx_dtype_attribute(call, "to", RX_DTYPE_UNKNOWN);
-    if (rx_dtype_size(dtype) != rx_dtype_size(x->type->dtype))
-        rx_fail(b, NULL, RX_CODE_INVALID_DTYPE, "%s cannot be read as %s, which has another width",
-                rx_describe(b, x), rx_dtype_name(dtype));
-    if (dtype == RX_BOOL || x->type->dtype == RX_BOOL)
-        return rx_cast(b, x, dtype);
-    return rx_emit(b, "memory.view", RX_ARGS(x, NULL, rx_build_dtype(b, dtype)), RX_NO_ATTRS);
 }
 
 #define UNARY(op_type, op)                                                                         \
@@ -304,10 +279,7 @@ static const onnx_converter converters[] = {
     ACTIVATION("Softsign"),
     ACTIVATION("Swish"),
     ACTIVATION("ThresholdedRelu"),
-    {"BitCast", 1, 1, convert_bit_cast},
     {"BitShift", 2, 2, convert_bit_shift, NULL, ONNX_ANY_RANK},
-    {"Cast", 1, 1, convert_cast, NULL, ONNX_ANY_RANK},
-    {"CastLike", 2, 2, convert_cast_like, NULL, ONNX_ANY_RANK},
     {"Clip", 1, 3, convert_clip, NULL, ONNX_ANY_RANK},
     {"GeGLU", 2, 2, convert_geglu, NULL, ONNX_ANY_RANK},
     {"Gelu", 1, 1, convert_gelu, NULL, ONNX_ANY_RANK},

@@ -86,7 +86,17 @@ static rx_node *joint_scale(rx_builder *b, rx_node *left, rx_node *right) {
     return rx_binary(b, "multiply", factors[0], factors[1]);
 }
 
+/* 8-bit floats have no integer kernel. */
+static rx_node *product_of_floats(rx_builder *b, onnx_quantized left, onnx_quantized right) {
+    left.scale = by_row(b, left.scale);
+    left.zero = by_row(b, left.zero);
+    rx_node *rows = rx_onnx_dequantize(b, left);
+    return rx_binary(b, "matmul", rows, rx_onnx_dequantize(b, right));
+}
+
 rx_node *rx_onnx_real_product(rx_builder *b, onnx_quantized left, onnx_quantized right) {
+    if (rx_dtype_is_narrow(left.data->type->dtype) || rx_dtype_is_narrow(right.data->type->dtype))
+        return product_of_floats(b, left, right);
     rx_node *sums = integer_product(b, left, right);
     return rx_onnx_dequantize(
         b, (onnx_quantized){sums, joint_scale(b, by_row(b, left.scale), right.scale)});
@@ -144,45 +154,13 @@ static rx_node *convert_qgemm(rx_builder *b, onnx_call *call) {
     rx_node *scale = joint_scale(b, operands[0].scale, operands[1].scale);
     scale = rx_binary_scalar(b, "multiply", scale, rx_onnx_float(call, "alpha", 1));
     rx_node *real = rx_onnx_dequantize(b, (onnx_quantized){sums, scale});
-    return rx_onnx_optional(call, 7) ? requantize(b, call, real, 7) : real;
-}
-
-/* The first `count` numbers of `bits` each in every row of bytes, lowest bits first. */
-static rx_node *unpack_rows(rx_builder *b, rx_node *bytes, const rx_dim *rows, const rx_dim *count,
-                            int64_t bits) {
-    const rx_dim *per_byte = rx_int(b, 8 / bits);
-    bytes = ONNX_RESHAPE(b, bytes, rows, rx_dim_ceil_div(count, per_byte), rx_int(b, 1));
-    rx_node *shifts =
-        rx_binary_scalar(b, "multiply", rx_cast(b, rx_iota(b, per_byte), RX_UINT8), (double)bits);
-    rx_node *numbers = rx_binary_scalar(
-        b, "bitwise_and", rx_binary(b, "right_shift", bytes, shifts), (1 << bits) - 1);
-    return rx_onnx_piece(b, rx_onnx_merge_axes(b, numbers, 1, 3), 1, 0, count);
-}
-
-/* The weights are constant, so they are expanded to floats once, when the model is compiled. */
-static rx_node *convert_matmul_n_bits(rx_builder *b, onnx_call *call) {
-    enum { INPUT, WEIGHT, SCALES, ZEROS, GROUPS, BIAS };
-    int64_t bits = rx_onnx_positive(call, "bits", 4);
-    if ((bits != 2 && bits != 4 && bits != 8) || rx_onnx_optional(call, GROUPS))
-        rx_fail(b, NULL, RX_CODE_UNSUPPORTED,
-                "only 2, 4 and 8 bits, without `g_idx`, are supported");
-    const rx_dim *rows = rx_int(b, rx_onnx_positive(call, "N", 0)),
-                 *depth = rx_int(b, rx_onnx_positive(call, "K", 0));
-    const rx_dim *block = rx_int(b, rx_onnx_positive(call, "block_size", 0));
-    const rx_dim *blocks = rx_dim_ceil_div(depth, block), *one = rx_int(b, 1);
-    onnx_quantized w = rx_onnx_quantized_input(call, WEIGHT);
-    w.data = ONNX_RESHAPE(b, unpack_rows(b, w.data, rows, rx_dim_mul(blocks, block), bits), rows,
-                          blocks, block);
-    w.scale = ONNX_RESHAPE(b, w.scale, rows, blocks, one);
-    if (w.zero && w.zero->type->dtype == RX_UINT8)
-        w.zero = unpack_rows(b, w.zero, rows, blocks, bits);
-    w.zero = w.zero ? ONNX_RESHAPE(b, w.zero, rows, blocks, one)
-                    : rx_scalar_int(b, RX_UINT8, 1 << (bits - 1));
-    rx_node *x = rx_onnx_input(call, INPUT);
-    rx_node *weight =
-        rx_onnx_merge_axes(b, rx_cast(b, rx_onnx_dequantize(b, w), x->type->dtype), 1, 3);
-    weight = rx_onnx_transpose(b, rx_onnx_piece(b, weight, 1, 0, depth));
-    return add_optional(b, call, rx_binary(b, "matmul", x, weight), BIAS);
+    /* The zero point decides whether the result is quantized; a scale alone only divides it. */
+    onnx_quantized y = {real, rx_onnx_optional(call, 7) ? rx_onnx_scalar(call, 7) : NULL};
+    if (!rx_onnx_optional(call, 8))
+        return y.scale ? rx_binary(b, "divide", real, y.scale) : real;
+    y.scale = y.scale ? y.scale : rx_scalar(b, RX_FLOAT32, 1);
+    y.zero = rx_onnx_scalar(call, 8);
+    return rx_onnx_quantize(b, y, y.zero->type->dtype);
 }
 
 /* ---- Convolutions ---- */
@@ -247,15 +225,13 @@ static const onnx_converter converters[] = {
     {"ConvInteger", 2, 4, convert_conv_integer, .note = "One to three spatial axes."},
     {"MatMulInteger", 2, 4, convert_matmul_integer},
     {"QLinearConv", 8, 9, convert_qlinear_conv, .note = "One to three spatial axes."},
-    {"QLinearMatMul", 8, 8, convert_qlinear_matmul, .note = "On int8 and uint8."},
+    {"QLinearMatMul", 8, 8, convert_qlinear_matmul},
     {0},
 };
 
 static const onnx_converter microsoft_converters[] = {
     {"DynamicQuantizeMatMul", 3, 5, convert_dynamic_quantize_matmul},
     {"MatMulIntegerToFloat", 4, 7, convert_matmul_integer_to_float},
-    {"MatMulNBits", 3, 6, convert_matmul_n_bits,
-     .note = "Without `g_idx`. The weights are expanded to floats."},
     {"QGemm", 6, 9, convert_qgemm},
     {0},
 };

@@ -92,7 +92,6 @@ static rx_node *convert_unpack(rx_builder *b, onnx_call *call) {
 }
 
 static const onnx_converter converters[] = {
-    {"DequantizePacked", .note = "GGUF's block formats are not read."},
     {"Pack", 1, 1, convert_pack},
     {"Unpack", 2, 2, convert_unpack},
     {0},

@@ -1,29 +1,43 @@
 /* Conversions between real numbers and small integers. */
 #include "formats/onnx/converters/quantized.h"
 
-#include <math.h>
-
 onnx_quantized rx_onnx_quantized_input(const onnx_call *call, size_t first) {
     return (onnx_quantized){rx_onnx_input(call, first), rx_onnx_input(call, first + 1),
                             rx_onnx_optional(call, first + 2)};
 }
 
+/* Gives a parameter that broadcasts the data's rank. */
+static rx_node *with_rank(rx_builder *b, rx_node *parameter, int rank) {
+    while (parameter && rx_static_count(parameter->type) != 1 && parameter->type->rank < rank)
+        parameter = rx_insert_axis(b, parameter, 0);
+    return parameter;
+}
+
+static bool is_one_value(const rx_node *parameter) {
+    return !parameter || rx_static_count(parameter->type) == 1;
+}
+
+/* Calls `op`, which is quantize or dequantize, with `more` attributes. */
+static rx_node *emit(rx_builder *b, const char *op, onnx_quantized x, rx_attrs more) {
+    RX_VECTOR(rx_named_attr) attrs = {0};
+    for (size_t i = 0; i < more.count; i++)
+        RX_PUSH(b->arena, &attrs, more.items[i]);
+    if (!is_one_value(x.scale) || !is_one_value(x.zero)) {
+        x.scale = with_rank(b, x.scale, x.data->type->rank);
+        x.zero = with_rank(b, x.zero, x.data->type->rank);
+        RX_PUSH(b->arena, &attrs, ((rx_named_attr){"axis", RX_INT(x.axis)}));
+        RX_PUSH(b->arena, &attrs,
+                ((rx_named_attr){"block_size", RX_INT(x.block_size ? x.block_size : 1)}));
+    }
+    return rx_emit(b, op, RX_ARGS(x.data, x.scale, x.zero), (rx_attrs){attrs.items, attrs.count});
+}
+
 rx_node *rx_onnx_dequantize(rx_builder *b, onnx_quantized x) {
-    rx_node *scale = rx_onnx_widen(b, x.scale);
-    rx_node *steps = rx_cast(b, x.data, scale->type->dtype);
-    if (x.zero)
-        steps = rx_binary(b, "subtract", steps, rx_cast(b, x.zero, scale->type->dtype));
-    return rx_binary(b, "multiply", steps, scale);
+    return emit(b, "dequantize", x, RX_NO_ATTRS);
 }
 
 rx_node *rx_onnx_quantize(rx_builder *b, onnx_quantized x, rx_dtype dtype) {
-    rx_node *real = rx_cast(b, x.data, RX_FLOAT32);
-    rx_node *steps = rx_binary(b, "divide", real, rx_cast(b, x.scale, RX_FLOAT32));
-    if (!rx_dtype_is(dtype, RX_FLOATS))
-        steps = rx_unary(b, "round", steps);
-    if (x.zero)
-        steps = rx_binary(b, "add", steps, rx_cast(b, x.zero, RX_FLOAT32));
-    return rx_cast(b, steps, dtype);
+    return emit(b, "quantize", x, RX_WITH({"out_dtype", RX_DTYPE(dtype)}));
 }
 
 onnx_quantized rx_onnx_quantize_dynamically(rx_builder *b, rx_node *x) {
@@ -37,98 +51,77 @@ onnx_quantized rx_onnx_quantize_dynamically(rx_builder *b, rx_node *x) {
                             zero};
 }
 
-/* ---- Weights of fewer than 8 bits, and 8-bit floats ---- */
+/* ---- QuantizeLinear and DequantizeLinear ---- */
 
-typedef struct small_float {
-    rx_dtype dtype;
-    int exponent_bits, mantissa_bits, bias;
-} small_float;
-
-static const small_float small_floats[] = {
-    {RX_FLOAT4_E2M1FN, 2, 1, 1}, {RX_FLOAT8_E4M3FN, 4, 3, 7},    {RX_FLOAT8_E4M3FNUZ, 4, 3, 8},
-    {RX_FLOAT8_E5M2, 5, 2, 15},  {RX_FLOAT8_E5M2FNUZ, 5, 2, 16}, {RX_FLOAT8_E8M0FNU, 8, 0, 127},
-};
-
-static double decode_small_float(const small_float *format, int bits) {
-    int sign_bit = 1 << (format->exponent_bits + format->mantissa_bits),
-        unit = 1 << format->mantissa_bits;
-    int exponent = bits % sign_bit / unit, mantissa = bits % unit;
-    double sign = bits & sign_bit ? -1 : 1;
-    rx_dtype dtype = format->dtype;
-    if (dtype == RX_FLOAT8_E8M0FNU)
-        return bits == UINT8_MAX ? NAN : ldexp(1, bits - format->bias);
-    if (dtype == RX_FLOAT8_E5M2 && exponent == sign_bit / unit - 1)
-        return mantissa == 0 ? sign * INFINITY : NAN;
-    if ((dtype == RX_FLOAT8_E4M3FN && bits % sign_bit == sign_bit - 1) ||
-        ((dtype == RX_FLOAT8_E4M3FNUZ || dtype == RX_FLOAT8_E5M2FNUZ) && bits == sign_bit))
-        return NAN;
-    if (exponent == 0)
-        return sign * ldexp(mantissa, 1 - format->bias - format->mantissa_bits);
-    return sign * ldexp(unit + mantissa, exponent - format->bias - format->mantissa_bits);
-}
-
-rx_node *rx_onnx_widen_constant(rx_builder *b, rx_node *x) {
-    if (rx_dtype_executes(x->type->dtype) || rx_resolve(x)->kind != RX_NODE_CONST)
-        return x;
-    rx_tensor bytes = *rx_resolve(x)->tensor;
-    bytes.dtype = bytes.dtype == RX_INT4 ? RX_INT8 : RX_UINT8;
-    if (x->type->dtype == RX_INT4 || x->type->dtype == RX_UINT4)
-        return rx_build_const(b, &bytes);
-    for (size_t i = 0; i < RX_COUNT_OF(small_floats); i++) {
-        if (small_floats[i].dtype != x->type->dtype)
-            continue;
-        rx_tensor values = rx_tensor_new(b->arena, RX_FLOAT32, 1, (const int64_t[]){UINT8_MAX + 1});
-        for (int bits = 0; bits <= UINT8_MAX; bits++)
-            ((float *)values.data)[bits] = (float)decode_small_float(&small_floats[i], bits);
-        rx_node *table = rx_build_const(b, &values);
-        return rx_onnx_take(b, table, rx_build_const(b, &bytes), 0);
-    }
-    return x;
-}
-
-/* ---- The operators ---- */
-
-/* A scale or a zero point: one for all, one for each index of `axis`, or one for each block. */
-static rx_node *spread(rx_builder *b, const onnx_call *call, size_t index) {
-    rx_node *x = rx_onnx_input(call, 0),
-            *operand = rx_onnx_widen_constant(b, rx_onnx_input(call, index));
-    if (operand->type->rank == 0)
-        return operand;
-    if (rx_static_count(operand->type) == 1)
-        return rx_reshape(b, operand, 0, NULL);
-    int rank = x->type->rank, axis = rx_onnx_axis(call, "axis", 1, rank);
-    const rx_dim *extent = x->type->shape[axis],
-                 *block = rx_int(b, rx_onnx_int(call, "block_size", 0));
-    if (block->value <= 0) {
-        rx_check_extent(b, rx_onnx_ranked(call, index, 1, 1), 0, extent,
+/* ONNX is stricter than our operators, which let any extent be 1. */
+static void check_parameter(rx_builder *b, const onnx_call *call, size_t index, int axis,
+                            int64_t block_size) {
+    const rx_type *x = rx_onnx_input(call, 0)->type;
+    if (is_one_value(rx_onnx_optional(call, index)))
+        return;
+    if (block_size == 0) {
+        rx_check_extent(b, rx_onnx_ranked(call, index, 1, 1), 0, x->shape[axis],
                         "one for each index of the axis");
-        return rx_along_axis(b, operand, axis, rank);
+        return;
     }
-    rx_check_extent(b, rx_onnx_ranked(call, index, rank, rank), axis,
-                    rx_dim_ceil_div(extent, block), "one for each block");
-    return rx_onnx_take(b, operand, rx_onnx_binary_dim(b, "divide", rx_iota(b, extent), block),
-                        axis);
+    rx_check_extent(b, rx_onnx_ranked(call, index, x->rank, x->rank), axis,
+                    rx_dim_ceil_div(x->shape[axis], rx_int(b, block_size)), "one for each block");
 }
 
-static onnx_quantized spread_operands(rx_builder *b, const onnx_call *call) {
-    onnx_quantized x = rx_onnx_quantized_input(call, 0);
-    x.data = rx_onnx_widen_constant(b, x.data);
-    x.scale = spread(b, call, 1);
-    x.zero = x.zero ? spread(b, call, 2) : NULL;
-    return x;
+/* The attributes `axis` and `block_size` of our operator. */
+typedef struct granularity {
+    rx_attr axis, block_size;
+} granularity;
+
+static granularity read_granularity(rx_builder *b, const onnx_call *call, onnx_quantized x) {
+    int64_t block_size = rx_onnx_int(call, "block_size", 0);
+    if (block_size < 0)
+        rx_fail(b, NULL, RX_CODE_INVALID_ATTRIBUTE, "`block_size` must not be negative");
+    if (is_one_value(x.scale) && is_one_value(x.zero)) {
+        ONNX_IGNORE(call, "axis");
+        return (granularity){RX_INT(-1), RX_NONE};
+    }
+    int axis = rx_onnx_axis(call, "axis", 1, x.data->type->rank);
+    check_parameter(b, call, 1, axis, block_size);
+    check_parameter(b, call, 2, axis, block_size);
+    return (granularity){RX_INT(axis), block_size ? (rx_attr)RX_INT(block_size) : (rx_attr)RX_NONE};
 }
 
-static rx_node *convert_quantize(rx_builder *b, onnx_call *call) {
-    const rx_node *zero = rx_onnx_optional(call, 2);
+static rx_dtype quantized_dtype(rx_builder *b, const onnx_call *call, const rx_node *zero) {
     rx_dtype dtype =
-        zero ? zero->type->dtype : rx_onnx_dtype_attribute(call, "output_dtype", RX_UINT8);
-    return rx_onnx_quantize(b, spread_operands(b, call), dtype);
+        rx_onnx_dtype_attribute(call, "output_dtype", zero ? zero->type->dtype : RX_UINT8);
+    if (zero && zero->type->dtype != dtype)
+        rx_fail(b, NULL, RX_CODE_DTYPE_MISMATCH, "`output_dtype` is %s, but the zero point is %s",
+                rx_dtype_name(dtype), rx_describe(b, zero));
+    return dtype;
+}
+
+/* int32 may be quantized, and may be a scale. */
+static rx_node *as_float(rx_builder *b, rx_node *x) {
+    return rx_dtype_is(x->type->dtype, RX_FLOATS) ? x : rx_cast(b, x, RX_FLOAT64);
+}
+
+/* Unless `precision` says otherwise, 16-bit floats are divided in float32, like all of them. */
+static rx_node *convert_quantize(rx_builder *b, onnx_call *call) {
+    onnx_quantized x = rx_onnx_quantized_input(call, 0);
+    granularity how = read_granularity(b, call, x);
+    rx_dtype dtype = quantized_dtype(b, call, x.zero);
+    rx_node *data = as_float(b, x.data);
+    rx_dtype usual = rx_dtype_is(x.scale->type->dtype, RX_FLOATS) ? RX_FLOAT32 : RX_FLOAT64;
+    rx_dtype precision = rx_onnx_dtype_attribute(call, "precision", usual);
+    return rx_emit(b, "quantize", RX_ARGS(data, as_float(b, x.scale), x.zero),
+                   RX_WITH({"axis", how.axis}, {"block_size", how.block_size},
+                           {"out_dtype", RX_DTYPE(dtype)}, {"precision", RX_DTYPE(precision)},
+                           {"saturate", RX_FLAG(rx_onnx_flag(call, "saturate", true))}));
 }
 
 static rx_node *convert_dequantize(rx_builder *b, onnx_call *call) {
-    onnx_quantized x = spread_operands(b, call);
-    return rx_cast(b, rx_onnx_dequantize(b, x),
-                   rx_onnx_dtype_attribute(call, "output_dtype", x.scale->type->dtype));
+    onnx_quantized x = rx_onnx_quantized_input(call, 0);
+    granularity how = read_granularity(b, call, x);
+    rx_dtype dtype = rx_onnx_dtype_attribute(call, "output_dtype", x.scale->type->dtype);
+    rx_node *real = rx_emit(b, "dequantize", RX_ARGS(x.data, x.scale, x.zero),
+                            RX_WITH({"axis", how.axis}, {"block_size", how.block_size}));
+    return rx_cast(b, real, rx_dtype_is_narrow(dtype) ? RX_FLOAT32 : dtype);
 }
 
 static rx_node *convert_dynamic_quantize(rx_builder *b, onnx_call *call) {
@@ -136,6 +129,15 @@ static rx_node *convert_dynamic_quantize(rx_builder *b, onnx_call *call) {
     rx_onnx_set_output(call, 1, y.scale);
     rx_onnx_set_output(call, 2, y.zero);
     return y.data;
+}
+
+/* ---- Float operators on quantized operands ---- */
+
+/* To the scale at `index` and the zero point after it. */
+static rx_node *requantize_like(rx_builder *b, const onnx_call *call, rx_node *real, size_t index,
+                                const rx_node *model) {
+    onnx_quantized y = {real, rx_onnx_input(call, index), rx_onnx_optional(call, index + 1)};
+    return rx_onnx_quantize(b, y, model->type->dtype);
 }
 
 /* The variant, an operator of the default domain, on what `count` quantized inputs stand for. */
@@ -152,16 +154,13 @@ static rx_node *on_real_values(rx_builder *b, onnx_call *call, size_t count, siz
     }
     onnx_call inner = *call;
     inner.converter = rx_onnx_find_converter("", call->converter->variant);
-    inner.opset = rx_onnx_int(call, "opset", call->opset);
     inner.inputs = (rx_nodes){inputs, count};
     inner.outputs = &result;
     inner.wanted = (const bool[]){true};
     inner.output_count = 1;
     rx_onnx_convert(&inner);
-    onnx_quantized y = {channels_last ? rx_move_axis(b, result, 1, last) : result,
-                        rx_onnx_input(call, result_scale),
-                        rx_onnx_optional(call, result_scale + 1)};
-    return rx_onnx_quantize(b, y, rx_onnx_input(call, first)->type->dtype);
+    result = channels_last ? rx_move_axis(b, result, 1, last) : result;
+    return requantize_like(b, call, result, result_scale, rx_onnx_input(call, first));
 }
 
 static rx_node *convert_quantized_unary(rx_builder *b, onnx_call *call) {
@@ -173,15 +172,34 @@ static rx_node *convert_quantized_binary(rx_builder *b, onnx_call *call) {
 }
 
 static rx_node *convert_quantized_concat(rx_builder *b, onnx_call *call) {
+    if (call->inputs.count % 3 != 2)
+        rx_fail(b, NULL, RX_CODE_ARGUMENT_COUNT, "each tensor needs a scale and a zero point");
     return on_real_values(b, call, call->inputs.count / 3, 2, 0);
 }
 
+/* `opset` says whether the axes from `axis` on are taken as one, but the default is always -1. */
+static rx_node *convert_quantized_softmax(rx_builder *b, onnx_call *call) {
+    enum { FIRST_OPSET_WITH_ONE_AXIS = 13 };
+    onnx_quantized x = rx_onnx_quantized_input(call, 0);
+    int rank = x.data->type->rank, axis = rx_onnx_axis(call, "axis", -1, rank);
+    rx_node *rows = rx_onnx_dequantize(b, x);
+    if (rx_onnx_positive(call, "opset", 0) < FIRST_OPSET_WITH_ONE_AXIS)
+        rows = rx_onnx_merge_axes(b, rows, axis, rank);
+    rows = rx_emit(b, "nn.softmax", RX_ARGS(rows), RX_WITH({"axis", RX_INT(axis)}));
+    return requantize_like(b, call, rx_onnx_reshape_like(b, rows, x.data), 3, x.data);
+}
+
+static rx_node *convert_quantized_where(rx_builder *b, onnx_call *call) {
+    rx_node *chosen = rx_onnx_dequantize(b, rx_onnx_quantized_input(call, 1));
+    rx_node *otherwise = rx_onnx_dequantize(b, rx_onnx_quantized_input(call, 4));
+    return requantize_like(b, call, rx_where(b, rx_onnx_input(call, 0), chosen, otherwise), 7,
+                           rx_onnx_input(call, 1));
+}
+
 static const onnx_converter converters[] = {
-    {"DequantizeLinear", 2, 3, convert_dequantize,
-     .note = "Runs on 4-bit and float8 data only where that is constant."},
+    {"DequantizeLinear", 2, 3, convert_dequantize},
     {"DynamicQuantizeLinear", 1, 1, convert_dynamic_quantize},
-    {"QuantizeLinear", 2, 3, convert_quantize,
-     .note = "Infers 4-bit and float8 results, but does not run them."},
+    {"QuantizeLinear", 2, 3, convert_quantize},
     {0},
 };
 
@@ -194,7 +212,8 @@ static const onnx_converter microsoft_converters[] = {
     {"QLinearLeakyRelu", 4, 5, convert_quantized_unary, "LeakyRelu"},
     {"QLinearMul", 7, 8, convert_quantized_binary, "Mul"},
     {"QLinearSigmoid", 4, 5, convert_quantized_unary, "Sigmoid"},
-    {"QLinearSoftmax", 4, 5, convert_quantized_unary, "Softmax"},
+    {"QLinearSoftmax", 4, 5, convert_quantized_softmax},
+    {"QLinearWhere", 9, 9, convert_quantized_where},
     {"QuantizeLinear", 2, 3, convert_quantize},
     {0},
 };

@@ -1,0 +1,69 @@
+/* Conversions between element types. */
+#include "formats/onnx/converters/shared.h"
+#include "ops/quantize.h"
+
+#define LEAST_POWER 0x1p-127
+#define GREATEST_POWER 0x1p127
+
+typedef enum round_mode { ROUND_UP, ROUND_DOWN, ROUND_NEAREST } round_mode;
+
+/* To float8_e8m0fnu. Our own cast gives the nearest power of two, and NaN for 0. */
+static rx_node *to_power_of_two(rx_builder *b, rx_node *x, bool saturates, round_mode mode) {
+    x = rx_unary(b, "abs", rx_cast(b, x, RX_FLOAT64));
+    rx_node *inside =
+        ONNX_FORMULA(b, "minimum(maximum(x0, x1), x2)", x, LEAST_POWER, GREATEST_POWER);
+    x = saturates ? inside : rx_map(b, "multiply(x0, float64(equal(x0, x1)))", RX_ARGS(inside, x));
+    if (mode == ROUND_UP)
+        x = rx_map(b, "p = float64(float8_e8m0fnu(x0)); where(less(p, x0), add(p, p), p)",
+                   RX_ARGS(x));
+    else if (mode == ROUND_DOWN)
+        x = ONNX_FORMULA(
+            b, "p = float64(float8_e8m0fnu(x0)); where(greater(p, x0), divide(p, x1), p)", x, 2);
+    return rx_cast(b, x, RX_FLOAT8_E8M0FNU);
+}
+
+static rx_node *cast_to(rx_builder *b, const onnx_call *call, rx_dtype dtype) {
+    bool saturates = rx_onnx_flag(call, "saturate", true);
+    round_mode mode = (round_mode)rx_onnx_choice(call, "round_mode", "up|down|nearest");
+    rx_node *x = rx_onnx_input(call, 0);
+    if (!rx_dtype_is_narrow(dtype) || dtype == x->type->dtype)
+        return rx_round_to(b, x, dtype);
+    if (dtype == RX_FLOAT8_E8M0FNU)
+        return to_power_of_two(b, x, saturates, mode);
+    if (rx_dtype_is(dtype, RX_INTEGERS) && rx_dtype_is(x->type->dtype, RX_INTEGERS))
+        return rx_cast(b, x, dtype);
+    /* Into these integers alone, ONNX rounds a float to the nearest, and keeps the low bits. */
+    if (rx_dtype_is(dtype, RX_INTEGERS))
+        return rx_cast(b, rx_map(b, "int64(round(float64(x0)))", RX_ARGS(x)), dtype);
+    if (!saturates)
+        return rx_cast(b, x, dtype);
+    return rx_saturate(b, rx_cast(b, x, RX_FLOAT64), dtype);
+}
+
+static rx_node *convert_cast(rx_builder *b, onnx_call *call) {
+    return cast_to(b, call, rx_onnx_dtype_attribute(call, "to", RX_DTYPE_UNKNOWN));
+}
+
+static rx_node *convert_cast_like(rx_builder *b, onnx_call *call) {
+    return cast_to(b, call, rx_onnx_input(call, 1)->type->dtype);
+}
+
+static rx_node *convert_bit_cast(rx_builder *b, onnx_call *call) {
+    rx_node *x = rx_onnx_input(call, 0);
+    rx_dtype dtype = rx_onnx_dtype_attribute(call, "to", RX_DTYPE_UNKNOWN);
+    if (rx_dtype_bits(dtype) != rx_dtype_bits(x->type->dtype))
+        rx_fail(b, NULL, RX_CODE_INVALID_DTYPE, "%s cannot be read as %s, which has another width",
+                rx_describe(b, x), rx_dtype_name(dtype));
+    if (dtype == RX_BOOL || x->type->dtype == RX_BOOL)
+        return rx_cast(b, x, dtype);
+    return rx_emit(b, "memory.view", RX_ARGS(x, NULL, rx_build_dtype(b, dtype)), RX_NO_ATTRS);
+}
+
+static const onnx_converter converters[] = {
+    {"BitCast", 1, 1, convert_bit_cast},
+    {"Cast", 1, 1, convert_cast, NULL, ONNX_ANY_RANK},
+    {"CastLike", 2, 2, convert_cast_like, NULL, ONNX_ANY_RANK},
+    {0},
+};
+
+const onnx_family rx_onnx_casts = {converters};

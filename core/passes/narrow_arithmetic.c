@@ -1,0 +1,49 @@
+/* The narrow dtypes are cast, chosen, compared and moved. No kernel does more with them. */
+#include "passes/passes.h"
+#include "passes/patterns.h"
+
+static rx_dtype computed_in_map(const rx_node *map) {
+    const rx_expression *expression = rx_map_expression(map);
+    rx_dtype dtypes[RX_MAX_MAP_INPUTS + RX_MAX_MAP_STEPS] = {0};
+    size_t count = 0;
+    for (; count < map->arg_count; count++)
+        dtypes[count] = map->args[count]->type->dtype;
+    for (int i = 0; i < expression->step_count; i++, count++) {
+        rx_scalar_op op = expression->steps[i].op;
+        dtypes[count] = rx_scalar_result(&expression->steps[i], dtypes);
+        if (rx_dtype_is_narrow(dtypes[count]) && op != RX_SCALAR_CAST && op != RX_SCALAR_WHERE)
+            return dtypes[count];
+    }
+    return RX_DTYPE_UNKNOWN;
+}
+
+static bool only_moves(const rx_node *call) {
+    if (rx_is_call_of(call, "scatter_elements"))
+        return rx_attr_is(call, "reduction", "update");
+    return (call->op->flags & (RX_OP_VIEW | RX_OP_MOVES | RX_OP_RUNS_OPEN)) ||
+           rx_is_call_of(call, "memory.view") || rx_is_call_of(call, "item");
+}
+
+/* The narrow dtype that a primitive would compute in, or RX_DTYPE_UNKNOWN. */
+static rx_dtype computed_in(const rx_node *call) {
+    if (rx_map_expression(call))
+        return computed_in_map(call);
+    if (only_moves(call))
+        return RX_DTYPE_UNKNOWN;
+    for (size_t i = 0; i < call->arg_count; i++)
+        if (rx_dtype_is_narrow(call->args[i]->type->dtype))
+            return call->args[i]->type->dtype;
+    return rx_dtype_is_narrow(call->type->dtype) ? call->type->dtype : RX_DTYPE_UNKNOWN;
+}
+
+void rx_refuse_narrow_arithmetic(const rx_node *node, rx_diagnostics *diagnostics) {
+    bool is_closed_call = node->kind == RX_NODE_OP && !rx_call_is_open(node);
+    rx_dtype dtype = is_closed_call ? computed_in(node) : RX_DTYPE_UNKNOWN;
+    if (dtype == RX_DTYPE_UNKNOWN)
+        return;
+    rx_diagnostic *error = rx_report(
+        diagnostics, node->origin, NULL, RX_CODE_UNSUPPORTED,
+        "%s values can be cast, quantized and moved, but not computed with", rx_dtype_name(dtype));
+    rx_hint(diagnostics, error, "cast or dequantize them first");
+    rx_abandon();
+}
