@@ -45,14 +45,14 @@ def load_value(path, declared):
     return numpy_helper.to_array(onnx.load_tensor(path))
 
 
-def values_of(test, graph):
+def values_of(test, inputs, outputs):
     """The inputs and the outputs, which the package computes, or keeps in files."""
     if test.data_sets:
         return [[as_value(item) for item in side] for side in test.data_sets[0]]
     folder = Path(test.model_dir) / "test_data_set_0"
     return [
         [load_value(folder / f"{side}_{i}.pb", x.type) for i, x in enumerate(declared)]
-        for side, declared in (("input", graph.input), ("output", graph.output))
+        for side, declared in (("input", inputs), ("output", outputs))
     ]
 
 
@@ -64,12 +64,14 @@ def cases():
     for test in tests:
         model = test.model or onnx.load(Path(test.model_dir) / "model.onnx")
         graph = model.graph
-        types = {element_type(x.type) for x in [*graph.input, *graph.output]}
+        weights = {tensor.name for tensor in graph.initializer}
+        declared = [x for x in graph.input if x.name not in weights]
+        types = {element_type(x.type) for x in [*declared, *graph.output]}
         is_standard = all(node.domain in ("", "ai.onnx") for node in graph.node)
         if types - PLAIN_TYPES or not is_standard or any(word in test.name for word in LEFT_OUT):
             continue
-        inputs, outputs = values_of(test, graph)
-        found.append((test.name, model, dict(zip((x.name for x in graph.input), inputs)), outputs))
+        inputs, outputs = values_of(test, declared, graph.output)
+        found.append((test.name, model, dict(zip((x.name for x in declared), inputs)), outputs))
     return found
 
 
@@ -77,25 +79,36 @@ def tensor_inputs(graph, inputs):
     return [x for x in graph.input if x.name in inputs and x.type.HasField("tensor_type")]
 
 
-def as_written(graph, inputs):
+def as_written(model, inputs):
     pass
 
 
-def with_symbols(graph, inputs):
-    for i, declared in enumerate(tensor_inputs(graph, inputs)):
+def with_symbols(model, inputs):
+    for i, declared in enumerate(tensor_inputs(model.graph, inputs)):
         for axis, dimension in enumerate(declared.type.tensor_type.shape.dim):
             dimension.dim_param = f"d{i}_{axis}"
 
 
-def with_unknown_ranks(graph, inputs):
-    for declared in tensor_inputs(graph, inputs):
+def with_unknown_ranks(model, inputs):
+    for declared in tensor_inputs(model.graph, inputs):
         declared.type.tensor_type.ClearField("shape")
 
 
-def with_constant_operands(graph, inputs):
-    with_symbols(graph, inputs)
+def with_constant_operands(model, inputs):
+    with_symbols(model, inputs)
+    graph = model.graph
     for declared in tensor_inputs(graph, inputs)[1:]:
         graph.initializer.append(numpy_helper.from_array(inputs.pop(declared.name), declared.name))
+
+
+def with_defaults_written_out(model, inputs):
+    """No converter may overlook an attribute because it has no effect in the case at hand."""
+    opset = next(x.version for x in model.opset_import if x.domain in ("", "ai.onnx"))
+    for node in model.graph.node:
+        given = {x.name for x in node.attribute}
+        for name, attribute in onnx.defs.get_schema(node.op_type, opset).attributes.items():
+            if attribute.default_value.name and name not in given:
+                node.attribute.append(attribute.default_value)
 
 
 def assert_same(got, want):
@@ -107,14 +120,22 @@ def assert_same(got, want):
         np.testing.assert_array_equal(got, want, strict=True)
     else:
         assert (got.dtype, got.shape) == (want.dtype, want.shape)
-        tolerance = 1e-3 if want.itemsize > 2 else 1e-2
+        # The expected values are rounded after every step, and bfloat16 has 8 bits.
+        tolerance = {"float16": 1e-2, "bfloat16": 2e-2}.get(want.dtype.name, 1e-3)
         np.testing.assert_allclose(
             got.astype(float), want.astype(float), tolerance, tolerance / 100
         )
 
 
 @pytest.mark.parametrize(
-    "rewrite", [as_written, with_symbols, with_unknown_ranks, with_constant_operands]
+    "rewrite",
+    [
+        as_written,
+        with_symbols,
+        with_unknown_ranks,
+        with_constant_operands,
+        with_defaults_written_out,
+    ],
 )
 def test_corpus(client, rewrite):
     assert len(cases()) > 1900
@@ -122,7 +143,7 @@ def test_corpus(client, rewrite):
     for name, original, given, wanted in cases():
         model, inputs = onnx.ModelProto(), dict(given)
         model.CopyFrom(original)
-        rewrite(model.graph, inputs)
+        rewrite(model, inputs)
         try:
             assert_same(run_all(client, model, inputs), wanted)
         except AssertionError as error:
@@ -170,7 +191,7 @@ def spoiled(original, given, pick):
         spoil_input(model, inputs, pick)
     else:
         spoil_node(model, pick)
-    pick([as_written, with_symbols, with_constant_operands])(model.graph, inputs)
+    pick([as_written, with_symbols, with_constant_operands])(model, inputs)
     return model, inputs
 
 

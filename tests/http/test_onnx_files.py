@@ -176,13 +176,6 @@ def test_a_path_in_a_model_is_never_opened(client, tmp_path):
     post_run(client, graph, {"x": floats([1, 1])}).error(422, "weights-absent")
 
 
-def test_a_bias_shared_with_a_wider_convolution(client):
-    graph = model(
-        "(float[1, 1, 2] x) => (y) { y = Conv(x, w, b) }", w=floats([[2]]), b=floats(1, 9)
-    )
-    assert_close(run(client, graph, x=floats([[3, 4]])), floats([[7, 9]]))
-
-
 def test_one_reply_lists_all_that_is_unsupported(client):
     graph = model("""(float[n, 3] x, string[1] s) => (b, d, e, f) <float[n, 7] a> {
         a = local.Mystery(x)

@@ -84,6 +84,61 @@ def test_worked_example(client, node):
     assert_close(run_node(client, node, **operands), wanted)
 
 
+IMAGE = floats([[[1, 2], [3, 4]], [[5, 6], [7, 8]]])
+POOL = "AveragePool<kernel_shape = [2], strides = [2], ceil_mode = 1, count_include_pad = 1"
+BY_OPSET = [
+    (22, f"y = {POOL}>(x)", {"x": floats([[2, 4, 8]])}, floats([[3, 8]])),
+    (22, f"y = {POOL}, dilations = [2]>(x)", {"x": floats([[2, 0, 4, 0]])}, floats([[3, 2]])),
+    (5, "y = Selu(x)", {"x": floats(1e6)}, floats(1050700)),
+    (6, "y = Clip<min = 0.0>(x)", {"x": floats(-1, np.inf)}, floats(0, np.finfo("f").max)),
+    (9, "y = Scale<scale = 3.0>(x)", {"x": floats(2)}, floats(6)),
+    (9, "y = Affine<alpha = 3.0, beta = 1.0>(x)", {"x": floats(2)}, floats(7)),
+    (9, "y = ScaledTanh<alpha = 3.0, beta = 50.0>(x)", {"x": floats(-1)}, floats(-3)),
+    (9, "y = ParametricSoftplus<alpha = 3.0, beta = 0.0>(x)", {"x": floats(5)}, floats(3 * LOG_2)),
+    (9, "y = Crop<border = [1, 0, 0, 1]>(x)", {"x": IMAGE}, floats([[[2]], [[6]]])),
+    (9, "y = Crop<border = [0, 1, 0, 0], scale = [1, 2]>(x)", {"x": IMAGE}, IMAGE[:, :, 1:]),
+    (9, "y = DynamicSlice(x, a, z)", {"x": floats(1, 2, 3), "a": ints(1), "z": ints(2)}, floats(2)),
+    (
+        9,
+        "y = ImageScaler<scale = 2.0, bias = [0.0, -10.0]>(x)",
+        {"x": IMAGE},
+        floats([[[2, 4], [6, 8]], [[0, 2], [4, 6]]]),
+    ),
+    (
+        8,
+        "y = MeanVarianceNormalization<across_channels = 1, normalize_variance = 0>(x)",
+        {"x": IMAGE},
+        IMAGE - 4.5,
+    ),
+    (
+        18,
+        'y = com.microsoft.FusedConv<activation = "Clip", activation_params = [0.0, 6.0]>'
+        "(x, w, b, z)",
+        {"x": floats([[1, 2, 3]]), "w": floats([[2]]), "b": floats(1), "z": floats([[-9, -1, 0]])},
+        floats([[0, 4, 6]]),
+    ),
+    (
+        18,
+        'y = com.microsoft.FusedGemm<activation = "LeakyRelu", activation_alpha = 0.5>(x, w, c)',
+        {"x": floats([-3], [3]), "w": floats([2]), "c": floats(2)},
+        floats([-2], [8]),
+    ),
+    (
+        18,
+        "y = com.microsoft.TransposeMatMul<transA = 1>(x, w)",
+        {"x": floats([1], [2]), "w": floats([10], [100])},
+        floats([210]),
+    ),
+    (18, "y = com.microsoft.Trilu(x)", {"x": IMAGE[0, 0]}, floats([1, 2], [0, 4])),
+    (18, "y = com.microsoft.GatherND(x, i)", {"x": IMAGE, "i": ints([0, 1, 1])}, floats([7, 8])),
+]
+
+
+@pytest.mark.parametrize("opset, node, operands, wanted", BY_OPSET, ids=[x[1] for x in BY_OPSET])
+def test_worked_example_in_its_opset(client, opset, node, operands, wanted):
+    assert_close(run_node(client, node, opset, **operands), wanted, looseness=0.1)
+
+
 @pytest.mark.parametrize(
     "node, mean, deviation",
     [

@@ -6,7 +6,8 @@ peers-tvm: all $(VENV)/.tvm
 	$(VENV)/bin/python -m pytest -p conftest tests/peers/tvm_calls.py --relaxd $(BUILD)/relaxd $(ARGS)
 
 peers-onnx: all $(VENV)/.peers
-	$(VENV)/bin/python -m pytest -p conftest -rP tests/peers/onnx_operators.py tests/peers/onnx_models.py \
+	$(VENV)/bin/python -m pytest -p conftest -rP tests/peers/onnx_operators.py \
+	    tests/peers/onnx_attention.py tests/peers/onnx_schemas.py tests/peers/onnx_models.py \
 	    --relaxd $(BUILD)/relaxd $(ARGS)
 
 # The Open Inference Protocol, as the clients of Triton and KServe speak it.

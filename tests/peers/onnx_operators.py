@@ -1,61 +1,14 @@
 """Single ONNX nodes against ONNX Runtime, where ONNX's own tests are thin or missing.
 
-That is the operators of com.microsoft, and attributes in random combinations. Each node runs twice:
-with static shapes, and with symbolic ones and every operand but the first as a constant.
+That is the operators of com.microsoft, and attributes in random combinations.
 """
 
 import itertools
-import random
 
 import numpy as np
-import onnx
-import onnxruntime
 import pytest
-from onnx import helper
-from onnx_graphs import floats, ints, run_all
-from tensors import assert_close
-
-numbers = np.random.default_rng(0)
-pick = random.Random(0).choice
-
-
-def noise(*shape):
-    return numbers.standard_normal(shape, np.float32)
-
-
-def whole(dtype, low, high, *shape):
-    return numbers.integers(low, high, shape, dtype)
-
-
-def int32(*items):
-    return np.array(items, np.int32)
-
-
-def scale(*shape):
-    return np.asarray(numbers.uniform(0.01, 0.03, shape), np.float32)
-
-
-def quantized(dtype, shape, channels=()):
-    """Data, scale and zero point. Signed weights stay small, since ONNX Runtime's sums saturate."""
-    low, high = (0, 256) if dtype == np.uint8 else (-64, 64)
-    middle = (low + high) // 2
-    zero = whole(dtype, middle - 9, middle + 9, *channels)
-    return [whole(dtype, low, high, *shape), scale(*channels), np.asarray(zero)]
-
-
-def node(op_type, inputs, outputs=1, opset=21, **attributes):
-    """`outputs` is a count, or the positions that are wanted."""
-    return (
-        op_type,
-        inputs,
-        range(outputs) if isinstance(outputs, int) else outputs,
-        opset,
-        attributes,
-    )
-
-
-def microsoft(op_type, inputs, outputs=1, **attributes):
-    return node(op_type, inputs, outputs, domain="com.microsoft", **attributes)
+from onnx_graphs import floats, ints
+from onnx_nodes import assert_agrees, int32, microsoft, node, noise, pick, quantized, scale, whole
 
 
 def recurrent_layers():
@@ -86,7 +39,7 @@ def windows():
         yield node("Conv", [x, noise(6, 2, 3, 2), noise(6)], group=2, **window)
         yield node("ConvTranspose", [x, noise(4, 3, 3, 2), noise(6)], group=2, **window)
         yield node("MaxPool", [x], 2, storage_order=pick([0, 1]), **pool, **ceil)
-        yield node("AveragePool", [x], count_include_pad=pick([0, 1]), **pool)
+        yield node("AveragePool", [x], count_include_pad=pick([0, 1]), **pool, **ceil)
         yield node("LpPool", [x], p=pick([1, 2, 3]), **pool, **ceil)
     yield node("GlobalLpPool", [noise(2, 3, 4, 5)], p=3)
     yield node("LRN", [noise(2, 6, 3, 2)], size=3, alpha=0.5)
@@ -201,72 +154,45 @@ def transformer_layers():
     yield microsoft("EmbedLayerNormalization", [ids * 3, ids, *tables, gamma, beta, mask], 2)
 
 
-def attention():
-    x, mask = noise(2, 3, 8), int32([1, 1, 1], [1, 1, 0])
-    projection = [x, noise(8, 24), noise(24)]
-    for given in [None, mask, int32(3, 2)]:
-        yield microsoft("Attention", [*projection, given], num_heads=2)
-    past = noise(2, 2, 2, 4, 4)
-    yield microsoft("Attention", [*projection, None, past], 2, num_heads=2, unidirectional=1)
-    a, b = quantized(np.uint8, (2, 3, 8)), quantized(np.int8, (8, 24))
-    inputs = [a[0], b[0], noise(24), a[1], b[1], mask, a[2], b[2]]
-    yield microsoft("QAttention", inputs, num_heads=2)
-    operands = [x, noise(2, 3, 8), noise(2, 3, 8)]
-    inputs = [*operands, noise(24), mask, noise(1, 2, 3, 3)]
-    yield microsoft("MultiHeadAttention", inputs, num_heads=2, scale=0.3)
-    inputs = [*operands, None, None, None, *past]
-    yield microsoft("MultiHeadAttention", inputs, 3, num_heads=2, unidirectional=1)
-    angles = [noise(9, 2), noise(9, 2)]
-    for positions, interleaved in [(ints(2), 0), (ints([0, 1, 2], [4, 5, 8]), 1)]:
-        yield microsoft("RotaryEmbedding", [x, positions, *angles], interleaved=interleaved)
+def fused_operators():
+    convolution = [noise(2, 4, 5, 5), noise(6, 2, 3, 3), noise(6)]
+    activations = {"Relu": [], "Tanh": [], "Sigmoid": [], "HardSwish": [], "LeakyRelu": [0.1]}
+    for name, given in (activations | {"Clip": [-1.0, 2.0], "HardSigmoid": [0.1, 0.3]}).items():
+        how = {"activation": name} | ({"activation_params": given} if given else {})
+        addend = pick([None, noise(2, 6, 4, 4)])
+        yield microsoft("FusedConv", [*convolution, addend], group=2, pads=[1, 0, 0, 1], **how)
+    yield microsoft("FusedConv", [*convolution, noise(2, 6, 3, 3)], group=2)
+    given = {"activation_alpha": 0.3, "activation_beta": 0.6, "activation_gamma": 2.0}
+    names = "Relu Tanh Sigmoid LeakyRelu Elu Selu Celu HardSigmoid Softplus Softsign ScaledTanh"
+    for name in [*names.split(), "ThresholdedRelu", "ParametricSoftplus"]:
+        inputs = [noise(3, 4), noise(5, 4), noise(5)]
+        yield microsoft("FusedGemm", inputs, transB=1, beta=0.5, activation=name, **given)
+    yield microsoft("TransposeMatMul", [noise(2, 4, 3), noise(4, 5)], transA=1, alpha=0.5)
+    yield microsoft("Trilu", [noise(2, 3, 4), np.int64(1)], upper=0)
+    yield microsoft("GatherND", [noise(2, 3, 4), int32([1, 2], [0, 0])])
 
 
-def grouped_attention():
-    heads = {"num_heads": 4, "kv_num_heads": 2}
-    angles = [noise(9, 8), noise(9, 8)]
-    for new, old, more in [(3, 0, {}), (1, 4, {"softcap": 2.0}), (1, 5, {"local_window_size": 3})]:
-        operands = [noise(2, new, 64), noise(2, new, 32), noise(2, new, 32)]
-        rest = [noise(2, 2, old, 16), noise(2, 2, old, 16)]
-        rest += [int32(old + new - 1, old + new - 1), np.int32(old + new)]
-        yield microsoft("GroupQueryAttention", [*operands, *rest], 3, **heads, **more)
-        packed = [np.concatenate(operands, 2), None, None]
-        yield microsoft("GroupQueryAttention", [*packed, *rest, *angles], 3, do_rotary=1, **heads)
+def withdrawn_operators():
+    x = noise(2, 3, 4, 5)
+    yield node("ImageScaler", [x], opset=9, scale=0.5, bias=[1.0, 2.0, -3.0])
+    yield node("Scale", [x], opset=9, scale=3.0)
+    yield node("Crop", [x], opset=9, border=[1, 0, 2, 1])
+    yield node("Crop", [x], opset=9, border=[1, 2, 0, 0], scale=[1, 3])
+    yield node("DynamicSlice", [x, ints(1, -3), ints(9, -1), ints(0, 3)], opset=9)
+    for op_type in ["Affine", "ScaledTanh", "ParametricSoftplus"]:
+        yield node(op_type, [x], opset=9, alpha=0.5, beta=2.0)
+    for across, divides in itertools.product([0, 1], [0, 1]):
+        how = {"across_channels": across, "normalize_variance": divides}
+        yield node("MeanVarianceNormalization", [x], opset=8, **how)
+    yield node("ThresholdedRelu", [x], opset=9, alpha=0.5)
+    yield node("LayerNormalization", [x, noise(5), noise(5)], opset=12)
 
 
 FAMILIES = [recurrent_layers, windows, resizes, sampling, old_opsets, other_operators]
-FAMILIES += [quantized_operators, transformer_layers, attention, grouped_attention]
+FAMILIES += [quantized_operators, transformer_layers, fused_operators, withdrawn_operators]
 CASES = [case for family in FAMILIES for case in family()]
-
-
-def build(case, symbolic):
-    op_type, inputs, wanted, opset, attributes = case
-    given = {f"x{i}": np.asarray(x) for i, x in enumerate(inputs) if x is not None}
-    names = [f"x{i}" if x is not None else "" for i, x in enumerate(inputs)]
-    outputs = [f"y{i}" if i in wanted else "" for i in range(max(wanted) + 1)]
-    constants = [onnx.numpy_helper.from_array(given.pop(x), x) for x in list(given)[1:] if symbolic]
-    declared = [
-        helper.make_tensor_value_info(
-            name,
-            helper.np_dtype_to_tensor_dtype(x.dtype),
-            [f"d{axis}" for axis in range(x.ndim)] if symbolic else x.shape,
-        )
-        for name, x in given.items()
-    ]
-    results = [onnx.ValueInfoProto(name=name) for name in outputs if name]
-    nodes = [helper.make_node(op_type, names, outputs, **attributes)]
-    graph = helper.make_graph(nodes, "g", declared, results, constants)
-    opsets = [helper.make_opsetid("", opset), helper.make_opsetid("com.microsoft", 1)]
-    return helper.make_model(graph, opset_imports=opsets, ir_version=10), given
 
 
 @pytest.mark.parametrize("case", CASES, ids=[f"{x[0]}-{i}" for i, x in enumerate(CASES)])
 def test_node(client, case):
-    model, inputs = build(case, symbolic=False)
-    wanted = onnxruntime.InferenceSession(model.SerializeToString()).run(None, inputs)
-    for symbolic in (False, True):
-        for got, want in zip(run_all(client, *build(case, symbolic)), wanted, strict=True):
-            assert (got.dtype, got.shape) == (want.dtype, want.shape)
-            if case[0].startswith("QLinear"):  # a tie may round either way
-                assert np.abs(got.astype(int) - want).max() <= 1
-            else:
-                assert_close(got, want, looseness=5)
+    assert_agrees(client, case)

@@ -9,6 +9,13 @@ rx_node *rx_onnx_split_heads(const onnx_call *call, rx_node *x, const char *name
     return rx_onnx_regroup(b, x, 2, 3, 2, ONNX_DIMS(heads, rx_onnx_divide_evenly(b, x, 2, heads)));
 }
 
+void rx_onnx_check_heads(const onnx_call *call, const rx_node *x, const char *name) {
+    int64_t heads = rx_onnx_int(call, name, 0);
+    if (heads != 0)
+        rx_check_extent(call->b, x, 2, rx_int(call->b, heads),
+                        rx_format(call->b->arena, "the attribute `%s`", name));
+}
+
 rx_node *rx_onnx_swap_heads(rx_builder *b, rx_node *x) {
     return ONNX_PERMUTE(b, x, 0, 2, 1, 3);
 }
@@ -81,41 +88,48 @@ static rx_node *heads_for_queries(rx_builder *b, const onnx_attention *a, rx_nod
     return rx_onnx_merge_axes(b, x, 1, 3);
 }
 
-/* The scores as they are, after the first and the second of cap and bias, and as weights. */
-enum { STAGE_PRODUCT, STAGE_FIRST, STAGE_SECOND, STAGE_WEIGHTS, STAGE_COUNT };
-
 static rx_node *capped(rx_builder *b, const onnx_attention *a, rx_node *scores) {
     if (a->softcap <= 0)
         return scores;
     return ONNX_FORMULA(b, "multiply(x1, tanh(divide(x0, x1)))", scores, a->softcap);
 }
 
-/* Builds the whole score matrix, for a soft cap or for a caller who wants to see it. */
-static rx_node *attend_in_stages(rx_builder *b, onnx_attention *a, rx_node *stages[STAGE_COUNT]) {
+static rx_node *weights_of(rx_builder *b, const onnx_attention *a, rx_node *scores) {
+    if (!a->sinks)
+        return rx_unary(b, "nn.softmax", scores);
+    const rx_dim *const *shape = scores->type->shape;
+    rx_node *sinks = rx_broadcast(b, rx_cast(b, a->sinks, scores->type->dtype), 4,
+                                  ONNX_DIMS(shape[0], shape[1], shape[2], rx_int(b, 1)));
+    rx_node *all = rx_unary(b, "nn.softmax", rx_concat(b, RX_ARGS(scores, sinks), 3));
+    return rx_onnx_piece(b, all, 3, 0, shape[3]);
+}
+
+rx_node *rx_onnx_attend_in_stages(rx_builder *b, onnx_attention *a,
+                                  rx_node *out_stages[ONNX_STAGE_COUNT]) {
     spell_out_causal_mask(b, a);
     rx_node *query = rx_onnx_swap_heads(b, rx_onnx_widen(b, a->query));
     rx_node *scores =
         rx_binary(b, "matmul", query, rx_onnx_transpose(b, heads_for_queries(b, a, a->key)));
     rx_node *zero = rx_scalar(b, scores->type->dtype, 0);
     rx_node *bias = a->bias ? rx_cast(b, a->bias, scores->type->dtype) : zero;
-    stages[STAGE_PRODUCT] = scores =
+    rx_check_broadcast_to(b, bias, 4, scores->type->shape);
+    out_stages[ONNX_STAGE_PRODUCT] = scores =
         rx_onnx_scale_scores(b, scores, a->scale, query->type->shape[3]);
-    stages[STAGE_FIRST] = scores =
-        a->caps_bias ? rx_binary(b, "add", scores, bias) : capped(b, a, scores);
-    stages[STAGE_SECOND] = scores =
-        a->caps_bias ? capped(b, a, scores) : rx_binary(b, "add", scores, bias);
-    /* A hidden key stays hidden under the cap, and has no weight even where all are hidden. */
+    out_stages[ONNX_STAGE_CAPPED] = scores = capped(b, a, scores);
+    out_stages[ONNX_STAGE_BIASED] = scores = rx_binary(b, "add", scores, bias);
+    /* A hidden key has no weight even where all are hidden. */
     rx_node *hidden = rx_binary_scalar(b, "equal", bias, -INFINITY);
-    stages[STAGE_WEIGHTS] =
-        rx_where(b, hidden, zero, rx_unary(b, "nn.softmax", rx_where(b, hidden, bias, scores)));
-    rx_node *y = rx_binary(b, "matmul", stages[STAGE_WEIGHTS], heads_for_queries(b, a, a->value));
+    rx_node *weights =
+        rx_where(b, hidden, zero, weights_of(b, a, rx_where(b, hidden, bias, scores)));
+    out_stages[ONNX_STAGE_WEIGHTS] = weights;
+    rx_node *y = rx_binary(b, "matmul", weights, heads_for_queries(b, a, a->value));
     return rx_cast(b, rx_onnx_swap_heads(b, y), a->query->type->dtype);
 }
 
 rx_node *rx_onnx_attend(rx_builder *b, onnx_attention *a) {
-    rx_node *stages[STAGE_COUNT];
-    if (a->softcap > 0)
-        return attend_in_stages(b, a, stages);
+    rx_node *stages[ONNX_STAGE_COUNT];
+    if (a->softcap > 0 || a->sinks)
+        return rx_onnx_attend_in_stages(b, a, stages);
     const rx_dim *const *shape = a->query->type->shape, *keys = a->key->type->shape[1];
     if (a->causal_offset != rx_dim_sub(keys, shape[1]))
         spell_out_causal_mask(b, a);
@@ -135,8 +149,9 @@ static rx_node *attention_operand(rx_builder *b, const onnx_call *call, size_t i
     rx_node *x = rx_onnx_ranked(call, index, 3, 4);
     if (x->type->rank == 3)
         return rx_onnx_split_heads(call, x, heads);
-    ONNX_IGNORE(call, heads);
-    return rx_onnx_swap_heads(b, x);
+    x = rx_onnx_swap_heads(b, x);
+    rx_onnx_check_heads(call, x, heads);
+    return x;
 }
 
 static void apply_mask(rx_builder *b, const onnx_call *call, onnx_attention *a) {
@@ -161,6 +176,10 @@ static void apply_window(rx_builder *b, const onnx_call *call, onnx_attention *a
     bool causal = rx_onnx_flag(call, "is_causal", false);
     int64_t before = rx_onnx_int(call, "left_window_size", -1),
             after = rx_onnx_int(call, "right_window_size", -1);
+    if (before < -1 || after < -1)
+        rx_fail(b, NULL, RX_CODE_INVALID_ATTRIBUTE, "the size of a window must be -1 or more");
+    if (rx_onnx_optional(call, 6) && rx_onnx_optional(call, 4))
+        rx_fail(b, NULL, RX_CODE_ARGUMENT_COUNT, "takes `nonpad_kv_seqlen` or a past, not both");
     if (causal)
         after = 0;
     rx_node *first = rx_dim_tensor(b, RX_INT64, past);
@@ -179,8 +198,9 @@ static void apply_window(rx_builder *b, const onnx_call *call, onnx_attention *a
 
 static rx_node *convert_attention(rx_builder *b, onnx_call *call) {
     onnx_attention a = {.scale = rx_onnx_float(call, "scale", 0),
-                        .softcap = rx_onnx_float(call, "softcap", 0),
-                        .caps_bias = call->opset < 25};
+                        .softcap = rx_onnx_float(call, "softcap", 0)};
+    if (a.scale == 0 && rx_onnx_has(call, "scale"))
+        rx_fail(b, NULL, RX_CODE_INVALID_ATTRIBUTE, "attribute `scale` must not be 0");
     a.query = attention_operand(b, call, 0, "q_num_heads");
     a.key = attention_operand(b, call, 1, "kv_num_heads");
     a.value = attention_operand(b, call, 2, "kv_num_heads");
@@ -192,14 +212,14 @@ static rx_node *convert_attention(rx_builder *b, onnx_call *call) {
     if (rx_onnx_optional(call, 3))
         apply_mask(b, call, &a);
 
-    ONNX_IGNORE(call, "softmax_precision");
-    rx_node *y, *stages[STAGE_COUNT];
-    int64_t stage = rx_onnx_int(call, "qk_matmul_output_mode", STAGE_PRODUCT);
+    ONNX_IGNORE(call, "softmax_precision"); /* it is float32 or better, whatever the operands */
+    rx_node *y, *stages[ONNX_STAGE_COUNT];
+    int64_t stage = rx_onnx_int(call, "qk_matmul_output_mode", ONNX_STAGE_PRODUCT);
     if (rx_onnx_wants(call, 3)) {
-        if (stage < 0 || stage >= STAGE_COUNT)
+        if (stage < 0 || stage >= ONNX_STAGE_COUNT)
             rx_fail(b, NULL, RX_CODE_INVALID_ATTRIBUTE,
                     "attribute `qk_matmul_output_mode` must be from 0 to 3");
-        y = attend_in_stages(b, &a, stages);
+        y = rx_onnx_attend_in_stages(b, &a, stages);
         rx_onnx_set_output(call, 3, rx_cast(b, stages[stage], y->type->dtype));
     } else {
         y = rx_onnx_attend(b, &a);

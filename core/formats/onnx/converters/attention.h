@@ -11,10 +11,24 @@ typedef struct onnx_attention {
     const rx_dim *causal_offset; /* query i sees the keys up to i + this; NULL for all */
     double scale;                /* 0 for 1 / sqrt(width) */
     double softcap;              /* 0 for none */
-    bool caps_bias; /* the cap applies to the sum with the bias, as it does before opset 25 */
+    rx_node *sinks; /* NULL, or for each head one more score, whose weight goes to no value */
 } onnx_attention;
 
 rx_node *rx_onnx_attend(rx_builder *b, onnx_attention *attention);
+
+/* The scores as they are, after the cap, after the bias too, and as weights. */
+enum {
+    ONNX_STAGE_PRODUCT,
+    ONNX_STAGE_CAPPED,
+    ONNX_STAGE_BIASED,
+    ONNX_STAGE_WEIGHTS,
+    ONNX_STAGE_COUNT
+};
+/* The same by way of the whole score matrix, which `out_stages` then holds in the computed dtype.
+ */
+rx_node *rx_onnx_attend_in_stages(rx_builder *b, onnx_attention *attention,
+                                  rx_node *out_stages[ONNX_STAGE_COUNT]);
+
 /* Multiplies by `scale`, or by 1 / sqrt(width) if that is 0. */
 rx_node *rx_onnx_scale_scores(rx_builder *b, rx_node *scores, double scale, const rx_dim *width);
 /* Hides the keys more than `before` places before their query or `after` places after it; a
@@ -32,6 +46,8 @@ void rx_onnx_mask_lengths(rx_builder *b, onnx_attention *attention, rx_node *len
 
 /* From [batch, sequence, heads * width], with the attribute `name` for the heads. */
 rx_node *rx_onnx_split_heads(const onnx_call *call, rx_node *x, const char *name);
+/* Requires the heads of an operand to be as many as the attribute `name` says, unless that is 0. */
+void rx_onnx_check_heads(const onnx_call *call, const rx_node *x, const char *name);
 /* Between the order of operands and that of caches, either way. */
 rx_node *rx_onnx_swap_heads(rx_builder *b, rx_node *x);
 /* Puts `past`, a cache or NULL, before `*operand`, and returns the new cache. */

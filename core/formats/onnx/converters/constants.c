@@ -95,4 +95,9 @@ static const onnx_converter converters[] = {
     {0},
 };
 
-const onnx_family rx_onnx_constants = {converters};
+static const onnx_converter microsoft_converters[] = {
+    {"Trilu", 1, 2, convert_trilu},
+    {0},
+};
+
+const onnx_family rx_onnx_constants = {converters, microsoft_converters};

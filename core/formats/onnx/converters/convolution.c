@@ -1,4 +1,5 @@
 /* Convolutions, plain and transposed, and the folding of columns back into an image. */
+#include "formats/onnx/converters/elementwise.h"
 #include "formats/onnx/converters/windows.h"
 
 enum { MOST_SPATIAL_AXES = 3 };
@@ -34,25 +35,32 @@ rx_node *rx_onnx_convolve(const onnx_call *call, rx_node *x, rx_node *weight, rx
                            {"out_dtype", dtype}));
 }
 
-/* PyTorch's exporter lets convolutions of one input share a bias, sized for the widest of them, and
- * ONNX Runtime 1.24 reads as much of it as it needs. */
-static rx_node *fitted_bias(rx_builder *b, rx_node *bias, const rx_dim *channels) {
-    if (!bias || bias->type->rank != 1 ||
-        !rx_cond_is_true(rx_cond_lt(channels, bias->type->shape[0])))
-        return bias;
-    if (!b->lowering)
-        rx_complain(b, NULL, RX_CODE_SHAPE_MISMATCH,
-                    "the bias, %s, is longer than the %s output channels, so its start is used",
-                    rx_describe(b, bias), rx_dim_string(channels))
-            ->severity = RX_NOTE;
-    return rx_onnx_piece(b, bias, 0, 0, channels);
-}
-
 static rx_node *convert_conv(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_input(call, 0);
     rx_node *y = rx_onnx_convolve(call, x, rx_onnx_input(call, 1), NULL, x->type->dtype);
-    return rx_onnx_add_channel_bias(b, y,
-                                    fitted_bias(b, rx_onnx_optional(call, 2), y->type->shape[1]));
+    return rx_onnx_add_channel_bias(b, y, rx_onnx_optional(call, 2));
+}
+
+/* A convolution, plus input 3 if there is one, through an activation if there is one. */
+static rx_node *convert_fused_conv(rx_builder *b, onnx_call *call) {
+    rx_node *y = convert_conv(b, call), *addend = rx_onnx_optional(call, 3);
+    if (addend) {
+        rx_check_broadcast_to(b, addend, y->type->rank, y->type->shape);
+        y = rx_binary(b, "add", y, addend);
+    }
+    onnx_floats given = rx_onnx_floats(call, "activation_params");
+    if (!rx_onnx_has(call, "activation"))
+        return y;
+    const onnx_activation *activation = rx_onnx_named_activation(call);
+    size_t count = (activation->parameters[0] != NULL) + (activation->parameters[1] != NULL);
+    if (given.count < count)
+        rx_fail(b, NULL, RX_CODE_INVALID_ATTRIBUTE,
+                "attribute `activation_params` must have %zu items for %s", count,
+                activation->name);
+    double parameters[2] = {activation->defaults[0], activation->defaults[1]};
+    for (size_t i = 0; i < count; i++)
+        parameters[i] = given.items[i];
+    return rx_onnx_activate(b, activation, y, parameters);
 }
 
 /* The extent that `output_shape` or `auto_pad` asks for, or NULL where the pads decide. */
@@ -138,4 +146,9 @@ static const onnx_converter converters[] = {
     {0},
 };
 
-const onnx_family rx_onnx_convolution = {converters};
+static const onnx_converter microsoft_converters[] = {
+    {"FusedConv", 2, 4, convert_fused_conv, .note = "One to three spatial axes."},
+    {0},
+};
+
+const onnx_family rx_onnx_convolution = {converters, microsoft_converters};

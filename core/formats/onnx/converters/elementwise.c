@@ -1,4 +1,5 @@
 /* Arithmetic, comparisons, activations and casts. */
+#include <float.h>
 #include <math.h>
 
 #include "formats/onnx/converters/elementwise.h"
@@ -84,17 +85,20 @@ static rx_node *convert_where(rx_builder *b, onnx_call *call) {
     return rx_where(b, rx_onnx_input(call, 0), rx_onnx_input(call, 1), rx_onnx_input(call, 2));
 }
 
-static rx_node *clip_bound(rx_builder *b, onnx_call *call, size_t index, const char *attribute) {
+static rx_node *clip_bound(rx_builder *b, onnx_call *call, size_t index, const char *attribute,
+                           double fallback) {
     if (rx_onnx_optional(call, index))
         return rx_onnx_scalar(call, index);
-    if (call->opset >= 11 || !rx_onnx_has(call, attribute))
+    if (call->opset >= 11 || (call->opset < 6 && !rx_onnx_has(call, attribute)))
         return NULL;
-    return rx_scalar(b, rx_onnx_input(call, 0)->type->dtype, rx_onnx_float(call, attribute, 0));
+    return rx_scalar(b, rx_onnx_input(call, 0)->type->dtype,
+                     rx_onnx_float(call, attribute, fallback));
 }
 
 static rx_node *convert_clip(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_input(call, 0);
-    rx_node *low = clip_bound(b, call, 1, "min"), *high = clip_bound(b, call, 2, "max");
+    rx_node *low = clip_bound(b, call, 1, "min", -FLT_MAX);
+    rx_node *high = clip_bound(b, call, 2, "max", FLT_MAX);
     if (low)
         x = rx_binary(b, "maximum", x, low);
     return high ? rx_binary(b, "minimum", x, high) : x;
@@ -106,6 +110,7 @@ static rx_node *convert_clip(rx_builder *b, onnx_call *call) {
 static const onnx_activation activations[] = {
     {"Affine", "add(multiply(x1, x0), x2)", {"alpha", "beta"}, {1, 0}},
     {"Celu", "where(greater(x0, x3), x0, multiply(x1, expm1(divide(x0, x1))))", {"alpha"}, {1}},
+    {"Clip", "minimum(maximum(x0, x1), x2)", {"min", "max"}, {-INFINITY, INFINITY}},
     {"Elu", "where(less(x0, x3), multiply(x1, expm1(x0)), x0)", {"alpha"}, {1}},
     {"Expm1", "expm1(x0)"},
     {"HardSigmoid",
@@ -114,11 +119,15 @@ static const onnx_activation activations[] = {
      {0.2, 0.5}},
     {"HardSwish",
      "multiply(x0, minimum(maximum(add(multiply(x0, x1), x2), x3), x4))",
-     {"alpha", "beta"},
+     {NULL, NULL},
      {1.0 / 6, 0.5}},
     {"LeakyRelu", "where(less(x0, x3), multiply(x0, x1), x0)", {"alpha"}, {0.01}},
     {"Log1p", "log1p(x0)"},
     {"Mish", "multiply(x0, tanh(log_add_exp(x0, x3)))"},
+    {"ParametricSoftplus",
+     "multiply(x1, log_add_exp(multiply(x2, x0), x3))",
+     {"alpha", "beta"},
+     {1, 1}},
     {"QuickGelu", "multiply(x0, sigmoid(multiply(x0, x1)))", {"alpha"}, {1.702}},
     {"Relu", "maximum(x0, x3)"},
     {"ScaledTanh", "multiply(x1, tanh(multiply(x2, x0)))", {"alpha", "beta"}, {1, 1}},
@@ -140,6 +149,15 @@ const onnx_activation *rx_onnx_find_activation(const char *name) {
             return &activations[i];
     }
     return NULL;
+}
+
+const onnx_activation *rx_onnx_named_activation(const onnx_call *call) {
+    rx_onnx_required(call, "activation");
+    const char *name = rx_onnx_string(call, "activation", "");
+    const onnx_activation *activation = rx_onnx_find_activation(name);
+    if (!activation)
+        rx_fail(call->b, NULL, RX_CODE_INVALID_ATTRIBUTE, "there is no activation \"%s\"", name);
+    return activation;
 }
 
 /* A map takes just the inputs that it reads, so the formula's are numbered afresh. */
@@ -165,9 +183,12 @@ rx_node *rx_onnx_activate(rx_builder *b, const onnx_activation *activation, rx_n
 
 static rx_node *convert_activation(rx_builder *b, onnx_call *call) {
     const onnx_activation *activation = rx_onnx_find_activation(call->converter->op_type);
-    double parameters[2] = {0};
+    static const double first_selu[] = {1.6732, 1.0507};
+    bool is_first_selu = call->opset < 6 && strcmp(activation->name, "Selu") == 0;
+    const double *defaults = is_first_selu ? first_selu : activation->defaults;
+    double parameters[2] = {defaults[0], defaults[1]};
     for (size_t i = 0; i < 2 && activation->parameters[i]; i++)
-        parameters[i] = rx_onnx_float(call, activation->parameters[i], activation->defaults[i]);
+        parameters[i] = rx_onnx_float(call, activation->parameters[i], defaults[i]);
     return rx_onnx_activate(b, activation, rx_onnx_input(call, 0), parameters);
 }
 
@@ -266,6 +287,7 @@ static const onnx_converter converters[] = {
     BINARY("Or", "logical_or"),
     BINARY("Sub", "subtract"),
     BINARY("Xor", "logical_xor"),
+    ACTIVATION("Affine"),
     ACTIVATION("Celu"),
     ACTIVATION("Elu"),
     ACTIVATION("Expm1"),
@@ -274,6 +296,8 @@ static const onnx_converter converters[] = {
     ACTIVATION("LeakyRelu"),
     ACTIVATION("Log1p"),
     ACTIVATION("Mish"),
+    ACTIVATION("ParametricSoftplus"),
+    ACTIVATION("ScaledTanh"),
     ACTIVATION("Selu"),
     ACTIVATION("Softplus"),
     ACTIVATION("Softsign"),

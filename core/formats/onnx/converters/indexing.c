@@ -36,6 +36,8 @@ static rx_node *convert_slice(rx_builder *b, onnx_call *call) {
     rx_onnx_expect(call, x->type->dtype, x->type->rank);
     if (call->opset >= 10)
         rx_onnx_input(call, 2);
+    else if (call->inputs.count == 1)
+        rx_onnx_required(call, "starts");
     onnx_ints given_axes = rx_onnx_known_ints_since(call, 3, 10, "axes");
     onnx_dims starts = rx_onnx_dims_since(call, 1, 10, "starts");
     onnx_dims ends = rx_onnx_dims_since(call, 2, 10, "ends");
@@ -227,6 +229,7 @@ static rx_node *convert_tensor_scatter(rx_builder *b, onnx_call *call) {
 static const onnx_converter converters[] = {
     {"CenterCropPad", 2, 2, convert_center_crop_pad},
     {"Compress", 2, 2, convert_compress},
+    {"DynamicSlice", 3, 4, convert_slice},
     {"Gather", 2, 2, convert_gather, "take", ONNX_ANY_RANK},
     {"GatherElements", 2, 2, convert_gather, "gather_elements", ONNX_ANY_RANK},
     {"GatherND", 2, 2, convert_gather_nd},
@@ -241,4 +244,9 @@ static const onnx_converter converters[] = {
     {0},
 };
 
-const onnx_family rx_onnx_indexing = {converters};
+static const onnx_converter microsoft_converters[] = {
+    {"GatherND", 2, 2, convert_gather_nd},
+    {0},
+};
+
+const onnx_family rx_onnx_indexing = {converters, microsoft_converters};

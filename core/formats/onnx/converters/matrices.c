@@ -1,5 +1,5 @@
 /* Matrix products and determinants. */
-#include "formats/onnx/converters/shared.h"
+#include "formats/onnx/converters/elementwise.h"
 
 static rx_node *convert_matmul(rx_builder *b, onnx_call *call) {
     return rx_binary(b, "matmul", rx_onnx_input(call, 0), rx_onnx_input(call, 1));
@@ -27,11 +27,23 @@ static rx_node *convert_gemm(rx_builder *b, onnx_call *call) {
     rx_node *right = rx_onnx_ranked(call, 1, 2, 2);
     rx_node *product = scaled_product(b, call, left, right), *addend = rx_onnx_optional(call, 2);
     double beta = rx_onnx_float(call, "beta", 1);
-    ONNX_IGNORE(call, "broadcast"); /* before opset 7, leave to do what is now the rule */
+    ONNX_IGNORE(call, "broadcast"); /* before opset 7, it allowed what is now the rule */
     if (!addend || beta == 0)
         return product;
     rx_check_broadcast_to(b, addend, product->type->rank, product->type->shape);
     return rx_binary(b, "add", product, scaled(b, addend, beta));
+}
+
+/* Each parameter of the activation is an attribute, with `activation_` before its name. */
+static rx_node *convert_fused_gemm(rx_builder *b, onnx_call *call) {
+    const onnx_activation *activation = rx_onnx_named_activation(call);
+    double parameters[2] = {activation->defaults[0], activation->defaults[1]};
+    for (size_t i = 0; i < 2 && activation->parameters[i]; i++)
+        parameters[i] = rx_onnx_float(
+            call, rx_format(b->arena, "activation_%s", activation->parameters[i]), parameters[i]);
+    /* Those that this activation does not have. */
+    ONNX_IGNORE(call, "activation_alpha", "activation_beta", "activation_gamma");
+    return rx_onnx_activate(b, activation, convert_gemm(b, call), parameters);
 }
 
 static rx_node *batch_transposed(rx_builder *b, onnx_call *call, size_t index, const char *name) {
@@ -134,7 +146,9 @@ static const onnx_converter converters[] = {
 };
 
 static const onnx_converter microsoft_converters[] = {
+    {"FusedGemm", 2, 3, convert_fused_gemm},
     {"FusedMatMul", 2, 2, convert_fused_matmul},
+    {"TransposeMatMul", 2, 2, convert_fused_matmul},
     {0},
 };
 

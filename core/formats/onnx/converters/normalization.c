@@ -130,10 +130,10 @@ static rx_node *convert_embed_layer_norm(rx_builder *b, onnx_call *call) {
     if (rx_onnx_optional(call, 1))
         sum = rx_binary(b, "add", sum,
                         rx_onnx_take(b, rx_onnx_ranked(call, 4, 2, 2), rx_onnx_input(call, 1), 0));
-    ONNX_IGNORE(call, "mask_index_type");
+    ONNX_IGNORE(call, "mask_index_type"); /* it says only whether the output is of use */
     rx_node *lengths = rx_full(b, RX_INT32, 0, 1, ids->type->shape);
     if (rx_onnx_optional(call, 7)) {
-        rx_node *kept = rx_map(b, "int32(bool(x0))", RX_ARGS(rx_onnx_ranked(call, 7, 2, 2)));
+        rx_node *kept = ONNX_FORMULA(b, "int32(equal(x0, x1))", rx_onnx_ranked(call, 7, 2, 2), 1);
         lengths = rx_reduce(b, "sum", kept, rx_axis_range(1, 2), false);
     }
     rx_onnx_set_output(call, 1, lengths);
@@ -262,9 +262,14 @@ static rx_node *convert_mean_variance_norm(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_input(call, 0);
     onnx_ints axes =
         rx_onnx_has(call, "axes") ? rx_onnx_ints(call, "axes") : (onnx_ints){all_but_channels, 3};
+    /* Before opset 9, ONNX Runtime has two flags in the place of `axes`. */
+    if (rx_onnx_flag(call, "across_channels", false))
+        axes.count = 0;
     rx_axis_set listed = rx_check_axes(b, "axes", axes.items, axes.count, x->type->rank, NULL);
     moments m = moments_of(b, x, listed ? listed : rx_axis_range(0, x->type->rank), true);
     rx_node *deviation = ONNX_FORMULA(b, "add(sqrt(x0), x1)", m.variance, epsilon_of(call, 1e-9));
+    if (!rx_onnx_flag(call, "normalize_variance", true))
+        deviation = rx_scalar(b, deviation->type->dtype, 1);
     rx_node *result =
         rx_map(b, "divide(subtract(x0, x1), x2)", RX_ARGS(rx_onnx_widen(b, x), m.mean, deviation));
     return rx_cast(b, result, x->type->dtype);

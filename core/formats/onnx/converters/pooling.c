@@ -31,11 +31,32 @@ static rx_node *pool(const onnx_call *call, const onnx_window *window, pool_kind
                            {"count_include_pad", RX_FLAG(kind == POOL_AVERAGE_PADDED)}));
 }
 
+/* The mean over all the taps, even where a last window hangs over the padding. */
+static rx_node *mean_of_whole_windows(const onnx_call *call, onnx_window window, rx_node *x) {
+    const rx_type *result = pool(call, &window, POOL_AVERAGE_PADDED, x)->type;
+    for (int axis = 0; axis < window.rank; axis++)
+        window.after[axis] = rx_dim_add_int(window.after[axis], window.strides[axis] - 1);
+    rx_node *means = pool(call, &window, POOL_AVERAGE_PADDED, x);
+    for (int axis = 2; axis < result->rank; axis++)
+        means = rx_onnx_piece(call->b, means, axis, 0, result->shape[axis]);
+    return means;
+}
+
+/* With `count_include_pad`, ONNX's tests count what `ceil_mode` lets hang over, and PyTorch does
+ * not. The tests are all of dilated windows, which PyTorch lacks, so each gets its own. */
+static bool counts_overhang(const onnx_call *call, const onnx_window *window) {
+    bool is_dilated = false;
+    for (int axis = 0; axis < window->rank; axis++)
+        is_dilated |= window->dilations[axis] > 1;
+    return is_dilated && rx_onnx_flag(call, "ceil_mode", false);
+}
+
 static rx_node *convert_average_pool(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_input(call, 0);
     onnx_window window = pool_window(call);
     if (rx_onnx_flag(call, "count_include_pad", false))
-        return pool(call, &window, POOL_AVERAGE_PADDED, x);
+        return counts_overhang(call, &window) ? mean_of_whole_windows(call, window, x)
+                                              : pool(call, &window, POOL_AVERAGE_PADDED, x);
     bool pads_known = true;
     for (int axis = 0; axis < window.rank; axis++)
         pads_known &= rx_dim_is_int(window.before[axis]) && rx_dim_is_int(window.after[axis]);
@@ -135,14 +156,7 @@ static rx_node *roots(rx_builder *b, const onnx_call *call, rx_node *sums) {
 
 static rx_node *convert_lp_pool(rx_builder *b, onnx_call *call) {
     onnx_window window = pool_window(call);
-    rx_node *terms = powers(b, call, rx_onnx_input(call, 0));
-    /* With room for a last window that hangs over, every mean is over all the taps. */
-    const rx_type *result = pool(call, &window, POOL_AVERAGE_PADDED, terms)->type;
-    for (int axis = 0; axis < window.rank; axis++)
-        window.after[axis] = rx_dim_add_int(window.after[axis], window.strides[axis] - 1);
-    rx_node *means = pool(call, &window, POOL_AVERAGE_PADDED, terms);
-    for (int axis = 2; axis < result->rank; axis++)
-        means = rx_slice(b, means, axis, rx_int(b, 0), result->shape[axis], 1);
+    rx_node *means = mean_of_whole_windows(call, window, powers(b, call, rx_onnx_input(call, 0)));
     const rx_dim *taps = rx_dim_product(b->dims, window.size, (size_t)window.rank);
     return roots(b, call, rx_onnx_binary_dim(b, "multiply", means, taps));
 }

@@ -41,7 +41,8 @@ static rx_node *make_key(rx_builder *b, const onnx_call *call) {
     if (!rx_onnx_has(call, "seed") || is_unrolled(call))
         key = mix(b, key, word(b, rx_hash_mix(golden_ratio, key->id)));
     /* Inside a function, only the body of a loop has parameters, and the first is its turn. */
-    for (const rx_scope *scope = b->scope; scope->outer; scope = scope->outer) {
+    for (const rx_scope *scope = b->scope; scope->block != &b->function->body;
+         scope = scope->outer) {
         if (scope->block->params.count > 0)
             key = mix(b, key, rx_cast(b, scope->block->params.items[0], RX_UINT64));
     }
