@@ -116,12 +116,20 @@ typedef struct rx_function {
     rx_table defaults;                   /* by name: those that have an initializer */
 } rx_function;
 
+/* Indices that a call uses along an axis, and whose bounds inference does not know. */
+typedef struct rx_unbounded_indices {
+    const rx_node *indices;
+    const rx_dim *extent;
+    const struct rx_unbounded_indices *next; /* of the same call */
+} rx_unbounded_indices;
+
 typedef struct rx_module {
     rx_arena *arena;
     rx_dims dims;
     RX_VECTOR(rx_function *) functions;
     rx_table functions_by_name;
     size_t node_count;
+    rx_table unbounded_indices; /* by the address of the call, as it was read */
 } rx_module;
 
 rx_module *rx_module_new(rx_arena *arena);

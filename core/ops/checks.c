@@ -179,12 +179,36 @@ bool rx_constant_number(const rx_node *node, double *out_value) {
     return true;
 }
 
+void rx_check_indexable(rx_builder *b, const rx_node *indices, const rx_node *x, int axis) {
+    if (!rx_has_rank(indices->type))
+        return;
+    const rx_cond *has_room = rx_cond_at_least(x->type->shape[axis], 1);
+    if (!rx_cond_is_true(has_room))
+        RX_REQUIRE(b,
+                   rx_cond_or(has_room, rx_cond_eq_int(rx_type_count(b->dims, indices->type), 0)),
+                   RX_CODE_INDEX_OUT_OF_RANGE, "%s holds indices, so %s must not be 0",
+                   rx_describe(b, indices), rx_describe_extent(b, x, axis));
+}
+
+static void note_unbounded(rx_builder *b, const rx_node *indices, const rx_dim *extent) {
+    rx_table *notes = &b->module->unbounded_indices;
+    rx_unbounded_indices *note = RX_NEW(b->arena, rx_unbounded_indices);
+    *note = (rx_unbounded_indices){indices, extent, rx_table_get_address(notes, b->call)};
+    rx_table_set_address(notes, b->arena, b->call, note);
+}
+
 void rx_check_indices(rx_builder *b, const rx_node *indices, int column, const rx_node *x,
                       int axis) {
     rx_bounds bounds;
-    if (!rx_bounds_of(indices->type, column, &bounds))
-        return;
     const rx_dim *extent = x->type->shape[axis];
+    if (!rx_bounds_of(indices->type, column, &bounds)) {
+        /* A lone index is often the turn of a loop, which makes none over an empty axis. */
+        if (indices->type->rank > 0)
+            rx_check_indexable(b, indices, x, axis);
+        if (!b->lowering)
+            note_unbounded(b, indices, extent);
+        return;
+    }
     const rx_cond *inside = rx_cond_lt(bounds.high, extent);
     inside = rx_cond_and(inside, rx_cond_le(rx_dim_mul_int(extent, -1), bounds.low));
     if (!rx_cond_is_true(inside))

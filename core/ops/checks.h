@@ -73,6 +73,8 @@ const rx_dim *rx_prim_arg(rx_builder *b, const rx_node *call, size_t index, int6
 /* The value of a prim, or of a constant with one element, where it is known before the run. */
 bool rx_constant_number(const rx_node *node, double *out_value);
 
+/* No index, even a clipped one, lies in an empty axis. */
+void rx_check_indexable(rx_builder *b, const rx_node *indices, const rx_node *x, int axis);
 /* Requires the known bounds of `indices` to lie in [-extent, extent), for the extent of `x` on
  * `axis`. `column` picks one index of their last axis, or is -1 for all. */
 void rx_check_indices(rx_builder *b, const rx_node *indices, int column, const rx_node *x,

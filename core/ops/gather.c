@@ -42,6 +42,8 @@ static const rx_type *infer_take(rx_builder *b, const rx_node *call) {
     if (rx_attr_is(call, "mode", "fast")) {
         rx_check_indices(b, call->args[1], -1, call->args[0], axis);
         take_values(b, x, indices, result);
+    } else {
+        rx_check_indexable(b, call->args[1], call->args[0], axis);
     }
     return result;
 }

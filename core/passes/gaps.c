@@ -1,6 +1,7 @@
 #include "passes/gaps.h"
 
 #include "ir/constant.h"
+#include "ops/ranges.h"
 
 static const char *described(rx_arena *arena, const rx_node *node) {
     return rx_describe(&(rx_builder){.arena = arena}, node);
@@ -114,6 +115,40 @@ const char *rx_gap_at(rx_arena *arena, const rx_node *node) {
     default:
         return NULL;
     }
+}
+
+/* ---- Indices ---- */
+
+/* Those that a reader made for the call, as for a resize, are right by construction. */
+static bool are_own_indices(const rx_node *call, const rx_node *indices) {
+    while (indices->origin == call->origin && indices->arg_count > 0 && !indices->name)
+        indices = indices->args[0];
+    return indices->origin == call->origin && call->origin->op &&
+           !rx_is_call_of(call, call->origin->op);
+}
+
+/* The least extent that has room for the indices, or NULL. */
+static const rx_dim *room_needed(const rx_unbounded_indices *use, const rx_node *loop) {
+    if (loop && rx_resolve(use->indices) == loop->blocks[0]->params.items[0])
+        return loop->args[0]->type->values ? loop->args[0]->type->values[0] : NULL;
+    rx_range range = rx_range_of(use->indices);
+    double room = range.high + 1 > -range.low ? range.high + 1 : -range.low;
+    return room > 0 && room < INT32_MAX ? rx_dim_int(use->extent->table, (int64_t)room) : NULL;
+}
+
+rx_check rx_check_of_indices(const rx_node *call, const rx_unbounded_indices *use,
+                             const rx_node *loop) {
+    rx_dims *dims = use->extent->table;
+    if (call->origin && are_own_indices(call, use->indices))
+        return (rx_check){rx_dim_int(dims, 1)};
+    const rx_dim *room = room_needed(use, loop);
+    if (!room || rx_cond_is_false(rx_cond_le(room, use->extent)))
+        return (rx_check){rx_dim_int(dims, 0), RX_CODE_UNCHECKED,
+                          "its indices follow from shapes, and may pass the end of their axis"};
+    return (rx_check){rx_cond_le(room, use->extent), RX_CODE_INDEX_OUT_OF_RANGE,
+                      rx_format(dims->arena, "the indices may reach %s along an axis of %s",
+                                rx_dim_string(rx_dim_add_int(room, -1)),
+                                rx_dim_string(use->extent))};
 }
 
 /* ---- Division by zero ---- */

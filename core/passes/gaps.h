@@ -10,6 +10,12 @@
  * calls by name is that function's affair, and so are the nodes inside a branch or a loop. */
 const char *rx_gap_at(rx_arena *arena, const rx_node *node);
 
+/* What suffices for indices whose bounds are not known to lie in their axis, though a run may need
+ * less. Where nothing does, it is false and has the code RX_CODE_UNCHECKED. `loop` is the one
+ * around the call, or NULL. */
+rx_check rx_check_of_indices(const rx_node *call, const rx_unbounded_indices *use,
+                             const rx_node *loop);
+
 /* The condition under which evaluating `dim` divides by no zero. `known` remembers the answers. */
 const rx_cond *rx_divisors_are_nonzero(rx_table *known, const rx_dim *dim);
 

@@ -2,6 +2,7 @@
 
 #include "ir/match.h"
 #include "passes/gaps.h"
+#include "passes/provenance.h"
 
 /* Calls in a chain of functions can double the list at each level. */
 #define MOST_RESTATED 4096
@@ -16,6 +17,7 @@ typedef struct gatherer {
     rx_module *module;
     rx_table by_function;
     rx_table nonzero_divisors;
+    const rx_provenance *provenance; /* NULL where no indices are unbounded */
     int depth;
 } gatherer;
 
@@ -25,6 +27,7 @@ typedef struct place {
     /* With the conditions that are in doubt, which would keep an example from being found. */
     const rx_cond *whole_path;
     bool always_reached;
+    const rx_node *loop; /* the innermost around it, or NULL */
 } place;
 
 typedef struct restatement {
@@ -239,7 +242,8 @@ static void gather_inner_blocks(gatherer *g, const place *at, const rx_node *nod
     const rx_cond *condition =
         node->kind == RX_NODE_IF ? condition_of(at->own, node, &doubt) : NULL;
     for (size_t k = 0; k < rx_block_count(node); k++) {
-        place inside = {at->own, at->path, at->whole_path};
+        place inside = {at->own, at->path, at->whole_path,
+                        .loop = node->kind == RX_NODE_LOOP ? node : at->loop};
         if (condition) {
             const rx_cond *taken = k == 0 ? condition : rx_cond_not(condition);
             inside.path = doubt ? at->path : rx_cond_and(at->path, taken);
@@ -250,6 +254,18 @@ static void gather_inner_blocks(gatherer *g, const place *at, const rx_node *nod
         g->depth++;
         gather_block(g, &inside, node->blocks[k]);
         g->depth--;
+    }
+}
+
+static void gather_indices(gatherer *g, const place *at, const rx_node *call) {
+    const rx_unbounded_indices *use = rx_table_get_address(&g->module->unbounded_indices, call);
+    for (; use; use = use->next) {
+        if (g->provenance[use->indices->id] != RX_FROM_SHAPES)
+            continue;
+        rx_check check = rx_check_of_indices(call, use, at->loop);
+        add(g->module->arena, at,
+            (rx_obligation){check, rx_dim_int(&g->module->dims, 1), call->origin,
+                            .doubt = RX_UNCERTAIN});
     }
 }
 
@@ -270,6 +286,8 @@ static void gather_block(gatherer *g, const place *at, const rx_block *block) {
         const char *gap = rx_gap_at(arena, node);
         if (gap)
             add_gap(g, at, node, gap);
+        if (node->kind == RX_NODE_OP && g->provenance)
+            gather_indices(g, at, node);
         if (node->kind == RX_NODE_CALL && rx_resolve(node->args[0])->kind == RX_NODE_GLOBAL)
             restate_call(g, at, node, rx_resolve(node->args[0])->function);
         gather_inner_blocks(g, at, node);
@@ -297,7 +315,7 @@ static void gather(gatherer *g, rx_obligations *own) {
     g->depth++;
     const rx_cond *always = rx_dim_int(&g->module->dims, 1);
     place start = {own, always, always, true};
-    if (own->function->loops)
+    if (own->function->loops && own->function->body.result)
         add_gap(g, &start, &(rx_node){.origin = own->function->origin}, RX_LOOPS_GAP);
     gather_block(g, &start, &own->function->body);
     g->depth--;
@@ -321,6 +339,8 @@ static void count_function_uses(void *argument, rx_node *node) {
 
 rx_obligations *rx_gather_obligations(rx_module *module) {
     gatherer g = {module};
+    if (module->unbounded_indices.count > 0)
+        g.provenance = rx_trace_provenance(module);
     size_t count = module->functions.count;
     rx_obligations *all = RX_NEW_ARRAY(module->arena, rx_obligations, count);
     for (size_t i = 0; i < count; i++) {

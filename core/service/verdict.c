@@ -4,6 +4,9 @@
 
 #include "ir/scope.h"
 
+/* One cause often gives a warning for each layer of a model. */
+enum { MOST_LISTED = 10 };
+
 static void learn_symbols(void *builder, rx_node *node) {
     rx_builder *b = builder;
     for (size_t i = 0; i < node->define_count; i++) {
@@ -111,9 +114,8 @@ static void report_gap(rx_job *job, const rx_obligation *gap) {
         ->severity = RX_WARNING;
 }
 
-/* Each binding once. One unknown rank can leave a whole model open, so the list is cut short. */
+/* Each binding once. */
 static void report_gaps(rx_job *job, const rx_judgement *judgement) {
-    enum { MOST_LISTED = 10 };
     size_t count = 0;
     const rx_origin *last = NULL, *first_unlisted = NULL;
     for (size_t i = 0; i < judgement->unchecked.count; i++) {
@@ -133,19 +135,23 @@ static void report_gaps(rx_job *job, const rx_judgement *judgement) {
             ->severity = RX_WARNING;
 }
 
-static void report_claims(rx_job *job, const rx_function *function, const rx_judgement *judgement) {
-    for (size_t i = 0; i < function->claims.count; i++) {
-        const rx_claim *claim = &function->claims.items[i];
-        if (claim->check.code == RX_CODE_UNCHECKED) {
-            report_gap(job, &(rx_obligation){claim->check, .origin = claim->origin});
-            continue;
-        }
-        rx_requirement verdict = rx_judge_claim(judgement, claim->check, claim->origin);
-        if (verdict.standing != RX_PROVED)
-            rx_report(&job->diagnostics, claim->origin, NULL, claim->check.code, "%s",
-                      rx_requirement_message(&job->arena, &verdict))
-                ->severity = RX_WARNING;
+/* Returns whether it found fault with the claim. */
+static bool report_claim(rx_job *job, const rx_claim *claim, const rx_judgement *judgement) {
+    if (claim->check.code == RX_CODE_UNCHECKED) {
+        report_gap(job, &(rx_obligation){claim->check, .origin = claim->origin});
+        return true;
     }
+    rx_requirement verdict = rx_judge_claim(judgement, claim->check, claim->origin);
+    if (verdict.standing != RX_PROVED)
+        rx_report(&job->diagnostics, claim->origin, NULL, claim->check.code, "%s",
+                  rx_requirement_message(&job->arena, &verdict))
+            ->severity = RX_WARNING;
+    return verdict.standing != RX_PROVED;
+}
+
+static void report_claims(rx_job *job, const rx_function *function, const rx_judgement *judgement) {
+    for (size_t i = 0, listed = 0; i < function->claims.count && listed < MOST_LISTED; i++)
+        listed += report_claim(job, &function->claims.items[i], judgement);
 }
 
 static void report_conflict(rx_job *job) {
@@ -174,7 +180,9 @@ static void judge_function(rx_job *job, const rx_obligations *obligations) {
     if (is_entry || !obligations->restated) {
         for (size_t i = 0; i < judgement->requires.count; i++)
             report_requirement(job, &judgement->requires.items[i], assumptions.count > 0);
-        report_gaps(job, judgement);
+        /* Legalization has a warning of its own for open calls. */
+        if (job->action != &rx_legalize_action || job->options.strict)
+            report_gaps(job, judgement);
     }
     report_claims(job, obligations->function, judgement);
     if (obligations->incomplete)

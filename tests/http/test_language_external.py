@@ -158,8 +158,9 @@ def test_a_closure_of_an_external_function(extended):
 def test_an_unknown_name_is_a_warning_and_then_an_error(extended, op):
     misspelt = external(op, "example.ad", MATRIX, ["x", "x"])
     reply = extended.post("/v1/infer", module({"x": MATRIX}, [], misspelt)).ok()
-    [warning] = reply["diagnostics"]
+    warning, unchecked = reply["diagnostics"]
     assert (warning["severity"], warning["code"]) == ("warning", "unknown-function")
+    assert unchecked["code"] == "unchecked"
     assert warning["hint"] == "did you mean `example.add`?"
     assert "`example.ad`" in failure(extended, misspelt, "unknown-function")
 

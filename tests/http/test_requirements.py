@@ -159,7 +159,7 @@ def test_a_cast_symbol_stands_for_what_it_was_cast_from(client):
 def test_what_depends_on_contents_is_not_listed(client):
     program = """
     fn main(x: float32[n], ids: int64[m]) { return (take(x, ids), reshape(nonzero(x), [-1, 2])) }"""
-    check(client, program, strict=True).ok()
+    assert requires(check(client, program)) == []
 
 
 def test_expect(client):

@@ -64,6 +64,25 @@ static void a_result_can_be_the_next_input(void) {
     rx_engine_free(engine);
 }
 
+/* Concat of two float32 vectors that are both declared as [n], at opset 13. */
+static void a_wrong_dimension_name_is_a_warning(void) {
+    static const char file[] =
+        "\x08\x08\x3a\x49\x0a\x1e\x0a\x01\x78\x0a\x01\x7a\x12\x01\x79\x22\x06\x43\x6f\x6e"
+        "\x63\x61\x74\x2a\x0b\x0a\x04\x61\x78\x69\x73\x18\x00\xa0\x01\x02\x5a\x10\x0a\x01"
+        "\x78\x12\x0b\x0a\x09\x08\x01\x12\x05\x0a\x03\x12\x01\x6e\x5a\x10\x0a\x01\x7a\x12"
+        "\x0b\x0a\x09\x08\x01\x12\x05\x0a\x03\x12\x01\x6e\x62\x03\x0a\x01\x79\x42\x02\x10"
+        "\x0d";
+    rx_engine *engine = rx_engine_new();
+    expect(engine, rx_engine_read(engine, (rx_bytes){file, sizeof file - 1}), RX_OK, "");
+    expect(engine, rx_engine_compile(engine, NULL), RX_OK, "");
+    DLTensor one = vector_of((float[]){1}, &(int64_t){1});
+    DLTensor two = vector_of((float[]){2, 3}, &(int64_t){2});
+    rx_any args[] = {{RX_ANY_TENSOR, .tensor = &one}, {RX_ANY_TENSOR, .tensor = &two}}, result;
+    expect(engine, rx_engine_run(engine, args, 2, &result), RX_OK, "misnamed-dimension");
+    assert_floats(result, (float[]){1, 2, 3}, 3);
+    rx_engine_free(engine);
+}
+
 /* A graph of one Relu over float32[2], at opset 13. */
 static void an_onnx_file_runs(void) {
     static const char file[] = "\x08\x08\x42\x02\x10\x0d\x3a\x30"
@@ -234,6 +253,7 @@ int main(void) {
         RX_TEST(inputs_may_be_strided_and_are_not_changed),
         RX_TEST(a_result_can_be_the_next_input),
         RX_TEST(an_onnx_file_runs),
+        RX_TEST(a_wrong_dimension_name_is_a_warning),
         RX_TEST(a_run_is_held_to_the_assumptions),
         RX_TEST(each_mistake_is_named),
         RX_TEST(malformed_results_are_refused),
