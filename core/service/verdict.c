@@ -180,8 +180,7 @@ static void judge_function(rx_job *job, const rx_obligations *obligations) {
     if (is_entry || !obligations->restated) {
         for (size_t i = 0; i < judgement->requires.count; i++)
             report_requirement(job, &judgement->requires.items[i], assumptions.count > 0);
-        /* Legalization has a warning of its own for open calls. */
-        if (job->action != &rx_legalize_action || job->options.strict)
+        if (verdict->reports_gaps)
             report_gaps(job, judgement);
     }
     report_claims(job, obligations->function, judgement);
@@ -228,6 +227,9 @@ void rx_judge_model(rx_job *job) {
     const rx_options *options = &job->options;
     rx_verdict *verdict = job->model->verdict = RX_NEW(job->model->arena, rx_verdict);
     verdict->budget.steps = RX_MAX_MODULE_PROOF_STEPS;
+    /* An error leaves gaps of its own, and legalization has another warning for open calls. */
+    verdict->reports_gaps =
+        rx_job_is_sound(job) && (job->action != &rx_legalize_action || options->strict);
     /* A run checks its actual inputs, so it needs verdicts only where the request makes claims. */
     bool wanted =
         job->action != &rx_run_action || options->assume || options->expect || options->strict;

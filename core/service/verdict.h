@@ -23,6 +23,7 @@ void rx_print_verdict(rx_job *job, rx_text *out);
 
 typedef struct rx_verdict {
     rx_budget budget;
+    bool reports_gaps;
     rx_dim_list assumptions, near_zero;
     RX_VECTOR(const char *) assumption_texts;
     rx_table judgements; /* by the address of the function */

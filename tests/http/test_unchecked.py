@@ -101,7 +101,7 @@ def test_buckets_of_positions_are_followed_through_a_logarithm(client, last, sta
 @pytest.mark.parametrize(
     ("params", "expression", "condition"),
     [
-        ("x: float32[n]", "zeros(shape[8 // (n - 1)])", "n != 1"),
+        ("x: float32[n]", "zeros(shape[8 // (n - 1)], dtype=int8)", "n >= 2"),
         ("x: float32[n]", "match_cast(shape[n - 3], shape[k])", "n >= 3"),
         ("x: float32[n], ids: int64[2]", "take(strided_slice(x, [0], [1], [n]), ids)", "n >= 2"),
         (TABLE, "loop (i) limit size(x) { return (true, take(table, i)) }", "n <= 32"),
