@@ -141,7 +141,8 @@ static rx_node *parameter_as(rx_builder *b, const rx_node *call, size_t index, r
         return rx_reshape(b, parameter, 0, NULL);
     int rank = call->type->rank, axis = rx_checked_axis(call, "axis", rank);
     if (!rx_has_block_parameters(call))
-        parameter = rx_along_axis(b, parameter, axis, rank);
+        return rx_along_axis(b, rx_broadcast(b, parameter, 1, call->type->shape + axis), axis,
+                             rank);
     parameter = with_known_extents(b, call, parameter, axis);
     if (splits_into_blocks(b, call))
         return rx_insert_axis(b, parameter, axis + 1);

@@ -10,12 +10,13 @@ SIGNATURE = "fn main(x: float16[n, 4], flag: bool[])"
 # Each squares 800, which float16 cannot hold, and divides by it again.
 PROGRAMS = {
     "maps": "{ s = multiply(x, x); return divide(s, x) }",
-    "a reduction": "{ s = multiply(x, x); m = mean(s, axis=[1], keepdims=true); return divide(m, x) }",
+    "a reduction": "{ s = multiply(x, x); return divide(mean(s, axis=[0]), x) }",
     "a product": "{ s = matmul(x, permute_dims(x)); return divide(max(s), multiply(x, 4)) }",
     "moves": "{ s = multiply(x, x); both = concat((s, x), axis=1); parts = split(both, "
     "indices_or_sections=2, axis=1); return divide(parts[0], parts[1]) }",
     "an activation": "{ s = nn.leakyrelu(multiply(x, x)); return divide(s, x) }",
-    "constants": "{ c = const(float16[2], [800, 800]); s = multiply(c, c); return divide(max(s), x) }",
+    "constants": "{ c = const(float16[2], [800, 800]); s = multiply(c, c);"
+    " return divide(max(s), x) }",
     "a branch": "{ s = if flag { return multiply(x, x) } else { return x }; return divide(s, x) }",
     "a call": "{ s = @square(x); return @over(s, x) }"
     " fn square(a: float16[n, 4]) { return multiply(a, a) }"

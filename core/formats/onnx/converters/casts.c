@@ -32,9 +32,9 @@ static rx_node *cast_to(rx_builder *b, const onnx_call *call, rx_dtype dtype) {
         return to_power_of_two(b, x, saturates, mode);
     if (rx_dtype_is(dtype, RX_INTEGERS) && rx_dtype_is(x->type->dtype, RX_INTEGERS))
         return rx_cast(b, x, dtype);
-    /* Into these integers alone, ONNX rounds a float to the nearest, and keeps the low bits. */
+    /* Into these integers alone, ONNX rounds a float to the nearest. */
     if (rx_dtype_is(dtype, RX_INTEGERS))
-        return rx_cast(b, rx_map(b, "int64(round(float64(x0)))", RX_ARGS(x)), dtype);
+        return rx_cast(b, rx_map(b, "round(float64(x0))", RX_ARGS(x)), dtype);
     if (!saturates)
         return rx_cast(b, x, dtype);
     return rx_saturate(b, rx_cast(b, x, RX_FLOAT64), dtype);
