@@ -53,8 +53,8 @@ rx_bytes read_file(const char *path) {
     return content;
 }
 
-void expect_sparse_reading(rx_bytes content) {
-    madvise((void *)content.data, content.size, MADV_RANDOM);
+void expect_sparse_reading(rx_bytes content, bool sparse) {
+    madvise((void *)content.data, content.size, sparse ? MADV_RANDOM : MADV_NORMAL);
 }
 
 static const char *resolved(const char *path) {

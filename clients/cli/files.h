@@ -8,7 +8,7 @@
 bool try_read_file(const char *path, rx_bytes *out_content);
 rx_bytes read_file(const char *path);
 /* Tells the system that most of what `try_read_file` gave will be skipped. */
-void expect_sparse_reading(rx_bytes content);
+void expect_sparse_reading(rx_bytes content, bool sparse);
 
 /* Finds the file that a model names as its external data. False if there is none. A model must not
  * make us upload any file it likes, so one outside its folder counts as absent. */

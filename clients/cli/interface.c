@@ -43,8 +43,12 @@ cJSON *interface_of(const cJSON *reply, const char *name) {
     cJSON_AddNumberToObject(interface, "version", FORMAT_VERSION);
     set_copy(interface, "inputs", member(function, "params"));
     add_outputs(cJSON_AddArrayToObject(interface, "outputs"), function);
-    set_copy(interface, "assumed",
-             member(reply, "assumed") ? member(reply, "assumed") : json_array());
+    /* What follows from the names of dimensions is in the inputs' types already. */
+    cJSON *assumed = cJSON_AddArrayToObject(interface, "assumed");
+    const cJSON *condition;
+    cJSON_ArrayForEach (condition, member(reply, "assumed"))
+        if (!lists_text(member(reply, "assumed_from_names"), cJSON_GetStringValue(condition)))
+            append_text(assumed, cJSON_GetStringValue(condition));
     cJSON *conditions = cJSON_AddArrayToObject(interface, "requires");
     cJSON_ArrayForEach (requirement, member(function, "requires"))
         append_text(conditions, text_member(requirement, "condition"));

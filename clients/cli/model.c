@@ -4,7 +4,7 @@
 
 #include "files.h"
 #include "interface.h"
-#include "onnx_file.h"
+#include "relax/files.h"
 
 #define STORED_PREFIX "model:"
 
@@ -49,15 +49,52 @@ static void add_flag(const session *self, request *out, flag which) {
                    is_pair ? as_object(which, value->valuestring) : value->valuestring);
 }
 
-/* The daemon names one that is absent, if the request needs it. */
+static void note_name(void *names, rx_bytes name) {
+    append_text(names, formatted("%.*s", (int)name.size, (const char *)name.data));
+}
+
+/* The daemon names one that is absent, if the request needs it, and judges a damaged model. */
 static void add_external_files(request *out, const char *path, rx_bytes model) {
-    const cJSON *location, *locations = onnx_external_files(model);
+    cJSON *location, *locations = json_array();
+    rx_onnx_external_files(model, note_name, locations);
     cJSON_ArrayForEach (location, locations) {
         rx_bytes content;
         const char *name = location->valuestring;
         if (read_file_beside(path, name, &content))
             add_part(out, ordinary_part_name(name), content);
     }
+}
+
+typedef struct outline {
+    const char *path;
+    buffer *content;
+    buffer *last_name; /* most tensors lie in the same file as the one before */
+    rx_bytes last_file;
+} outline;
+
+static bool find_beside(void *argument, const char *name, rx_bytes *out_content) {
+    outline *work = argument;
+    if (!work->last_file.data || !same(work->last_name->data, name)) {
+        work->last_name->size = 0;
+        buffer_add(work->last_name, name);
+        if (!read_file_beside(work->path, name, &work->last_file))
+            work->last_file = (rx_bytes){0};
+    }
+    *out_content = work->last_file;
+    return out_content->data != NULL;
+}
+
+static void take_outline(void *argument, rx_bytes content) {
+    buffer_receive(((outline *)argument)->content, content);
+}
+
+/* Anything but well-formed ONNX comes back as it is, for the daemon to judge. */
+static rx_bytes without_weights(const char *path, rx_bytes model) {
+    outline work = {path, buffer_new(), buffer_new()};
+    expect_sparse_reading(model, true);
+    rx_status status = rx_onnx_without_weights(model, find_beside, take_outline, &work);
+    expect_sparse_reading(model, false);
+    return status == RX_OK ? buffer_bytes(work.content) : model;
 }
 
 static bool needs_weights(const session *self, const request *asked) {
@@ -72,7 +109,7 @@ static bool try_add_model(const session *self, request *out, const char *operand
     } else if (!try_read_file(operand, &content)) {
         return false;
     } else if (!needs_weights(self, out)) {
-        add_part(out, "module", onnx_without_weights(operand, content));
+        add_part(out, "module", without_weights(operand, content));
     } else {
         add_part(out, "module", content);
         add_external_files(out, operand, content);
@@ -133,6 +170,7 @@ outcome examine_model(const session *self, const char *operand, cJSON *out_entry
     add_diagnostics(self, &answer, out_entry);
     const cJSON *reply = json_parse(answer.body);
     set_copy(out_entry, "diagnostics_left_out", member(reply, "diagnostics_left_out"));
+    set_copy(out_entry, "assumed_from_names", member(reply, "assumed_from_names"));
     set_copy(out_entry, "interface", interface_of(reply, entry_function(self)));
     scope_close(scope);
     return result;

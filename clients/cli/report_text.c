@@ -118,8 +118,8 @@ const char *summary_of(const cJSON *report) {
                      unchecked ? formatted(", %d unchecked", unchecked) : "");
 }
 
-static void print_conditions(const printer *to, const cJSON *interface, const char *key) {
-    const cJSON *condition, *conditions = member(interface, key);
+static void print_conditions(const printer *to, const char *key, const cJSON *conditions) {
+    const cJSON *condition;
     cJSON_ArrayForEach (condition, conditions)
         fprintf(to->out, "%s%s%s", condition == conditions->child ? formatted("  %s: ", key) : ", ",
                 visible(dim_text(condition)), condition->next ? "" : "\n");
@@ -136,8 +136,9 @@ static void print_entry(const printer *to, const cJSON *entry) {
     const char *status = text_or_empty(entry, "status");
     fprintf(to->out, "%s %s\n", painted(to, same(status, "passed") ? GREEN : RED, status),
             visible(text_or_empty(entry, "file")));
-    print_conditions(to, member(entry, "interface"), "assumed");
-    print_conditions(to, member(entry, "interface"), "requires");
+    print_conditions(to, "assumed", member(member(entry, "interface"), "assumed"));
+    print_conditions(to, "assumed from names", member(entry, "assumed_from_names"));
+    print_conditions(to, "requires", member(member(entry, "interface"), "requires"));
 }
 
 void write_text(const printer *to, const cJSON *report) {
