@@ -24,7 +24,21 @@ typedef struct rx_cpu {
     int thread_count;    /* how many of them this run may use, the caller's included */
     rx_pool *pool;
     rx_buffer *scratch; /* a list, until rx_release_scratch */
+    /* May be NULL. Compiling calls it now and then, so that the pages of a mapped file of weights
+     * do not stay in memory beside what is made of them. */
+    rx_action *page_out;
+    void *page_out_argument;
+    size_t bytes_read; /* since the last call */
 } rx_cpu;
+
+static inline void rx_count_weights_read(rx_cpu *cpu, size_t bytes) {
+    enum { BYTES_BETWEEN_CALLS = 32 << 20 };
+    cpu->bytes_read += bytes;
+    if (cpu->page_out && cpu->bytes_read >= BYTES_BETWEEN_CALLS) {
+        cpu->page_out(cpu->page_out_argument);
+        cpu->bytes_read = 0;
+    }
+}
 
 /* The best that this processor has, or another that it has if the variable RELAX_ISA names one.
  * The name "reference" gives NULL. */

@@ -1,4 +1,6 @@
 /* Advanced indexing, and the other ways to scatter. */
+#include <string.h>
+
 #include "ops/family.h"
 #include "ops/slice.h"
 
@@ -8,16 +10,31 @@ static rx_node *scatter(rx_builder *b, rx_node *x, rx_node *indices, rx_node *up
     return rx_scatter_elements(b, reduction, x, indices, updates, axis);
 }
 
-/* A flat vector of the positions that `indices` mean on `axis` of `x`, after a take in `mode` has
- * checked them. The leading axes only make a failure name the right one. */
-static rx_node *positions_on(rx_builder *b, const rx_node *x, int axis, rx_node *indices,
-                             const char *mode) {
-    rx_node *all = rx_iota(b, x->type->shape[axis]);
-    while (all->type->rank <= axis)
-        all = rx_insert_axis(b, all, 0);
-    rx_node *taken = rx_emit(b, "take", RX_ARGS(all, rx_unary(b, "flatten", indices)),
+/* Takes from a vector that stands for `axis` of `x`. The leading axes only make a failure name the
+ * right one. */
+static rx_node *take_on(rx_builder *b, rx_node *vector, int axis, rx_node *indices,
+                        const char *mode) {
+    while (vector->type->rank <= axis)
+        vector = rx_insert_axis(b, vector, 0);
+    rx_node *taken = rx_emit(b, "take", RX_ARGS(vector, indices),
                              RX_WITH({"axis", RX_INT(axis)}, {"mode", RX_STRING(mode)}));
     return rx_unary(b, "flatten", taken);
+}
+
+/* A flat vector of the positions that `indices` mean on `axis` of `x`, after a take in `mode` has
+ * checked them. */
+static rx_node *positions_on(rx_builder *b, const rx_node *x, int axis, rx_node *indices,
+                             const char *mode) {
+    const rx_dim *extent = x->type->shape[axis];
+    indices = rx_unary(b, "flatten", indices);
+    if (strcmp(mode, "fast") != 0)
+        return take_on(b, rx_iota(b, extent), axis, indices, mode);
+    /* A broadcast costs nothing, so that writing one row does not take time for each of the others.
+     */
+    rx_node *extents = rx_broadcast(b, rx_dim_tensor(b, RX_INT64, extent), 1, &extent);
+    return rx_formula(
+        b, "where(less(x0, 0), add(x0, x1), x0)",
+        RX_ARGS(rx_cast(b, indices, RX_INT64), take_on(b, extents, axis, indices, mode)));
 }
 
 /* Writes `count` slices of `x`. Each of `coordinates` holds theirs on one leading axis. */

@@ -161,6 +161,7 @@ const rx_op rx_scatter_ops[] = {
      .attrs = RX_ATTRS(
          {"axis", RX_ATTR_INT, RX_INT(0)},
          {"reduction", RX_ATTR_STRING, RX_STRING("update"), "update|add|mul|mean|min|max"}),
+     .flags = RX_OP_UPDATES,
      .infer = infer_scatter_elements,
      .gradient = scatter_gradient,
      .run = run_scatter_elements},

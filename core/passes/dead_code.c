@@ -15,6 +15,26 @@ static void look_through(void *argument, rx_node *node) {
     }
 }
 
+static void mark_needed(const rx_block *block, bool *needed) {
+    if (block->result)
+        needed[block->result->id] = true;
+    for (size_t i = block->nodes.count; i-- > 0;) {
+        const rx_node *node = block->nodes.items[i];
+        needed[node->id] = needed[node->id] || rx_has_effect(node);
+        for (size_t k = 0; needed[node->id] && k < rx_block_count(node); k++)
+            mark_needed(node->blocks[k], needed);
+        for (size_t k = 0; needed[node->id] && k < node->arg_count; k++)
+            needed[node->args[k]->id] = true;
+    }
+}
+
+const bool *rx_needed_nodes(const rx_module *module) {
+    bool *needed = RX_NEW_ARRAY(module->arena, bool, module->node_count);
+    for (size_t i = 0; i < module->functions.count; i++)
+        mark_needed(&module->functions.items[i]->body, needed);
+    return needed;
+}
+
 static void sweep(rx_block *block, bool *used, bool keep_named) {
     if (!block->result)
         return;

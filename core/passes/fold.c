@@ -2,16 +2,15 @@
 #include "ir/constant.h"
 #include "ir/launch.h"
 #include "kernels/kernels.h"
+#include "passes/folded.h"
 #include "passes/passes.h"
-#include "passes/rewrite.h"
 
 /* A result may be this much larger than its operands; a larger one is cheaper to compute again. */
 #define MOST_GROWTH_BYTES RX_MIB
 
 typedef struct folding {
-    rx_builder *b;
+    rx_folded *folded;
     rx_cpu *cpu;
-    rx_arena *weights;
     rx_arena scratch; /* for the operands of one call */
     const rx_node *call;
     size_t operand_bytes;
@@ -29,7 +28,8 @@ static bool is_constant(const rx_node *node) {
 
 static rx_value *operand(folding *work, const rx_node *node, bool may_be_unaligned) {
     node = rx_resolve(node);
-    rx_value *value = rx_literal_value(&work->scratch, node);
+    rx_value *value = rx_folded_value(work->folded, node);
+    value = value ? value : rx_literal_value(&work->scratch, node);
     if (!value) {
         value = RX_NEW(&work->scratch, rx_value);
         *value = (rx_value){.kind = RX_VALUE_TUPLE, .field_count = node->arg_count};
@@ -55,6 +55,19 @@ static bool is_worth_keeping(const folding *work, const rx_tensor *result) {
            (rx_tensor_count(result) <= work->most_elements && bytes <= 2 * work->operand_bytes);
 }
 
+/* A result that is no view gets elements of its own in the pool, in the plain order. */
+static void take_result(folding *work, rx_value *result) {
+    work->result = result;
+    const rx_tensor *tensor = &result->tensor;
+    if (result->kind != RX_VALUE_TENSOR || (work->call->op->flags & RX_OP_VIEW) ||
+        (result->buffer && rx_tensor_is_row_major(tensor)))
+        return;
+    rx_tensor form = rx_tensor_of(tensor->dtype, tensor->rank, tensor->shape);
+    work->result = rx_value_new_tensor(work->cpu->pool, &form);
+    rx_kernel_copy(work->cpu, tensor, &work->result->tensor);
+    rx_value_release(result);
+}
+
 static void evaluate(void *argument) {
     folding *work = argument;
     const rx_node *call = work->call;
@@ -62,25 +75,40 @@ static void evaluate(void *argument) {
     for (size_t i = 0; i < call->arg_count; i++)
         args[i] = operand(work, call->args[i], i == 0 && (call->op->flags & RX_OP_UNALIGNED));
     rx_launch launch = {.cpu = work->cpu, .call = call, .args = args};
-    if (call->type->kind == RX_TYPE_TENSOR && !(call->op->flags & RX_OP_VIEW)) {
+    /* Only an update may overwrite its operand: if it fails, the run fails there in the same way.
+     */
+    launch.last_uses =
+        (call->op->flags & RX_OP_UPDATES) && rx_folded_is_last_use(work->folded, call->args[0]);
+    if (call->type->kind == RX_TYPE_TENSOR) {
         rx_tensor form = rx_form_of(&launch, call->type);
-        if (!is_worth_keeping(work, &form))
+        bool is_view = call->op->flags & RX_OP_VIEW;
+        if (!is_view && !is_worth_keeping(work, &form))
+            return;
+        /* A view may have to be a copy, which is then no larger than its operand. */
+        bool is_free = is_view ? rx_tensor_is_row_major(&args[0]->tensor)
+                               : launch.last_uses && rx_may_overwrite(&launch, 0);
+        if (!is_free && !rx_folded_has_room(work->folded, rx_tensor_bytes(&form)))
             return;
     }
     call->op->run(&launch);
-    work->result = launch.result;
+    take_result(work, launch.result);
 }
 
-/* A view of another constant stays one; anything else moves out of the pool. */
-static rx_node *keep_result(folding *work) {
-    const rx_value *result = work->result;
-    if (result->kind != RX_VALUE_TENSOR ||
-        (!result->buffer && (work->call->op->flags & RX_OP_VIEW)))
-        return rx_build_literal(work->b, result);
-    const rx_tensor *tensor = &result->tensor;
-    rx_tensor copy = rx_tensor_new(work->weights, tensor->dtype, tensor->rank, tensor->shape);
-    rx_kernel_copy(work->cpu, tensor, &copy);
-    return rx_build_const(work->b, &copy);
+/* NULL if the call is left to the run. That includes one that fails, since the run may never reach
+ * it. */
+static rx_node *computed_result(rx_builder *b, rx_folded *folded, const rx_node *call) {
+    folding work = {folded, folded->cpu, .call = call};
+    rx_failure failure;
+    bool evaluated = rx_guard(evaluate, &work, &failure) && work.result;
+    rx_release_scratch(work.cpu);
+    rx_arena_free(&work.scratch);
+    rx_count_weights_read(work.cpu, work.operand_bytes);
+    if (evaluated && work.result->kind == RX_VALUE_TENSOR && work.result->buffer)
+        return rx_folded_add(folded, b, work.result);
+    /* A view of a constant that is not in the pool stays one. */
+    rx_node *literal = evaluated ? rx_build_literal(b, work.result) : NULL;
+    rx_value_release(work.result);
+    return literal;
 }
 
 static bool can_fold(const rx_node *call) {
@@ -110,26 +138,27 @@ static rx_node *known_result(rx_builder *b, const rx_node *call) {
 static void fold_node(rx_builder *b, void *argument, rx_node *node) {
     if (node->kind != RX_NODE_OP)
         return;
-    rx_node *folded = NULL;
-    if (can_fold(node)) {
-        /* A call that fails is left for the run to report, since the run may never reach it. */
-        folding work = *(const folding *)argument;
-        work.b = b;
-        work.call = node;
-        rx_failure failure;
-        bool evaluated = rx_guard(evaluate, &work, &failure);
-        rx_arena_free(&work.scratch);
-        folded = evaluated && work.result ? keep_result(&work) : NULL;
-        rx_value_release(work.result);
-        rx_release_scratch(work.cpu);
-    } else {
-        folded = known_result(b, node);
-    }
-    if (folded)
-        rx_replace_node(b, node, folded);
+    rx_folded *folded = argument;
+    rx_node *result = can_fold(node) ? computed_result(b, folded, node) : known_result(b, node);
+    for (size_t i = 0; i < node->arg_count; i++)
+        (result ? rx_folded_end_use : rx_folded_keep)(folded, node->args[i]);
+    if (!result)
+        return;
+    rx_replace_node(b, node, result);
+    if (node->kind == RX_NODE_ALIAS && folded->uses.counts[node->id] == 0)
+        rx_folded_end_use(folded, result);
+}
+
+static void free_arena(void *arena) {
+    rx_arena_free(arena);
 }
 
 void rx_fold_constants(rx_module *module, rx_arena *weights, rx_diagnostics *diagnostics,
                        rx_cpu *cpu) {
-    rx_rewrite_module(module, diagnostics, fold_node, &(folding){.cpu = cpu, .weights = weights});
+    rx_arena *records = RX_NEW(module->arena, rx_arena);
+    rx_arena_defer(module->arena, free_arena, records);
+    rx_folded folded = rx_folded_for(module, records, weights, cpu);
+    rx_rewrite_module(module, diagnostics, fold_node, &folded);
+    rx_folded_keep_the_rest(&folded, module);
+    rx_arena_free(records);
 }

@@ -35,6 +35,9 @@ void rx_remove_dead_code_from(rx_module *module, size_t first);
 /* rx_remove_dead_code, but whatever has a name stays. */
 void rx_remove_unnamed_dead_code(rx_module *module);
 
+/* By node id: whether a result or an effect depends on it. No run computes the others. */
+const bool *rx_needed_nodes(const rx_module *module);
+
 /* A census, which a pass keeps up to date itself where it needs to. */
 typedef struct rx_uses {
     size_t node_count;
