@@ -57,7 +57,7 @@ void rx_value_release(rx_value *value) {
     rx_buffer *dying = NULL;
     rx_value *const *fields = &value;
     size_t count = 1;
-    for (rx_value *owner = NULL;; fields = owner->fields, count = owner->field_count) {
+    for (rx_value *owner = NULL;;) {
         for (size_t i = 0; i < count; i++) {
             rx_buffer *self = fields[i] ? fields[i]->self : NULL;
             if (self && self->references == 1) {
@@ -75,6 +75,8 @@ void rx_value_release(rx_value *value) {
             return;
         owner = dying->data;
         dying = dying->next;
+        fields = owner->whole ? &owner->whole : owner->fields;
+        count = owner->whole ? 1 : owner->field_count;
     }
 }
 

@@ -26,6 +26,7 @@ typedef struct rx_value {
     rx_tensor tensor;
     struct rx_value **fields;
     size_t field_count;
+    struct rx_value *whole; /* a longer tuple that owns the fields, or NULL */
     const char *string;
     const struct rx_function *function;
 } rx_value;
@@ -39,6 +40,11 @@ rx_value *rx_value_new_view(rx_pool *pool, const rx_tensor *view, const rx_value
 /* The caller stores the value at `tensor.data`. */
 rx_value *rx_value_new_prim(rx_pool *pool, rx_dtype dtype);
 rx_value *rx_value_new_shape(rx_pool *pool, int rank, const int64_t *values);
+
+/* A tuple with one more field, which must be a tensor, or one less. At the end, either takes a time
+ * that on average does not depend on the length. */
+rx_value *rx_tuple_with(rx_pool *pool, const rx_value *tuple, size_t position, rx_value *item);
+rx_value *rx_tuple_without(rx_pool *pool, const rx_value *tuple, size_t position);
 
 rx_value *rx_value_retain(rx_value *value);
 void rx_value_release(rx_value *value);

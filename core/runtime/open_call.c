@@ -88,6 +88,9 @@ static void run_alone(void *argument) {
 }
 
 rx_value *rx_run_open_call(rx_machine *m, const rx_node *call, rx_value *const *args) {
+    rx_launch launch = {.cpu = m->run->cpu, .call = call, .args = args};
+    if (call->op->shortcut && call->op->shortcut(&launch))
+        return launch.result;
     if (m->open_depth == DEEPEST_OPEN_CALL)
         rx_throw(RX_CODE_UNSUPPORTED,
                  "the rank of the result stays unknown even for these arguments");

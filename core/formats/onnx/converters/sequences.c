@@ -1,15 +1,30 @@
 /* A sequence is a tuple, and an optional is its value or null. Where a branch or a loop leaves the
  * length or the presence open, the type is `object`, and the nodes that use it are postponed. */
+#include "formats/onnx/converters/sequence_edits.h"
 #include "formats/onnx/converters/shared.h"
+#include "formats/onnx/import.h"
 
-static rx_nodes sequence_items(rx_builder *b, onnx_call *call) {
+static bool is_long(const onnx_call *call, const rx_node *sequence, rx_nodes *out_items) {
+    return call->scope && rx_onnx_long_sequence(call->scope->importer, sequence, out_items);
+}
+
+static size_t sequence_length(rx_builder *b, onnx_call *call) {
     rx_node *sequence = rx_onnx_input(call, 0);
+    rx_nodes items;
+    if (is_long(call, sequence, &items))
+        return items.count;
     if (sequence->type->kind == RX_TYPE_OBJECT)
         rx_onnx_postpone(call);
     if (sequence->type->kind != RX_TYPE_TUPLE)
         rx_fail(b, NULL, RX_CODE_ARGUMENT_KIND, "input 0, %s, must be a sequence",
                 rx_describe(b, sequence));
-    return rx_fields(b, sequence);
+    return sequence->type->field_count;
+}
+
+static rx_nodes sequence_items(rx_builder *b, onnx_call *call) {
+    rx_node *sequence = rx_onnx_input(call, 0);
+    rx_nodes items = {NULL, sequence_length(b, call)};
+    return is_long(call, sequence, &items) ? items : rx_fields(b, sequence);
 }
 
 /* The position that input `index` names, up to `last`, which is also the default. */
@@ -37,42 +52,33 @@ static rx_node *convert_construct(rx_builder *b, onnx_call *call) {
 
 static rx_node *convert_length(rx_builder *b, onnx_call *call) {
     rx_onnx_expect(call, RX_INT64, 0);
-    return rx_scalar_int(b, RX_INT64, (int64_t)sequence_items(b, call).count);
+    return rx_scalar_int(b, RX_INT64, (int64_t)sequence_length(b, call));
 }
 
 static rx_node *convert_at(rx_builder *b, onnx_call *call) {
     rx_node *sequence = rx_onnx_input(call, 0);
-    const rx_type *type = sequence->type;
-    if (type->kind != RX_TYPE_TUPLE)
-        sequence_items(b, call);
-    const rx_node *index = rx_onnx_input(call, 1);
+    size_t length = sequence_length(b, call);
+    rx_nodes items = {0};
+    bool has_items = is_long(call, sequence, &items);
     int64_t known;
-    if (type->field_count > 0 && !rx_onnx_is_known_integer(b, index, &known)) {
-        call->expected = type->fields[0];
-        for (size_t i = 1; i < type->field_count; i++)
-            call->expected = rx_type_join(b->arena, call->expected, type->fields[i]);
+    bool is_open = !rx_onnx_is_known_integer(b, rx_onnx_input(call, 1), &known);
+    for (size_t i = 0; is_open && i < length; i++) {
+        const rx_type *type = has_items ? items.items[i]->type : sequence->type->fields[i];
+        call->expected = i ? rx_type_join(b->arena, call->expected, type) : type;
     }
-    size_t position = position_in(call, 1, type->field_count, (int64_t)type->field_count - 1);
-    return rx_build_get(b, sequence, (int64_t)position);
+    size_t position = position_in(call, 1, length, (int64_t)length - 1);
+    return has_items ? items.items[position] : rx_build_get(b, sequence, (int64_t)position);
 }
 
 static rx_node *convert_insert(rx_builder *b, onnx_call *call) {
-    rx_nodes old = sequence_items(b, call);
-    size_t position = position_in(call, 2, old.count, (int64_t)old.count);
-    rx_node **items = RX_NEW_ARRAY(b->arena, rx_node *, old.count + 1);
-    for (size_t i = 0; i < old.count; i++)
-        items[i + (i >= position)] = old.items[i];
-    items[position] = sequence_item(b, call, 1);
-    return rx_build_tuple(b, (rx_nodes){items, old.count + 1});
+    size_t length = sequence_length(b, call);
+    size_t position = position_in(call, 2, length, (int64_t)length);
+    return rx_onnx_edit_sequence(call, position, sequence_item(b, call, 1));
 }
 
 static rx_node *convert_erase(rx_builder *b, onnx_call *call) {
-    rx_nodes old = sequence_items(b, call);
-    size_t position = position_in(call, 1, old.count, (int64_t)old.count - 1);
-    rx_node **items = RX_NEW_ARRAY(b->arena, rx_node *, old.count - 1);
-    for (size_t i = 0; i + 1 < old.count; i++)
-        items[i] = old.items[i + (i >= position)];
-    return rx_build_tuple(b, (rx_nodes){items, old.count - 1});
+    size_t length = sequence_length(b, call);
+    return rx_onnx_edit_sequence(call, position_in(call, 1, length, (int64_t)length - 1), NULL);
 }
 
 static rx_node *convert_concat_from_sequence(rx_builder *b, onnx_call *call) {
@@ -123,7 +129,7 @@ static rx_node *content_of(onnx_call *call) {
     rx_node *optional = rx_onnx_optional(call, 0);
     if (!optional || rx_resolve(optional)->kind == RX_NODE_NULL)
         return NULL;
-    if (optional->type->kind == RX_TYPE_OBJECT)
+    if (optional->type->kind == RX_TYPE_OBJECT && !is_long(call, optional, &(rx_nodes){0}))
         rx_onnx_postpone(call);
     return optional;
 }
