@@ -3,6 +3,7 @@
 #include "formats/encodings.h"
 #include "formats/json/values.h"
 #include "formats/tensor_files.h"
+#include "service/corrections.h"
 #include "service/protocol.h"
 #include "service/run.h"
 
@@ -43,6 +44,8 @@ static bool claim(gathering *work, const char *name, const rx_origin *origin) {
         work->offered[work->index] = true;
         return true;
     }
+    if (rx_correct_default(work->job, name))
+        return false;
     rx_diagnostic *error =
         rx_report(diagnostics, origin, NULL, RX_CODE_UNKNOWN_INPUT, "`%s` has no parameter `%s`",
                   work->job->model->entry->name, name);
@@ -98,10 +101,15 @@ static void take_tensor(gathering *work, const rx_tensor *tensor) {
         read_as_shape(value);
 }
 
+static bool is_input(const gathering *work, const char *name) {
+    return rx_table_get(&work->by_name, name) ||
+           rx_table_get(&work->job->model->entry->defaults, name);
+}
+
 /* An input whose name means something else as a part's, such as `weights`, goes as ./NAME. */
 static const char *input_name(const gathering *work, const char *part_name) {
     bool is_marked = strncmp(part_name, "./", 2) == 0 && part_name[2];
-    return is_marked && !rx_table_get(&work->by_name, part_name) ? part_name + 2 : part_name;
+    return is_marked && !is_input(work, part_name) ? part_name + 2 : part_name;
 }
 
 /* A part is a .npy file, safetensors with any number of inputs, or a value in JSON. A whole body
@@ -113,7 +121,7 @@ static void read_part(void *argument) {
     const char *name = input_name(work, work->part->name);
     if (rx_looks_like_safetensors(content)) {
         rx_named_tensors tensors = rx_read_safetensors(&job->arena, content, &job->diagnostics);
-        bool named_by_part = tensors.count == 1 && rx_table_get(&work->by_name, name);
+        bool named_by_part = tensors.count == 1 && is_input(work, name);
         for (size_t i = 0; i < tensors.count; i++)
             if (claim(work, named_by_part ? name : tensors.items[i].name, NULL))
                 take_tensor(work, &tensors.items[i].tensor);
@@ -194,7 +202,7 @@ rx_value **rx_gather_inputs(rx_job *job) {
     }
     if (job->options.inputs)
         gather_json(&work, job->options.inputs);
-    if (job->protocol && job->protocol->is_raw)
+    if (job->protocol && job->protocol->is_raw && job->tensors.count == 0)
         rx_read_raw_input(job);
     for (size_t i = 0; i < job->tensors.count; i++)
         if (claim(&work, job->tensors.items[i].name, NULL))

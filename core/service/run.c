@@ -5,7 +5,10 @@
 #include "formats/json/writer.h"
 #include "formats/text/text.h"
 #include "runtime/profile.h"
+#include "service/corrections.h"
 #include "service/observation.h"
+#include "service/paging.h"
+#include "service/reply_size.h"
 #include "service/verdict.h"
 
 /* Passes will change the checks, and random inputs must meet them. */
@@ -21,8 +24,8 @@ static void prepare_program(rx_job *job) {
     const char *key = NULL;
     /* Weights in the request are gone with it, so what is compiled with them cannot be kept. */
     if (*job->id && !job->bundle.weights.data) {
-        key =
-            rx_format(&job->arena, "%s%s", job->id, rx_compilation_key(&job->arena, &job->options));
+        key = rx_format(&job->arena, "%s%s%s", job->id,
+                        rx_compilation_key(&job->arena, &job->options), rx_corrections_key(job));
         if (rx_cache_fetch(job, key))
             return;
     }
@@ -33,6 +36,10 @@ static void prepare_program(rx_job *job) {
     rx_enforce_assumptions(job);
     note_conditions(model);
     rx_mark_observed(job);
+    /* Without inputs, it is folding that would do the work. */
+    if (model->entry->body.params.count == 0 && model->entry->defaults.count == 0)
+        rx_refuse_large_reply(job, NULL, rx_rank_count(job));
+    rx_page_out_while_compiling(job);
     model->program =
         rx_compile(model->module, model->entry, RX_OPTIMIZE, &job->cpu, &job->diagnostics);
     rx_stop_on_error(job);
@@ -49,7 +56,8 @@ rx_deadline rx_deadline_of(const rx_job *job) {
     return (rx_deadline){job->started, most, "--timeout-ms"};
 }
 
-static void run(rx_job *job) {
+/* False if the model must be read again: see service/corrections.h. */
+static bool try_run(rx_job *job) {
     int64_t start = rx_now_nanos();
     prepare_program(job);
     rx_run_report *report = RX_NEW(&job->arena, rx_run_report);
@@ -60,6 +68,10 @@ static void run(rx_job *job) {
 
     int ranks = rx_rank_count(job);
     rx_value *const *const *inputs = rx_gather_rank_inputs(job, ranks);
+    if (rx_correct_for_inputs(job, inputs[0]))
+        return false;
+    rx_stop_on_error(job);
+    rx_refuse_large_reply(job, inputs, ranks);
     rx_run settings = {.cpu = &job->cpu,
                        .arena = &job->arena,
                        .diagnostics = &job->diagnostics,
@@ -82,11 +94,26 @@ static void run(rx_job *job) {
     rx_blame_inputs(job);
     if (rx_stopped_value(report->observation))
         result = rx_stopped_value(report->observation);
+    if (!result && rx_correct_for_failure(job))
+        return false;
     if (!result)
         rx_abandon();
     report->result = result;
     /* The limit is on the run; laying out its result for the reply has its own. */
     job->service->pool.limit = 0;
+    return true;
+}
+
+static void run(rx_job *job) {
+    size_t reports = job->diagnostics.list.count;
+    job->corrections = RX_NEW(&job->arena, rx_corrections);
+    while (!try_run(job)) {
+        job->diagnostics.list.count = reports;
+        job->report = NULL;
+        rx_release_model(job->model);
+        job->model = NULL;
+        rx_pool_reset(&job->service->pool);
+    }
 }
 
 const char *rx_result_name(const rx_job *job) {
