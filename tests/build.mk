@@ -35,8 +35,13 @@ browser-tests: all $(VENV)/.browser
 # ARGS="--threads 2 --skip memory bert" goes to tests/bench/bench.py, which has --help.
 .PHONY: bench bench-models
 bench: bench-models
-	@$(MAKE) --no-print-directory -j1 bench-kernels bench-formats bench-checks
+	@$(MAKE) --no-print-directory -j1 bench-kernels bench-formats bench-checks bench-growth
 
 bench-models: all $(VENV)/.ci
 	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/bench.py --relaxd $(BUILD)/relaxd $(ARGS)
 include tests/fuzz/build.mk
+
+# Each reader and pass at two sizes. ARGS="--only ONNX --size 5000" goes to tests/bench/growth.py.
+.PHONY: bench-growth
+bench-growth: all $(VENV)/.test
+	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/growth.py $(BUILD)/relaxd $(ARGS)
