@@ -1,4 +1,4 @@
-"""Operators and attributes that the tests of our pinned onnx package do not reach."""
+"""Operators and attributes with results worked out by hand."""
 
 import numpy as np
 import pytest
@@ -89,6 +89,20 @@ POOL = "AveragePool<kernel_shape = [2], strides = [2], ceil_mode = 1, count_incl
 BY_OPSET = [
     (22, f"y = {POOL}>(x)", {"x": floats([[2, 4, 8]])}, floats([[3, 8]])),
     (22, f"y = {POOL}, dilations = [2]>(x)", {"x": floats([[2, 0, 4, 0]])}, floats([[3, 2]])),
+    (17, "y = BlackmanWindow<output_datatype = 7>(x)", {"x": np.array(2)}, ints(0, 1)),
+    (
+        22,
+        "y, last = RNN(x, w, w, , lengths, first)",
+        {"x": floats([[0], [0]]), "w": floats([[50]]), "lengths": np.int32([0, 1])}
+        | {"first": floats([[7], [7]])},
+        (floats([[[0], [1]]]), floats([[0], [1]])),
+    ),
+    (
+        18,
+        "y, mean, inverse = com.microsoft.SkipSimplifiedLayerNormalization(x, x, scale)",
+        {"x": floats([2, 2]), "scale": floats(1, 3)},
+        (floats([1, 3]), floats([0]), floats([0.25])),
+    ),
     (5, "y = Selu(x)", {"x": floats(1e6)}, floats(1050700)),
     (6, "y = Clip<min = 0.0>(x)", {"x": floats(-1, np.inf)}, floats(0, np.finfo("f").max)),
     (9, "y = Scale<scale = 3.0>(x)", {"x": floats(2)}, floats(6)),

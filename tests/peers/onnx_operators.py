@@ -17,7 +17,7 @@ def recurrent_layers():
     ):
         count = 2 if direction == "bidirectional" else 1
         inputs = [noise(5, 3, 4), noise(count, gates * 2, 4), noise(count, gates * 2, 2)]
-        inputs += [noise(count, gates * 4), int32(5, 2, 3), noise(count, 3, 2)]
+        inputs += [noise(count, gates * 4), int32(5, 0, 3), noise(count, 3, 2)]
         more = {"GRU": {"linear_before_reset": pick([0, 1])}, "RNN": {"clip": 0.7}}.get(op_type, {})
         if op_type == "LSTM":
             inputs += [noise(count, 3, 2), noise(count, 6)]
@@ -148,7 +148,7 @@ def transformer_layers():
     yield microsoft("FusedMatMul", [x, noise(3, 8, 5)], transBatchA=1, transBatchB=0)
     skipped = [x, noise(2, 3, 8), gamma]
     yield microsoft("SkipLayerNormalization", [*skipped, beta, noise(8)], [0, 3])
-    yield microsoft("SkipSimplifiedLayerNormalization", skipped, [0, 3], epsilon=0.1)
+    yield microsoft("SkipSimplifiedLayerNormalization", skipped, 4, epsilon=0.1)
     ids, mask = whole(np.int32, 0, 2, 2, 3), int32([1, 1, 1], [1, 1, 0])
     tables = [noise(5, 8), noise(4, 8), noise(2, 8)]
     yield microsoft("EmbedLayerNormalization", [ids * 3, ids, *tables, gamma, beta, mask], 2)

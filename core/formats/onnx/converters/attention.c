@@ -259,7 +259,9 @@ static rx_node *angles(rx_builder *b, const onnx_call *call, size_t index, const
 }
 
 static rx_node *convert_rotary_embedding(rx_builder *b, onnx_call *call) {
-    rx_node *x = attention_operand(b, call, 0, "num_heads");
+    rx_node *x = rx_onnx_ranked(call, 0, 3, 4);
+    ONNX_IGNORE(call, "num_heads"); /* at rank 4 */
+    x = x->type->rank == 3 ? rx_onnx_split_heads(call, x, "num_heads") : rx_onnx_swap_heads(b, x);
     int64_t width = rx_onnx_int(call, "rotary_embedding_dim", 0);
     const rx_dim *pairs = rx_dim_floor_div_int(width > 0 ? rx_int(b, width) : x->type->shape[3], 2);
     rx_node *cosines = angles(b, call, 1, pairs), *sines = angles(b, call, 2, pairs);

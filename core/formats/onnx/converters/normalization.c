@@ -82,14 +82,15 @@ static rx_node *normalize_last_axes(rx_builder *b, rx_node *x, const normalizati
     return y;
 }
 
-/* The optional outputs that follow the result: the mean if it centers, then 1 / deviation. */
+/* The optional outputs that follow the result: the mean that is taken off, then 1 / deviation. */
 static void set_statistics(rx_builder *b, onnx_call *call, rx_node *x, const normalization *how,
                            size_t inverse_output) {
     rx_dtype dtype = rx_onnx_dtype_attribute(call, "stash_type", RX_FLOAT32);
     if (!rx_onnx_wants(call, 1) && !rx_onnx_wants(call, inverse_output))
         return;
     moments m = moments_of(b, x, rx_axis_range(how->axis, x->type->rank), how->center);
-    rx_onnx_set_output(call, 1, rx_cast(b, m.mean, dtype));
+    rx_onnx_set_output(call, 1,
+                       rx_cast(b, how->center ? m.mean : rx_filled(b, m.mean->type, 0), dtype));
     rx_onnx_set_output(call, inverse_output,
                        rx_cast(b, inverse_deviation(b, m.variance, how->epsilon), dtype));
 }

@@ -183,6 +183,7 @@ typedef struct layer {
     cell shared; /* what both directions have in common */
     bool batch_first;
     const rx_dim *directions;
+    rx_node *has_steps; /* bool[batch, 1], or NULL */
     rx_node *x, *biases, *peepholes, *states[MOST_STATES];
 } layer;
 
@@ -208,8 +209,9 @@ static layer read_layer(rx_builder *b, const onnx_call *call, const cell_kind *k
         rx_node *lengths = rx_cast(b, rx_onnx_ranked(call, INPUT_LENGTHS, 1, 1), RX_INT64);
         rx_check_extent(b, lengths, 0, batch, "the size of the batch");
         rx_node *steps = rx_onnx_positions(b, RX_INT64, l.x->type->shape[0], 0, 3);
-        l.shared.active =
-            rx_binary(b, "less", steps, ONNX_RESHAPE(b, lengths, batch, rx_int(b, 1)));
+        lengths = ONNX_RESHAPE(b, lengths, batch, rx_int(b, 1));
+        l.shared.active = rx_binary(b, "less", steps, lengths);
+        l.has_steps = rx_binary_scalar(b, "greater", lengths, 0);
     }
     return l;
 }
@@ -251,8 +253,13 @@ static void run_direction(rx_builder *b, const layer *l, int direction, bool bac
         c.projected = rx_onnx_reverse(b, c.projected, 0);
         c.active = c.active ? rx_onnx_reverse(b, c.active, 0) : NULL;
     }
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         states[i] = rx_onnx_select(b, l->states[i], l->batch_first, direction);
+        /* As in ONNX Runtime, a sequence of length 0 ends in zeros, whatever it started with. */
+        if (l->has_steps)
+            states[i] =
+                rx_where(b, l->has_steps, states[i], rx_scalar(b, states[i]->type->dtype, 0));
+    }
     rx_nodes results =
         rx_onnx_repeat(b, l->x->type->shape[0], (rx_nodes){states, count}, build_step, &c);
     out[0] = backwards ? rx_onnx_reverse(b, results.items[count], 0) : results.items[count];

@@ -103,7 +103,10 @@ static rx_node *cosine_window(rx_builder *b, onnx_call *call, double a0, double 
                                    "t0 = multiply(x0, x1); add(subtract(x2, multiply(x3, "
                                    "cos(t0))), multiply(x4, cos(add(t0, t0))))",
                                    turns, 2 * M_PI, a0, a1, a2);
-    return rx_cast(b, window, rx_onnx_dtype_attribute(call, "output_datatype", RX_FLOAT32));
+    rx_dtype dtype = rx_onnx_dtype_attribute(call, "output_datatype", RX_FLOAT32);
+    /* A peak that falls short of 1 in its last digit must not become the integer 0. */
+    return rx_cast(b, rx_dtype_is(dtype, RX_FLOATS) ? window : rx_cast(b, window, RX_FLOAT32),
+                   dtype);
 }
 
 static rx_node *convert_hann(rx_builder *b, onnx_call *call) {

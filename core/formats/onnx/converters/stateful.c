@@ -33,6 +33,7 @@ typedef struct linear_attention {
     rx_node *keys;         /* [..., 1, key width] */
     rx_node *values;       /* [..., 1, value width] */
     rx_node *decay, *rate; /* [..., key width or 1, 1] and [..., 1, 1]; either may be NULL */
+    rx_node *first_state;  /* [batch, state heads, key width, value width] */
     bool collects_states;
 } linear_attention;
 
@@ -49,6 +50,8 @@ static rx_node *build_token_step(rx_builder *b, void *argument, rx_nodes params)
     }
     state =
         rx_map(b, "add(x0, multiply(x1, x2))", RX_ARGS(state, rx_onnx_transpose(b, key), value));
+    /* Without a token, only the inferred shapes say what the loop collects. */
+    state = rx_onnx_reshape_like(b, state, a->first_state);
     rx_node *results[] = {
         state, rx_binary(b, "matmul", rx_onnx_take(b, a->queries, token, 1), state), state};
     return rx_onnx_go_on(b, (rx_nodes){results, a->collects_states ? 3 : 2});
@@ -58,8 +61,11 @@ static rx_node *build_token_step(rx_builder *b, void *argument, rx_nodes params)
 static rx_node *by_head(rx_builder *b, const onnx_call *call, size_t index, const rx_dim *heads,
                         const rx_dim *rows) {
     rx_node *x = rx_cast(b, rx_onnx_ranked(call, index, 3, 3), RX_FLOAT32);
+    const rx_dim *const *tokens = rx_onnx_ranked(call, 0, 3, 3)->type->shape;
+    rx_check_extent(b, x, 0, tokens[0], "the size of the batch");
+    rx_check_extent(b, x, 1, tokens[1], "the length of the sequence");
     const rx_dim *rest = rx_onnx_divide_evenly(b, x, 2, rx_dim_mul(heads, rows));
-    return rx_onnx_regroup(b, x, 2, 3, 3, ONNX_DIMS(heads, rows, rest));
+    return ONNX_RESHAPE(b, x, tokens[0], tokens[1], heads, rows, rest);
 }
 
 static rx_node *repeat_heads(rx_builder *b, rx_node *x, int64_t times) {
@@ -98,9 +104,9 @@ static rx_node *convert_linear_attention(rx_builder *b, onnx_call *call) {
     rx_dtype dtype = rx_onnx_input(call, QUERY)->type->dtype;
     rx_node *past =
         rx_onnx_optional(call, PAST) ? rx_onnx_ranked(call, PAST, 4, 4) : rx_scalar(b, dtype, 0);
-    rx_node *state = rx_broadcast(b, rx_cast(b, past, RX_FLOAT32), 4,
-                                  ONNX_DIMS(shape[0], heads, shape[4], a.values->type->shape[4]));
-    rx_nodes results = rx_onnx_repeat(b, shape[1], RX_ARGS(state), build_token_step, &a);
+    a.first_state = rx_broadcast(b, rx_cast(b, past, RX_FLOAT32), 4,
+                                 ONNX_DIMS(shape[0], heads, shape[4], a.values->type->shape[4]));
+    rx_nodes results = rx_onnx_repeat(b, shape[1], RX_ARGS(a.first_state), build_token_step, &a);
     rx_onnx_set_output(call, 1, rx_cast(b, results.items[0], past->type->dtype));
     if (a.collects_states)
         rx_onnx_set_output(call, 2,

@@ -76,6 +76,7 @@ static rx_node *match_grams(rx_builder *b, rx_node *x, gram_list grams, int64_t 
 
 /* float32[rows, width + 1], where the last column counts what is not in the pool. */
 static rx_node *count_grams(rx_builder *b, const onnx_call *call, rx_node *x, int64_t width) {
+    rx_onnx_required(call, "pool_int64s");
     onnx_ints pool = rx_onnx_ints(call, "pool_int64s"), starts = rx_onnx_ints(call, "ngram_counts");
     onnx_ints outputs = rx_onnx_ints(call, "ngram_indexes");
     int64_t shortest = rx_onnx_positive(call, "min_gram_length", 0),
