@@ -3,6 +3,7 @@
 #include "ir/match.h"
 #include "passes/gaps.h"
 #include "passes/provenance.h"
+#include "passes/rewrite.h"
 
 /* Calls in a chain of functions can double the list at each level. */
 #define MOST_RESTATED 4096
@@ -19,6 +20,7 @@ typedef struct gatherer {
     rx_table nonzero_divisors;
     const rx_provenance *provenance; /* NULL where no indices are unbounded */
     int depth;
+    const bool *needed; /* by node id */
 } gatherer;
 
 typedef struct place {
@@ -283,7 +285,10 @@ static void gather_block(gatherer *g, const place *at, const rx_block *block) {
             add_check(g, at, node, node->check);
             continue;
         }
-        const char *gap = rx_gap_at(arena, node);
+        /* The edits of a long sequence stay as such calls, which no run makes. */
+        bool is_idle = node->kind == RX_NODE_OP && (node->op->flags & RX_OP_AWAITS_VALUES) &&
+                       !g->needed[node->id];
+        const char *gap = is_idle ? NULL : rx_gap_at(arena, node);
         if (gap)
             add_gap(g, at, node, gap);
         if (node->kind == RX_NODE_OP && g->provenance)
@@ -338,7 +343,7 @@ static void count_function_uses(void *argument, rx_node *node) {
 }
 
 rx_obligations *rx_gather_obligations(rx_module *module) {
-    gatherer g = {module};
+    gatherer g = {module, .needed = rx_needed_nodes(module)};
     if (module->unbounded_indices.count > 0)
         g.provenance = rx_trace_provenance(module);
     size_t count = module->functions.count;

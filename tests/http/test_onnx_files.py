@@ -101,7 +101,8 @@ def test_unnamed_dimensions_are_independent(client):
 
 def test_a_computed_dimension_is_checked(client):
     inputs = {"x0": floats(1, 2), "x1": floats(1, 2)}
-    post_run(client, relu_of(["past + 1"], ["past"]), inputs).error(422, "input-mismatch")
+    reply = post_run(client, relu_of(["past + 1"], ["past"]), inputs).ok()
+    assert [d["code"] for d in reply["diagnostics"]] == ["misnamed-dimension"]
 
 
 @pytest.mark.parametrize("declared", ["float[1, 3]", "float[n, 4]", "float[n]", "int64[n, 3]"])

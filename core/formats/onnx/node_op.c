@@ -2,6 +2,7 @@
  * infers and legalizes the call again once its arguments are constants, and legalization then runs
  * the converter that could not finish before. That is why this one family is not in core/ops. */
 #include "formats/onnx/convert.h"
+#include "formats/onnx/converters/sequence_edits.h"
 #include "ir/constant.h"
 #include "ops/family.h"
 
@@ -96,6 +97,7 @@ const rx_op rx_onnx_ops[] = {
                   {"attributes", RX_ATTR_ANY, RX_NONE}, {"outputs", RX_ATTR_INTS, RX_REQUIRED}),
      .flags = RX_OP_AWAITS_VALUES,
      .infer = infer_node,
-     .legalize = legalize_node},
+     .legalize = legalize_node,
+     .shortcut = rx_onnx_run_sequence_node},
     {0},
 };

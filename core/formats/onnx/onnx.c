@@ -1,5 +1,6 @@
 #include "formats/onnx/onnx.h"
 
+#include "formats/onnx/converters/sequence_edits.h"
 #include "formats/onnx/import.h"
 
 /* The newest opset of the default domain whose changes the converters know. */
@@ -58,7 +59,7 @@ static void import_outputs(void *argument) {
     b->function->output_names = names;
     b->function->output_count = count;
     for (size_t i = 0; i < count; i++) {
-        results[i] = rx_onnx_use(scope, names[i]);
+        results[i] = rx_onnx_spelt_out(scope->importer, rx_onnx_use(scope, names[i]));
         rx_onnx_claim_output(scope, names[i], results[i]);
     }
     rx_end_function(b, count == 1 ? results[0] : rx_build_tuple(b, (rx_nodes){results, count}));

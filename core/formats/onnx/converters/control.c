@@ -1,5 +1,6 @@
 /* Branches, loops and scans. Their subgraphs cannot wait for the run, so none of them is postponed;
  * the nodes inside may be. */
+#include "formats/onnx/converters/sequence_edits.h"
 #include "formats/onnx/converters/shared.h"
 #include "formats/onnx/import.h"
 
@@ -289,7 +290,7 @@ static rx_node *build_map_step(rx_builder *b, void *argument, rx_nodes params) {
 }
 
 static rx_node *convert_sequence_map(rx_builder *b, onnx_call *call) {
-    rx_node *sequence = rx_onnx_input(call, 0);
+    rx_node *sequence = rx_onnx_spelt_out(call->scope->importer, rx_onnx_input(call, 0));
     if (sequence->type->kind != RX_TYPE_TUPLE) {
         rx_node *length = rx_onnx_apply(call, "SequenceLength", RX_ARGS(sequence));
         rx_node **empty = RX_NEW_ARRAY(b->arena, rx_node *, call->output_count);
