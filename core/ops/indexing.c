@@ -29,12 +29,11 @@ static rx_node *positions_on(rx_builder *b, const rx_node *x, int axis, rx_node 
     indices = rx_unary(b, "flatten", indices);
     if (strcmp(mode, "fast") != 0)
         return take_on(b, rx_iota(b, extent), axis, indices, mode);
-    /* A broadcast costs nothing, so that writing one row does not take time for each of the others.
-     */
-    rx_node *extents = rx_broadcast(b, rx_dim_tensor(b, RX_INT64, extent), 1, &extent);
-    return rx_formula(
-        b, "where(less(x0, 0), add(x0, x1), x0)",
-        RX_ARGS(rx_cast(b, indices, RX_INT64), take_on(b, extents, axis, indices, mode)));
+    /* Taking from a broadcast checks them at no cost for the positions that they do not name. */
+    rx_node *zeros = rx_broadcast(b, rx_scalar_int(b, RX_INT8, 0), 1, &extent);
+    return rx_formula(b, "add(where(less(x0, 0), add(x0, x1), x0), int64(x2))",
+                      RX_ARGS(rx_cast(b, indices, RX_INT64), rx_dim_tensor(b, RX_INT64, extent),
+                              take_on(b, zeros, axis, indices, mode)));
 }
 
 /* Writes `count` slices of `x`. Each of `coordinates` holds theirs on one leading axis. */

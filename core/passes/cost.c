@@ -16,6 +16,7 @@ typedef struct estimator {
     /* By node id. */
     const rx_node **owners; /* whose memory it is */
     const rx_node **last_users;
+    bool *has_last_user; /* which may be NULL, for the result of a block */
 } estimator;
 
 typedef struct spending {
@@ -138,14 +139,15 @@ static bool is_weight(const rx_node *node) {
             (type->dtype != RX_BOOL && rx_dtype_bits(type->dtype) <= 8));
 }
 
-/* Marks `user` as the last user of the memory that `node` refers to. */
-static void use(const estimator *e, const rx_node *node, const rx_node *user, int depth) {
+/* Makes `user` the last user of the memory that `node` refers to, unless a later one is known. */
+static void use(const estimator *e, const rx_node *node, const rx_node *user) {
     const rx_node *owner = e->owners[node->id];
-    if (owner)
-        e->last_users[owner->id] = user;
-    for (size_t i = 0; owner && owner->kind == RX_NODE_TUPLE && depth < 2 && i < owner->arg_count;
-         i++)
-        use(e, owner->args[i], user, depth + 1);
+    if (!owner || e->has_last_user[owner->id])
+        return;
+    e->has_last_user[owner->id] = true;
+    e->last_users[owner->id] = user;
+    for (size_t i = 0; owner->kind == RX_NODE_TUPLE && i < owner->arg_count; i++)
+        use(e, owner->args[i], user);
 }
 
 /* Within a block of `user`, uses count as those of `user` itself. */
@@ -157,7 +159,7 @@ typedef struct inner_uses {
 static void note_inner_uses(void *argument, rx_node *node) {
     const inner_uses *inner = argument;
     for (size_t i = 0; i < node->arg_count; i++)
-        use(inner->e, node->args[i], inner->user, 0);
+        use(inner->e, node->args[i], inner->user);
 }
 
 static void find_lifetimes(const estimator *e, const rx_block *block) {
@@ -167,11 +169,15 @@ static void find_lifetimes(const estimator *e, const rx_block *block) {
         rx_node *node = block->nodes.items[i];
         e->owners[node->id] = only_renames(node) ? e->owners[node->args[0]->id] : node;
         e->last_users[node->id] = node;
+    }
+    /* Going backwards, each field of a tuple is visited once, however often the tuple is used. */
+    use(e, block->result, NULL);
+    for (size_t i = block->nodes.count; i-- > 0;) {
+        rx_node *node = block->nodes.items[i];
         note_inner_uses(&(inner_uses){e, node}, node);
         for (size_t k = 0; k < rx_block_count(node); k++)
             rx_walk_block(node->blocks[k], note_inner_uses, &(inner_uses){e, node});
     }
-    use(e, block->result, NULL, 0);
 }
 
 static const rx_dim *bytes_made_by(estimator *e, const rx_node *node) {
@@ -289,6 +295,7 @@ static void estimate_function(void *argument) {
     const rx_dim *zero = rx_dim_int(&module->dims, 0), *peak = zero;
     estimator e = {module, zero, zero};
     e.owners = RX_NEW_ARRAY(module->arena, const rx_node *, module->node_count);
+    e.has_last_user = RX_NEW_ARRAY(module->arena, bool, module->node_count);
     e.last_users = RX_NEW_ARRAY(module->arena, const rx_node *, module->node_count);
     rx_table_set_address(&e.functions, module->arena, asked->function,
                          RX_NEW(module->arena, spending));

@@ -50,9 +50,11 @@ static void prepare_program(rx_job *job) {
 
 rx_deadline rx_deadline_of(const rx_job *job) {
     int64_t most = job->service->settings[RX_SETTING_TIMEOUT_MS];
-    int64_t asked = rx_option_int(job->options.timeout_ms, most);
-    if (asked < most)
-        return (rx_deadline){job->started, asked, "timeout_ms"};
+    int64_t asked = rx_option_int(job->options.timeout_ms, INT64_MAX);
+    /* The request's own limit counts the time that it has waited. */
+    int64_t waited = job->request ? job->request->waited_nanos : 0;
+    if (asked - waited / 1000000 < most)
+        return (rx_deadline){job->started - waited, asked, "timeout_ms"};
     return (rx_deadline){job->started, most, "--timeout-ms"};
 }
 

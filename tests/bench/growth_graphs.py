@@ -6,6 +6,7 @@ import struct
 from pathlib import Path
 
 import numpy as np
+from onnx.helper import make_tensor_value_info
 from onnx_graphs import model
 from tensors import call, function, let, module
 
@@ -47,12 +48,30 @@ def fields(n):
         t = split(x, indices_or_sections={n}) {body} return v{n} }}"""
 
 
+def fan_of_symbols(n):
+    params = listed("x{i}: float32[s{i}]", n)
+    return f"fn main({params}) {{ return sum(stack(({listed('sum(x{i})', n)}))) }}"
+
+
+def branch_on_inputs(n):
+    params, values = listed("x{i}: float32[s{i}]", n), listed("x{i}", n)
+    return f"""fn main(c: bool[], {params}) {{
+        t = if c {{ return ({listed("sin(x{i})", n)}) }} else {{ return ({values}) }}
+        return sum(t[0]) }}"""
+
+
+def carried_values(n):
+    return f"""fn main(x: float32[n]) {{
+        t = loop (i, {listed("a{i} = x", n)}) limit 2 {{ return (true, {listed("sin(a{i})", n)}) }}
+        return sum(t[0]) }}"""
+
+
 def functions(n):
     callees = lines("fn f{i}(x: float32[m, 4]) {{ return sin(x) }}", n)
     return chain_of("v{j} = @f{i}(v{i})", n, callees)
 
 
-def loop_functions(n):
+def branching_functions(n):
     branching = "fn f{i}(x: float32[m, 4], c: bool[]) {{ return if c {{ return sin(x) }} else "
     return chain_of("v{j} = @f{i}(v{i}, c)", n, lines(branching + "{{ return x }} }}", n))
 
@@ -76,6 +95,14 @@ PROGRAMS = {
     "aliases": lambda n: chain_of("v{j} = v{i}", n),
     "constants": lambda n: chain_of("v{j} = add(v{i}, sin(const(float32[], [{i}])))", n),
     "fan": fan,
+    "fan of symbols": fan_of_symbols,
+    "residuals": lambda n: chain_of("v{j} = add(sin(v{i}), v0)", n),
+    "growing": lambda n: chain_of("v{j} = concat((v{i}, sum(v0, axis=0, keepdims=true)))", n // 4),
+    "slices": lambda n: chain_of("v{j} = strided_slice(v{i}, [0], [0], [{j}00000])", n),
+    "unknown sizes": lambda n: chain_of("v{j} = unique(v{i})", n),
+    "calls": lambda n: chain_of("v{j} = @f(v{i})", n, "fn f(x: float32[m, 4]) { return sin(x) }"),
+    "branch on inputs": branch_on_inputs,
+    "carried values": carried_values,
     "inputs": lambda n: inputs_of("x{i}: float32[n]", n),
     "symbols": lambda n: inputs_of("x{i}: float32[s{i}]", n),
     "casts": lambda n: chain_of("v{j}: float32[s{i}, 4] = match_cast(sin(v{i}))", n),
@@ -83,7 +110,7 @@ PROGRAMS = {
     "outputs": outputs,
     "fields": fields,
     "functions": functions,
-    "branching functions": loop_functions,
+    "branching functions": branching_functions,
     "branches": lambda n: chain_of("v{j} = if c {{ return sin(v{i}) }} else {{ return v{i} }}", n),
     "loops": lambda n: chain_of(
         "l{i} = loop (i{i}, a{i} = v{i}) limit 2 {{ return (true, sin(a{i})) }} v{j} = l{i}[0]", n
@@ -121,6 +148,19 @@ def unrolled_appends(n):
     body = lines("y{i} = Sin(x) s{j} = SequenceInsert(s{i}, y{i})", n)
     return model(f"""(float[n, 4] x) => (float[?, 4] y) {{
         s0 = SequenceEmpty() {body} y = ConcatFromSequence<axis = 0>(s{n}) }}""")
+
+
+def sequence_steps(pattern, n):
+    places = {f"k{i}": np.int64(i) for i in range(n)}
+    text = f"(float[{n}] x) => (seq(float) s0) {{ s0 = SplitToSequence(x) {lines(pattern, n)} }}"
+    return model(text, **places)
+
+
+def annotated(n):
+    graph = onnx_chain("v{j} = Sin(v{i})", n)
+    for i in range(1, n):
+        graph.graph.value_info.append(make_tensor_value_info(f"v{i}", 1, [f"d{i}", 4]))
+    return graph
 
 
 def looped(step, n, start="SequenceEmpty()"):
@@ -176,6 +216,16 @@ GRAPHS = {
         n,
         "SequenceConstruct(x)",
     ),
+    "unrolled reads": lambda n: sequence_steps("y{i} = SequenceAt(s0, k{i})", n),
+    "unrolled erasures": lambda n: sequence_steps("s{j} = SequenceErase(s{i})", n),
+    "split and joined": lambda n: model(
+        f"""(float[{n}] x) => (float[{n}] y) {{ {listed("p{i}", n)} = Split<num_outputs = {n}>(x)
+        y = Concat<axis = 0>({listed("p{i}", n)}) }}"""
+    ),
+    "summed": lambda n: model(
+        f"(float[n] x) => (float[n] y) {{ {lines('p{i} = Sin(x)', n)} y = Sum({listed('p{i}', n)}) }}"
+    ),
+    "annotated": annotated,
     "scatters": scatters,
     "constant scatters": constant_scatters,
     "quantized": quantized,
@@ -214,12 +264,26 @@ def tvm_chain(n):
     nodes = document["nodes"]
     block = next(x for x in nodes if x["type"].endswith("Block") and "bindings" in x["data"])
     bindings = nodes[block["data"]["bindings"]]["data"]
-    first = nodes[bindings[0]]
-    for _ in range(n):
-        nodes.append(nodes[first["data"]["var"]])
-        nodes.append(first | {"data": first["data"] | {"var": len(nodes) - 1}})
-        bindings.append(len(nodes) - 1)
-    return document
+    first, added = nodes[bindings[0]], []
+    # A node refers only to earlier ones, so the new ones go before the list of bindings.
+    place = block["data"]["bindings"]
+    for i in range(n):
+        added.append(nodes[first["data"]["var"]])
+        added.append(first | {"data": first["data"] | {"var": place + 2 * i}})
+    moved = [shifted(node, place, len(added)) for node in nodes[place:]]
+    moved[0]["data"] += range(place + 1, place + len(added), 2)
+    root = document["root_index"] + len(added)
+    return document | {"nodes": nodes[:place] + added + moved, "root_index": root}
+
+
+def shifted(node, start, distance):
+    def moved(value):
+        return value + distance if type(value) is int and value >= start else value
+
+    data = node.get("data")
+    if isinstance(data, dict):
+        return node | {"data": {key: moved(value) for key, value in data.items()}}
+    return node | {"data": list(map(moved, data))} if isinstance(data, list) else node
 
 
 def multipart(parts):

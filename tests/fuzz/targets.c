@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/error.h"
+#include "relax/files.h"
 #include "relax/limits.h"
 
 #define BOUNDARY "cut"
@@ -120,9 +121,29 @@ static rx_bytes body_of(const fuzz_target *target, rx_bytes input) {
     return (rx_bytes){body, size};
 }
 
+static void read_through(void *user, rx_bytes bytes) {
+    for (size_t i = 0; i < bytes.size; i++)
+        *(size_t *)user += rx_is_disruptive(bytes, i);
+}
+
+static bool find_zeros(void *user, const char *name, rx_bytes *out_content) {
+    static const char zeros[256];
+    (void)user;
+    *out_content = (rx_bytes){zeros, sizeof zeros};
+    return *name != '\0';
+}
+
+/* What a client does with a file before it sends it. */
+static bool read_as_client(rx_bytes file) {
+    size_t count = 0;
+    return rx_onnx_external_files(file, read_through, &count) != RX_INTERNAL &&
+           rx_onnx_without_weights(file, find_zeros, read_through, &count) != RX_INTERNAL &&
+           rx_read_envelope(file, read_through, &count) != RX_INTERNAL;
+}
+
 bool fuzz_one(rx_service *service, const fuzz_target *target, rx_bytes input, fuzz_effort effort) {
     rx_bytes body = body_of(target, input);
-    bool sound = ask(service, target, body, &plain_run);
+    bool sound = ask(service, target, body, &plain_run) && read_as_client(body);
     for (size_t i = 0; i < RX_COUNT_OF(variations); i++)
         if (effort == FUZZ_EVERY_VARIATION || i == input.size % RX_COUNT_OF(variations))
             sound = ask(service, target, body, &variations[i]) && sound;

@@ -91,3 +91,9 @@ def test_plain_punctuation_is_left_alone(relaxctl):
 def test_half_of_a_surrogate_pair_in_utf16(client):
     body = '\ufeff{"model": "\ud83d"}'.encode("utf-16-be", "surrogatepass")
     assert "surrogate pair at byte 24" in client.post("/v1/infer", body).error(400)["message"]
+
+
+@pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])
+def test_a_comment_hides_nothing_that_an_editor_shows_on_the_next_line(client, line_end):
+    text = f"fn main(x: float32[n]) {{ # note{line_end} require(n > 5)\n return x }}"
+    client.post("/v1/run", {"module": text, "inputs": [[1]]}).error(422, "assertion-failed")

@@ -5,10 +5,9 @@
 #include "formats/text/translator.h"
 
 char rx_peek(rx_translator *t) {
-    while ((t->at = rx_json_skip_blanks(t->at, t->end)) < t->end && *t->at == '#') {
-        const char *line_end = memchr(t->at, '\n', (size_t)(t->end - t->at));
-        t->at = line_end ? line_end : t->end;
-    }
+    while ((t->at = rx_json_skip_blanks(t->at, t->end)) < t->end && *t->at == '#')
+        while (t->at < t->end && *t->at != '\n' && *t->at != '\r')
+            t->at++;
     return (char)(t->at < t->end ? *t->at : '\0');
 }
 
