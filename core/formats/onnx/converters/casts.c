@@ -22,6 +22,15 @@ static rx_node *to_power_of_two(rx_builder *b, rx_node *x, bool saturates, round
     return rx_cast(b, x, RX_FLOAT8_E8M0FNU);
 }
 
+/* Into these integers alone, ONNX rounds a float to the nearest. It leaves open what becomes of one
+ * that is out of range, but its tests expect 0. */
+static rx_node *to_narrow_integer(rx_builder *b, rx_node *x, rx_dtype dtype) {
+    int count = 1 << rx_dtype_bits(dtype), least = rx_dtype_is(dtype, RX_SIGNED) ? -count / 2 : 0;
+    x = ONNX_FORMULA(b, "where(bitwise_and(greater(x0, x1), less(x0, x2)), round(x0), x3)",
+                     rx_cast(b, x, RX_FLOAT64), least - 1, least + count, 0);
+    return rx_cast(b, x, dtype);
+}
+
 static rx_node *cast_to(rx_builder *b, const onnx_call *call, rx_dtype dtype) {
     bool saturates = rx_onnx_flag(call, "saturate", true);
     round_mode mode = (round_mode)rx_onnx_choice(call, "round_mode", "up|down|nearest");
@@ -32,9 +41,8 @@ static rx_node *cast_to(rx_builder *b, const onnx_call *call, rx_dtype dtype) {
         return to_power_of_two(b, x, saturates, mode);
     if (rx_dtype_is(dtype, RX_INTEGERS) && rx_dtype_is(x->type->dtype, RX_INTEGERS))
         return rx_cast(b, x, dtype);
-    /* Into these integers alone, ONNX rounds a float to the nearest. */
     if (rx_dtype_is(dtype, RX_INTEGERS))
-        return rx_cast(b, rx_map(b, "round(float64(x0))", RX_ARGS(x)), dtype);
+        return to_narrow_integer(b, x, dtype);
     if (!saturates)
         return rx_cast(b, x, dtype);
     return rx_saturate(b, rx_cast(b, x, RX_FLOAT64), dtype);

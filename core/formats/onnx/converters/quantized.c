@@ -53,19 +53,22 @@ onnx_quantized rx_onnx_quantize_dynamically(rx_builder *b, rx_node *x) {
 
 /* ---- QuantizeLinear and DequantizeLinear ---- */
 
-/* ONNX is stricter than our operators, which let any extent be 1. */
-static void check_parameter(rx_builder *b, const onnx_call *call, size_t index, int axis,
-                            int64_t block_size) {
+/* ONNX is stricter than our operators, which let one block stand for all. */
+static void check_blocks(rx_builder *b, const onnx_call *call, size_t index, int axis,
+                         int64_t block_size) {
     const rx_type *x = rx_onnx_input(call, 0)->type;
-    if (is_one_value(rx_onnx_optional(call, index)))
-        return;
-    if (block_size == 0) {
-        rx_check_extent(b, rx_onnx_ranked(call, index, 1, 1), 0, x->shape[axis],
-                        "one for each index of the axis");
-        return;
-    }
-    rx_check_extent(b, rx_onnx_ranked(call, index, x->rank, x->rank), axis,
-                    rx_dim_ceil_div(x->shape[axis], rx_int(b, block_size)), "one for each block");
+    if (block_size > 0 && !is_one_value(rx_onnx_optional(call, index)))
+        rx_check_extent(b, rx_onnx_ranked(call, index, x->rank, x->rank), axis,
+                        rx_dim_ceil_div(x->shape[axis], rx_int(b, block_size)),
+                        "one for each block");
+}
+
+/* Beside one scale, the zero point is one value too, whatever its rank. */
+static onnx_quantized read_operands(const onnx_call *call) {
+    onnx_quantized x = rx_onnx_quantized_input(call, 0);
+    if (x.zero && is_one_value(x.scale))
+        x.zero = rx_onnx_scalar(call, 2);
+    return x;
 }
 
 /* The attributes `axis` and `block_size` of our operator. */
@@ -77,13 +80,13 @@ static granularity read_granularity(rx_builder *b, const onnx_call *call, onnx_q
     int64_t block_size = rx_onnx_int(call, "block_size", 0);
     if (block_size < 0)
         rx_fail(b, NULL, RX_CODE_INVALID_ATTRIBUTE, "`block_size` must not be negative");
-    if (is_one_value(x.scale) && is_one_value(x.zero)) {
+    if (is_one_value(x.scale)) {
         ONNX_IGNORE(call, "axis");
         return (granularity){RX_INT(-1), RX_NONE};
     }
     int axis = rx_onnx_axis(call, "axis", 1, x.data->type->rank);
-    check_parameter(b, call, 1, axis, block_size);
-    check_parameter(b, call, 2, axis, block_size);
+    check_blocks(b, call, 1, axis, block_size);
+    check_blocks(b, call, 2, axis, block_size);
     return (granularity){RX_INT(axis), block_size ? (rx_attr)RX_INT(block_size) : (rx_attr)RX_NONE};
 }
 
@@ -103,7 +106,7 @@ static rx_node *as_float(rx_builder *b, rx_node *x) {
 
 /* Unless `precision` says otherwise, 16-bit floats are divided in float32, like all of them. */
 static rx_node *convert_quantize(rx_builder *b, onnx_call *call) {
-    onnx_quantized x = rx_onnx_quantized_input(call, 0);
+    onnx_quantized x = read_operands(call);
     granularity how = read_granularity(b, call, x);
     rx_dtype dtype = quantized_dtype(b, call, x.zero);
     rx_node *data = as_float(b, x.data);
@@ -116,7 +119,7 @@ static rx_node *convert_quantize(rx_builder *b, onnx_call *call) {
 }
 
 static rx_node *convert_dequantize(rx_builder *b, onnx_call *call) {
-    onnx_quantized x = rx_onnx_quantized_input(call, 0);
+    onnx_quantized x = read_operands(call);
     granularity how = read_granularity(b, call, x);
     rx_dtype dtype = rx_onnx_dtype_attribute(call, "output_dtype", x.scale->type->dtype);
     rx_node *real = rx_emit(b, "dequantize", RX_ARGS(x.data, x.scale, x.zero),
