@@ -150,11 +150,13 @@ typedef struct rx_output_tile {
 /* The transforms of F(side x side, 3x3), where `side` is 2 or 4. A tile has (side + 2)^2 points,
  * which lie `stride` floats apart once transformed. An input has at least a vector of channels. */
 typedef struct rx_vector_winograd {
-    /* From [9, panel_width] to `panel_width` floats at each point. */
+    /* From [9, panel_width] to `panel_width` floats at each point. The corners stay as they are. */
     void (*weights)(int side, const float *window, float *points, int64_t stride);
     void (*input)(int side, const float *const *pixels, int64_t channels, float *points,
                   int64_t stride);
     void (*output)(int side, const float *points, int64_t stride, const rx_output_tile *tile);
+    /* Like `output`, where the first side^2 points are the sums themselves. */
+    void (*plain_output)(int side, const float *points, int64_t stride, const rx_output_tile *tile);
 } rx_vector_winograd;
 
 struct rx_isa {

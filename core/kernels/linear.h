@@ -45,6 +45,10 @@ static inline bool rx_may_pack(rx_dtype weights, rx_dtype out) {
     return weights == out || ((weights == RX_INT8 || weights == RX_UINT8) && out == RX_INT32);
 }
 
+/* A product that is deeper than this is summed in parts. The residual joins the last, unless it is
+ * the output's own memory: then it joins the first, and a large one rounds every part. */
+#define RX_DEEPEST_WHOLE_SUM 1024
+
 /* Packs `b` [k, n], which may be unaligned, into `arena`. NULL where packing gains nothing. */
 const rx_packed *rx_pack_matmul(rx_cpu *cpu, rx_arena *arena, const rx_tensor *b);
 

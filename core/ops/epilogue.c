@@ -9,9 +9,17 @@ rx_epilogue rx_epilogue_of(const rx_launch *launch) {
                          (float)rx_attr_float(call, "low"), (float)rx_attr_float(call, "high")};
 }
 
+static bool is_summed_in_parts(const rx_launch *launch) {
+    const rx_tensor *weight = rx_input(launch, 1);
+    int64_t outputs = weight->shape[launch->call->op == &rx_fused_matmul ? 1 : 0];
+    return launch->prepared->packing == RX_PACKED_PANELS &&
+           rx_tensor_count(weight) > RX_DEEPEST_WHOLE_SUM * outputs;
+}
+
 static bool may_take_residual(const rx_launch *launch, const rx_tensor *form) {
     const rx_tensor *residual = rx_epilogue_of(launch).residual;
-    if (!residual || !launch->prepared || !rx_may_overwrite(launch, RX_EPILOGUE_RESIDUAL))
+    if (!residual || !launch->prepared || !rx_may_overwrite(launch, RX_EPILOGUE_RESIDUAL) ||
+        is_summed_in_parts(launch))
         return false;
     for (size_t i = 0; i < launch->call->arg_count; i++)
         if (i != RX_EPILOGUE_RESIDUAL && launch->args[i] == launch->args[RX_EPILOGUE_RESIDUAL])

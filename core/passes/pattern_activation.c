@@ -43,6 +43,17 @@ static bool multiply(const form *a, const form *b, form *out) {
     return true;
 }
 
+/* Terms that cancel on paper do not in floats: (x + c) - c is how programs round. */
+static bool add(const form *a, const form *b, form *out) {
+    for (int i = 0; i < 2 * TERMS; i++) {
+        double first = a->of[i / TERMS][i % TERMS], second = b->of[i / TERMS][i % TERMS];
+        if (first * second < 0)
+            return false;
+        out->of[i / TERMS][i % TERMS] = first + second;
+    }
+    return true;
+}
+
 static bool form_of(const rx_node *node, const rx_node *x, const rx_node *f, int depth, form *out) {
     *out = (form){0};
     if (rx_resolve(node) == x || rx_resolve(node) == f) {
@@ -50,7 +61,7 @@ static bool form_of(const rx_node *node, const rx_node *x, const rx_node *f, int
         return true;
     }
     if (rx_constant_number(node, &out->of[0][0]))
-        return true;
+        return out->of[0][0] == 0 || rx_is_moderate_factor(out->of[0][0]);
     rx_node *operands[3];
     rx_scalar_op op = depth > 0 ? rx_single_step(node, operands) : RX_SCALAR_COUNT;
     form a, b = {0};
@@ -59,17 +70,13 @@ static bool form_of(const rx_node *node, const rx_node *x, const rx_node *f, int
         return false;
     if (op == RX_SCALAR_DIVIDE) {
         double divisor;
-        if (!rx_constant_number(operands[1], &divisor))
+        if (!rx_constant_number(operands[1], &divisor) || !rx_is_moderate_factor(divisor))
             return false;
         b.of[0][0] = 1 / divisor;
     } else if (!form_of(operands[1], x, f, depth - 1, &b)) {
         return false;
     }
-    if (op != RX_SCALAR_ADD)
-        return multiply(&a, &b, out);
-    for (int i = 0; i < 2 * TERMS; i++)
-        out->of[i / TERMS][i % TERMS] = a.of[i / TERMS][i % TERMS] + b.of[i / TERMS][i % TERMS];
-    return true;
+    return op == RX_SCALAR_ADD ? add(&a, &b, out) : multiply(&a, &b, out);
 }
 
 static bool has_form(const rx_node *node, const rx_node *x, const rx_node *f, const form *wanted) {

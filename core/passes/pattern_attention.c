@@ -1,7 +1,5 @@
 /* Attention as exporters spell it: softmax(scale * (q k) + bias) v, on operands of the form
  * [batch, heads, rows, columns]. */
-#include <math.h>
-
 #include "ops/checks.h"
 #include "ops/compose.h"
 #include "ops/epilogue.h"
@@ -18,12 +16,13 @@ static rx_node *without_scale(spelling *found, rx_node *node) {
     rx_node *inner;
     double constant;
     while (rx_is_only_use(found->uses, found->b, node)) {
-        if (rx_match_with_constant(node, RX_SCALAR_MULTIPLY, &inner, &constant))
-            found->scale *= constant;
-        else if (rx_match_with_constant(node, RX_SCALAR_DIVIDE, &inner, &constant))
-            found->scale /= constant;
-        else
+        bool multiplies = rx_match_with_constant(node, RX_SCALAR_MULTIPLY, &inner, &constant);
+        if (!multiplies && !rx_match_with_constant(node, RX_SCALAR_DIVIDE, &inner, &constant))
             break;
+        double scale = multiplies ? found->scale * constant : found->scale / constant;
+        if (!rx_is_moderate_factor(constant) || !rx_is_moderate_factor(scale))
+            break;
+        found->scale = scale;
         node = inner;
     }
     return node;
@@ -101,7 +100,7 @@ rx_node *rx_recognize_attention(rx_builder *b, const rx_uses *uses, const rx_nod
     rx_node *query = without_scale(&found, product->args[0]);
     rx_node *key = without_scale(&found, product->args[1]);
     if (!has_batch_of(query, node) || !has_batch_of(key, node) || !has_batch_of(value, node) ||
-        product->type->dtype != node->type->dtype || !isnormal(found.scale))
+        product->type->dtype != node->type->dtype)
         return NULL;
 
     query = sequence_first(b, query, 2);

@@ -1,5 +1,7 @@
 #include "passes/patterns.h"
 
+#include <math.h>
+
 #include "ops/checks.h"
 #include "ops/compose.h"
 #include "passes/passes.h"
@@ -43,6 +45,10 @@ bool rx_match_with_constant(const rx_node *node, rx_scalar_op op, rx_node **out_
         }
     }
     return false;
+}
+
+bool rx_is_moderate_factor(double factor) {
+    return fabs(factor) >= 0x1p-20 && fabs(factor) <= 0x1p20;
 }
 
 static rx_node *expand_power(rx_builder *b, const rx_node *node) {

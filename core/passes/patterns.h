@@ -16,6 +16,10 @@ rx_scalar_op rx_single_step(const rx_node *node, rx_node *out_operands[3]);
 bool rx_match_with_constant(const rx_node *node, rx_scalar_op op, rx_node **out_x,
                             double *out_constant);
 
+/* Whether a constant factor may move to another place in a product. One far from 1 could overflow
+ * or vanish there, although it does not where the program has it. */
+bool rx_is_moderate_factor(double factor);
+
 /* Each emits and returns the replacement of `node`, or returns NULL. */
 rx_node *rx_recognize_activation(rx_builder *b, const rx_node *node);
 rx_node *rx_recognize_padding(rx_builder *b, const rx_node *node);

@@ -41,8 +41,10 @@ static void attend(const attention *job, int64_t batch, int64_t query, int64_t h
 
     double *out = row_of(&job->out, batch, query, head);
     int64_t width = job->out.shape[3];
+    /* Over no keys, there is no weight to be NaN. */
+    bool is_nan = masked && keys.first < keys.end && job->how->void_row == RX_VOID_ROW_IS_NAN;
     for (int64_t i = 0; i < width; i++)
-        out[i] = masked && job->how->void_row == RX_VOID_ROW_IS_NAN ? NAN : 0;
+        out[i] = is_nan ? NAN : 0;
     bool drops_nan = job->how->void_row == RX_VOID_ROW_WEIGHS_NOTHING;
     if (keys.first == keys.end || (masked && !drops_nan))
         return;

@@ -28,6 +28,9 @@ typedef struct attention {
     rx_workspace keys, values, scores;
     int64_t held[RX_MAX_THREADS]; /* 1 + the head that each thread has packed, over the batch */
     bool holds_moderate[RX_MAX_THREADS];
+    /* Whether a key that is hidden from a query could reach it all the same, as 0 times infinity.
+     */
+    bool may_leak[RX_MAX_THREADS];
 } attention;
 
 typedef struct query_block {
@@ -45,6 +48,17 @@ static float *row_of(const rx_tensor *tensor, int64_t i, int64_t j, int64_t k) {
 
 static bool is_moderate(const rx_isa *isa, const float *x, int64_t count) {
     return isa->rows->dot(x, x, count) < MODERATE_SQUARES;
+}
+
+/* Errs toward false, where the squares overflow. */
+static bool is_finite(const rx_isa *isa, const float *x, int64_t count) {
+    return isfinite(isa->rows->dot(x, x, count));
+}
+
+/* The first query sees the fewest of the last keys, and the last the fewest of the first. */
+static bool hides_keys(const attention *job) {
+    return rx_visible_keys(job->how, 0, job->key_count).end < job->key_count ||
+           rx_visible_keys(job->how, job->out.shape[1] - 1, job->key_count).first > 0;
 }
 
 static void pack_head(attention *job, query_block *block, int thread) {
@@ -68,6 +82,9 @@ static void pack_head(attention *job, query_block *block, int thread) {
         job->unmasked.data &&
         is_moderate(job->isa, keys, rx_panels_size(job->isa, key.rows, key.columns)) &&
         is_moderate(job->isa, values, rx_panels_size(job->isa, value.rows, value.columns));
+    job->may_leak[thread] =
+        hides_keys(job) &&
+        !is_finite(job->isa, values, rx_panels_size(job->isa, value.rows, value.columns));
 }
 
 /* A masked key still counts where it brings a NaN, or a score as large as the mask. */
@@ -136,13 +153,15 @@ static void weigh(const attention *job, query_block *block, int64_t row, rx_key_
     block->sums[row] += sum;
 }
 
-static void gather_values(const attention *job, query_block *block, rx_key_range keys) {
+/* Adds the weighted values of `keys` to `rows` outputs. `scores` starts at the first of both. */
+static void gather_rows(const attention *job, const query_block *block, const float *scores,
+                        float *out, int64_t rows, rx_key_range keys) {
     int64_t width = job->isa->panel_width;
     rx_panel_product product = {
-        .a = (char *)block->scores,
+        .a = (const char *)scores,
         .row_offsets = job->score_offsets,
         .segment_offsets = &(int64_t){0},
-        .rows = block->count,
+        .rows = rows,
         .segment_count = 1,
         .segment_length = keys.end - keys.first,
         .c_stride = job->out.strides[1],
@@ -151,11 +170,25 @@ static void gather_values(const attention *job, query_block *block, rx_key_range
     for (int64_t column = 0; column < job->value_width; column += width) {
         product.panel = block->values + column * job->key_count + keys.first * width;
         product.next_panel = block->values + (column + width) * job->key_count;
-        product.c = block->out + column;
+        product.c = out + column;
         product.columns = rx_lesser(width, job->value_width - column);
         job->isa->products->multiply(&product);
     }
-    block->has_gathered = true;
+}
+
+/* Row by row, each over no more keys than it sees. */
+static void gather_visible(const attention *job, const query_block *block, rx_key_range keys) {
+    for (int64_t row = 0; row < block->count; row++) {
+        rx_key_range seen = rx_visible_keys(job->how, block->first + row, job->key_count);
+        seen = (rx_key_range){rx_greater(seen.first, keys.first), rx_lesser(seen.end, keys.end)};
+        float *out = block->out + row * job->out.strides[1];
+        if (seen.first < seen.end)
+            gather_rows(job, block,
+                        block->scores + row * job->score_stride + seen.first - keys.first, out, 1,
+                        seen);
+        else if (!block->has_gathered)
+            memset(out, 0, (size_t)job->value_width * sizeof(float));
+    }
 }
 
 static void weigh_nothing(const attention *job, const query_block *block, int64_t row, float *out) {
@@ -207,7 +240,11 @@ static void attend(void *argument, int64_t index, int thread) {
         score(job, &block, keys);
         for (int64_t row = 0; row < block.count; row++)
             weigh(job, &block, row, keys);
-        gather_values(job, &block, keys);
+        if (job->may_leak[thread])
+            gather_visible(job, &block, keys);
+        else
+            gather_rows(job, &block, block.scores, block.out, block.count, keys);
+        block.has_gathered = true;
     }
     normalize(job, &block);
 }

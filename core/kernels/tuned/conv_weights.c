@@ -1,4 +1,6 @@
 /* Chooses how a convolution is computed, and lays its weights out for that. */
+#include <math.h>
+
 #include "kernels/tuned/tuned.h"
 
 /* float32 holds the sum of this many products of 8-bit integers exactly. */
@@ -86,20 +88,24 @@ rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution 
         inputs = paired.shape[1];
     }
 
-    /* For one use, transforming the weights may cost more than it saves. */
-    int side = arena && !pairs ? rx_winograd_side(conv, weight) : 0;
-    rx_packed packed = {side ? RX_PACKED_WINOGRAD : RX_PACKED_PANELS, side, .pairs = pairs};
     bool is_ready = weight->dtype == RX_FLOAT32 && rx_tensor_is_row_major(weight);
+    const void *floats = is_ready ? weight->data : rx_row_major(cpu, weight, RX_FLOAT32).data;
+    /* For one use, transforming the weights may cost more than it saves. And the transform would
+     * turn an infinite weight into NaN. */
+    int side = arena && !pairs ? rx_winograd_side(conv, weight) : 0;
+    if (side && !isfinite(cpu->isa->rows->dot(floats, floats, rx_tensor_count(weight))))
+        side = 0;
+    rx_packed packed = {side ? RX_PACKED_WINOGRAD : RX_PACKED_PANELS, side, .pairs = pairs};
     packer job = {
         .isa = cpu->isa,
         .packed = &packed,
-        .weights = is_ready ? weight->data : rx_row_major(cpu, weight, RX_FLOAT32).data,
+        .weights = floats,
         .inputs = inputs,
         .outputs = outputs,
         .taps = taps,
         .panels = rx_pieces(outputs, cpu->isa->panel_width),
     };
-    int64_t points = side ? (int64_t)(side + 2) * (side + 2) : job.taps;
+    int64_t points = side ? rx_winograd_planes(side) : job.taps;
     allocate(cpu, arena, &packed,
              rx_panels_size(cpu->isa, conv->groups * points * inputs, outputs));
     if (job.taps > 1)

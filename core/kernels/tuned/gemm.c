@@ -5,7 +5,6 @@
  * they depend on the shapes alone. */
 #include "kernels/tuned/tuned.h"
 
-#define MAX_DEPTH 1024
 #define MAX_ROWS 408
 #define MAX_COLUMNS 256
 /* The floats of `a` in one block. */
@@ -106,20 +105,26 @@ static void multiply_panels(const blocking *job, const block *at, const panel_ru
     }
 }
 
-/* The residual joins the first depth block, so it may be the output's own memory. */
+/* The finish follows the whole sum, as in the program. Only a residual that the first part of the
+ * sum would overwrite cannot wait. */
+static rx_finish finish_of_part(const blocking *job, const block *at, int64_t depth_block) {
+    rx_finish finish = depth_block == job->depth_blocks - 1 ? at->finish : (rx_finish){0};
+    if (at->finish.residual == at->c)
+        finish.residual = depth_block == 0 ? at->finish.residual : NULL;
+    return finish;
+}
+
 static void multiply_block(const blocking *job, const block *at, rx_panel_product *product,
                            int thread) {
     const char *a = job->gemm->a_rows.data + rx_walk_offset(&job->gemm->a_batch, at->batch);
-    rx_finish finish = at->finish;
     for (int64_t i = 0; i < job->depth_blocks; i++) {
         int64_t start = select_depth(job, i, a, product);
         int64_t depth = product->segment_count * product->segment_length;
         panel_run panels = job->panels ? packed_panels(job, at, start, depth)
                                        : pack_now(job, at, start, depth, thread);
-        finish.clamps = at->finish.clamps && i == job->depth_blocks - 1;
+        rx_finish finish = finish_of_part(job, at, i);
         product->accumulates = i > 0;
         multiply_panels(job, at, &panels, &finish, product);
-        finish.bias = finish.residual = NULL;
     }
 }
 
@@ -174,7 +179,7 @@ static int64_t cut_depth(blocking *job) {
     const rx_gemm *gemm = job->gemm;
     bool is_mostly_packing = !gemm->panels && job->rows <= RX_TILE_ROWS &&
                              gemm->b.column_step == RX_FLOAT_BYTES && gemm->columns > MAX_COLUMNS;
-    int64_t limit = gemm->panels ? MAX_DEPTH : DEPTH_FOR_PACKING;
+    int64_t limit = gemm->panels ? RX_DEEPEST_WHOLE_SUM : DEPTH_FOR_PACKING;
     if (is_mostly_packing)
         limit = DEPTH_FOR_FEW_ROWS;
     job->cuts_per_segment = rx_pieces(gemm->segment_length, limit);

@@ -76,6 +76,8 @@ void rx_depthwise_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor 
 
 /* The side of the tiles in which Winograd's method pays for this convolution, or 0. */
 int rx_winograd_side(const rx_convolution *conv, const rx_tensor *weight);
+/* How many times the weights of one tap the packed ones are. */
+int64_t rx_winograd_planes(int side);
 /* Transforms the panel that starts at output channel `column`, given as [inputs, 9, panel]. */
 void rx_winograd_pack(const rx_isa *isa, const rx_packed *packed, const float *windows,
                       int64_t inputs, int64_t outputs, int64_t column);

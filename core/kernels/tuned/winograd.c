@@ -2,12 +2,24 @@
  *
  * A task transforms a block of input tiles, multiplies them by the weights at each point of a tile,
  * and transforms the products back, a band of output channels at a time, all within the cache. The
- * weights lie in the order of their use: [band, point, panel, input channel, panel width].
+ * weights lie in the order of their use: [band, plane, panel, input channel, panel width].
+ *
+ * The transforms mix all the pixels of a tile, so a huge or infinite one would disturb outputs
+ * whose windows do not hold it. A tile whose pixels differ widely in size is therefore computed
+ * directly. That needs the window's own weights: its corners are those of the points, and its other
+ * taps are further planes after them.
  *
  * Under a dilation, the pixels that lie that far apart are an image of their own: a phase. */
+#include <math.h>
+#include <string.h>
+
 #include "kernels/tuned/tuned.h"
 
 #define MAX_POINTS 36
+#define TAPS 9
+#define INNER_TAPS 5
+/* Of the sums of squares of a tile's pixels, the largest may be this many times the least. */
+#define MOST_CONTRAST 256
 #define BAND 64
 /* At least the lanes of any vector. */
 #define LEAST_INPUTS 16
@@ -32,8 +44,11 @@ int rx_winograd_side(const rx_convolution *conv, const rx_tensor *weight) {
     const rx_window *window = &conv->window;
     int64_t outputs = weight->shape[0], inputs = weight->shape[1];
     bool fits = window->rank == 2 && conv->groups == 1 && inputs >= LEAST_INPUTS;
+    /* A window that held only padding would take the rounding errors of its neighbours. */
     for (int i = 0; fits && i < 2; i++)
-        fits = window->size[i] == 3 && window->stride[i] == 1;
+        fits = window->size[i] == 3 && window->stride[i] == 1 &&
+               rx_greater(window->pad_before[i], window->pad_after[i]) - window->dilation[i] <=
+                   window->dilation[i];
     int64_t phases = window->dilation[0] * window->dilation[1];
     if (!fits || phases > (conv->output_area ? conv->output_area / LEAST_PHASE_AREA : MOST_PHASES))
         return 0;
@@ -46,15 +61,31 @@ static int64_t points_of(int side) {
     return (int64_t)(side + 2) * (side + 2);
 }
 
+int64_t rx_winograd_planes(int side) {
+    return points_of(side) + INNER_TAPS;
+}
+
+static int64_t plane_of_tap(int side, int64_t tap) {
+    int64_t span = side + 2, points = points_of(side);
+    const int64_t planes[TAPS] = {0,          points,        span - 1,   points + 1, points + 2,
+                                  points + 3, points - span, points + 4, points - 1};
+    return planes[tap];
+}
+
 void rx_winograd_pack(const rx_isa *isa, const rx_packed *packed, const float *windows,
                       int64_t inputs, int64_t outputs, int64_t column) {
     int64_t width = isa->panel_width, band = column - column % BAND;
     int64_t stride = rx_round_up(rx_lesser(BAND, outputs - band), width) * inputs;
+    int side = packed->tile_side;
     float *panel =
-        (float *)packed->data + (band * points_of(packed->tile_side) + column - band) * inputs;
-    for (int64_t i = 0; i < inputs; i++)
-        isa->winograd->weights(packed->tile_side, windows + i * 9 * width, panel + i * width,
-                               stride);
+        (float *)packed->data + (band * rx_winograd_planes(side) + column - band) * inputs;
+    for (int64_t i = 0; i < inputs; i++, windows += TAPS * width, panel += width) {
+        isa->winograd->weights(side, windows, panel, stride);
+        for (int64_t tap = 0; tap < TAPS; tap++)
+            if (plane_of_tap(side, tap) >= points_of(side))
+                memcpy(panel + plane_of_tap(side, tap) * stride, windows + tap * width,
+                       (size_t)width * sizeof(float));
+    }
 }
 
 typedef struct winograd {
@@ -68,7 +99,8 @@ typedef struct winograd {
     int64_t tiles_down, tiles_across, tiles, blocks, bands;
     int64_t input_stride, product_stride; /* from one point to the next */
     int64_t row_offsets[MOST_BLOCK_TILES];
-    rx_workspace transformed, products;
+    float *energies; /* the sum of the squares of each pixel */
+    rx_workspace transformed, products, is_direct;
     int64_t held[RX_MAX_THREADS]; /* 1 + the block that each thread has transformed */
 } winograd;
 
@@ -97,22 +129,50 @@ static int64_t offset_of(const rx_tensor *tensor, int64_t image, int64_t y, int6
     return image * tensor->strides[0] + y * tensor->strides[2] + x * tensor->strides[3];
 }
 
-static void transform_input(const winograd *job, int64_t tile, float *points) {
+static void measure_rows(void *argument, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const winograd *job = argument;
+    int64_t height = job->x->shape[2], width = job->x->shape[3];
+    for (int64_t row = begin; row < end; row++) {
+        const float *pixel =
+            (const float *)job->x->data + offset_of(job->x, row / height, row % height, 0);
+        for (int64_t x = 0; x < width; x++, pixel += job->x->strides[3]) {
+            float energy = job->isa->rows->dot(pixel, pixel, job->inputs);
+            job->energies[row * width + x] = isnan(energy) ? INFINITY : energy;
+        }
+    }
+}
+
+/* Returns whether the tile must be computed directly. Its points are then its pixels. */
+static bool transform_input(const winograd *job, int64_t tile, float *points) {
     int side = job->packed->tile_side;
     corner at = corner_of(job, tile);
     int64_t top = at.y - job->pad_before[0], left = at.x - job->pad_before[1];
     const float *pixels[MAX_POINTS], **next = pixels, *data = job->x->data;
     int64_t down = job->dilation[0], across = job->dilation[1];
+    int64_t height = job->x->shape[2], width = job->x->shape[3];
+    float least = INFINITY, most = 0;
     for (int64_t y = top; y < top + (side + 2) * down; y += down) {
         for (int64_t x = left; x < left + (side + 2) * across; x += across) {
-            bool inside = y >= 0 && y < job->x->shape[2] && x >= 0 && x < job->x->shape[3];
+            bool inside = y >= 0 && y < height && x >= 0 && x < width;
             *next++ = inside ? data + offset_of(job->x, at.image, y, x) : job->zeros;
+            if (!inside)
+                continue;
+            float energy = job->energies[(at.image * height + y) * width + x];
+            least = energy < least ? energy : least;
+            most = energy > most ? energy : most;
         }
     }
-    job->isa->winograd->input(side, pixels, job->inputs, points, job->input_stride);
+    bool is_direct = isinf(most) || most > MOST_CONTRAST * least;
+    if (!is_direct)
+        job->isa->winograd->input(side, pixels, job->inputs, points, job->input_stride);
+    for (int64_t i = 0; is_direct && i < next - pixels; i++)
+        memcpy(points + i * job->input_stride, pixels[i], (size_t)job->inputs * sizeof(float));
+    return is_direct;
 }
 
-static void transform_output(const winograd *job, int64_t tile, int64_t band, const float *points) {
+static void transform_output(const winograd *job, int64_t tile, int64_t band, const float *points,
+                             bool is_direct) {
     int side = job->packed->tile_side;
     corner at = corner_of(job, tile);
     int64_t offset = offset_of(job->out, at.image, at.y, at.x) + band;
@@ -125,11 +185,19 @@ static void transform_output(const winograd *job, int64_t tile, int64_t band, co
         .channels = rx_lesser(BAND, job->outputs - band),
         .finish = rx_finish_at(&job->ending->finish, offset, band),
     };
-    job->isa->winograd->output(side, points, job->product_stride, &target);
+    if (is_direct)
+        job->isa->winograd->plain_output(side, points, job->product_stride, &target);
+    else
+        job->isa->winograd->output(side, points, job->product_stride, &target);
     for (int64_t y = 0; job->ending->activation && y < target.rows; y++)
         for (int64_t x = 0; x < target.columns; x++)
             rx_activate(job->ending, target.out + y * target.row_stride + x * target.column_stride,
                         target.channels);
+}
+
+static const float *weights_of_band(const winograd *job, int64_t band) {
+    return (const float *)job->packed->data +
+           band * rx_winograd_planes(job->packed->tile_side) * job->inputs;
 }
 
 static void multiply_points(const winograd *job, int64_t tiles, int64_t band,
@@ -141,7 +209,7 @@ static void multiply_points(const winograd *job, int64_t tiles, int64_t band,
         .rows = tiles,
         .segment_count = 1,
         .segment_length = job->inputs,
-        .next_panel = (const float *)job->packed->data + band * job->points * job->inputs,
+        .next_panel = weights_of_band(job, band),
         .c_stride = BAND,
     };
     for (int64_t point = 0; point < job->points; point++) {
@@ -156,6 +224,36 @@ static void multiply_points(const winograd *job, int64_t tiles, int64_t band,
     }
 }
 
+/* From the pixels of one tile, the sums of its outputs. */
+static void sum_windows(const winograd *job, int64_t band, const float *pixels, float *sums) {
+    int side = job->packed->tile_side;
+    int64_t width = job->isa->panel_width, columns = rx_lesser(BAND, job->outputs - band);
+    int64_t corners[MAX_POINTS], span = side + 2, step = job->input_stride * RX_FLOAT_BYTES;
+    rx_panel_product product = {
+        .a = (const char *)pixels,
+        .row_offsets = corners,
+        .rows = (int64_t)side * side,
+        .segment_count = 1,
+        .segment_length = job->inputs,
+        .c_stride = job->product_stride,
+    };
+    for (int64_t i = 0; i < product.rows; i++)
+        corners[i] = (i / side * span + i % side) * step;
+    for (int64_t tap = 0; tap < TAPS; tap++) {
+        int64_t offset = (tap / 3 * span + tap % 3) * step;
+        int64_t plane = plane_of_tap(side, tap) * rx_round_up(columns, width);
+        product.segment_offsets = &offset;
+        product.accumulates = tap > 0;
+        for (int64_t column = 0; column < columns; column += width) {
+            product.panel = product.next_panel =
+                weights_of_band(job, band) + (plane + column) * job->inputs;
+            product.c = sums + column;
+            product.columns = rx_lesser(width, columns - column);
+            job->isa->products->multiply(&product);
+        }
+    }
+}
+
 static void convolve_band(void *argument, int64_t index, int thread) {
     winograd *job = argument;
     int64_t block = index / job->bands, band = index % job->bands * BAND;
@@ -163,14 +261,18 @@ static void convolve_band(void *argument, int64_t index, int thread) {
     int64_t count = rx_piece_start(job->tiles, job->blocks, block + 1) - first;
     float *transformed = rx_workspace_of(&job->transformed, thread);
     float *products = rx_workspace_of(&job->products, thread);
+    bool *is_direct = rx_workspace_of(&job->is_direct, thread);
     if (job->held[thread] != block + 1) {
         for (int64_t i = 0; i < count; i++)
-            transform_input(job, first + i, transformed + i * job->inputs);
+            is_direct[i] = transform_input(job, first + i, transformed + i * job->inputs);
         job->held[thread] = block + 1;
     }
     multiply_points(job, count, band, transformed, products);
-    for (int64_t i = 0; i < count; i++)
-        transform_output(job, first + i, band, products + i * BAND);
+    for (int64_t i = 0; i < count; i++) {
+        if (is_direct[i])
+            sum_windows(job, band, transformed + i * job->inputs, products + i * BAND);
+        transform_output(job, first + i, band, products + i * BAND, is_direct[i]);
+    }
 }
 
 static int64_t count_blocks(const winograd *job, int threads) {
@@ -208,6 +310,10 @@ void rx_winograd_conv(rx_cpu *cpu, const rx_window *window, const rx_tensor *x,
     job.product_stride = block_tiles * BAND + SKEW;
     job.transformed = rx_workspace_new(cpu, job.points * job.input_stride, sizeof(float));
     job.products = rx_workspace_new(cpu, job.points * job.product_stride, sizeof(float));
+    job.is_direct = rx_workspace_new(cpu, block_tiles, sizeof(bool));
     job.zeros = rx_scratch_zeros(cpu, job.inputs, sizeof(float));
+    int64_t rows = x->shape[0] * x->shape[2];
+    job.energies = rx_scratch(cpu, rows * x->shape[3], sizeof(float));
+    rx_parallel_ranges(cpu, rows, rx_grain(x->shape[3] * job.inputs), measure_rows, &job);
     rx_parallel_for(cpu, job.blocks * job.bands, convolve_band, &job);
 }

@@ -11,15 +11,14 @@ INLINE vec plus_times(vec x, float factor, vec y) {
 
 INLINE void transform_weights(int side, const vec *g, vec *out) {
     vec ends = g[0] + g[2];
+    out[0] = g[0];
     out[side + 1] = g[2];
     if (side == 2) {
-        out[0] = g[0];
         out[1] = (ends + g[1]) * 0.5f;
         out[2] = (ends - g[1]) * 0.5f;
         return;
     }
     vec even = plus_times(g[0], 4, g[2]);
-    out[0] = g[0] * 0.25f;
     out[1] = (ends + g[1]) * (-1.0f / 6);
     out[2] = (ends - g[1]) * (-1.0f / 6);
     out[3] = plus_times(even, 2, g[1]) * (1.0f / 24);
@@ -36,7 +35,7 @@ INLINE void transform_input(int side, const vec *d, vec *out) {
     }
     vec even1 = plus_times(d[4], -4, d[2]), odd1 = plus_times(d[3], -4, d[1]);
     vec even2 = d[4] - d[2], odd2 = d[3] - d[1];
-    out[0] = plus_times(even2, -4, d[2] - d[0]);
+    out[0] = plus_times(d[0] - d[2], 0.25f, even2);
     out[1] = even1 + odd1;
     out[2] = even1 - odd1;
     out[3] = plus_times(even2, 2, odd2);
@@ -171,4 +170,19 @@ static void output(int side, const float *points, int64_t stride, const rx_outpu
         output_ragged(side, points, stride, tile, channel);
 }
 
-const rx_vector_winograd ISA(rx_vector_winograd) = {weights, input, output};
+static void plain_output(int side, const float *points, int64_t stride,
+                         const rx_output_tile *tile) {
+    for (int64_t y = 0; y < tile->rows; y++) {
+        for (int64_t x = 0; x < tile->columns; x++) {
+            for (int64_t channel = 0; channel < tile->channels; channel += LANES) {
+                int64_t offset = y * tile->row_stride + x * tile->column_stride + channel;
+                int64_t count = tile->channels - channel;
+                vec sum = load_up_to(points + (y * side + x) * stride + channel, count);
+                store_up_to(tile->out + offset,
+                            finished(sum, &tile->finish, offset, channel, count), count);
+            }
+        }
+    }
+}
+
+const rx_vector_winograd ISA(rx_vector_winograd) = {weights, input, output, plain_output};
