@@ -152,6 +152,9 @@ typedef struct rx_output_tile {
 typedef struct rx_vector_winograd {
     /* From [9, panel_width] to `panel_width` floats at each point. The corners stay as they are. */
     void (*weights)(int side, const float *window, float *points, int64_t stride);
+    /* The sum of the squares of each of `count` pixels, with infinity for NaN. */
+    void (*energies)(const float *pixels, int64_t count, int64_t stride, int64_t channels,
+                     float *out);
     void (*input)(int side, const float *const *pixels, int64_t channels, float *points,
                   int64_t stride);
     void (*output)(int side, const float *points, int64_t stride, const rx_output_tile *tile);

@@ -16,6 +16,8 @@ void rx_report_unlegalized(const rx_module *module, rx_diagnostics *diagnostics)
 /* Holds the 16-bit floats that a legalized module computes in float32, up to the casts and the
  * results that round them. The module must have no dead code, and can afterwards only be run. */
 void rx_widen_halves(rx_module *module, const rx_function *entry, rx_diagnostics *diagnostics);
+/* Whether a constant in place of `call` would be a 16-bit float that a run does not round there. */
+bool rx_would_round_early(const rx_node *call);
 
 /* Replaces primitive calls on constants by their results, with the executor's own kernels. The
  * elements of the results go to `weights`. */

@@ -155,14 +155,26 @@ static const rx_expression *expression_of(const rx_node *call) {
     return attr ? attr->expression : NULL;
 }
 
+static bool names_half(const rx_node *call) {
+    for (size_t i = 0; i < rx_op_attr_count(call->op); i++)
+        if (call->attrs[i].kind == RX_ATTR_DTYPE && rx_dtype_is_half(call->attrs[i].dtype))
+            return true;
+    return false;
+}
+
+/* An open call is not legalized yet, so a 16-bit dtype among its attributes may mean a cast. */
 static bool ends_in_written_cast(const rx_node *call) {
     const rx_expression *expression = expression_of(call);
     if (!expression)
-        return call->op != &rx_implied_astype &&
-               (rx_is_call_of(call, "astype") || rx_is_call_of(call, "wrap_param"));
+        return rx_call_is_open(call) && call->op != &rx_implied_astype && names_half(call);
     int last = expression->step_count - 1;
     return last >= 0 && expression->steps[last].op == RX_SCALAR_CAST &&
            !expression->steps[last].is_implied;
+}
+
+bool rx_would_round_early(const rx_node *call) {
+    return is_half(call->type) && !(call->op->flags & (RX_OP_VIEW | RX_OP_MOVES)) &&
+           !ends_in_written_cast(call);
 }
 
 static void widen_dtype_attrs(rx_arena *arena, rx_node *call) {

@@ -53,6 +53,7 @@ static size_t use(planner *p, const rx_node *node, reading how) {
         rx_tensor aligned =
             rx_tensor_new(p->program->weights, tensor->dtype, tensor->rank, tensor->shape);
         rx_kernel_copy(p->cpu, tensor, &aligned);
+        rx_count_weights_read(p->cpu, rx_tensor_bytes(tensor));
         *tensor = aligned;
     }
     return placed->slot;
@@ -84,6 +85,7 @@ static unsigned prepare_call(planner *p, rx_step *step) {
         return 0;
     const rx_packed *packed = op->prepare(p->cpu, p->program->weights, step->node, &unread);
     rx_release_scratch(p->cpu);
+    rx_count_weights_read(p->cpu, packed ? packed->size : 0);
     step->prepared = packed ? RX_COPY_ARRAY(p->arena, rx_packed, packed, 1) : NULL;
     return unread;
 }

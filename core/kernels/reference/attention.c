@@ -42,7 +42,7 @@ static void attend(const attention *job, int64_t batch, int64_t query, int64_t h
     double *out = row_of(&job->out, batch, query, head);
     int64_t width = job->out.shape[3];
     /* Over no keys, there is no weight to be NaN. */
-    bool is_nan = masked && keys.first < keys.end && job->how->void_row == RX_VOID_ROW_IS_NAN;
+    bool is_nan = masked && job->key.shape[1] > 0 && job->how->void_row == RX_VOID_ROW_IS_NAN;
     for (int64_t i = 0; i < width; i++)
         out[i] = is_nan ? NAN : 0;
     bool drops_nan = job->how->void_row == RX_VOID_ROW_WEIGHS_NOTHING;

@@ -136,10 +136,8 @@ static void measure_rows(void *argument, int64_t begin, int64_t end, int thread)
     for (int64_t row = begin; row < end; row++) {
         const float *pixel =
             (const float *)job->x->data + offset_of(job->x, row / height, row % height, 0);
-        for (int64_t x = 0; x < width; x++, pixel += job->x->strides[3]) {
-            float energy = job->isa->rows->dot(pixel, pixel, job->inputs);
-            job->energies[row * width + x] = isnan(energy) ? INFINITY : energy;
-        }
+        job->isa->winograd->energies(pixel, width, job->x->strides[3], job->inputs,
+                                     job->energies + row * width);
     }
 }
 

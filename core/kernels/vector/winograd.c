@@ -1,6 +1,8 @@
 /* The transforms of Winograd's F(2x2, 3x3), on the points 0, 1, -1 and infinity, and of
  * F(4x4, 3x3), which adds 2 and -2. Each is a transform of lines, down the columns and then along
  * the rows. */
+#include <math.h>
+
 #include "kernels/vector/vector.h"
 
 #define MAX_POINTS 6
@@ -138,6 +140,37 @@ static void weights(int side, const float *window, float *points, int64_t stride
     }
 }
 
+/* By way of fours, which every instruction set adds at once. */
+INLINE float sum_of_lanes(vec x) {
+    typedef float four __attribute__((vector_size(4 * sizeof(float))));
+    union {
+        vec whole;
+        four parts[LANES / 4];
+    } lanes = {x};
+    four sum = lanes.parts[0];
+    for (int i = 1; i < LANES / 4; i++)
+        sum += lanes.parts[i];
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
+}
+
+static void energies(const float *pixels, int64_t count, int64_t stride, int64_t channels,
+                     float *out) {
+    for (int64_t i = 0; i < count; i++, pixels += stride) {
+        vec sum = splat(0);
+        int64_t channel = 0;
+        for (; channel + 2 * LANES <= channels; channel += 2 * LANES) {
+            vec first = load(pixels + channel), second = load(pixels + channel + LANES);
+            sum += mul_add(first, first, second * second);
+        }
+        for (; channel < channels; channel += LANES) {
+            vec rest = load_up_to(pixels + channel, channels - channel);
+            sum = mul_add(rest, rest, sum);
+        }
+        float energy = sum_of_lanes(sum);
+        out[i] = energy < INFINITY ? energy : INFINITY;
+    }
+}
+
 static void input(int side, const float *const *pixels, int64_t channels, float *points,
                   int64_t stride) {
     for (int64_t next = 0; next < channels; next += LANES) {
@@ -185,4 +218,4 @@ static void plain_output(int side, const float *points, int64_t stride,
     }
 }
 
-const rx_vector_winograd ISA(rx_vector_winograd) = {weights, input, output, plain_output};
+const rx_vector_winograd ISA(rx_vector_winograd) = {weights, energies, input, output, plain_output};
