@@ -6,7 +6,8 @@ set -eu
 packages_of() {
     case $1 in
     build) echo gcc libc6-dev make pkg-config curl libmicrohttpd-dev libuv1-dev libcjson-dev \
-        libgnutls28-dev libseccomp-dev zlib1g-dev libcurl4-openssl-dev libdlpack-dev ;;
+        libgnutls28-dev libseccomp-dev zlib1g-dev libcurl4-openssl-dev libdlpack-dev \
+        libunistring-dev ;;
     test) echo libcmocka-dev python3 python3-venv libpython3-dev openssl ;;
     lint) echo git clang-format clang-tidy libopenblas-dev ;;
     bench) echo wrk ;;

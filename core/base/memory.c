@@ -4,8 +4,14 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "relax/service.h"
 
 static _Thread_local long allocations_until_failure;
+static rx_memory_gate *memory_gate;
+
+void rx_set_memory_gate(rx_memory_gate *gate) {
+    memory_gate = gate;
+}
 
 long rx_fail_allocation(long countdown) {
     long left = allocations_until_failure;
@@ -13,18 +19,20 @@ long rx_fail_allocation(long countdown) {
     return left;
 }
 
-static bool must_fail(void) {
-    return allocations_until_failure > 0 && --allocations_until_failure == 0;
+static bool must_fail(size_t size) {
+    return (allocations_until_failure > 0 && --allocations_until_failure == 0) ||
+           (memory_gate && !memory_gate(size));
 }
 
 void *rx_try_realloc(void *block, size_t size) {
-    return must_fail() ? NULL : realloc(block, size ? size : 1);
+    return must_fail(size) ? NULL : realloc(block, size ? size : 1);
 }
 
 void *rx_try_aligned(size_t size) {
     bool huge = size >= RX_HUGE_PAGE;
     void *block;
-    if (must_fail() || posix_memalign(&block, huge ? RX_HUGE_PAGE : RX_ALIGNMENT, size ? size : 1))
+    if (must_fail(size) ||
+        posix_memalign(&block, huge ? RX_HUGE_PAGE : RX_ALIGNMENT, size ? size : 1))
         return NULL;
     /* Huge pages make the first touch cheaper and spare the TLB; a refusal is harmless. */
     if (huge)
@@ -34,8 +42,9 @@ void *rx_try_aligned(size_t size) {
 
 static void *map_huge_pages(size_t size, int access) {
     char *mapped =
-        must_fail() ? MAP_FAILED
-                    : mmap(NULL, size + RX_HUGE_PAGE, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+        must_fail(access == PROT_NONE ? 0 : size)
+            ? MAP_FAILED
+            : mmap(NULL, size + RX_HUGE_PAGE, access, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
     if (mapped == MAP_FAILED)
         return NULL;
     size_t skipped = -(uintptr_t)mapped % RX_HUGE_PAGE;
@@ -55,7 +64,7 @@ void *rx_try_reserve_pages(size_t size) {
 }
 
 bool rx_try_commit_pages(void *pages, size_t size) {
-    if (must_fail() || mprotect(pages, size, PROT_READ | PROT_WRITE) != 0)
+    if (must_fail(size) || mprotect(pages, size, PROT_READ | PROT_WRITE) != 0)
         return false;
 #ifdef MADV_POPULATE_WRITE
     /* Small pages cost half as much together as they do one fault at a time. */

@@ -15,10 +15,11 @@ struct rx_additions {
     shape_rules shapes[2]; /* the request's, then the stored ones */
     rx_named_tensors weights;
     rx_table weights_by_name;
-    rx_table files;       /* parts, by their names and by the names of their files */
-    rx_table locations;   /* that each part has served as, by its address */
-    rx_table used;        /* the addresses of members of `shapes`, and of weights */
-    rx_table param_names; /* that the reader has asked about */
+    rx_table files;         /* parts, by their names and by the names of their files */
+    rx_table request_files; /* the same, of a request for a stored model */
+    rx_table locations;     /* that each part has served as, by its address */
+    rx_table used;          /* the addresses of members of `shapes`, and of weights */
+    rx_table param_names;   /* that the reader has asked about */
 };
 
 static void gather_shapes(rx_job *job, const rx_json *json, shape_rules *rules) {
@@ -64,6 +65,8 @@ rx_additions *rx_gather_additions(rx_job *job, const rx_bundle *bundle) {
         rx_table_set(&additions->weights_by_name, arena, additions->weights.items[i].name,
                      &additions->weights.items[i]);
     gather_files(&additions->files, arena, bundle->files);
+    if (*job->id)
+        gather_files(&additions->request_files, arena, job->bundle.files);
     return additions;
 }
 
@@ -143,19 +146,36 @@ static bool claim_part(rx_additions *additions, const rx_part *part, const char 
 }
 
 /* curl names a part's file without its folders, so the last component will do. */
+static const rx_part *find_file(rx_arena *arena, const rx_table *files, const char *location) {
+    const char *slash = strrchr(location, '/');
+    const rx_part *part = rx_table_get(files, location);
+    if (!part && rx_is_reserved_part(location))
+        part = rx_table_get(files, rx_format(arena, "./%s", location));
+    if (!part)
+        part = rx_table_get(files, without_dot_folder(location));
+    return !part && slash ? rx_table_get(files, slash + 1) : part;
+}
+
+static void note_missing(rx_model *model, const char *location) {
+    if (rx_table_get(&model->missing_files, location))
+        return;
+    const char *name = rx_format(model->arena, "%s", location);
+    rx_table_set(&model->missing_files, model->arena, name, name);
+}
+
 static bool external_data(void *argument, const char *location, rx_bytes *out_content) {
     rx_additions *additions = argument;
-    const char *slash = strrchr(location, '/');
-    const rx_part *part = rx_table_get(&additions->files, location);
-    if (!part && rx_is_reserved_part(location))
-        part = rx_table_get(&additions->files, rx_format(&additions->job->arena, "./%s", location));
-    if (!part)
-        part = rx_table_get(&additions->files, without_dot_folder(location));
-    if (!part && slash)
-        part = rx_table_get(&additions->files, slash + 1);
-    if (!part || !claim_part(additions, part, location))
-        return false;
+    rx_arena *arena = &additions->job->arena;
     rx_model *model = additions->job->model;
+    const rx_part *part = find_file(arena, &additions->files, location);
+    if (!part && *location) {
+        part = find_file(arena, &additions->request_files, location);
+        model->borrows_request |= part != NULL;
+    }
+    if (!part || !claim_part(additions, part, location)) {
+        note_missing(model, location);
+        return false;
+    }
     if (!rx_table_get(&model->external_files, location))
         rx_table_set(&model->external_files, model->arena, rx_format(model->arena, "%s", location),
                      part);

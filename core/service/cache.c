@@ -3,16 +3,28 @@
 #include "runtime/weights.h"
 #include "service/job.h"
 
+/* Needs the lock. */
+static void put_first(rx_service *service, rx_model *model) {
+    model->cached = model->in_use = true;
+    model->next = service->cache;
+    service->cache = model;
+}
+
 bool rx_cache_fetch(rx_job *job, const char *key) {
-    rx_model **link = &job->service->cache;
+    rx_service *service = job->service;
+    pthread_mutex_lock(&service->cache_lock);
+    rx_model **link = &service->cache;
     while (*link && strcmp((*link)->key, key) != 0)
         link = &(*link)->next;
     rx_model *model = *link;
+    if (model) {
+        *link = model->next;
+        put_first(service, model);
+    }
+    pthread_mutex_unlock(&service->cache_lock);
     if (!model)
         return false;
-    *link = model->next;
-    model->next = job->service->cache;
-    job->model = job->service->cache = model;
+    job->model = model;
     for (size_t i = 0; i < model->warnings.count; i++)
         RX_PUSH(&job->arena, &job->diagnostics.list, model->warnings.items[i]);
     return true;
@@ -33,18 +45,52 @@ static size_t bytes_of(const rx_model *model) {
     return model->own_arena.bytes + rx_program_bytes(model->program);
 }
 
+/* Needs the lock. */
+static void drop(rx_model **link) {
+    rx_model *model = *link;
+    *link = model->next;
+    model->cached = false;
+    rx_release_model(model);
+}
+
 void rx_cache_trim(rx_service *service, size_t bytes) {
     size_t count = 0;
+    pthread_mutex_lock(&service->cache_lock);
     for (rx_model **link = &service->cache, *model; (model = *link) != NULL;) {
         if (bytes_of(model) <= bytes && count++ < RX_MAX_CACHED_MODELS) {
             bytes -= bytes_of(model);
             link = &model->next;
         } else {
-            *link = model->next;
-            model->cached = false;
-            rx_release_model(model);
+            drop(link);
         }
     }
+    pthread_mutex_unlock(&service->cache_lock);
+}
+
+size_t rx_service_forget(rx_service *service, rx_model_filter *unwanted) {
+    size_t count = 0;
+    pthread_mutex_lock(&service->cache_lock);
+    for (rx_model **link = &service->cache, *model; (model = *link) != NULL;) {
+        if (!model->in_use &&
+            unwanted(service->store.user, model->content, model->shared_weights)) {
+            drop(link);
+            count++;
+        } else {
+            link = &model->next;
+        }
+    }
+    pthread_mutex_unlock(&service->cache_lock);
+    return count;
+}
+
+void rx_cache_give_back(rx_job *job) {
+    if (!job->model || !job->model->cached) {
+        rx_release_model(job->model);
+        return;
+    }
+    pthread_mutex_lock(&job->service->cache_lock);
+    job->model->in_use = false;
+    pthread_mutex_unlock(&job->service->cache_lock);
 }
 
 void rx_cache_keep(rx_job *job, const char *key) {
@@ -55,10 +101,10 @@ void rx_cache_keep(rx_job *job, const char *key) {
         RX_PUSH(model->arena, &model->warnings,
                 copy_diagnostic(model->arena, job->diagnostics.list.items[i]));
     size_t budget = (size_t)service->settings[RX_SETTING_CACHE_BYTES];
-    if (bytes_of(model) > budget)
+    if (bytes_of(model) > budget || model->borrows_request)
         return;
-    model->cached = true;
-    model->next = service->cache;
-    service->cache = model;
+    pthread_mutex_lock(&service->cache_lock);
+    put_first(service, model);
+    pthread_mutex_unlock(&service->cache_lock);
     rx_cache_trim(service, budget);
 }

@@ -7,6 +7,7 @@
 #include "formats/tvm/tvm.h"
 #include "service/additions.h"
 #include "service/job.h"
+#include "service/replacements.h"
 #include "service/verdict.h"
 
 static _Noreturn void reject_stored(rx_job *job, rx_status status) {
@@ -121,6 +122,27 @@ static rx_module *read_module(rx_job *job, const rx_bundle *bundle,
     }
 }
 
+static void free_arena(void *arena) {
+    rx_arena_free(arena);
+}
+
+/* Only the module as it was stored shows where the symbols of its `assume` stood. It is read by a
+ * job of its own, which has neither the request's options nor its diagnostics. */
+static void note_replacements(rx_job *job, const rx_bundle *bundle, const char *entry) {
+    rx_job *plain = RX_NEW(&job->arena, rx_job);
+    rx_arena_defer(&job->arena, free_arena, &plain->arena);
+    plain->service = job->service;
+    plain->diagnostics.arena = &plain->arena;
+    plain->model = RX_NEW(&plain->arena, rx_model);
+    *plain->model = (rx_model){.arena = &plain->arena, .stored = job->model->stored};
+    rx_read_options options = rx_options_for_reader(rx_gather_additions(plain, bundle), entry);
+    const rx_function *stored = rx_find_function(read_module(plain, bundle, &options), entry);
+    if (stored)
+        job->model->replacements =
+            rx_find_replacements(job->model->arena, stored, job->model->entry);
+    rx_arena_free(&plain->arena);
+}
+
 void rx_load_model(rx_job *job) {
     rx_bundle bundle = {0};
     if (*job->id) {
@@ -153,13 +175,15 @@ void rx_load_model(rx_job *job) {
         bundle.weights.data)
         rx_require_entry(job);
     rx_report_unused_additions(additions);
+    if (model->entry && model->stored.assume && asked->shapes)
+        note_replacements(job, &bundle, entry);
     rx_judge_model(job);
 }
 
 rx_parts rx_unused_files(rx_job *job) {
     const rx_table *taken = &job->model->external_files;
     rx_table used = {0};
-    for (size_t i = 0; !*job->id && i < taken->capacity; i++)
+    for (size_t i = 0; i < taken->capacity; i++)
         if (taken->entries[i].value)
             rx_table_set_address(&used, &job->arena, taken->entries[i].value, taken);
     rx_parts unused = {0};

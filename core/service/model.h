@@ -19,6 +19,11 @@ typedef struct rx_model {
     rx_options stored;  /* what was uploaded with it, and holds for this entry */
     /* The parts that it took as external data, by the names that it has for them. */
     rx_table external_files;
+    rx_table missing_files; /* the names of external data that no part had */
+    bool lacks_weights;     /* known only to the actions on the store */
+    bool borrows_request;   /* a stored model that took external data from the request */
+    struct rx_replacements
+        *replacements; /* NULL unless `shapes` replace what `assume` was stored for */
     struct rx_verdict *verdict;
 
     /* For runs. */
@@ -33,7 +38,7 @@ typedef struct rx_model {
     bool was_offered;                 /* for sharing */
     const char *key;
     RX_VECTOR(rx_diagnostic *) warnings; /* from reading and compiling, repeated for each run */
-    bool cached;
+    bool cached, in_use;
     struct rx_model *next;
 } rx_model;
 
@@ -58,6 +63,8 @@ void rx_release_model(rx_model *model);
 bool rx_cache_fetch(struct rx_job *job, const char *key);
 /* Keeps the job's model if it fits, and lets go of those that were used longest ago. */
 void rx_cache_keep(struct rx_job *job, const char *key);
+/* Ends the job's use of its model, if it has one, and releases that unless it is cached. */
+void rx_cache_give_back(struct rx_job *job);
 void rx_cache_trim(rx_service *service, size_t bytes);
 
 #endif

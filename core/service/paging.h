@@ -4,9 +4,6 @@
 
 #include "service/job.h"
 
-typedef void rx_content_listener(void *user, rx_bytes content);
-RX_API void rx_service_on_content_read(rx_service *service, rx_content_listener *listener);
-
 /* Makes the job's cpu tell the service's listener, if it has one, as weights are read. */
 void rx_page_out_while_compiling(rx_job *job);
 

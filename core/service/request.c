@@ -46,6 +46,10 @@ rx_status rx_request_add_header(rx_request *request, const char *name, const cha
     return add(request, name, value, true);
 }
 
+void rx_request_set_waited(rx_request *request, int64_t nanos) {
+    request->waited_nanos = nanos > 0 ? nanos : 0;
+}
+
 const char *rx_request_header(const rx_request *request, const char *name) {
     for (size_t i = 0; i < request->headers.count; i++)
         if (strcasecmp(request->headers.items[i].name, name) == 0)

@@ -1,9 +1,14 @@
+#include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/clock.h"
 #include "base/memory.h"
+#include "service/preview.h"
 #include "service/protocol.h"
+#include "service/run.h"
+
+#define NANOS_PER_MS 1000000
 
 static const rx_service_action *const actions[] = {
     &rx_infer_action,
@@ -14,6 +19,8 @@ static const rx_service_action *const actions[] = {
     &rx_ops_action,
     &rx_upload_action,
     &rx_describe_action,
+    &rx_preview_action,
+    &rx_protocol_preview_action,
     &rx_protocol_infer_action,
     &rx_protocol_metadata_action,
     &rx_protocol_config_action,
@@ -25,6 +32,8 @@ struct rx_reply {
     const char *content_type;
     rx_bytes body;
     RX_VECTOR(rx_pair) headers;
+    rx_timing timing;
+    bool lacks_weights;
 };
 
 #define NO_MEMORY_BODY                                                                             \
@@ -41,6 +50,7 @@ rx_service *rx_service_new(const rx_store *store) {
         return NULL;
     *service = (rx_service){.store = store ? *store : (rx_store){0},
                             .isa = rx_isa_best(),
+                            .cache_lock = PTHREAD_MUTEX_INITIALIZER,
                             .settings = {[RX_SETTING_THREADS] = 1,
                                          [RX_SETTING_TIMEOUT_MS] = RX_DEFAULT_TIMEOUT_MS,
                                          [RX_SETTING_TENSOR_BYTES] = RX_DEFAULT_TENSOR_BYTES,
@@ -84,6 +94,14 @@ static void announce_timeout(const rx_job *job) {
         service->timeout_listener(service->timeout_user, rx_option_int(job->options.timeout_ms, 0));
 }
 
+static void reject_if_late(const rx_job *job) {
+    int64_t limit_ms = rx_option_int(job->options.timeout_ms, INT64_MAX);
+    if (job->request->waited_nanos / NANOS_PER_MS >= limit_ms)
+        rx_throw(RX_CODE_TIMEOUT,
+                 "the request passed its time limit of %" PRId64 " ms (timeout_ms) in the queue",
+                 limit_ms);
+}
+
 void rx_choose_threads(rx_job *job) {
     rx_service *service = job->service;
     int64_t most = service->settings[RX_SETTING_THREADS];
@@ -106,6 +124,7 @@ static void perform(void *argument) {
     rx_unpack_request(job);
     rx_read_job_options(job);
     announce_timeout(job);
+    reject_if_late(job);
     rx_choose_threads(job);
     job->action->perform(job);
 }
@@ -158,8 +177,14 @@ static bool answer_job(rx_job *job, rx_reply *reply) {
     bool performed = rx_guard(perform, job, &failure);
     answer whole = {job, reply, performed ? NULL : &failure, true};
     answer brief = {job, reply, &second_failure, false};
-    return rx_guard(write_answer, &whole, &second_failure) ||
-           rx_guard(write_answer, &brief, &last_failure);
+    int64_t performed_at = rx_now_nanos();
+    bool written = rx_guard(write_answer, &whole, &second_failure) ||
+                   rx_guard(write_answer, &brief, &last_failure);
+    int64_t running = job->report ? job->report->run_nanos : 0;
+    reply->timing =
+        (rx_timing){performed_at - job->started - running, running, rx_now_nanos() - performed_at};
+    reply->lacks_weights = job->model && job->model->lacks_weights;
+    return written;
 }
 
 rx_reply *rx_service_handle(rx_service *service, const rx_request *request) {
@@ -177,7 +202,7 @@ rx_reply *rx_service_handle(rx_service *service, const rx_request *request) {
     /* Requests that run nothing must not age the buffers that runs keep warm. */
     if (job.report || service->pool.peak_bytes)
         rx_pool_reset(&service->pool);
-    rx_release_model(job.model);
+    rx_cache_give_back(&job);
     rx_arena_free(&job.arena);
     if (answered)
         return reply;
@@ -202,6 +227,14 @@ const char *rx_reply_header(const rx_reply *reply, const char *name) {
 
 rx_bytes rx_reply_body(const rx_reply *reply) {
     return reply->body;
+}
+
+bool rx_reply_lacks_weights(const rx_reply *reply) {
+    return reply->lacks_weights;
+}
+
+rx_timing rx_reply_timing(const rx_reply *reply) {
+    return reply->timing;
 }
 
 void rx_reply_free(rx_reply *reply) {

@@ -38,6 +38,7 @@ static void share_model(void *argument) {
 
 size_t rx_service_share_weights(rx_service *service, rx_sharer *share) {
     size_t count = 0;
+    pthread_mutex_lock(&service->cache_lock);
     for (rx_model *model = service->cache; model; model = model->next) {
         if (model->was_offered ||
             model->content.size + rx_program_bytes(model->program) < LEAST_SHARED_BYTES)
@@ -48,5 +49,6 @@ size_t rx_service_share_weights(rx_service *service, rx_sharer *share) {
         count += rx_guard(share_model, &work, &failure);
         rx_arena_free(&work.scratch);
     }
+    pthread_mutex_unlock(&service->cache_lock);
     return count;
 }

@@ -5,6 +5,7 @@
 
 #include "formats/json/writer.h"
 #include "formats/text/text.h"
+#include "service/absent_weights.h"
 #include "service/inspect.h"
 
 /* The envelope that is stored; empty if it would say nothing. */
@@ -63,13 +64,17 @@ static rx_pieces stored_form(rx_job *job) {
 static void describe(rx_job *job) {
     rx_identify_model(job);
     rx_load_model(job);
+    rx_find_absent_weights(job);
 }
 
 static void upload(rx_job *job) {
     const rx_store *store = &job->service->store;
-    bool adds_nothing = !lasting_options(job).size && !job->bundle.weights.data;
+    bool adds_nothing =
+        !lasting_options(job).size && !job->bundle.weights.data && job->bundle.files.count == 0;
     if (job->options.model && adds_nothing) { /* it is stored already, and may get a name */
-        describe(job);
+        rx_identify_model(job);
+        rx_load_model(job);
+        rx_reject_absent_weights(job);
         return;
     }
     if (job->bundle.format == RX_NO_MODULE)
@@ -79,6 +84,7 @@ static void upload(rx_job *job) {
     rx_identify_model(job);
     rx_load_model(job);
     rx_reject_unused_files(job);
+    rx_reject_absent_weights(job);
     rx_stop_on_error(job);
     rx_pieces pieces = stored_form(job);
     char id[RX_ID_SIZE];

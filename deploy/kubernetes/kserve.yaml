@@ -1,4 +1,5 @@
-# Serves an InferenceService whose storageUri holds one .onnx file, under the service's name.
+# Serves an InferenceService whose storageUri holds one .onnx file and its external data,
+# under the service's name.
 # Access is left to KServe's gateway, so the daemon itself asks for no token.
 apiVersion: serving.kserve.io/v1alpha1
 kind: ServingRuntime
@@ -20,7 +21,8 @@ spec:
         - --allow-hosts=*
         - --drain-delay-ms=5000
       lifecycle:
-        # Uploads what KServe has downloaded. The pod does not become ready until this succeeds.
+        # Uploads what KServe has downloaded. A model that came without its weights is stored, and
+        # the probe then keeps the pod from becoming ready.
         # Knative forbids such hooks, so use KServe's standard (raw) deployment mode.
         postStart:
           exec:
@@ -28,10 +30,11 @@ spec:
               - sh
               - -c
               - >-
-                curl --fail-with-body --silent --retry 10 --retry-connrefused
-                --upload-file /mnt/models/*.onnx http://127.0.0.1:8080/v1/models/{{.Name}}
+                curl --fail --silent --retry 10 --retry-connrefused http://127.0.0.1:8080/readyz &&
+                relaxctl push /mnt/models/*.onnx --name {{.Name}} --allow weights-absent
       readinessProbe:
-        httpGet: {path: /readyz, port: 8080}
+        httpGet: {path: "/v2/models/{{.Name}}/ready", port: 8080}
+        timeoutSeconds: 5
       resources:
         requests: {cpu: "2", memory: 4Gi}
         limits: {cpu: "2", memory: 8Gi}

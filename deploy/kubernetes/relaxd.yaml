@@ -45,13 +45,6 @@ spec:
             - --token-file=/etc/relaxd/tokens
             - --drain-delay-ms=5000 # until the Service has stopped sending requests here
             - --max-store-bytes=60G
-            # Two workers, the spare and the buffers stay within the memory limit below. At that
-            # limit Kubernetes may kill the whole container, where these fail one request.
-            - --max-worker-bytes=3G
-            - --max-tensor-bytes=1G
-            - --max-cache-bytes=1G
-            - --max-body-bytes=1G
-            - --max-buffered-bytes=2G
           ports:
             - name: http
               containerPort: 8080
@@ -62,7 +55,7 @@ spec:
             httpGet: {path: /healthz, port: http}
             periodSeconds: 10
             timeoutSeconds: 5
-          resources: # the CPU limit sets the numbers of workers and threads
+          resources: # the limits set the numbers of workers and threads, and --max-memory-bytes
             requests: {cpu: "2", memory: 4Gi}
             limits: {cpu: "2", memory: 12Gi}
           securityContext:

@@ -82,7 +82,8 @@
 #define RX_DEFAULT_TIMEOUT_MS 120000
 /* The tensors that one run holds at once, weights aside. */
 #define RX_DEFAULT_TENSOR_BYTES (4 * RX_GIB)
-/* Compiled models, packed weights included, that one service keeps. */
+/* Compiled models, packed weights included, that one service keeps. The daemon derives this limit
+ * from its memory. */
 #define RX_DEFAULT_CACHE_BYTES (4 * RX_GIB)
 /* However small they are: each keeps a file mapped, and a look-up walks them. */
 #define RX_MAX_CACHED_MODELS 256
@@ -103,7 +104,7 @@
 #define RX_MAX_PATTERNS 256
 /* The keys of `expect` times the names of the module, since each key is tried on every name. */
 #define RX_MAX_EXPECT_COMPARISONS 20000000
-/* Holds a model with a billion float32 weights. */
+/* Holds a model with a billion float32 weights. The daemon derives this limit from its memory. */
 #define RX_DEFAULT_BODY_BYTES (4 * RX_GIB)
 /* A larger result is better fetched in pieces. */
 #define RX_DEFAULT_REPLY_BYTES RX_GIB
@@ -118,15 +119,12 @@
 #define RX_MAX_WORKERS 1024
 /* Uses of --plugin. One plugin can register any number of functions. */
 #define RX_MAX_PLUGINS 32
-/* The heap of one worker: a run's tensors, the cache, and as much again for reading a model. */
-#define RX_DEFAULT_WORKER_BYTES (16 * RX_GIB)
-/* Bodies and replies in the daemon's hands, over all connections: two of the largest bodies. */
-#define RX_DEFAULT_BUFFERED_BYTES (8 * RX_GIB)
-/* While those bytes run short, a client that moves fewer than this a second must give way. */
+/* While buffers run short, a client that moves fewer than this a second must give way. */
 #define RX_MIN_BYTES_PER_SECOND 65536
-/* Runs that wait for a worker, and as many checks. Past this, another replica is quicker. */
+/* Runs that wait for a worker, and as many checks, and changes to the store. Past this, another
+ * replica is quicker. */
 #define RX_DEFAULT_QUEUE_LENGTH 256
-/* Twice what full queues hold, so that waiting clients cannot lock others out. */
+/* More than full queues hold, so that waiting clients cannot lock others out. */
 #define RX_DEFAULT_CONNECTIONS 1024
 /* Longer than proxies keep an unused connection, so that they are the side that closes it. */
 #define RX_DEFAULT_IDLE_SECONDS 120

@@ -5,6 +5,8 @@
 #ifndef RELAX_SERVICE_H
 #define RELAX_SERVICE_H
 
+#include <stdbool.h>
+
 #include "relax/relax.h"
 
 #ifdef __cplusplus
@@ -51,6 +53,11 @@ typedef void rx_timeout_listener(void *user, int64_t timeout_ms);
 RX_API void rx_service_on_timeout_option(rx_service *service, rx_timeout_listener *listener,
                                          void *user);
 
+/* Compiling a stored model calls this now and then: the pages of `content` that it has read need
+ * not stay in memory, though any may be read again. `user` is the store's. NULL ends the calls. */
+typedef void rx_content_listener(void *user, rx_bytes content);
+RX_API void rx_service_on_content_read(rx_service *service, rx_content_listener *listener);
+
 /* Lends read-only memory, aligned to 64 bytes, that holds the concatenation of `pieces`, until the
  * store's `close`. They are the weights that the stored model `id` was compiled to. Little of its
  * `content` will be read again. `user` is the store's. */
@@ -63,18 +70,33 @@ RX_API size_t rx_service_share_weights(rx_service *service, rx_sharer *share);
 /* Frees the memory that is kept warm for the next run, which then starts a little slower. Compiled
  * models stay. */
 RX_API void rx_service_rest(rx_service *service);
+/* Whether to give up the compiled model that has borrowed `content`, and `shared` weights if those
+ * have data. `user` is the store's. */
+typedef bool rx_model_filter(void *user, rx_bytes content, rx_bytes shared);
+/* Frees the compiled models that are `unwanted`, except the one that a request is using, and
+ * returns how many. This alone may be called by another thread while a request is handled, and the
+ * store's `close` then runs on that thread. */
+RX_API size_t rx_service_forget(rx_service *service, rx_model_filter *unwanted);
+
+/* The library asks the gate, from any thread, before it takes `size` more bytes from the system.
+ * A refusal is `out-of-memory`. There is one gate for the process: set it before any other call. */
+typedef bool rx_memory_gate(size_t size);
+RX_API void rx_set_memory_gate(rx_memory_gate *gate);
 
 /* `action` is "infer", "legalize", "transform", "run", "ops" or "passes", as in the routes of those
  * names; "upload", which checks a model and saves it in the store; or "describe", which gives the
  * signature of the stored model that the option "model" names. "v2-infer", "v2-metadata" and
- * "v2-config" speak the Open Inference Protocol about that model. `body` is borrowed until the
- * request is freed. Returns NULL when out of memory. */
+ * "v2-config" speak the Open Inference Protocol about that model. "preview" and "v2-preview" only
+ * read the options of a run, which tells the listener of its `timeout_ms`. `body` is borrowed until
+ * the request is freed. Returns NULL when out of memory. */
 RX_API rx_request *rx_request_new(const char *action, rx_bytes body);
 RX_API void rx_request_free(rx_request *request);
 /* Adds a decoded query parameter; a name may repeat. Both strings are copied. */
 RX_API rx_status rx_request_add_option(rx_request *request, const char *name, const char *value);
 /* Adds an HTTP header, such as Content-Type or Accept. Both strings are copied. */
 RX_API rx_status rx_request_add_header(rx_request *request, const char *name, const char *value);
+/* Says how long the request has waited to be handled, which counts towards its `timeout_ms`. */
+RX_API void rx_request_set_waited(rx_request *request, int64_t nanos);
 
 /* Never returns NULL: a failure of any kind is a reply with diagnostics. */
 RX_API rx_reply *rx_service_handle(rx_service *service, const rx_request *request);
@@ -85,6 +107,16 @@ RX_API const char *rx_reply_content_type(const rx_reply *reply);
 RX_API const char *rx_reply_header(const rx_reply *reply, const char *name);
 /* Valid until the reply is freed. */
 RX_API rx_bytes rx_reply_body(const rx_reply *reply);
+/* Whether the request read a model that cannot run until its weights are sent. Only "upload" and
+ * "describe" find that out. */
+RX_API bool rx_reply_lacks_weights(const rx_reply *reply);
+
+/* The nanoseconds that a request took before its run, in it, and to write the reply. */
+typedef struct rx_timing {
+    int64_t preparing, running, replying;
+} rx_timing;
+
+RX_API rx_timing rx_reply_timing(const rx_reply *reply);
 RX_API void rx_reply_free(rx_reply *reply);
 
 #ifdef __cplusplus

@@ -13,6 +13,10 @@
 /* Of the Open Inference Protocol. A name points to one model at a time, so it has one version. */
 #define PROTOCOL_PATH "/v2"
 #define PROTOCOL_ACTION_PREFIX "v2-"
+/* Its worker names the models, one a line, and the front adds its counts. An id that is listed only
+ * if it has counts, since the model goes by its names, has the mark before it. */
+#define STATISTICS_ACTION "v2-stats"
+#define STATISTICS_OPTIONAL_MARK '?'
 #define PROTOCOL_VERSION_OF_MODELS "1"
 #define PROTOCOL_LENGTH_HEADER "Inference-Header-Content-Length"
 
@@ -29,6 +33,7 @@
     FAILURE(MODEL_IN_USE, "model-in-use", 409)                                                     \
     FAILURE(PRECONDITION, "precondition-failed", 412)                                              \
     FAILURE(BODY_TOO_LARGE, "body-too-large", 413)                                                 \
+    FAILURE(OUT_OF_MEMORY, "out-of-memory", 422)                                                   \
     FAILURE(HEAD_TOO_LARGE, "headers-too-large", 431)                                              \
     FAILURE(WORKER_CRASHED, "worker-crashed", 500)                                                 \
     FAILURE(STORE, "store-failure", 500)                                                           \

@@ -1,7 +1,6 @@
 #include "common/channel.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/socket.h>
@@ -15,17 +14,11 @@ typedef union control_buffer {
 } control_buffer;
 
 int mailbox_create(void) {
-    int fd = memfd_create("relaxd-mailbox", MFD_CLOEXEC | MFD_ALLOW_SEALING);
-    if (fd >= 0 && ftruncate(fd, sizeof(mailbox)) == 0 &&
-        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
-        return fd;
-    close_quietly(fd);
-    return -1;
+    return create_sealed_memory("relaxd-mailbox", sizeof(mailbox));
 }
 
 mailbox *mailbox_map(int fd) {
-    void *box = mmap(NULL, sizeof(mailbox), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
-    return box == MAP_FAILED ? NULL : box;
+    return map_shared_memory(fd, sizeof(mailbox));
 }
 
 void mailbox_empty(mailbox *box) {

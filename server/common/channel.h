@@ -12,7 +12,7 @@
 
 /* A worker is the daemon's own program, started under this name with these descriptors. */
 #define WORKER_PROGRAM_NAME "relaxd-worker"
-enum { WORKER_SOCKET_FD = 3, WORKER_MAILBOX_FD = 4 };
+enum { WORKER_SOCKET_FD = 3, WORKER_MAILBOX_FD = 4, WORKER_LEDGER_FD = 5 };
 
 /* After this long without an order, the memory that was kept warm goes back to the system. */
 #define REST_SECONDS 10
@@ -24,6 +24,9 @@ typedef struct mailbox {
     atomic_bool taken;
     /* The request's own time limit, once the worker has read it, or 0. */
     _Atomic int64_t timeout_ms;
+    /* The name or id of the stored model that the request has found, or "". */
+    char model[RX_MAX_NAME_LENGTH + 1];
+    size_t account; /* the worker's place in the ledger */
 } mailbox;
 
 typedef struct order {
@@ -33,12 +36,14 @@ typedef struct order {
     size_t body_size;
     size_t fields_size;
     int64_t threads;
+    uint64_t queued_at; /* by uv_hrtime, which is the same in every process */
     bool as_text;
 } order;
 
 /* A worker's first receipt, which is empty, says that it is ready. */
 typedef struct receipt {
     answer_head head;
+    rx_timing timing;
     size_t body_size;
 } receipt;
 

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 bool write_all(int fd, const void *data, size_t size) {
@@ -36,6 +37,20 @@ bool read_text_file(int directory, const char *path, char *out, size_t capacity)
     if (!complete)
         out[0] = '\0';
     return complete;
+}
+
+int create_sealed_memory(const char *name, size_t size) {
+    int fd = memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+    if (fd >= 0 && ftruncate(fd, (off_t)size) == 0 &&
+        fcntl(fd, F_ADD_SEALS, F_SEAL_SHRINK | F_SEAL_GROW | F_SEAL_SEAL) == 0)
+        return fd;
+    close_quietly(fd);
+    return -1;
+}
+
+void *map_shared_memory(int fd, size_t size) {
+    void *memory = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    return memory == MAP_FAILED ? NULL : memory;
 }
 
 void close_quietly(int fd) {

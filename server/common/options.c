@@ -2,13 +2,14 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <getopt.h>
 #include <inttypes.h>
 #include <stddef.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "common/cpus.h"
+#include "common/machine.h"
 #include "relax/limits.h"
 #include "relax/relax.h"
 
@@ -16,6 +17,8 @@
 #define MOST_BYTES (INT64_C(1) << 60)
 #define MOST_MS INT64_C(2000000000)
 #define SIZE_SUFFIXES "KMGT"
+/* A small container on a large machine is better off with fewer workers than processors. */
+#define MEMORY_FOR_A_WORKER (128 * RX_MIB)
 
 typedef enum flag_kind { FLAG_TEXT, FLAG_TEXTS, FLAG_SWITCH, FLAG_NUMBER, FLAG_BYTES } flag_kind;
 
@@ -26,6 +29,7 @@ typedef struct flag {
     flag_kind kind;
     const char *help;
     int64_t least, most;
+    const char *derivation; /* of a default that depends on the memory */
 } flag;
 
 #define AT(field) offsetof(options, field)
@@ -45,19 +49,22 @@ static const flag flags[] = {
     {"tls-cert", "FILE", AT(tls_cert), FLAG_TEXT, "serve HTTPS with this PEM certificate chain"},
     {"tls-key", "FILE", AT(tls_key), FLAG_TEXT, "the certificate's PEM key"},
     {"timeout-ms", "N", AT(timeout_ms), FLAG_NUMBER, "time for one request", 1, MOST_MS},
-    {"max-body-bytes", "SIZE", AT(max_body_bytes), FLAG_BYTES, "one body", 1, MOST_BYTES},
+    {"max-memory-bytes", "SIZE", AT(max_memory_bytes), FLAG_BYTES, "the memory of all processes",
+     64 * RX_MIB, MOST_BYTES, "7/8 of the machine's"},
+    {"max-body-bytes", "SIZE", AT(max_body_bytes), FLAG_BYTES, "one body", 1, MOST_BYTES,
+     "3/4 of that memory"},
     {"max-reply-bytes", "SIZE", AT(max_reply_bytes), FLAG_BYTES, "one reply", 1, MOST_BYTES},
     {"max-tensor-bytes", "SIZE", AT(max_tensor_bytes), FLAG_BYTES, "the tensors of one run", 1,
      MOST_BYTES},
     {"max-cache-bytes", "SIZE", AT(max_cache_bytes), FLAG_BYTES, "one worker's compiled models", 1,
-     MOST_BYTES},
+     MOST_BYTES, "that memory"},
     {"max-worker-bytes", "SIZE", AT(max_worker_bytes), FLAG_BYTES, "one worker's memory",
-     64 * RX_MIB, MOST_BYTES},
+     64 * RX_MIB, MOST_BYTES, "that memory"},
     {"max-buffered-bytes", "SIZE", AT(max_buffered_bytes), FLAG_BYTES,
-     "all bodies and replies in transit", 1, MOST_BYTES},
-    {"max-store-bytes", "SIZE", AT(max_store_bytes), FLAG_BYTES, "all stored models", 1,
+     "all bodies and replies in transit", 1, MOST_BYTES, "3/4 of that memory"},
+    {"max-store-bytes", "SIZE", AT(max_store_bytes), FLAG_BYTES, "stored models and their cache", 1,
      MOST_BYTES},
-    {"max-queue", "N", AT(max_queue), FLAG_NUMBER, "waiting runs, and waiting checks", 1, 1000000},
+    {"max-queue", "N", AT(max_queue), FLAG_NUMBER, "waiting requests of one kind", 1, 1000000},
     {"max-connections", "N", AT(max_connections), FLAG_NUMBER, "open connections", 1, 1000000},
     {"idle-seconds", "N", AT(idle_seconds), FLAG_NUMBER, "silence that ends a connection", 1,
      86400},
@@ -73,20 +80,14 @@ static const char *environment(const char *name) {
 }
 
 static void set_defaults(options *out) {
-    int cpus = usable_cpus();
     *out = (options){
         .host = "127.0.0.1",
         .port = 8080,
-        .workers = cpus < RX_MAX_WORKERS ? cpus : RX_MAX_WORKERS,
-        .threads = cpus < RX_MAX_THREADS ? cpus : RX_MAX_THREADS,
+        .threads = lesser(usable_cpus(), RX_MAX_THREADS),
         .log = "requests",
         .timeout_ms = RX_DEFAULT_TIMEOUT_MS,
-        .max_body_bytes = RX_DEFAULT_BODY_BYTES,
         .max_reply_bytes = RX_DEFAULT_REPLY_BYTES,
         .max_tensor_bytes = RX_DEFAULT_TENSOR_BYTES,
-        .max_cache_bytes = RX_DEFAULT_CACHE_BYTES,
-        .max_worker_bytes = RX_DEFAULT_WORKER_BYTES,
-        .max_buffered_bytes = RX_DEFAULT_BUFFERED_BYTES,
         .max_store_bytes = RX_DEFAULT_STORE_BYTES,
         .max_queue = RX_DEFAULT_QUEUE_LENGTH,
         .max_connections = RX_DEFAULT_CONNECTIONS,
@@ -100,6 +101,31 @@ static void set_defaults(options *out) {
                  data_home ? "" : "/.local/share");
         out->store = out->default_store;
     }
+}
+
+/* The rest is for the kernel, and for the pages of the program and of the models that are read. */
+static int64_t default_memory(void) {
+    int64_t memory = usable_memory();
+    return memory - lesser(memory / 2, greater(memory / 8, 64 * RX_MIB));
+}
+
+/* Fills in what is still 0. The parts add up to more than the whole, since any one may be alone. */
+static void derive_defaults(options *out) {
+    if (!out->max_memory_bytes)
+        out->max_memory_bytes = default_memory();
+    int64_t memory = out->max_memory_bytes;
+    if (!out->workers)
+        out->workers =
+            lesser(lesser(usable_cpus(), RX_MAX_WORKERS), greater(1, memory / MEMORY_FOR_A_WORKER));
+    if (!out->max_worker_bytes)
+        out->max_worker_bytes = memory;
+    if (!out->max_cache_bytes)
+        out->max_cache_bytes = memory;
+    int64_t in_transit = memory / 4 * 3;
+    if (!out->max_buffered_bytes)
+        out->max_buffered_bytes = greater(in_transit, out->max_body_bytes);
+    if (!out->max_body_bytes)
+        out->max_body_bytes = lesser(in_transit, out->max_buffered_bytes);
 }
 
 static bool parse_number(const flag *which, const char *text, int64_t *out) {
@@ -161,34 +187,6 @@ static bool read_environment(options *out, const bool given[COUNT_OF(flags)]) {
     return true;
 }
 
-static const flag *find_flag(const char *argument) {
-    if (strncmp(argument, "--", 2) != 0)
-        return NULL;
-    const char *name = argument + 2;
-    size_t length = strcspn(name, "=");
-    for (size_t i = 0; i < COUNT_OF(flags); i++)
-        if (strlen(flags[i].name) == length && strncmp(flags[i].name, name, length) == 0)
-            return &flags[i];
-    return NULL;
-}
-
-static bool read_arguments(options *out, int argc, char **argv, bool out_given[COUNT_OF(flags)]) {
-    for (int i = 1; i < argc; i++) {
-        const char *argument = argv[i];
-        const flag *which = find_flag(argument);
-        if (!which)
-            return complain("unknown option '%s'; --help lists them", argument);
-        const char *equals = strchr(argument, '=');
-        const char *value = equals ? equals + 1 : which->kind == FLAG_SWITCH ? "true" : argv[++i];
-        if (!value)
-            return complain("%s needs a value", argument);
-        if (!assign(out, which, argument, value))
-            return false;
-        out_given[which - flags] = true;
-    }
-    return true;
-}
-
 static bool check_consistency(const options *given) {
     if (!given->store)
         return complain("HOME is not set, so say where models go with --store DIR");
@@ -201,6 +199,10 @@ static bool check_consistency(const options *given) {
 
 static void print_default(const options *defaults, const flag *which) {
     const void *field = (const char *)defaults + which->offset;
+    if (which->derivation) {
+        printf(" (%s)", which->derivation);
+        return;
+    }
     if (which->kind == FLAG_TEXT && *(const char *const *)field)
         printf(" (%s)", *(const char *const *)field);
     if (which->kind == FLAG_NUMBER)
@@ -209,14 +211,17 @@ static void print_default(const options *defaults, const flag *which) {
         printf(" (%" PRId64 "G)", *(const int64_t *)field / RX_GIB);
 }
 
-static void print_help(const options *defaults) {
+static void print_help(void) {
+    options defaults;
+    set_defaults(&defaults);
+    derive_defaults(&defaults);
     puts("Usage: relaxd [OPTION]...\n"
          "Checks, legalizes and runs Relax modules and ONNX models over HTTP.\n\nOptions:");
     for (size_t i = 0; i < COUNT_OF(flags); i++) {
         char usage[64];
         snprintf(usage, sizeof usage, "--%s %s", flags[i].name, flags[i].placeholder);
         printf("  %-27s %s", usage, flags[i].help);
-        print_default(defaults, &flags[i]);
+        print_default(&defaults, &flags[i]);
         putchar('\n');
     }
     puts("  --help, --version\n\n"
@@ -224,23 +229,61 @@ static void print_help(const options *defaults) {
          "variable, such as RELAXD_MAX_QUEUE for --max-queue; the option wins.");
 }
 
+/* What getopt_long gives for each option. */
+enum { OPTION_HELP = 'h', OPTION_VERSION = 256, OPTION_FIRST_FLAG };
+
+static void list_options(struct option *out) {
+    for (size_t i = 0; i < COUNT_OF(flags); i++)
+        *out++ = (struct option){
+            flags[i].name, flags[i].kind == FLAG_SWITCH ? optional_argument : required_argument,
+            NULL, OPTION_FIRST_FLAG + (int)i};
+    *out++ = (struct option){"help", no_argument, NULL, OPTION_HELP};
+    *out++ = (struct option){"version", no_argument, NULL, OPTION_VERSION};
+    *out = (struct option){0};
+}
+
+/* One would stop working, or change its meaning, when a later release adds a flag. */
+static bool is_abbreviation(const char *argument, const flag *which) {
+    return strcspn(argument, "=") != strlen("--") + strlen(which->name);
+}
+
+/* False if the program should end: after a mistake, or with `*out_exit_status` set to 0. */
+static bool read_arguments(options *out, bool out_given[COUNT_OF(flags)], int *out_exit_status) {
+    struct option known[COUNT_OF(flags) + 3];
+    list_options(known);
+    while (optind < out->argc) {
+        const char *argument = out->argv[optind];
+        int found = getopt_long(out->argc, out->argv, "+:h", known, NULL);
+        if (found >= OPTION_FIRST_FLAG &&
+            is_abbreviation(argument, &flags[found - OPTION_FIRST_FLAG]))
+            found = '?';
+        if (found == OPTION_HELP)
+            print_help();
+        if (found == OPTION_VERSION)
+            printf("relaxd %s\n", rx_version());
+        if (found == OPTION_HELP || found == OPTION_VERSION) {
+            *out_exit_status = 0;
+            return false;
+        }
+        if (found == ':')
+            return complain("%s needs a value", argument);
+        if (found < OPTION_FIRST_FLAG)
+            return complain("unknown option '%s'; --help lists them", argument);
+        if (!assign(out, &flags[found - OPTION_FIRST_FLAG], argument, optarg ? optarg : "true"))
+            return false;
+        out_given[found - OPTION_FIRST_FLAG] = true;
+    }
+    return true;
+}
+
 bool options_parse(options *out, int argc, char **argv, int *out_exit_status) {
     set_defaults(out);
     out->argc = argc;
     out->argv = argv;
-    *out_exit_status = 0;
-    for (int i = 1; i < argc; i++) {
-        if (strcmp(argv[i], "--help") == 0 || strcmp(argv[i], "-h") == 0) {
-            print_help(out);
-            return false;
-        }
-        if (strcmp(argv[i], "--version") == 0) {
-            printf("relaxd %s\n", rx_version());
-            return false;
-        }
-    }
     *out_exit_status = USAGE_ERROR;
     bool given[COUNT_OF(flags)] = {false};
-    return read_arguments(out, argc, argv, given) && read_environment(out, given) &&
-           check_consistency(out);
+    if (!read_arguments(out, given, out_exit_status) || !read_environment(out, given))
+        return false;
+    derive_defaults(out);
+    return check_consistency(out);
 }

@@ -30,6 +30,7 @@ typedef struct options {
     bool allow_anonymous;
 
     int64_t timeout_ms;
+    int64_t max_memory_bytes;
     int64_t max_body_bytes;
     int64_t max_reply_bytes;
     int64_t max_tensor_bytes;

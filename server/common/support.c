@@ -2,6 +2,9 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <string.h>
+
+#include "relax/files.h"
 
 bool complain(const char *format, ...) {
     va_list arguments;
@@ -15,10 +18,11 @@ bool complain(const char *format, ...) {
 
 void make_printable(char *out, size_t capacity, const char *text) {
     size_t length = 0;
-    for (; *text && length + sizeof "%XX" <= capacity; text++) {
-        unsigned char byte = (unsigned char)*text;
-        if (byte >= ' ' && byte <= '~')
-            out[length++] = *text;
+    rx_bytes whole = {text, strlen(text)};
+    for (size_t i = 0; i < whole.size && length + sizeof "%XX" <= capacity; i++) {
+        unsigned char byte = (unsigned char)text[i];
+        if (byte >= ' ' && byte <= '~' && !rx_is_disruptive(whole, i))
+            out[length++] = text[i];
         else
             length += (size_t)snprintf(out + length, capacity - length, "%%%02X", byte);
     }

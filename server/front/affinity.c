@@ -30,7 +30,10 @@ static uint64_t search_window(const payload *body, size_t offset, size_t size) {
         return 0;
     const char *value = found + strlen(key);
     value += strspn(value, ": \t\r\n");
-    return *value == '"' ? hash_text(value + 1, strcspn(value + 1, "\"")) : 0;
+    if (*value == '"')
+        return hash_text(value + 1, strcspn(value + 1, "\""));
+    bool is_form_field = found > window && found[-1] == '=';
+    return is_form_field ? hash_text(value, strcspn(value, "\r\n")) : 0;
 }
 
 uint64_t affinity_of_body(const payload *body) {

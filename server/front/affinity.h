@@ -1,4 +1,5 @@
-/* A guess at the stored model that a request uses. A wrong guess only costs a compilation. */
+/* A guess at the stored model that a request uses. A wrong guess only costs a compilation, or a
+ * place in another model's queue. */
 #ifndef RELAXD_AFFINITY_H
 #define RELAXD_AFFINITY_H
 

@@ -7,33 +7,26 @@
 #include <string.h>
 #include <strings.h>
 
-#include "common/fields.h"
-#include "front/affinity.h"
+#include "common/conditions.h"
 
 /* libmicrohttpd cannot answer in the middle of a body. This much more of a refused one is read in
  * the hope of reaching its end; then the connection is closed. */
 #define MOST_DISCARDED_BYTES (64 * RX_MIB)
 
 const char *exchange_header(const exchange *current, const char *name) {
+    if (*current->authority && strcasecmp(name, MHD_HTTP_HEADER_HOST) == 0)
+        return current->authority;
     return MHD_lookup_connection_value(current->connection, MHD_HEADER_KIND, name);
 }
 
-static const char *option(const exchange *current, const char *name) {
+const char *exchange_option(const exchange *current, const char *name) {
     return MHD_lookup_connection_value(current->connection, MHD_GET_ARGUMENT_KIND, name);
-}
-
-static bool has_answer(const exchange *current) {
-    return current->answer.head.status != 0;
-}
-
-static bool changes_store(const exchange *current) {
-    return current->match.route->needs == PERMISSION_WRITE;
 }
 
 /* ---- Headers ---- */
 
 static bool wants_text(const exchange *current) {
-    const char *format = option(current, "format");
+    const char *format = exchange_option(current, "format");
     if (format)
         return strcmp(format, "text") == 0;
     const char *accepted = exchange_header(current, MHD_HTTP_HEADER_ACCEPT);
@@ -104,14 +97,6 @@ static bool check_phase(exchange *current) {
     return !has_answer(current);
 }
 
-static void refuse_for_lack_of_buffers(exchange *current) {
-    answer_failure(&current->answer, FAILURE_OVERLOADED,
-                   "the bodies and replies in transit would pass the limit of %" PRId64
-                   " bytes (--max-buffered-bytes)",
-                   current->daemon->settings->max_buffered_bytes);
-    connections_displace_slow(&current->daemon->clients);
-}
-
 /* Whether there is room for `more` bytes of the body. */
 static bool check_room(exchange *current, uint64_t more) {
     const options *settings = current->daemon->settings;
@@ -119,13 +104,29 @@ static bool check_room(exchange *current, uint64_t more) {
         answer_failure(&current->answer, FAILURE_BODY_TOO_LARGE,
                        "the body is larger than the limit of %" PRId64 " bytes (--max-body-bytes)",
                        settings->max_body_bytes);
-    else if (more && payload_total_bytes() + more > (uint64_t)settings->max_buffered_bytes)
-        refuse_for_lack_of_buffers(current);
+    else if (more)
+        check_buffers(current, more);
     return !has_answer(current);
 }
 
+/* The path of a target, which may be in absolute form (RFC 9112, section 3.2.2). */
+static const char *split_target(exchange *current, const char *target) {
+    static const char *const schemes[] = {"http://", "https://"};
+    for (size_t i = 0; i < COUNT_OF(schemes); i++) {
+        if (strncasecmp(target, schemes[i], strlen(schemes[i])) != 0)
+            continue;
+        const char *authority = target + strlen(schemes[i]);
+        int length = (int)strcspn(authority, "/@");
+        if (length == 0 || authority[length] == '@')
+            break;
+        snprintf(current->authority, sizeof current->authority, "%.*s", length, authority);
+        return authority[length] ? authority + length : "/";
+    }
+    return target;
+}
+
 static exchange *new_exchange(front *daemon, struct MHD_Connection *connection, const char *method,
-                              const char *path) {
+                              const char *target) {
     client *who =
         MHD_get_connection_info(connection, MHD_CONNECTION_INFO_SOCKET_CONTEXT)->socket_context;
     exchange *current = who ? calloc(1, sizeof *current) : NULL;
@@ -137,6 +138,7 @@ static exchange *new_exchange(front *daemon, struct MHD_Connection *connection, 
     current->connection = connection;
     current->client = who;
     current->began_at = uv_hrtime();
+    const char *path = split_target(current, target);
     current->answer.in_protocol = is_protocol_path(path);
     current->answer.as_text = !current->answer.in_protocol && wants_text(current);
     snprintf(current->method, sizeof current->method, "%s", method);
@@ -172,6 +174,7 @@ static enum MHD_Result receive(exchange *current, const char *data, size_t size)
     if (is_wanted && check_room(current, size) && !payload_append(&current->work.body, data, size))
         answer_out_of_memory(&current->answer);
     current->received += size;
+    account_for_front(current->daemon);
     if (is_wanted && !has_answer(current))
         return MHD_YES;
     payload_clear(&current->work.body);
@@ -181,74 +184,45 @@ static enum MHD_Result receive(exchange *current, const char *data, size_t size)
 
 /* ---- The work ---- */
 
-static enum MHD_Result pack_field(void *user, enum MHD_ValueKind kind, const char *name,
-                                  const char *value) {
-    exchange *current = user;
-    bool is_header = kind == MHD_HEADER_KIND;
-    bool is_secret = is_header && (strcasecmp(name, MHD_HTTP_HEADER_AUTHORIZATION) == 0 ||
-                                   strcasecmp(name, MHD_HTTP_HEADER_COOKIE) == 0);
-    if (is_secret || (!*name && !value))
-        return MHD_YES;
-    field item = {is_header ? FIELD_HEADER : FIELD_OPTION, name, value ? value : ""};
-    if (!fields_add(&current->work.fields, item))
-        answer_out_of_memory(&current->answer);
-    else if (current->work.fields.size > RX_MAX_HEAD_BYTES)
-        answer_failure(&current->answer, FAILURE_HEAD_TOO_LARGE,
-                       "the query and headers pass the limit of %d bytes (RX_MAX_HEAD_BYTES)",
-                       RX_MAX_HEAD_BYTES);
-    return has_answer(current) ? MHD_NO : MHD_YES;
+static bool only_reads(const exchange *current) {
+    return strcmp(current->match.route->method, MHD_HTTP_METHOD_GET) == 0;
 }
 
-static void on_job_done(job *finished) {
-    exchange *current = finished->owner;
-    payload_clear(&finished->body);
-    /* The size of a reply is not known before, so it is refused only once others fill the buffers.
-     * A change to the store has happened by now, and must be acknowledged. */
-    size_t held_for_others = payload_total_bytes() - current->answer.body.size;
-    if (has_answer(current) && !changes_store(current) &&
-        held_for_others > (uint64_t)current->daemon->settings->max_buffered_bytes)
-        refuse_for_lack_of_buffers(current);
-    client_enter(current->client, CLIENT_TRANSFERRING);
-    client_spoke(&current->daemon->clients, current->client);
-    MHD_resume_connection(current->connection);
-    http_wake(&current->daemon->http);
+/* PUT and DELETE are judged by the store, under its lock. `tag` is as for judge_conditions. */
+static void apply_conditions(exchange *current, const char *tag) {
+    rx_bytes fields = {current->work.fields.data, current->work.fields.size};
+    condition_outcome outcome = judge_conditions(fields, tag);
+    if (outcome == IF_NONE_MATCH_FAILS && only_reads(current))
+        current->answer.head.status = MHD_HTTP_NOT_MODIFIED;
+    else if (outcome != CONDITIONS_HOLD)
+        answer_failure(&current->answer, FAILURE_PRECONDITION, "%s does not hold: %s has %s%s",
+                       condition_header(outcome), current->path,
+                       tag && *tag ? "the entity tag " : "no entity tag", tag ? tag : "");
 }
 
-static uint64_t guess_affinity(const exchange *current) {
-    const char *model = *current->match.target ? current->match.target : option(current, "model");
-    return model ? affinity_of_reference(model) : affinity_of_body(&current->work.body);
-}
-
-/* False if the exchange has its answer already. */
-static bool submit(exchange *current) {
-    MHD_get_connection_values(current->connection, MHD_HEADER_KIND | MHD_GET_ARGUMENT_KIND,
-                              pack_field, current);
-    if (has_answer(current))
-        return false;
-    job *work = &current->work;
-    work->action = current->match.route->action;
-    work->target = current->match.target;
-    work->lane = current->match.route->lane;
-    work->affinity = work->lane == LANE_RUN ? guess_affinity(current) : 0;
-    work->client_socket = current->client->socket;
-    work->answer = &current->answer;
-    work->done = on_job_done;
-    work->owner = current;
-    return pool_submit(current->daemon->workers, work);
+static enum MHD_Result send_outcome(exchange *current) {
+    if (current->answer.head.status == MHD_HTTP_OK && only_reads(current))
+        apply_conditions(current, current->answer.head.model_id);
+    return send_answer(current);
 }
 
 /* Called when the body is complete, and again when the worker is done. */
 static enum MHD_Result conclude(exchange *current) {
     if (has_answer(current))
-        return send_answer(current);
+        return send_outcome(current);
     if (current->submitted)
         return MHD_NO; /* the client has gone */
-    if (current->match.route->serve) {
-        current->match.route->serve(current);
-        return send_answer(current);
-    }
-    if (!submit(current))
-        return send_answer(current);
+    const route *way = current->match.route;
+    if (way->action || exchange_header(current, MHD_HTTP_HEADER_IF_MATCH) ||
+        exchange_header(current, MHD_HTTP_HEADER_IF_NONE_MATCH))
+        pack_fields(current);
+    /* Of the targets of POST, only the list of models has a representation. */
+    if (!has_answer(current) && strcmp(way->method, MHD_HTTP_METHOD_POST) == 0)
+        apply_conditions(current, changes_store(current) ? "" : NULL);
+    if (!has_answer(current) && way->serve)
+        way->serve(current);
+    if (has_answer(current) || !submit_exchange(current))
+        return send_outcome(current);
     current->submitted = true;
     client_enter(current->client, CLIENT_AWAITING_WORKER);
     MHD_suspend_connection(current->connection);
@@ -289,6 +263,7 @@ void exchange_end(void *user, struct MHD_Connection *connection, void **state,
     payload_clear(&current->work.fields);
     payload_clear(&current->work.body);
     payload_clear(&current->answer.body);
+    account_for_front(daemon);
     free(current);
     *state = NULL;
     daemon->open_exchanges--;

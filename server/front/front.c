@@ -143,6 +143,7 @@ static bool serve(front *daemon) {
 int front_main(const options *settings) {
     prepare_process();
     front daemon = {.settings = settings};
+    statistics_open(&daemon.statistics);
     int error = uv_loop_init(&daemon.loop);
     if (error) {
         complain("cannot create the event loop: %s", uv_strerror(error));
@@ -152,6 +153,7 @@ int front_main(const options *settings) {
         daemon.exit_status = 1;
     uv_loop_close(&daemon.loop);
     metrics_close(&daemon.metrics);
+    statistics_close(&daemon.statistics);
     access_free(&daemon.access);
     log_close();
     return daemon.exit_status;

@@ -9,6 +9,7 @@
 #include "front/connections.h"
 #include "front/http.h"
 #include "front/metrics.h"
+#include "front/statistics.h"
 #include "pool/pool.h"
 
 typedef enum phase {
@@ -27,6 +28,7 @@ typedef struct front {
     connections clients;
     pool *workers;
     metrics metrics;
+    statistics statistics;
 
     int64_t open_exchanges;
     uint64_t next_request_id;

@@ -10,8 +10,6 @@
 #include "front/exchange.h"
 #include "front/front.h"
 
-/* Half of this is the read buffer: larger reads cost less for each byte of a body. */
-#define CONNECTION_BYTES ((size_t)128 << 10)
 /* Accepted beyond --max-connections, while the connections that make room for them close. */
 #define CONNECTION_HEADROOM 32
 #define PEM_BYTES ((size_t)256 << 10)

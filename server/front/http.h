@@ -6,6 +6,9 @@
 #include <stdbool.h>
 #include <uv.h>
 
+/* The memory of a connection. Half is the read buffer: larger reads cost less for each byte. */
+#define CONNECTION_BYTES ((size_t)128 << 10)
+
 struct front;
 
 typedef struct http_server {

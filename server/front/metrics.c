@@ -92,7 +92,8 @@ static void write_durations(FILE *out, const metrics *all) {
 }
 
 static void write_pool(FILE *out, pool_figures figures) {
-    static const char *const lanes[LANE_COUNT] = {[LANE_CHECK] = "check", [LANE_RUN] = "run"};
+    static const char *const lanes[LANE_COUNT] = {
+        [LANE_CHECK] = "check", [LANE_STORE] = "store", [LANE_RUN] = "run"};
     static const char *const losses[LOSS_COUNT] = {
         [LOSS_CRASH] = "crash", [LOSS_DEADLINE] = "deadline", [LOSS_DISCONNECT] = "disconnect"};
     write_single(out, "relaxd_workers", "gauge", "Workers that are up.", (uint64_t)figures.serving);
@@ -115,6 +116,11 @@ static void write_process(FILE *out, const front *daemon) {
                  daemon->clients.displaced);
     write_single(out, "relaxd_buffered_bytes", "gauge", "Bodies and replies in transit.",
                  payload_total_bytes());
+    write_single(out, "relaxd_memory_bytes", "gauge",
+                 "Memory that the front and the workers have claimed.",
+                 (uint64_t)ledger_total(pool_ledger(daemon->workers)));
+    write_single(out, "relaxd_memory_limit_bytes", "gauge", "The most that they may claim.",
+                 (uint64_t)daemon->settings->max_memory_bytes);
     write_single(out, "relaxd_log_lines_dropped_total", "counter",
                  "Lines lost because the log was not read fast enough.", log_dropped_lines());
     size_t resident = 0;

@@ -28,7 +28,7 @@ static void add_headers(const exchange *current, struct MHD_Response *response) 
     MHD_add_response_header(response, "X-Request-Id", current->id);
     if (strcmp(head->content_type, CONTENT_HTML) == 0)
         MHD_add_response_header(response, "Content-Security-Policy", PAGE_POLICY);
-    if (current->match.route && current->match.route->serve == serve_home)
+    if (*head->model_id || (current->match.route && current->match.route->serve == serve_home))
         MHD_add_response_header(response, MHD_HTTP_HEADER_VARY, MHD_HTTP_HEADER_ACCEPT);
     if (*head->model_id) {
         char tag[sizeof head->model_id + 2];
@@ -83,7 +83,8 @@ void record_exchange(const exchange *ended, bool delivered) {
     log_number(&line, "status", status);
     log_number(&line, "micros", (int64_t)(nanos / NANOS_PER_MICRO));
     log_number(&line, "received", (int64_t)ended->received);
-    log_number(&line, "sent", delivered ? (int64_t)ended->answer.body.size : 0);
+    log_number(&line, "sent",
+               delivered && status != MHD_HTTP_NOT_MODIFIED ? (int64_t)ended->answer.body.size : 0);
     const job *work = &ended->work;
     if (work->started_at) {
         log_number(&line, "queue_micros",

@@ -40,6 +40,6 @@ void serve_protocol_metadata(exchange *current) {
     cJSON *document = cJSON_CreateObject();
     cJSON_AddStringToObject(document, "name", "relaxd");
     cJSON_AddStringToObject(document, "version", rx_version());
-    cJSON_AddRawToObject(document, "extensions", "[\"binary_tensor_data\"]");
+    cJSON_AddRawToObject(document, "extensions", "[\"binary_tensor_data\",\"statistics\"]");
     answer_json(&current->answer, 200, document);
 }

@@ -6,9 +6,15 @@
 #include <sys/queue.h>
 
 #include "common/answer.h"
+#include "relax/limits.h"
 
-/* Each lane has a queue of its own, so that a crowd of runs does not keep checks out. */
-typedef enum lane { LANE_CHECK, LANE_RUN, LANE_COUNT } lane;
+/* Each lane has a queue of its own, so that a crowd of runs keeps neither checks nor changes to the
+ * store out. */
+typedef enum lane { LANE_CHECK, LANE_STORE, LANE_RUN, LANE_COUNT } lane;
+
+/* The front reads no options, so it has a spare worker read the `timeout_ms` of a run that waits.
+ */
+typedef enum preview { PREVIEW_UNDECIDED, PREVIEW_WANTED, PREVIEW_UNDER_WAY, PREVIEW_OVER } preview;
 
 typedef struct job {
     const char *action;
@@ -18,6 +24,8 @@ typedef struct job {
     payload body;
     /* Jobs with the same value, other than 0, are likely to use the same model. */
     uint64_t affinity;
+    /* Jobs with the same value have one share of the workers' time between them. */
+    uint64_t share_key;
     /* The job is given up when the other end of this socket closes. */
     int client_socket;
 
@@ -25,9 +33,16 @@ typedef struct job {
     /* Called once. The answer's status is still 0 if the client has gone. */
     void (*done)(struct job *finished);
     void *owner;
+    /* From the worker: the name or id of the stored model that it used, or "". */
+    char model[RX_MAX_NAME_LENGTH + 1];
+    rx_timing timing;
 
     /* The pool's own. */
-    TAILQ_ENTRY(job) link;
+    TAILQ_ENTRY(job) link, flow_link;
+    struct flow *flow;
+    int64_t charged; /* the cost that it was expected to have, once it has started */
+    preview preview;
+    int64_t timeout_ms;             /* its own, or 0 while none is known */
     uint64_t queued_at, started_at; /* in nanoseconds */
     int worker_pid;
 } job;

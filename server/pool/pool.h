@@ -1,12 +1,14 @@
 /* The workers and the queues in front of them.
  *
- * Beside the --workers that take any job there is a spare, for checks alone. It is started the
- * first time that a check has to wait, so long runs cannot starve short checks. */
+ * Beside the --workers that take any job there is a spare for checks, and one for changes to the
+ * store. Each is started the first time that such a job has to wait, so neither kind waits for
+ * runs. */
 #ifndef RELAXD_POOL_H
 #define RELAXD_POOL_H
 
 #include <uv.h>
 
+#include "common/ledger.h"
 #include "common/options.h"
 #include "pool/job.h"
 
@@ -29,6 +31,7 @@ pool *pool_new(uv_loop_t *loop, const options *settings, void (*started)(void *u
 void pool_start(pool *workers);
 /* False, with the job's answer set, if it is refused; `done` is then not called. */
 bool pool_submit(pool *workers, job *work);
+ledger *pool_ledger(const pool *workers);
 pool_figures pool_measure(const pool *workers);
 /* Fails the jobs that are left and ends the workers. Free the pool once the loop has run out. */
 void pool_stop(pool *workers);

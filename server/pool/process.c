@@ -52,7 +52,19 @@ static bool is_sound(const answer_head *head) {
            is_header_text(head->model_id, sizeof head->model_id);
 }
 
+/* For when the worker is done with its job, in whatever way. */
+static void note_model(const process *worker) {
+    job *work = worker->job;
+    if (!work)
+        return;
+    memcpy(work->model, worker->box->model, sizeof work->model);
+    if (!is_header_text(work->model, sizeof work->model))
+        work->model[0] = '\0';
+}
+
 static void take_answer(const process *worker, const receipt *packet, int file) {
+    note_model(worker);
+    worker->job->timing = packet->timing;
     answer *out = worker->job->answer;
     out->head = packet->head;
     if (file >= 0)
@@ -95,12 +107,14 @@ static void on_exit_of_worker(uv_process_t *handle, int64_t exit_status, int sig
     else
         snprintf(how, sizeof how, "exit status %" PRId64, exit_status);
     stop_listening(worker);
+    note_model(worker);
     worker->events->ended(worker, how);
     close_handles(worker);
 }
 
 /* By way of /proc, a worker is this very program even after an upgrade has replaced the file. */
-static int spawn(process *worker, const options *settings, int socket, int mailbox_fd) {
+static int spawn(process *worker, const options *settings, int socket, int mailbox_fd,
+                 int ledger_fd) {
     char **arguments = calloc((size_t)settings->argc + 2, sizeof *arguments);
     if (!arguments)
         return UV_ENOMEM;
@@ -110,6 +124,7 @@ static int spawn(process *worker, const options *settings, int socket, int mailb
         [STDERR_FILENO] = {UV_INHERIT_FD, {.fd = STDERR_FILENO}},
         [WORKER_SOCKET_FD] = {UV_INHERIT_FD, {.fd = socket}},
         [WORKER_MAILBOX_FD] = {UV_INHERIT_FD, {.fd = mailbox_fd}},
+        [WORKER_LEDGER_FD] = {UV_INHERIT_FD, {.fd = ledger_fd}},
     };
     uv_process_options_t how = {
         .file = "/proc/self/exe",
@@ -127,7 +142,8 @@ static int spawn(process *worker, const options *settings, int socket, int mailb
 }
 
 /* On failure the worker is freed, now or when its handles have closed. */
-static int connect_and_spawn(uv_loop_t *loop, process *worker, const options *settings) {
+static int connect_and_spawn(uv_loop_t *loop, process *worker, const options *settings,
+                             process_account own) {
     int sockets[2] = {-1, -1};
     int mailbox_fd = mailbox_create();
     worker->box = mailbox_fd >= 0 ? mailbox_map(mailbox_fd) : NULL;
@@ -138,19 +154,21 @@ static int connect_and_spawn(uv_loop_t *loop, process *worker, const options *se
     if (!error)
         error = uv_poll_init(loop, &worker->poll, worker->socket);
     worker->poll.data = worker;
-    if (error)
+    if (error) {
         free_process(worker);
-    else
-        error = spawn(worker, settings, sockets[1], mailbox_fd);
+    } else {
+        worker->box->account = own.index;
+        error = spawn(worker, settings, sockets[1], mailbox_fd, own.ledger_fd);
+    }
     close_quietly(sockets[1]);
     close_quietly(mailbox_fd);
     return error;
 }
 
-process *process_start(uv_loop_t *loop, const options *settings, const process_events *events,
-                       void *owner) {
+process *process_start(uv_loop_t *loop, const options *settings, process_account own,
+                       const process_events *events, void *owner) {
     process *worker = calloc(1, sizeof *worker);
-    int error = worker ? connect_and_spawn(loop, worker, settings) : UV_ENOMEM;
+    int error = worker ? connect_and_spawn(loop, worker, settings, own) : UV_ENOMEM;
     if (error) {
         log_message(LOG_ERROR, "worker-not-started", uv_strerror(error));
         return NULL;
@@ -161,18 +179,21 @@ process *process_start(uv_loop_t *loop, const options *settings, const process_e
     return worker;
 }
 
-bool process_give(process *worker, job *work, int64_t threads) {
+bool process_give(process *worker, job *work, const char *action, int64_t threads) {
     order packet = {
         .body_size = work->body.size,
         .fields_size = work->fields.size,
         .threads = threads,
+        .queued_at = work->queued_at,
         .as_text = work->answer->as_text,
     };
-    snprintf(packet.action, sizeof packet.action, "%s", work->action);
+    snprintf(packet.action, sizeof packet.action, "%s", action);
     snprintf(packet.target, sizeof packet.target, "%s", work->target);
     mailbox *box = worker->box;
     box->taken = false;
     box->timeout_ms = 0;
+    box->model[0] = '\0';
+    uint64_t now = uv_hrtime();
     if (work->fields.size)
         memcpy(box->fields, work->fields.data, work->fields.size);
     if (work->body.size && !work->body.in_file)
@@ -183,11 +204,13 @@ bool process_give(process *worker, job *work, int64_t threads) {
         return false;
     }
     worker->job = work;
+    work->started_at = now;
     work->worker_pid = worker->handle.pid;
     return true;
 }
 
 job *process_kill(process *worker) {
+    note_model(worker);
     job *abandoned = worker->job;
     worker->job = NULL;
     force_end(worker);

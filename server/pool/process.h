@@ -33,11 +33,17 @@ struct process {
     int open_handles;
 };
 
+/* Where a worker enters its memory. */
+typedef struct process_account {
+    int ledger_fd;
+    size_t index;
+} process_account;
+
 /* NULL, after logging why, if the worker cannot be started. */
-process *process_start(uv_loop_t *loop, const options *settings, const process_events *events,
-                       void *owner);
+process *process_start(uv_loop_t *loop, const options *settings, process_account own,
+                       const process_events *events, void *owner);
 /* False if the worker has died. It is then ending, and does not have the job. */
-bool process_give(process *worker, job *work, int64_t threads);
+bool process_give(process *worker, job *work, const char *action, int64_t threads);
 /* Ends the worker, and returns the job that it had, if any. */
 job *process_kill(process *worker);
 /* Lets an idle worker exit by itself. */

@@ -2,7 +2,6 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <gnutls/crypto.h>
-#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -80,11 +79,13 @@ static store_status map_file(store *models, const char *id, int fd, rx_bytes *ou
     if (data == MAP_FAILED)
         return store_fail_system(models, "map a model");
     rx_bytes content = {data, (size_t)file.st_size};
+    if (!note_loan(models, content, MODELS_DIRECTORY, id, &file))
+        return store_fail_system(models, "map a model");
     store_status status = verify(models, id, content, &file);
     if (status == STORE_OK)
         *out_content = content;
     else
-        store_unmap(content);
+        store_unmap(models, content);
     return status;
 }
 
@@ -92,6 +93,10 @@ store_status store_map(store *models, const char *id, rx_bytes *out_content) {
     if (!store_is_id(id))
         return store_fail(models, STORE_NOT_FOUND, "'%s' is not the id of a model", id);
     int fd = openat(models->models, id, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    if (fd < 0 && errno == ENOENT) {
+        store_mend(models);
+        fd = openat(models->models, id, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
+    }
     if (fd < 0 && errno == ENOENT)
         return store_fail(models, STORE_NOT_FOUND, "no model has the id %s", id);
     if (fd < 0)
@@ -101,58 +106,11 @@ store_status store_map(store *models, const char *id, rx_bytes *out_content) {
     return status;
 }
 
-void store_unmap(rx_bytes content) {
-    munmap((void *)content.data, content.size);
-}
-
 void store_page_out(rx_bytes content) {
     madvise((void *)content.data, content.size, MADV_DONTNEED);
 }
 
 /* ---- Writing ---- */
-
-static store_status add_sizes(store *models, int directory, int64_t *total) {
-    DIR *walk = walk_begin(directory);
-    if (!walk)
-        return store_fail_system(models, "measure itself");
-    struct stat file;
-    for (const char *name = walk_next(walk); name; name = walk_next(walk))
-        if (fstatat(directory, name, &file, AT_SYMLINK_NOFOLLOW) == 0)
-            *total += file.st_size;
-    closedir(walk);
-    return STORE_OK;
-}
-
-/* Drafts are counted first: one that is published meanwhile counts twice rather than never. */
-static store_status check_room(store *models, int64_t size) {
-    int64_t used = 0;
-    store_status status = add_sizes(models, models->drafts, &used);
-    if (status == STORE_OK)
-        status = add_sizes(models, models->models, &used);
-    if (status != STORE_OK || size <= models->max_bytes - used)
-        return status;
-    return store_fail(models, STORE_FULL,
-                      "the store holds %" PRId64 " bytes, and %" PRId64
-                      " more would pass its limit of %" PRId64
-                      " (--max-store-bytes); delete a model to make room",
-                      used, size, models->max_bytes);
-}
-
-/* A draft has its full size from the start, which holds its room against other writers. */
-store_status reserve_draft(store *models, int64_t size, draft *out) {
-    int lock = -1;
-    store_status status = store_lock(models, &lock);
-    if (status != STORE_OK)
-        return status;
-    remove_abandoned_drafts(models);
-    status = check_room(models, size);
-    if (status == STORE_OK)
-        status = draft_begin(models, out);
-    if (status == STORE_OK && ftruncate(out->fd, size) != 0)
-        status = store_fail_system(models, "make room for a model");
-    close(lock);
-    return status;
-}
 
 static store_status write_pieces(store *models, int fd, const rx_bytes *pieces, size_t count) {
     size_t unsent = 0;
@@ -177,7 +135,7 @@ static bool is_intact(store *models, const char *id) {
     rx_bytes content = {0};
     if (store_map(models, id, &content) != STORE_OK)
         return false;
-    store_unmap(content);
+    store_unmap(models, content);
     /* Its writer may have died between the rename and the sync that makes it last. */
     return fsync(models->models) == 0;
 }
@@ -192,22 +150,37 @@ static store_status publish_model(store *models, const draft *file, const char *
 
 /* The hash comes after the write, because the disk then works while it is computed. A model that
  * is already there succeeds even if the write did not. */
+static store_status try_to_save(store *models, const rx_bytes *pieces, size_t count, int64_t size,
+                                char out_id[RX_ID_SIZE]) {
+    draft file = {.fd = -1};
+    store_status written = reserve_model(models, size, &file);
+    if (written == STORE_OK)
+        written = write_pieces(models, file.fd, pieces, count);
+    bool disk_was_full = models->disk_is_full;
+    char write_problem[sizeof models->problem];
+    memcpy(write_problem, models->problem, sizeof write_problem);
+
+    store_status status = compute_id(models, pieces, count, out_id);
+    bool is_new = status == STORE_OK && !is_intact(models, out_id);
+    if (is_new && written == STORE_OK) {
+        status = publish_model(models, &file, out_id);
+    } else if (is_new) {
+        status = store_fail(models, written, "%s", write_problem);
+        models->disk_is_full = disk_was_full;
+    }
+    draft_discard(&file);
+    return status;
+}
+
 store_status store_save(store *models, const rx_bytes *pieces, size_t count,
                         char out_id[RX_ID_SIZE]) {
     int64_t size = 0;
     for (size_t i = 0; i < count; i++)
         size += (int64_t)pieces[i].size;
-    draft file = {.fd = -1};
-    store_status written = reserve_draft(models, size, &file);
-    if (written == STORE_OK)
-        written = write_pieces(models, file.fd, pieces, count);
-    char write_problem[sizeof models->problem];
-    memcpy(write_problem, models->problem, sizeof write_problem);
-
-    store_status status = compute_id(models, pieces, count, out_id);
-    if (status == STORE_OK && !is_intact(models, out_id))
-        status = written == STORE_OK ? publish_model(models, &file, out_id)
-                                     : store_fail(models, written, "%s", write_problem);
-    draft_discard(models, &file);
+    uint64_t deadline = 0;
+    store_status status;
+    do
+        status = try_to_save(models, pieces, count, size, out_id);
+    while (await_room(models, status, size, &deadline));
     return status;
 }

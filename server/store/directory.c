@@ -22,16 +22,20 @@ store_status store_fail(store *models, store_status status, const char *format, 
     va_start(arguments, format);
     vsnprintf(models->problem, sizeof models->problem, format, arguments);
     va_end(arguments);
+    models->disk_is_full = false;
     return status;
 }
 
 store_status store_fail_system(store *models, const char *what) {
-    bool full = errno == ENOSPC || errno == EDQUOT || errno == EFBIG;
-    return store_fail(models, full ? STORE_FULL : STORE_FAILED, "the store could not %s: %s", what,
-                      strerror(errno));
+    bool disk_is_full = errno == ENOSPC || errno == EDQUOT;
+    store_status status = disk_is_full || errno == EFBIG ? STORE_FULL : STORE_FAILED;
+    store_fail(models, status, "the store could not %s: %s", what, strerror(errno));
+    models->disk_is_full = disk_is_full;
+    return status;
 }
 
 store_status store_lock(store *models, int *out_lock) {
+    store_mend(models);
     *out_lock = openat(models->root, "lock", O_RDWR | O_CREAT | O_CLOEXEC, 0666);
     if (*out_lock >= 0 && flock(*out_lock, LOCK_EX) == 0)
         return STORE_OK;
@@ -59,13 +63,13 @@ const char *walk_next(DIR *walk) {
 
 #define DRAFT_PREFIX "draft-"
 
-store_status draft_begin(store *models, draft *out) {
+store_status draft_begin(store *models, const int *directory, draft *out) {
     uint64_t random = 0;
-    *out = (draft){.fd = -1};
+    *out = (draft){.fd = -1, .directory = directory};
     if (getrandom(&random, sizeof random, 0) < 0)
         return store_fail_system(models, "name a file");
     snprintf(out->name, sizeof out->name, DRAFT_PREFIX "%016" PRIx64, random);
-    out->fd = openat(models->drafts, out->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
+    out->fd = openat(*directory, out->name, O_RDWR | O_CREAT | O_EXCL | O_CLOEXEC, 0666);
     if (out->fd < 0 || flock(out->fd, LOCK_EX) != 0)
         return store_fail_system(models, "create a file");
     return STORE_OK;
@@ -91,27 +95,27 @@ void remove_abandoned_drafts(store *models) {
 }
 
 store_status draft_publish(store *models, const draft *file, int directory, const char *name) {
-    if (fsync(file->fd) != 0 || renameat(models->drafts, file->name, directory, name) != 0 ||
+    if (fsync(file->fd) != 0 || renameat(*file->directory, file->name, directory, name) != 0 ||
         fsync(directory) != 0)
         return store_fail_system(models, "put a file on disk");
     return STORE_OK;
 }
 
-void draft_discard(store *models, const draft *file) {
+void draft_discard(const draft *file) {
     if (file->fd < 0)
         return;
-    unlinkat(models->drafts, file->name, 0);
+    unlinkat(*file->directory, file->name, 0);
     close(file->fd);
 }
 
 store_status publish_text(store *models, int directory, const char *name, const char *text) {
     draft file;
-    store_status status = draft_begin(models, &file);
+    store_status status = draft_begin(models, &models->drafts, &file);
     if (status == STORE_OK && !write_all(file.fd, text, strlen(text)))
         status = store_fail_system(models, "write a file");
     if (status == STORE_OK)
         status = draft_publish(models, &file, directory, name);
-    draft_discard(models, &file);
+    draft_discard(&file);
     return status;
 }
 
@@ -149,15 +153,42 @@ static store_status check_format(store *models) {
                       (int)strcspn(text, "\n"), text, (int)strlen(FORMAT_TEXT) - 1, FORMAT_TEXT);
 }
 
+static bool has_moved(int fd, int parent, const char *name) {
+    struct stat opened, named;
+    if (fstatat(parent, name, &named, 0) != 0)
+        return errno == ENOENT;
+    return fstat(fd, &opened) == 0 && opened.st_ino != named.st_ino;
+}
+
+static bool mend_part(const store *models, int *part, const char *name) {
+    if (*part >= 0 && !has_moved(*part, models->root, name))
+        return false;
+    int fd = open_directory(models->root, name);
+    if (fd < 0)
+        return false;
+    close_quietly(*part);
+    *part = fd;
+    return true;
+}
+
+bool store_mend(store *models) {
+    int *parts[] = {&models->shared, &models->states, &models->models, &models->names,
+                    &models->drafts};
+    const char *names[] = {SHARED_DIRECTORY, "states", MODELS_DIRECTORY, "names", "drafts"};
+    bool mended = false;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        mended |= mend_part(models, parts[i], names[i]);
+    return mended;
+}
+
+bool store_is_gone(const store *models) {
+    return has_moved(models->root, AT_FDCWD, models->path);
+}
+
 static store_status open_parts(store *models) {
-    int *parts[] = {&models->models, &models->names, &models->drafts};
-    const char *names[] = {"models", "names", "drafts"};
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        *parts[i] = open_directory(models->root, names[i]);
-        if (*parts[i] < 0)
-            return store_fail_system(models, "open its directories");
-    }
-    models->shared = open_directory(models->root, "shared");
+    store_mend(models);
+    if (models->models < 0 || models->names < 0 || models->drafts < 0)
+        return store_fail_system(models, "open its directories");
     return STORE_OK;
 }
 
@@ -175,7 +206,14 @@ static store_status tidy(store *models, bool is_new) {
 }
 
 store_status store_open(store *out, const char *path, int64_t max_bytes) {
-    *out = (store){.models = -1, .names = -1, .drafts = -1, .shared = -1, .max_bytes = max_bytes};
+    *out = (store){.models = -1,
+                   .names = -1,
+                   .drafts = -1,
+                   .shared = -1,
+                   .states = -1,
+                   .path = path,
+                   .max_bytes = max_bytes,
+                   .loans_lock = PTHREAD_MUTEX_INITIALIZER};
     out->root = open_with_parents(path);
     if (out->root < 0)
         return store_fail_system(out, "open its directory");
@@ -189,6 +227,7 @@ store_status store_open(store *out, const char *path, int64_t max_bytes) {
 void store_close(store *models) {
     remove_unlocked(models->shared, "");
     close_quietly(models->shared);
+    close_quietly(models->states);
     close_quietly(models->root);
     close_quietly(models->models);
     close_quietly(models->names);

@@ -7,6 +7,7 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "common/conditions.h"
 #include "common/files.h"
 #include "store/directory.h"
 
@@ -48,7 +49,7 @@ static store_status read_name(store *models, const char *name, char out_id[RX_ID
     return STORE_OK;
 }
 
-store_status store_resolve(store *models, const char *reference, char out_id[RX_ID_SIZE]) {
+static store_status look_up(store *models, const char *reference, char out_id[RX_ID_SIZE]) {
     if (is_name(reference))
         return read_name(models, reference, out_id);
     if (!store_is_id(reference))
@@ -60,49 +61,38 @@ store_status store_resolve(store *models, const char *reference, char out_id[RX_
     return STORE_OK;
 }
 
-/* ---- Changes ---- */
-
-/* `tags` is "*" or a list of entity tags, whose quotes may be left out. */
-static bool tags_match(const char *tags, const char *id) {
-    static const char separators[] = ", \t\"";
-    while (*tags) {
-        size_t length = strcspn(tags, separators);
-        if ((length == 1 && *tags == '*') || (length == strlen(id) && !strncmp(tags, id, length)))
-            return true;
-        tags += length + strspn(tags + length, separators);
-    }
-    return false;
+store_status store_resolve(store *models, const char *reference, char out_id[RX_ID_SIZE]) {
+    store_status status = look_up(models, reference, out_id);
+    return status == STORE_NOT_FOUND && store_mend(models) ? look_up(models, reference, out_id)
+                                                           : status;
 }
 
-store_status store_check_condition(store *models, const char *reference,
-                                   store_condition condition) {
-    if (!condition.if_match && !condition.if_none_match)
+/* ---- Changes ---- */
+
+store_status store_check_conditions(store *models, const char *reference, rx_bytes fields) {
+    if (!has_conditions(fields))
         return STORE_OK;
     char id[RX_ID_SIZE] = "";
     store_status status = store_resolve(models, reference, id);
-    if (status == STORE_NOT_FOUND && condition.if_match)
+    if (status != STORE_OK && status != STORE_NOT_FOUND)
+        return status;
+    condition_outcome outcome = judge_conditions(fields, status == STORE_OK ? id : NULL);
+    if (outcome == CONDITIONS_HOLD)
+        return STORE_OK;
+    if (status == STORE_NOT_FOUND)
         return store_fail(models, STORE_CHANGED, "If-Match does not hold: there is no '%s'",
                           reference);
-    if (status != STORE_OK)
-        return status == STORE_NOT_FOUND ? STORE_OK : status;
-    if (condition.if_match && !tags_match(condition.if_match, id))
-        return store_fail(models, STORE_CHANGED, "If-Match does not hold: '%s' is now %s",
-                          reference, id);
-    if (condition.if_none_match && tags_match(condition.if_none_match, id))
-        return store_fail(models, STORE_CHANGED, "If-None-Match does not hold: '%s' is already %s",
-                          reference, id);
-    return STORE_OK;
+    return store_fail(models, STORE_CHANGED, "%s does not hold: '%s' is now %s",
+                      condition_header(outcome), reference, id);
 }
 
-store_status store_set_name(store *models, const char *name, const char *id,
-                            store_condition condition) {
+static store_status try_to_set_name(store *models, const char *name, const char *id,
+                                    rx_bytes fields) {
     int lock = -1;
     char text[RX_ID_SIZE + 1] = "";
-    store_status status = store_check_name(models, name);
+    store_status status = store_lock(models, &lock);
     if (status == STORE_OK)
-        status = store_lock(models, &lock);
-    if (status == STORE_OK)
-        status = store_check_condition(models, name, condition);
+        status = store_check_conditions(models, name, fields);
     if (status == STORE_OK)
         status = store_resolve(models, id, text);
     if (status == STORE_OK) {
@@ -110,6 +100,17 @@ store_status store_set_name(store *models, const char *name, const char *id,
         status = publish_text(models, models->names, name, text);
     }
     close_quietly(lock);
+    return status;
+}
+
+store_status store_set_name(store *models, const char *name, const char *id, rx_bytes fields) {
+    store_status status = store_check_name(models, name);
+    if (status != STORE_OK)
+        return status;
+    uint64_t deadline = 0;
+    do
+        status = try_to_set_name(models, name, id, fields);
+    while (await_room(models, status, RX_ID_SIZE, &deadline));
     return status;
 }
 
@@ -133,20 +134,28 @@ static store_status remove_file(store *models, int directory, const char *name) 
                            : store_fail_system(models, "delete a file");
 }
 
-store_status store_remove(store *models, const char *reference, store_condition condition) {
+/* Conditions count only for a request that would otherwise succeed. */
+static store_status check_removal(store *models, const char *reference, rx_bytes fields) {
+    char id[RX_ID_SIZE];
+    if (store_resolve(models, reference, id) == STORE_NOT_FOUND)
+        return STORE_NOT_FOUND;
+    store_status status = store_is_id(reference) ? check_unnamed(models, reference) : STORE_OK;
+    return status == STORE_OK ? store_check_conditions(models, reference, fields) : status;
+}
+
+store_status store_remove(store *models, const char *reference, rx_bytes fields) {
     bool by_id = store_is_id(reference);
-    if (!by_id && !is_name(reference))
-        return fail_unknown(models, reference);
     int lock = -1;
     store_status status = store_lock(models, &lock);
     if (status == STORE_OK)
-        status = store_check_condition(models, reference, condition);
-    if (status == STORE_OK && by_id)
-        status = check_unnamed(models, reference);
+        status = check_removal(models, reference, fields);
     if (status == STORE_OK)
         status = remove_file(models, by_id ? models->models : models->names, reference);
-    if (status == STORE_OK && by_id)
+    if (status == STORE_OK && by_id) {
         remove_shared_weights(models, reference);
+        remove_state(models, reference);
+        announce_removal(models);
+    }
     close_quietly(lock);
     return status;
 }
@@ -175,7 +184,7 @@ static bool append_entry(entry_list *list, const store_entry *entry) {
 static bool describe_entry(store *models, const char *reference, store_entry *out) {
     *out = (store_entry){0};
     struct stat file;
-    if (store_resolve(models, reference, out->id) != STORE_OK ||
+    if (look_up(models, reference, out->id) != STORE_OK ||
         fstatat(models->models, out->id, &file, 0) != 0)
         return false;
     out->size = file.st_size;
@@ -207,6 +216,7 @@ static int compare_entries(const void *left, const void *right) {
 
 store_status store_list(store *models, store_entry **out_entries, size_t *out_count) {
     entry_list list = {0};
+    store_mend(models);
     if (!list_directory(models, models->names, is_name, &list) ||
         !list_directory(models, models->models, store_is_id, &list)) {
         store_status status = store_fail_system(models, "list its models");

@@ -17,6 +17,7 @@
 
 /* Whole, aligned writes of this size let the page cache use huge pages. */
 #define WRITE_BYTES ((size_t)2 << 20)
+#define MOST_COMPARED_BYTES ((size_t)64 << 20)
 #define SAMPLE_BYTES ((size_t)64)
 #define NAME_SIZE (RX_ID_SIZE + 17)
 
@@ -41,34 +42,44 @@ static block block_of(const char *id, const rx_bytes *pieces, size_t count) {
     return made;
 }
 
+/* The pages of a large file are given up as they pass, since the pieces are in memory too. */
 static bool has_content(const char *data, const block *wanted) {
-    for (size_t i = 0; i < wanted->count; data += wanted->pieces[i++].size)
-        if (memcmp(data, wanted->pieces[i].data, wanted->pieces[i].size) != 0)
+    size_t compared = 0, kept_from = 0;
+    for (size_t i = 0; i < wanted->count; compared += wanted->pieces[i++].size) {
+        if (compared - kept_from >= MOST_COMPARED_BYTES) {
+            store_page_out((rx_bytes){data, compared});
+            kept_from = compared;
+        }
+        if (memcmp(data + compared, wanted->pieces[i].data, wanted->pieces[i].size) != 0)
             return false;
+    }
     return true;
 }
 
 /* The mapping keeps the lock, which tells others that the file is in use. */
-static void *map_if_equal(int fd, const block *wanted) {
+static void *map_if_equal(store *models, int fd, const block *wanted) {
     struct stat file;
     if (flock(fd, LOCK_SH) != 0 || fstat(fd, &file) != 0 || (size_t)file.st_size != wanted->size)
         return NULL;
-    void *data = mmap(NULL, wanted->size, PROT_READ, MAP_SHARED | MAP_POPULATE, fd, 0);
+    void *data = mmap(NULL, wanted->size, PROT_READ, MAP_SHARED, fd, 0);
     if (data == MAP_FAILED)
         return NULL;
     if (has_content(data, wanted))
-        return data;
+        return note_loan(models, (rx_bytes){data, wanted->size}, SHARED_DIRECTORY, wanted->name,
+                         &file)
+                   ? data
+                   : NULL;
     munmap(data, wanted->size);
     return NULL;
 }
 
-/* A file with other content makes way. */
-static void *map_published(const store *models, const block *wanted) {
+/* A file with other content makes way, unless others use it: they would only put it back. */
+static void *map_published(store *models, const block *wanted) {
     int fd = openat(models->shared, wanted->name, O_RDONLY | O_NOFOLLOW | O_CLOEXEC);
     if (fd < 0)
         return NULL;
-    void *data = map_if_equal(fd, wanted);
-    if (!data)
+    void *data = map_if_equal(models, fd, wanted);
+    if (!data && flock(fd, LOCK_EX | LOCK_NB) == 0)
         unlinkat(models->shared, wanted->name, 0);
     close(fd);
     return data;
@@ -100,10 +111,10 @@ static void *publish_and_map(store *models, const char *id, const draft *file,
     if (store_lock(models, &lock) != STORE_OK)
         return NULL;
     void *data = map_published(models, wanted);
-    remove_unlocked(models->shared, "");
     if (!data && faccessat(models->models, id, F_OK, 0) == 0 &&
-        renameat(models->drafts, file->name, models->shared, wanted->name) == 0)
-        data = map_if_equal(file->fd, wanted);
+        faccessat(models->shared, wanted->name, F_OK, 0) != 0 &&
+        renameat(models->shared, file->name, models->shared, wanted->name) == 0)
+        data = map_if_equal(models, file->fd, wanted);
     close(lock);
     return data;
 }
@@ -116,10 +127,10 @@ bool store_share(store *models, const char *id, const rx_bytes *pieces, size_t c
     void *data = map_published(models, &wanted);
     if (!data) {
         draft file = {.fd = -1};
-        if (reserve_draft(models, (int64_t)wanted.size, &file) == STORE_OK &&
+        if (reserve_shared_weights(models, (int64_t)wanted.size, &file) == STORE_OK &&
             write_block(file.fd, &wanted))
             data = publish_and_map(models, id, &file, &wanted);
-        draft_discard(models, &file);
+        draft_discard(&file);
     }
     *out_shared = (rx_bytes){data, wanted.size};
     return data != NULL;

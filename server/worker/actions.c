@@ -1,6 +1,6 @@
 #include "worker/actions.h"
 
-#include <malloc.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -8,90 +8,8 @@
 
 #include "common/fields.h"
 #include "worker/listing.h"
+#include "worker/memory.h"
 #include "worker/repository.h"
-
-/* ---- The store, as the library sees it ---- */
-
-static rx_status note_outcome(workshop *shop, store_status status, const char *id) {
-    if (status == STORE_OK) {
-        memcpy(shop->model_id, id, RX_ID_SIZE);
-        return RX_OK;
-    }
-    if (status == STORE_NOT_FOUND)
-        return RX_NOT_FOUND;
-    shop->fault = status;
-    return status == STORE_DAMAGED ? RX_INVALID : RX_INTERNAL;
-}
-
-static rx_status resolve_model(void *user, const char *reference, char out_id[RX_ID_SIZE]) {
-    workshop *shop = user;
-    return note_outcome(shop, store_resolve(&shop->models, reference, out_id), out_id);
-}
-
-static rx_status open_model(void *user, const char *id, rx_bytes *out_content) {
-    workshop *shop = user;
-    return note_outcome(shop, store_map(&shop->models, id, out_content), id);
-}
-
-static void close_model(void *user, rx_bytes content) {
-    (void)user;
-    store_unmap(content);
-}
-
-static rx_status save_model(void *user, const rx_bytes *pieces, size_t count,
-                            char out_id[RX_ID_SIZE]) {
-    workshop *shop = user;
-    return note_outcome(shop, store_save(&shop->models, pieces, count, out_id), out_id);
-}
-
-static rx_status share_weights(void *user, const char *id, rx_bytes content, const rx_bytes *pieces,
-                               size_t count, rx_bytes *out_shared) {
-    workshop *shop = user;
-    bool shared = store_share(&shop->models, id, pieces, count, out_shared);
-    store_page_out(content);
-    return shared ? RX_OK : RX_INTERNAL;
-}
-
-void workshop_tidy(workshop *shop) {
-    uint64_t start = uv_hrtime();
-    if (rx_service_share_weights(shop->service, share_weights) > 0)
-        malloc_trim(0);
-    shop->tidying_ms = (int64_t)((uv_hrtime() - start) / NANOS_PER_MS);
-}
-
-/* The front's clock may have run while the request waited for workshop_tidy. */
-static void tell_front_of_timeout(void *user, int64_t timeout_ms) {
-    workshop *shop = user;
-    bool fits = timeout_ms < INT64_MAX - shop->tidying_ms;
-    shop->box->timeout_ms = fits ? timeout_ms + shop->tidying_ms : timeout_ms;
-}
-
-bool workshop_open(workshop *out, const options *settings, mailbox *box) {
-    *out = (workshop){.box = box};
-    if (store_open(&out->models, settings->store, settings->max_store_bytes) != STORE_OK)
-        return complain("--store %s: %s", settings->store, out->models.problem);
-    out->service = rx_service_new(&(rx_store){.user = out,
-                                              .resolve = resolve_model,
-                                              .open = open_model,
-                                              .close = close_model,
-                                              .save = save_model});
-    if (!out->service)
-        return complain("a worker has no memory to start with");
-    rx_service_on_timeout_option(out->service, tell_front_of_timeout, out);
-    rx_service_set(out->service, RX_SETTING_TIMEOUT_MS, settings->timeout_ms);
-    rx_service_set(out->service, RX_SETTING_TENSOR_BYTES, settings->max_tensor_bytes);
-    rx_service_set(out->service, RX_SETTING_CACHE_BYTES, settings->max_cache_bytes);
-    rx_service_set(out->service, RX_SETTING_BODY_BYTES, settings->max_body_bytes);
-    rx_service_set(out->service, RX_SETTING_REPLY_BYTES, settings->max_reply_bytes);
-    return true;
-}
-
-void workshop_close(workshop *shop) {
-    rx_service_free(shop->service);
-    store_close(&shop->models);
-}
-
-/* ---- Actions ---- */
 
 void task_clear(task *work) {
     rx_reply_free(work->reply);
@@ -149,6 +67,7 @@ static bool ask_library(workshop *shop, task *work, const char *action, const ch
     shop->fault = STORE_OK;
     shop->model_id[0] = '\0';
     rx_service_set(shop->service, RX_SETTING_THREADS, work->order->threads);
+    rx_request_set_waited(work->request, (int64_t)(uv_hrtime() - work->order->queued_at));
     work->reply = rx_service_handle(shop->service, work->request);
     answer_head *head = &work->own.head;
     head->status = rx_reply_http_status(work->reply);
@@ -165,27 +84,33 @@ static void tag_with_model(const workshop *shop, task *work) {
     memcpy(work->own.head.model_id, shop->model_id, RX_ID_SIZE);
 }
 
-static store_condition condition_of(const task *work) {
-    return (store_condition){.if_match = fields_header(work->fields, "If-Match"),
-                             .if_none_match = fields_header(work->fields, "If-None-Match")};
+/* For after the library has read a stored model. */
+static model_state note_state(workshop *shop, const task *work) {
+    model_state state = rx_reply_lacks_weights(work->reply) ? MODEL_LACKS_WEIGHTS : MODEL_READY;
+    store_note_state(&shop->models, shop->model_id, state);
+    return state;
+}
+
+static bool ask_to_upload(workshop *shop, task *work) {
+    if (!ask_library(shop, work, "upload", NULL))
+        return false;
+    note_state(shop, work);
+    tag_with_model(shop, work);
+    return true;
 }
 
 static void upload_model(workshop *shop, task *work) {
-    if (ask_library(shop, work, "upload", NULL))
-        tag_with_model(shop, work);
+    ask_to_upload(shop, work);
 }
 
-/* The condition is tried first so that a refused upload stores nothing, and again under the lock.
- */
+/* Conditions are tried first so that a refused upload stores nothing, and again under the lock. */
 static void put_model(workshop *shop, task *work) {
     store *models = &shop->models;
     const char *name = work->order->target;
-    store_condition condition = condition_of(work);
     if (store_agrees(shop, work, store_check_name(models, name)) &&
-        store_agrees(shop, work, store_check_condition(models, name, condition)) &&
-        ask_library(shop, work, "upload", NULL) &&
-        store_agrees(shop, work, store_set_name(models, name, shop->model_id, condition)))
-        tag_with_model(shop, work);
+        store_agrees(shop, work, store_check_conditions(models, name, work->fields)) &&
+        ask_to_upload(shop, work))
+        store_agrees(shop, work, store_set_name(models, name, shop->model_id, work->fields));
 }
 
 static void describe_model(workshop *shop, task *work) {
@@ -196,7 +121,7 @@ static void describe_model(workshop *shop, task *work) {
 }
 
 static void delete_model(workshop *shop, task *work) {
-    store_status status = store_remove(&shop->models, work->order->target, condition_of(work));
+    store_status status = store_remove(&shop->models, work->order->target, work->fields);
     if (!store_agrees(shop, work, status))
         return;
     if (work->own.as_text)
@@ -205,13 +130,31 @@ static void delete_model(workshop *shop, task *work) {
         answer_json(&work->own, 200, success_document());
 }
 
+/* Why the model cannot run, or NULL. */
+static const char *obstacle_of(void *user, const char *id) {
+    workshop *shop = user;
+    model_state state = store_state(&shop->models, id);
+    if (state == MODEL_UNREAD) {
+        task reading = {.order = &(order){.threads = 1, .queued_at = uv_hrtime()}};
+        if (ask_library(shop, &reading, "describe", id))
+            state = note_state(shop, &reading);
+        task_clear(&reading);
+    }
+    if (state == MODEL_UNREAD)
+        return "it cannot be read; GET /v1/models/NAME says why";
+    return state == MODEL_READY ? NULL : "its weights are absent";
+}
+
 static void list_models(workshop *shop, task *work) {
     store_entry *entries = NULL;
     size_t count = 0;
     if (!store_agrees(shop, work, store_list(&shop->models, &entries, &count)))
         return;
-    if (work->own.in_protocol)
-        answer_repository_index(&work->own, entries, count);
+    if (strcmp(work->order->action, STATISTICS_ACTION) == 0)
+        answer_references(&work->own, entries, count);
+    else if (work->own.in_protocol)
+        answer_repository_index(&work->own, (index_request){work->body, obstacle_of, shop}, entries,
+                                count);
     else
         answer_listing(&work->own, entries, count);
     free(entries);
@@ -220,20 +163,27 @@ static void list_models(workshop *shop, task *work) {
 static void tell_if_ready(workshop *shop, task *work) {
     char id[RX_ID_SIZE];
     if (store_agrees(shop, work, store_resolve(&shop->models, work->order->target, id)))
-        answer_model_ready(&work->own, work->order->target);
+        answer_model_ready(&work->own, work->order->target, obstacle_of(shop, id));
 }
 
-void perform(workshop *shop, task *work) {
+static void name_models_for_statistics(workshop *shop, task *work) {
+    char id[RX_ID_SIZE];
+    if (!*work->order->target)
+        list_models(shop, work);
+    else if (store_agrees(shop, work, store_resolve(&shop->models, work->order->target, id)))
+        answer_text(&work->own, work->order->target);
+}
+
+static void perform_once(workshop *shop, task *work) {
     static const struct {
         const char *name;
         void (*perform)(workshop *, task *);
     } actions[] = {
-        {"upload", upload_model},    {"put", put_model},    {"describe", describe_model},
-        {"delete", delete_model},    {"list", list_models}, {"v2-index", list_models},
-        {"v2-ready", tell_if_ready},
+        {"upload", upload_model},     {"put", put_model},
+        {"describe", describe_model}, {"delete", delete_model},
+        {"list", list_models},        {"v2-index", list_models},
+        {"v2-ready", tell_if_ready},  {STATISTICS_ACTION, name_models_for_statistics},
     };
-    work->own.in_protocol =
-        strncmp(work->order->action, PROTOCOL_ACTION_PREFIX, strlen(PROTOCOL_ACTION_PREFIX)) == 0;
     for (size_t i = 0; i < COUNT_OF(actions); i++) {
         if (strcmp(actions[i].name, work->order->action) == 0) {
             actions[i].perform(shop, work);
@@ -242,4 +192,40 @@ void perform(workshop *shop, task *work) {
     }
     const char *target = work->order->target;
     ask_library(shop, work, work->order->action, *target ? target : NULL);
+}
+
+static shortage shortage_of(const task *work) {
+    return work->own.head.status == 200 ? SHORTAGE_NONE : memory_shortage();
+}
+
+void refuse_if_short(workshop *shop, task *work) {
+    shortage cause = shortage_of(work);
+    if (cause == SHORTAGE_NONE)
+        return;
+    task_clear(work);
+    workshop_rest(shop);
+    if (cause == SHORTAGE_OF_LEFTOVERS)
+        workshop_forget_all(shop);
+    bool for_good = cause == SHORTAGE_FOR_GOOD;
+    answer_failure(&work->own, for_good ? FAILURE_OUT_OF_MEMORY : FAILURE_OVERLOADED,
+                   "%s the daemon's %" PRId64 " bytes (--max-memory-bytes)",
+                   for_good ? "the request needs more memory than is to be had of"
+                            : "other requests leave this one too little of",
+                   shop->settings->max_memory_bytes);
+}
+
+void perform(workshop *shop, task *work) {
+    work->own.in_protocol =
+        strncmp(work->order->action, PROTOCOL_ACTION_PREFIX, strlen(PROTOCOL_ACTION_PREFIX)) == 0;
+    perform_once(shop, work);
+    /* A plugin's functions may have effects, so only the client can decide to repeat them. */
+    if (shortage_of(work) == SHORTAGE_OF_LEFTOVERS && shop->settings->plugins.count == 0) {
+        task_clear(work);
+        memory_end_request();
+        workshop_forget_all(shop);
+        workshop_rest(shop);
+        memory_begin_request(work->body.size);
+        perform_once(shop, work);
+    }
+    refuse_if_short(shop, work);
 }

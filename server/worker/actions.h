@@ -2,20 +2,7 @@
 #ifndef RELAXD_ACTIONS_H
 #define RELAXD_ACTIONS_H
 
-#include "common/channel.h"
-#include "common/options.h"
-#include "store/store.h"
-
-/* What lasts from one order to the next. */
-typedef struct workshop {
-    rx_service *service;
-    store models;
-    /* What the library last asked of the store: the id it got, or the fault it met. */
-    char model_id[RX_ID_SIZE];
-    store_status fault;
-    mailbox *box;
-    int64_t tidying_ms; /* what the last workshop_tidy took */
-} workshop;
+#include "worker/workshop.h"
 
 typedef struct task {
     const order *order;
@@ -27,13 +14,9 @@ typedef struct task {
     rx_reply *reply;
 } task;
 
-/* Says what is wrong if it fails. Close the workshop in either case. */
-bool workshop_open(workshop *out, const options *settings, mailbox *box);
-/* Shares the weights of what has just been compiled. For when the reply is on its way. */
-void workshop_tidy(workshop *shop);
-void workshop_close(workshop *shop);
-
 void perform(workshop *shop, task *work);
 void task_clear(task *work);
+/* Replaces the outcome by a refusal, if the request failed for lack of memory. */
+void refuse_if_short(workshop *shop, task *work);
 
 #endif

@@ -101,8 +101,8 @@ static const char *const allowed_calls[] = {
     "open", "openat", "close", "read", "readv", "pread64", "write", "writev", "pwrite64", "lseek",
     "stat", "lstat", "fstat", "newfstatat", "statx", "access", "faccessat", "faccessat2",
     "getdents64", "flock", "fsync", "fdatasync", "sync_file_range", "ftruncate", "fallocate",
-    "fadvise64", "mkdir", "mkdirat", "rename", "renameat", "renameat2", "linkat", "unlink",
-    "unlinkat",
+    "fadvise64", "fstatfs", "mkdir", "mkdirat", "rename", "renameat", "renameat2", "linkat",
+    "unlink", "unlinkat",
     /* threads */
     "futex", "set_robust_list", "rseq", "membarrier", "sched_yield", "sched_getaffinity", "getcpu",
     "getpid", "gettid", "exit", "exit_group",

@@ -12,6 +12,8 @@
 #include "common/channel.h"
 #include "common/files.h"
 #include "worker/actions.h"
+#include "worker/housekeeper.h"
+#include "worker/memory.h"
 #include "worker/plugins.h"
 #include "worker/sandbox.h"
 
@@ -33,27 +35,32 @@ static void follow_the_front(void) {
     signal(SIGXFSZ, SIG_IGN);
 }
 
-static bool send_bytes(mailbox *box, const answer_head *head, rx_bytes body, int file) {
-    receipt packet = {.head = *head, .body_size = body.size};
+static bool send_bytes(mailbox *box, const task *work, rx_bytes body, int file) {
+    receipt packet = {.head = work->own.head, .body_size = body.size};
+    if (work->reply)
+        packet.timing = rx_reply_timing(work->reply);
     if (file < 0 && body.size)
         memcpy(box->body, body.data, body.size);
     return channel_send(WORKER_SOCKET_FD, &packet, sizeof packet, file);
 }
 
-static bool send_outcome(mailbox *box, task *work) {
+static bool send_outcome(workshop *shop, task *work) {
     answer *own = &work->own;
     if (work->reply) {
         rx_bytes body = rx_reply_body(work->reply);
-        if (body.size <= sizeof box->body)
-            return send_bytes(box, &own->head, body, -1);
-        if (!payload_append(&own->body, body.data, body.size))
+        if (body.size <= sizeof shop->box->body)
+            return send_bytes(shop->box, work, body, -1);
+        if (!memory_claim_reply(body.size) || !payload_append(&own->body, body.data, body.size)) {
             answer_out_of_memory(own);
+            refuse_if_short(shop, work);
+        }
     }
-    return send_bytes(box, &own->head, (rx_bytes){own->body.data, own->body.size},
+    return send_bytes(shop->box, work, (rx_bytes){own->body.data, own->body.size},
                       own->body.in_file ? own->body.fd : -1);
 }
 
-static bool serve_order(workshop *shop, mailbox *box, const order *wanted, int body_file) {
+static bool serve_order(workshop *shop, const order *wanted, int body_file) {
+    const mailbox *box = shop->box;
     task work = {
         .order = wanted,
         .fields = {box->fields, wanted->fields_size},
@@ -71,7 +78,7 @@ static bool serve_order(workshop *shop, mailbox *box, const order *wanted, int b
     else
         perform(shop, &work);
 
-    bool sent = send_outcome(box, &work);
+    bool sent = send_outcome(shop, &work);
     task_clear(&work);
     if (mapped != MAP_FAILED)
         munmap(mapped, wanted->body_size);
@@ -79,23 +86,26 @@ static bool serve_order(workshop *shop, mailbox *box, const order *wanted, int b
     return sent;
 }
 
-static void serve(workshop *shop, mailbox *box) {
+static void serve(workshop *shop, housekeeper *keeper) {
     receipt ready = {0};
     bool open = channel_send(WORKER_SOCKET_FD, &ready, sizeof ready, -1);
     while (open) {
         order wanted;
         int body_file = -1;
         arrival result = channel_receive(WORKER_SOCKET_FD, &wanted, sizeof wanted, &body_file);
-        if (result == NOTHING_YET) {
-            rx_service_rest(shop->service);
-            malloc_trim(0);
-            continue;
+        open = result != CHANNEL_CLOSED;
+        housekeeper_step_aside(keeper);
+        if (result == NOTHING_YET)
+            workshop_rest(shop);
+        if (result == ARRIVED) {
+            shop->box->taken = true;
+            memory_begin_request(wanted.body_size);
+            open = serve_order(shop, &wanted, body_file);
+            memory_end_request();
         }
-        if (result == ARRIVED)
-            box->taken = true;
-        open = result == ARRIVED && serve_order(shop, box, &wanted, body_file);
-        if (open)
+        if (result == ARRIVED && open)
             workshop_tidy(shop);
+        housekeeper_step_in(keeper);
     }
 }
 
@@ -104,17 +114,23 @@ int worker_main(const options *settings) {
     keep_heap_warm();
     struct timeval rest = {.tv_sec = REST_SECONDS};
     mailbox *box = mailbox_map(WORKER_MAILBOX_FD);
-    if (!box || setsockopt(WORKER_SOCKET_FD, SOL_SOCKET, SO_RCVTIMEO, &rest, sizeof rest) != 0) {
+    ledger *shared = box ? ledger_map(WORKER_LEDGER_FD) : NULL;
+    if (!shared || setsockopt(WORKER_SOCKET_FD, SOL_SOCKET, SO_RCVTIMEO, &rest, sizeof rest) != 0) {
         complain("a worker cannot reach the daemon: %s", strerror(errno));
         return 1;
     }
     close(WORKER_MAILBOX_FD);
+    close(WORKER_LEDGER_FD);
+    memory_open(shared, &shared->workers[box->account]);
 
     workshop shop;
-    bool ready =
-        workshop_open(&shop, settings, box) && plugins_load(settings) && sandbox_enter(settings);
-    if (ready)
-        serve(&shop, box);
+    housekeeper keeper;
+    bool ready = workshop_open(&shop, settings, box, shared) && plugins_load(settings) &&
+                 sandbox_enter(settings) && housekeeper_start(&keeper, &shop);
+    if (ready) {
+        serve(&shop, &keeper);
+        housekeeper_stop(&keeper);
+    }
     workshop_close(&shop);
     mailbox_unmap(box);
     return ready ? 0 : 1;

@@ -1,24 +1,31 @@
-"""Mixed good and bad requests, while a worker is killed every second.
+"""Mixed good and bad requests, and deployments of ever new models, while a worker is killed every
+second.
 
 Each request must get its right answer or its right error. Only a request on a killed worker may
-fail otherwise, and memory and descriptors must stay flat. One worker is never killed, so that a
-leak in workers shows too.
+fail otherwise, and disk, memory and descriptors must stay flat. One worker is never killed, so that
+a leak in workers shows too.
 
 Usage: soak.py RELAXD REQUESTS
 """
 
 import contextlib
+import hashlib
 import json
 import os
 import random
 import signal
 import socket
 import sys
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor, wait
 
+import numpy as np
 from harness import PATIENCE, Reply, process_status, temporary_daemon, wait_until
+from large_models import ROW, run_of_product
+from onnx_graphs import model
 from samples import FIRST_REQUEST, adder, module, padded, run_of, slow_run
+from tensors import decode
 
 CLIENTS = 8
 WORKERS = 3
@@ -125,6 +132,53 @@ def send_requests(port, prepared, seed, count, progress):
     return lost
 
 
+def deployable(weight):
+    """A small file whose weights fold to 2 MiB, which is enough for workers to share them."""
+    text = f"(float[1, {ROW}] x) => (y) {{ w = MatMul(column, row) y = MatMul(x, w) }}"
+    column, row = np.ones((ROW, 1), np.float32), np.full((1, 512), weight, np.float32)
+    return model(text, column=column, row=row).SerializeToString()
+
+
+def deploy_until(daemon, done):
+    """Moves a name to a new model, runs it, and deletes the one before. Gives the number of
+    deployments, and the ids of the requests that failed because their worker ended."""
+    client, lost, count, previous = daemon.client(), [], 0, None
+
+    def persist(method, path, body=None):
+        while (reply := client.request(method, path, body)).status == 500:
+            reply.error(500, "worker-crashed")
+            lost.append(reply.headers["X-Request-Id"])
+        return reply
+
+    while not done.wait(0.05):
+        count += 1
+        content = deployable(count % 4096 + 1)
+        persist("PUT", "/v1/models/deployed", content).ok()
+        for _ in range(3):
+            result = persist("POST", "/v1/run", run_of_product("deployed")).ok()["result"]
+            assert (decode(result) == ROW * (count % 4096 + 1)).all()
+        if previous:  # a deletion whose worker was killed may have happened
+            assert persist("DELETE", f"/v1/models/{previous}").status in (200, 404)
+        previous = hashlib.sha256(content).hexdigest()
+    return count, lost
+
+
+def disk_kib(daemon):
+    """With the files that are deleted but still mapped."""
+    total = sum(daemon.removed_but_mapped())
+    for path in daemon.store.glob("*/*"):
+        with contextlib.suppress(FileNotFoundError):
+            total += path.stat().st_size
+    return total >> 10
+
+
+def check_disk(samples):
+    before, after = min(samples[: len(samples) // 2]), min(samples[len(samples) // 2 :])
+    print(f"disk: {before} -> {after} KiB, and at most {max(samples)}")
+    assert max(samples) >= 2048, "no weights were shared"
+    assert after - before <= ALLOWED_GROWTH_KIB, "the disk filled"
+
+
 def footprint(pid):
     """Resident KiB and open descriptors."""
     return int(process_status(pid)["VmRSS"].split()[0]), len(os.listdir(f"/proc/{pid}/fd"))
@@ -146,7 +200,10 @@ def soak(daemon, requests):
     rng = random.Random(0)
     prepared = [prepare_request(rng) for _ in range(PREPARED_REQUESTS)]
     progress, killed, began = [0] * CLIENTS, set(), time.monotonic()
-    with ThreadPoolExecutor(CLIENTS) as threads:
+    disk, done = [], threading.Event()
+    with ThreadPoolExecutor(CLIENTS + 1) as threads, contextlib.ExitStack() as stack:
+        stack.callback(done.set)
+        deployer = threads.submit(deploy_until, daemon, done)
         shares = [len(range(seed, requests, CLIENTS)) for seed in range(CLIENTS)]
         clients = [
             threads.submit(send_requests, daemon.port, prepared, *x, progress)
@@ -154,15 +211,18 @@ def soak(daemon, requests):
         ]
         while wait(clients, timeout=1).not_done:
             if requests / 5 <= sum(progress):  # by then, caches and heaps are warm
+                disk.append(disk_kib(daemon))
                 for name, pid in watched.items():
                     samples[name].append(footprint(pid))
             victims = wait_until(lambda: set(daemon.workers()) - set(watched.values()))
             victim = random.choice(sorted(victims))
             os.kill(victim, signal.SIGKILL)
             killed.add(victim)
-    lost = [request for client in clients for request in client.result()]
+    deployments, lost = deployer.result()
+    lost += [request for client in clients for request in client.result()]
     seconds = time.monotonic() - began
     print(f"{sum(progress)} requests in {seconds:.0f} s, {len(killed)} kills, {len(lost)} lost")
+    print(f"{deployments} models uploaded, run and deleted")
 
     daemon.await_metric("relaxd_buffered_bytes", 0)
     daemon.stop()
@@ -174,6 +234,7 @@ def soak(daemon, requests):
     for name, series in samples.items():
         assert len(series) >= 2, "too few requests to judge memory"
         check_flat(name, series)
+    check_disk(disk)
 
 
 def main(relaxd, requests):

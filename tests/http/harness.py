@@ -175,6 +175,16 @@ class Daemon:
         parent = str(self.process.pid)
         return [x for x in everyone if process_status(x).get("PPid") == parent and is_running(x)]
 
+    def removed_but_mapped(self):
+        """The sizes of the mappings, in workers, of files that have left the store."""
+        lines = []
+        for pid in self.workers():
+            with contextlib.suppress(OSError):
+                lines += Path(f"/proc/{pid}/maps").read_text().splitlines()
+        removed = [x for x in lines if str(self.store) in x and x.endswith("(deleted)")]
+        ranges = (line.split()[0].split("-") for line in removed)
+        return [int(end, 16) - int(start, 16) for start, end in ranges]
+
     def metric(self, sample):
         """The value of one sample of /metrics, named with its labels; 0 if it is absent."""
         with contextlib.closing(Client(self.url)) as client:

@@ -78,12 +78,8 @@ def test_name_length(client):
     ("flag", "name"),
     [
         ("--timeout-ms", "RX_DEFAULT_TIMEOUT_MS"),
-        ("--max-body-bytes", "RX_DEFAULT_BODY_BYTES"),
         ("--max-reply-bytes", "RX_DEFAULT_REPLY_BYTES"),
         ("--max-tensor-bytes", "RX_DEFAULT_TENSOR_BYTES"),
-        ("--max-cache-bytes", "RX_DEFAULT_CACHE_BYTES"),
-        ("--max-worker-bytes", "RX_DEFAULT_WORKER_BYTES"),
-        ("--max-buffered-bytes", "RX_DEFAULT_BUFFERED_BYTES"),
         ("--max-store-bytes", "RX_DEFAULT_STORE_BYTES"),
         ("--max-queue", "RX_DEFAULT_QUEUE_LENGTH"),
         ("--max-connections", "RX_DEFAULT_CONNECTIONS"),

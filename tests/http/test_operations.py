@@ -20,7 +20,7 @@ from samples import FIRST_REQUEST, slow_run
         (["--workers=1025"], "from 1 to 1024"),
         (["--port", "80x"], "'80x'"),
         (["--max-body-bytes", "99999999999T"], "K, M, G or T"),
-        (["--max-body-bytes", "9G"], "--max-buffered-bytes"),
+        (["--max-body-bytes", "9G", "--max-buffered-bytes", "8G"], "--max-buffered-bytes"),
         (["--log", "all"], "requests, errors or off"),
         (["--tls-key", "key.pem"], "go together"),
         (["--store", "/dev/null/store"], "Not a directory"),
@@ -160,3 +160,9 @@ def test_systemd_is_told_when_the_daemon_is_ready(start_daemon, tmp_path):
         supervisor.settimeout(PATIENCE)
         start_daemon(env={"NOTIFY_SOCKET": str(tmp_path / "notify")})
         assert supervisor.recv(100) == b"READY=1"
+
+
+def test_a_path_is_no_command_in_the_log(start_daemon):
+    daemon = start_daemon()
+    daemon.client().get("/a%23%23[error]b").error(404)
+    assert wait_until(daemon.log)[-1]["path"] == "/a##%5Berror]b"

@@ -50,7 +50,7 @@ def refusal(reply, status):
 
 
 def test_the_server(client):
-    assert client.get("/v2").json["extensions"] == ["binary_tensor_data"]
+    assert client.get("/v2").json["extensions"] == ["binary_tensor_data", "statistics"]
     for route in "live", "ready":
         assert client.get(f"/v2/health/{route}").json == {"live": True, "ready": True}
 

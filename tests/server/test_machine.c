@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "common/cpus.h"
+#include "common/machine.h"
 #include "scratch_directory.h"
 
 /* Creates the directories on the way. */
@@ -45,9 +45,22 @@ static void a_container_sees_its_first_version_group_as_the_root(void **state) {
     assert_int_equal(cgroup_cpus("nonsense", root), INT_MAX);
 }
 
+static void memory_has_the_tightest_limit_of_either_version(void **state) {
+    const char *root = *state;
+    put(root, "a/b/memory.max", "max\n");
+    assert_int_equal(cgroup_memory("0::/a/b\n", root), INT64_MAX);
+    put(root, "a/memory.max", "8589934592\n");
+    assert_int_equal(cgroup_memory("0::/a/b\n", root), 8589934592);
+    put(root, "a/b/memory.high", "1000000\n");
+    assert_int_equal(cgroup_memory("0::/a/b\n", root), 1000000);
+    put(root, "memory/memory.limit_in_bytes", "5000\n");
+    assert_int_equal(cgroup_memory("4:memory:/pod\n2:cpu:/pod\n0::/\n", root), 5000);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         TEST_IN_DIRECTORY(the_tightest_ancestor_counts),
+        TEST_IN_DIRECTORY(memory_has_the_tightest_limit_of_either_version),
         TEST_IN_DIRECTORY(a_container_sees_its_first_version_group_as_the_root),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
