@@ -209,6 +209,13 @@ static const rx_type *infer_take_backward(rx_builder *b, const rx_node *call) {
         else
             rx_same_extent(b, gradient, i, x, i < axis ? i : i + 1 - index_rank);
     }
+    const rx_dim *count = rx_type_count(b->dims, x->type);
+    rx_node source = *x;
+    source.type = flattens ? rx_tensor_type(b->arena, x->type->dtype, 1, &count) : x->type;
+    if (rx_attr_is(call, "mode", "fast"))
+        rx_check_indices(b, indices, -1, &source, axis);
+    else
+        rx_check_indexable(b, indices, &source, axis);
     return result;
 }
 

@@ -104,7 +104,7 @@ static rx_node *computed_result(rx_builder *b, rx_folded *folded, const rx_node 
     rx_arena_free(&work.scratch);
     rx_count_weights_read(work.cpu, work.operand_bytes);
     if (evaluated && work.result->kind == RX_VALUE_TENSOR && work.result->buffer)
-        return rx_folded_add(folded, b, work.result);
+        return rx_folded_add(folded, b, call, work.result);
     /* A view of a constant that is not in the pool stays one. */
     rx_node *literal = evaluated ? rx_build_literal(b, work.result) : NULL;
     rx_value_release(work.result);

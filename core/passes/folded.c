@@ -8,8 +8,6 @@
 #define MOST_GROWTH 4
 /* Results up to this size take no more than their nodes do, and patterns look for them. */
 #define NEGLIGIBLE_BYTES 256
-/* More of the pool than this does not wait for another result. */
-#define MOST_IDLE_BYTES (64 * RX_MIB)
 
 static void add_constant_bytes(void *total, rx_node *node) {
     if (node->kind != RX_NODE_CONST || !node->tensor->data)
@@ -21,24 +19,44 @@ static void add_constant_bytes(void *total, rx_node *node) {
     *(size_t *)total += bytes;
 }
 
+static void mark_read(rx_folded *folded, const rx_node *node) {
+    for (; !folded->is_read[node->id]; node = node->args[0]) {
+        folded->is_read[node->id] = true;
+        for (size_t i = 0; node->kind == RX_NODE_TUPLE && i < node->arg_count; i++)
+            mark_read(folded, node->args[i]);
+        if (node->kind != RX_NODE_ALIAS &&
+            (node->kind != RX_NODE_OP || !(node->op->flags & RX_OP_VIEW)))
+            return;
+    }
+}
+
+/* A guess either way only changes when a result leaves the pool. */
+static void note_reads(void *argument, rx_node *node) {
+    rx_folded *folded = argument;
+    bool varies = false;
+    for (size_t i = 0; i < node->arg_count; i++)
+        varies |= node->args[i]->kind == RX_NODE_PARAM || folded->varies[node->args[i]->id];
+    folded->varies[node->id] = varies && node->type->kind != RX_TYPE_SHAPE && !node->type->values;
+    for (size_t i = 0; folded->varies[node->id] && i < node->arg_count; i++)
+        mark_read(folded, node->args[i]);
+}
+
 rx_folded rx_folded_for(const rx_module *module, rx_arena *arena, rx_arena *weights, rx_cpu *cpu) {
     size_t constant_bytes = 0, limit = cpu->pool->limit;
     rx_walk_module(module, add_constant_bytes, &constant_bytes);
     size_t room = FREE_BYTES + MOST_GROWTH * constant_bytes;
     if (limit && weights->bytes + room > limit)
         room = limit > weights->bytes ? limit - weights->bytes : 0;
-    return (rx_folded){arena, cpu, weights, rx_count_uses(module), .room = room};
+    rx_folded folded = {arena, cpu, weights, rx_count_uses(module), .room = room};
+    folded.varies = RX_NEW_ARRAY(arena, bool, module->node_count);
+    folded.is_read = RX_NEW_ARRAY(arena, bool, module->node_count);
+    rx_walk_module(module, note_reads, &folded);
+    return folded;
 }
 
 bool rx_folded_has_room(const rx_folded *folded, size_t bytes) {
     return bytes <= NEGLIGIBLE_BYTES ||
            (bytes <= folded->room && folded->cpu->pool->live_bytes <= folded->room - bytes);
-}
-
-rx_node *rx_folded_add(rx_folded *folded, rx_builder *b, rx_value *tensor) {
-    rx_node *constant = rx_build_const(b, &tensor->tensor);
-    rx_table_set_address(&folded->held, folded->arena, constant, tensor);
-    return constant;
 }
 
 /* Gives the constant's value back to the pool, and points its node at `data` instead. */
@@ -49,9 +67,6 @@ static void let_go(rx_folded *folded, const rx_node *constant, rx_value *value, 
     if (value->buffer->references == 1 && value->self->references == 1)
         rx_table_set_address(&folded->moved, folded->arena, value->buffer, NULL);
     rx_value_release(value);
-    rx_pool *pool = folded->cpu->pool;
-    if (pool->peak_bytes - pool->live_bytes > MOST_IDLE_BYTES)
-        rx_pool_trim(pool);
 }
 
 /* The whole buffer moves, once, so that views stay views. */
@@ -64,6 +79,15 @@ static void move_to_weights(rx_folded *folded, const rx_node *constant, rx_value
         rx_table_set_address(&folded->moved, folded->arena, buffer, copy);
     }
     let_go(folded, constant, value, copy + ((char *)value->tensor.data - (char *)buffer->data));
+}
+
+rx_node *rx_folded_add(rx_folded *folded, rx_builder *b, const rx_node *call, rx_value *tensor) {
+    rx_node *constant = rx_build_const(b, &tensor->tensor);
+    rx_table_set_address(&folded->held, folded->arena, constant, tensor);
+    /* A model may convert all its weights first, and they would then be in memory twice. */
+    if (folded->is_read[call->id])
+        move_to_weights(folded, constant, tensor);
+    return constant;
 }
 
 rx_value *rx_folded_value(rx_folded *folded, const rx_node *node) {

@@ -15,7 +15,9 @@ typedef struct rx_folded {
     rx_uses uses;  /* less those that have been folded */
     rx_table held; /* by the address of the constant's node */
     rx_table
-        moved;   /* by the address of a buffer that views still use: its copy among the weights */
+        moved; /* by the address of a buffer that views still use: its copy among the weights */
+    /* By node id: it depends on an input; and such a node reads it, or a view of it. */
+    bool *varies, *is_read;
     size_t room; /* what the weights may still grow by */
 } rx_folded;
 
@@ -23,8 +25,8 @@ rx_folded rx_folded_for(const rx_module *module, rx_arena *arena, rx_arena *weig
 /* Whether the results so far leave room for one of this size. */
 bool rx_folded_has_room(const rx_folded *folded, size_t bytes);
 
-/* A constant with the elements of a tensor in the pool, whose reference this takes over. */
-rx_node *rx_folded_add(rx_folded *folded, rx_builder *b, rx_value *tensor);
+/* The constant for the result of `call`, a tensor in the pool, whose reference this takes over. */
+rx_node *rx_folded_add(rx_folded *folded, rx_builder *b, const rx_node *call, rx_value *tensor);
 /* The value in the pool that `node` stands for, or NULL. */
 rx_value *rx_folded_value(rx_folded *folded, const rx_node *node);
 /* Whether one use is all that reaches what `node` stands for. */

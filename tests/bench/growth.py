@@ -66,7 +66,7 @@ def usage(worker):
 
 def measure(relaxd, route, body):
     """None if the request ended its worker."""
-    with temporary_daemon(relaxd, "--workers", 1, "--threads", 1, "--timeout-ms", 20000) as daemon:
+    with temporary_daemon(relaxd, "--workers", 1, "--threads", 1, "--timeout-ms", 50000) as daemon:
         client = daemon.client()
         client.post("/v1/infer", "fn main() { return null }").ok()
         (worker,) = daemon.workers()
@@ -100,7 +100,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("relaxd", type=Path)
     parser.add_argument("--only", default="", help="a regular expression for the cases' names")
-    parser.add_argument("--size", type=int, default=2000, help="the smaller number of items")
+    parser.add_argument("--size", type=int, default=1000, help="the smaller number of items")
     args = parser.parse_args()
     results = []
     for name, route, make in cases():

@@ -156,6 +156,11 @@ def sequence_steps(pattern, n):
     return model(text, **places)
 
 
+def summed(n):
+    body = f"{lines('p{i} = Sin(x)', n)} y = Sum({listed('p{i}', n)})"
+    return model(f"(float[n] x) => (float[n] y) {{ {body} }}")
+
+
 def annotated(n):
     graph = onnx_chain("v{j} = Sin(v{i})", n)
     for i in range(1, n):
@@ -222,9 +227,7 @@ GRAPHS = {
         f"""(float[{n}] x) => (float[{n}] y) {{ {listed("p{i}", n)} = Split<num_outputs = {n}>(x)
         y = Concat<axis = 0>({listed("p{i}", n)}) }}"""
     ),
-    "summed": lambda n: model(
-        f"(float[n] x) => (float[n] y) {{ {lines('p{i} = Sin(x)', n)} y = Sum({listed('p{i}', n)}) }}"
-    ),
+    "summed": summed,
     "annotated": annotated,
     "scatters": scatters,
     "constant scatters": constant_scatters,

@@ -59,6 +59,17 @@ def test_constants_that_the_run_reads_are_folded_within_limits(peak_growth, limi
     assert grown < most + 32 * MIB
 
 
+def test_weights_that_are_all_converted_first_leave_the_pool_at_once(peak_growth):
+    weights = {f"w{i}": np.ones(MIB // 2, "f") for i in range(40)}
+    body = lines("n{i} = Neg(w{i})", 40) + " " + lines("v{j} = Add(v{i}, n{i})", 40)
+    graph = model(f"(float[1] v0) => (float[1] y) {{ {body} y = ReduceMax(v40) }}", **weights)
+    reply, grown = peak_growth(
+        lambda client: client.post("/v1/run?inputs=random", graph.SerializeToString())
+    )
+    assert decode(reply["result"]) < -30
+    assert grown < 2.6 * graph.ByteSize()  # the request, and the results once
+
+
 def test_folded_values_that_are_shared_stay_right(client):
     """Views, tuples and branches hold a result, which an update must then leave alone."""
     text = """fn main(x: float32[], c: bool[]) {
