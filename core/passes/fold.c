@@ -116,7 +116,7 @@ static bool can_fold(const rx_node *call) {
     bool plain =
         type->kind == RX_TYPE_PRIM || (type->kind == RX_TYPE_TENSOR && rx_static_count(type) >= 0);
     if (!plain || !rx_op_is_primitive(call->op) || rx_call_is_open(call) ||
-        (call->op->flags & (RX_OP_IMPURE | RX_OP_NO_FOLD)))
+        rx_would_round_early(call) || (call->op->flags & (RX_OP_IMPURE | RX_OP_NO_FOLD)))
         return false;
     for (size_t i = 0; i < call->arg_count; i++)
         if (!is_constant(call->args[i]))
