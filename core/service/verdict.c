@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "ir/scope.h"
+#include "service/replacements.h"
 
 /* One cause often gives a warning for each layer of a model. */
 enum { MOST_LISTED = 10 };
@@ -37,9 +38,16 @@ typedef struct assumption_reader {
     rx_builder b;
     rx_verdict *verdict;
     const char *text;
+    const rx_replacements *replacements; /* for a stored condition */
+    size_t reading;
 } assumption_reader;
 
-static const rx_dim *resolve_symbol(void *builder, const char *name) {
+static const rx_dim *resolve_symbol(void *argument, const char *name) {
+    assumption_reader *reader = argument;
+    rx_builder *builder = &reader->b;
+    const rx_dim *replacement = rx_replacement(reader->replacements, name, reader->reading);
+    if (replacement)
+        return replacement;
     const rx_dim *symbol = rx_symbol(builder, name, 0);
     rx_check_bound_saying(builder, symbol, "in `assume` is not one of the function's",
                           "remove the condition, or use a symbol of the parameters");
@@ -54,7 +62,9 @@ static void read_assumption(void *argument) {
         rx_throw(RX_CODE_LIMIT_EXCEEDED, "`assume` passes the limit of %d conditions",
                  RX_MAX_ASSUMPTIONS);
     const rx_cond *condition =
-        rx_assumption_parse(b->dims, reader->text, resolve_symbol, b, &verdict->near_zero);
+        rx_assumption_parse(b->dims, reader->text, resolve_symbol, reader, &verdict->near_zero);
+    if (reader->reading > 0 && rx_dim_is_listed(&verdict->assumptions, condition))
+        return;
     RX_PUSH(b->arena, &verdict->assumptions, condition);
     RX_PUSH(b->arena, &verdict->assumption_texts, rx_format(b->arena, "%s", reader->text));
 }
@@ -77,10 +87,13 @@ static bool read_assumptions(rx_job *job) {
     }
     bool all_read = true;
     for (size_t i = 0; i < RX_COUNT_OF(lists); i++) {
+        reader.replacements = i == 0 ? model->replacements : NULL;
         RX_EACH_STRING (item, lists[i]) {
             rx_origin origin = rx_json_origin(item);
             reader.text = rx_json_string(item);
-            all_read &= rx_build_attempt(&reader.b, &origin, read_assumption, &reader);
+            size_t readings = rx_reading_count(reader.replacements);
+            for (reader.reading = 0; reader.reading < readings; reader.reading++)
+                all_read &= rx_build_attempt(&reader.b, &origin, read_assumption, &reader);
         }
     }
     return all_read;
