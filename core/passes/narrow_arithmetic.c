@@ -28,12 +28,14 @@ static bool only_moves(const rx_node *call) {
 static rx_dtype computed_in(const rx_node *call) {
     if (rx_map_expression(call))
         return computed_in_map(call);
-    if (only_moves(call))
-        return RX_DTYPE_UNKNOWN;
-    for (size_t i = 0; i < call->arg_count; i++)
-        if (rx_dtype_is_narrow(call->args[i]->type->dtype))
+    bool moves = only_moves(call);
+    for (size_t i = 0; i < call->arg_count; i++) {
+        /* What an operator only moves may have any dtype, unlike its indices. */
+        bool is_moved = moves && rx_op_param(call->op, i)->dtypes == 0;
+        if (rx_dtype_is_narrow(call->args[i]->type->dtype) && !is_moved)
             return call->args[i]->type->dtype;
-    return rx_dtype_is_narrow(call->type->dtype) ? call->type->dtype : RX_DTYPE_UNKNOWN;
+    }
+    return rx_dtype_is_narrow(call->type->dtype) && !moves ? call->type->dtype : RX_DTYPE_UNKNOWN;
 }
 
 void rx_refuse_narrow_arithmetic(const rx_node *node, rx_diagnostics *diagnostics) {

@@ -3,7 +3,7 @@
 import numpy as np
 import onnx_graphs
 import pytest
-from tensors import BFLOAT16, decode, encode
+from tensors import BFLOAT16, decode, encode, transform
 
 X = np.full((2, 4), 800, np.float16)
 SIGNATURE = "fn main(x: float16[n, 4], flag: bool[])"
@@ -76,3 +76,8 @@ def test_only_a_cast_rounds(client, dtype, cast, want, options):
 def test_bits_are_those_of_the_rounded_value(client):
     text = f"{SIGNATURE} {{ return memory.view(divide(x, 3), null, dtype(uint16)) }}"
     np.testing.assert_array_equal(decode(post(client, text)["result"]), (X / 3).view(np.uint16))
+
+
+def test_the_fold_pass_rounds_nothing_either(client):
+    folded = transform(client, f"{SIGNATURE} {PROGRAMS['constants']}", "fold")
+    np.testing.assert_array_equal(decode(post(client, folded)["result"]), X, strict=True)

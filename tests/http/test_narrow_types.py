@@ -75,7 +75,7 @@ def test_a_number_that_the_dtype_lacks_is_refused(client, name, number):
 
 
 @pytest.mark.parametrize(
-    "expression", [call("add", "x", "x"), call("sum", "x"), call("matmul", "x", "x")]
+    "expression", [call("add", "x", "x"), call("sum", "x"), call("take", "x", "x")]
 )
 def test_arithmetic_is_refused(client, expression):
     x = every_value("int4")

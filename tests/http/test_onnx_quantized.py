@@ -143,3 +143,13 @@ def test_n_bits_without_weights_gives_the_bias(client):
     assert run(client, node("MatMulNBits", inputs, K=32, N=3, block_size=16)).tolist() == [
         [1, 2, 3]
     ]
+
+
+def test_a_quantized_convolution_with_its_channels_last(client):
+    x, w, unit = (
+        random_bytes(1, 4, 5, 2) % 8,
+        random_bytes(3, 2, 1, 1) % 8,
+        [np.float32(1), np.uint8(0)],
+    )
+    graph = node("QLinearConv", [x, *unit, w, *unit, *unit], channels_last=1)
+    np.testing.assert_array_equal(run(client, graph), x @ w[:, :, 0, 0].T, strict=True)

@@ -133,3 +133,25 @@ def test_an_infinite_weight_gives_infinity(client):
     x, w = np.ones((1, 16, 14, 14), np.float32), noise(2, 16, 3, 3)
     w[0, 0, 1, 1] = np.inf
     assert (run(client, graph_of("y = Conv(x, w)", {"x": x}, w=w), x=x)[0, 0] == np.inf).all()
+
+
+# The input's channels, the groups, and the weight's shape: panels, panels cut in depth, depthwise,
+# and narrow groups in copies of the rows and in registers.
+METHODS = [
+    (5, 1, (20, 5, 3, 3)),
+    (300, 1, (20, 300, 2, 2)),
+    (20, 20, (20, 1, 3, 3)),
+    (12, 4, (12, 3, 3, 3)),
+    (32, 4, (32, 8, 3, 3)),
+]
+
+
+@pytest.mark.parametrize(("channels", "groups", "shape"), METHODS)
+def test_each_method_adds_its_bias_last_and_keeps_nan_in_its_windows(
+    client, channels, groups, shape
+):
+    x, w = small_integers(1, channels, 6, 7) / 8, small_integers(*shape)
+    x[0, 1, 2, 3] = np.nan
+    nodes = f"s = Conv<group = {groups}, pads = [1, 1, 1, 1]>(x, w, b) y = Sub(s, c)"
+    bias = np.full(shape[0], ROUNDER)
+    assert_as_written(client, nodes, {"x": x}, w=w, b=bias, c=bias.reshape(-1, 1, 1))

@@ -215,10 +215,14 @@ static rx_node *convert_conv_integer(rx_builder *b, onnx_call *call) {
 
 static rx_node *convert_qlinear_conv(rx_builder *b, onnx_call *call) {
     onnx_quantized x = rx_onnx_quantized_input(call, 0), w = rx_onnx_quantized_input(call, 3);
+    bool channels_last = rx_onnx_flag(call, "channels_last", false);
+    int last = rx_onnx_ranked(call, 0, 3, RX_MAX_RANK)->type->rank - 1;
+    x.data = channels_last ? rx_move_axis(b, x.data, last, 1) : x.data;
     rx_node *sums =
         rx_onnx_add_channel_bias(b, integer_convolution(b, call, x, w), rx_onnx_optional(call, 8));
     rx_node *scale = by_channel(b, joint_scale(b, x.scale, w.scale), 1, sums->type->rank);
-    return requantize(b, call, rx_onnx_dequantize(b, (onnx_quantized){sums, scale}), 6);
+    rx_node *y = requantize(b, call, rx_onnx_dequantize(b, (onnx_quantized){sums, scale}), 6);
+    return channels_last ? rx_move_axis(b, y, 1, last) : y;
 }
 
 static const onnx_converter converters[] = {
@@ -233,6 +237,7 @@ static const onnx_converter microsoft_converters[] = {
     {"DynamicQuantizeMatMul", 3, 5, convert_dynamic_quantize_matmul},
     {"MatMulIntegerToFloat", 4, 7, convert_matmul_integer_to_float},
     {"QGemm", 6, 9, convert_qgemm},
+    {"QLinearConv", 8, 9, convert_qlinear_conv, .note = "One to three spatial axes."},
     {0},
 };
 
