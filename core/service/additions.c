@@ -42,7 +42,8 @@ static void name_part(rx_table *names, rx_arena *arena, const char *name, const 
 /* A part whose name has a folder has said where it belongs, so its file's name adds nothing. */
 static void gather_files(rx_table *files, rx_arena *arena, rx_parts parts) {
     rx_table own_names = {0};
-    for (const rx_part *part = parts.items; part && part < parts.items + parts.count; part++) {
+    for (size_t i = 0; i < parts.count; i++) {
+        const rx_part *part = &parts.items[i];
         name_part(&own_names, arena, part->name, part);
         if (part->file_name && !strchr(part->name, '/'))
             name_part(files, arena, part->file_name, part);

@@ -25,11 +25,12 @@ static void share_model(void *argument) {
     rx_model *model = work->model;
     rx_weight_layout layout = rx_lay_out_weights(model->program, &work->scratch, model->content);
     rx_bytes shared = {0};
-    if (work->share(model->store->user, model->id, model->content, layout.pieces.items,
-                    layout.pieces.count, &shared) == RX_OK) {
+    rx_status status = work->share(model->store->user, model->id, model->content,
+                                   layout.pieces.items, layout.pieces.count, &shared);
+    if (status == RX_OK) {
         model->shared_weights = shared;
         rx_move_weights(model->program, &layout, shared.data);
-    } else {
+    } else if (status != RX_NOT_FOUND) {
         size_t counted = model->arena->bytes;
         rx_move_weights(model->program, &layout, private_block(model->arena, &layout));
         model->arena->bytes = counted; /* the program's own count stands for the block */

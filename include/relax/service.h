@@ -60,7 +60,8 @@ RX_API void rx_service_on_content_read(rx_service *service, rx_content_listener 
 
 /* Lends read-only memory, aligned to 64 bytes, that holds the concatenation of `pieces`, until the
  * store's `close`. They are the weights that the stored model `id` was compiled to. Little of its
- * `content` will be read again. `user` is the store's. */
+ * `content` will be read again. RX_NOT_FOUND means that the model has been deleted, and is not
+ * worth a copy either. `user` is the store's. */
 typedef rx_status rx_sharer(void *user, const char *id, rx_bytes content, const rx_bytes *pieces,
                             size_t count, rx_bytes *out_shared);
 /* Call this between requests to let processes share the weights of large stored models. It moves

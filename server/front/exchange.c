@@ -153,13 +153,33 @@ static bool reserve_body(exchange *current, size_t size) {
     return changes_store(current) ? payload_reserve_once(body, size) : payload_reserve(body, size);
 }
 
+/* A large body cannot be refused politely once it has begun, so it is admitted only if it fits
+ * beside what is still to come of the others. Small requests do not wait for such promises. */
+static bool promise_room(exchange *current, uint64_t declared) {
+    front *daemon = current->daemon;
+    if (declared <= MOST_DISCARDED_BYTES || !current->match.route->action)
+        return true;
+    if (!check_buffers(current, daemon->promised_bytes + declared))
+        return false;
+    current->promised = declared;
+    daemon->promised_bytes += declared;
+    return true;
+}
+
+static void release_promise(exchange *current, uint64_t bytes) {
+    bytes = bytes < current->promised ? bytes : current->promised;
+    current->promised -= bytes;
+    current->daemon->promised_bytes -= bytes;
+}
+
 /* An answer at this stage closes the connection, so it is given only to spare a body. */
 static enum MHD_Result admit(exchange *current) {
     const char *length = exchange_header(current, MHD_HTTP_HEADER_CONTENT_LENGTH);
     bool chunked = exchange_header(current, MHD_HTTP_HEADER_TRANSFER_ENCODING) != NULL;
     uint64_t declared = length && !chunked ? strtoull(length, NULL, 10) : 0;
     bool admitted = check_head_size(current) && check_route(current) && check_access(current) &&
-                    check_version(current) && check_phase(current) && check_room(current, declared);
+                    check_version(current) && check_phase(current) &&
+                    check_room(current, declared) && promise_room(current, declared);
     if (admitted && current->match.route->action && !reserve_body(current, declared))
         answer_out_of_memory(&current->answer);
     current->body_is_unread = has_answer(current) && (declared || chunked);
@@ -174,6 +194,7 @@ static enum MHD_Result receive(exchange *current, const char *data, size_t size)
     if (is_wanted && check_room(current, size) && !payload_append(&current->work.body, data, size))
         answer_out_of_memory(&current->answer);
     current->received += size;
+    release_promise(current, size);
     account_for_front(current->daemon);
     if (is_wanted && !has_answer(current))
         return MHD_YES;
@@ -263,6 +284,7 @@ void exchange_end(void *user, struct MHD_Connection *connection, void **state,
     payload_clear(&current->work.fields);
     payload_clear(&current->work.body);
     payload_clear(&current->answer.body);
+    release_promise(current, current->promised);
     account_for_front(daemon);
     free(current);
     *state = NULL;

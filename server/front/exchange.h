@@ -20,6 +20,7 @@ typedef struct exchange {
 
     uint64_t received;  /* bytes of the body */
     uint64_t discarded; /* of those, the ones that came after a refusal */
+    uint64_t promised;  /* of a large body, the bytes that are still to come */
     bool body_is_unread;
     bool submitted;
     job work;

@@ -31,6 +31,7 @@ typedef struct front {
     statistics statistics;
 
     int64_t open_exchanges;
+    uint64_t promised_bytes; /* of all exchanges */
     uint64_t next_request_id;
 
     uv_signal_t signals[2];

@@ -182,6 +182,7 @@ static void on_available(process *worker, job *finished) {
     slot *place = worker->owner;
     pool *workers = place->pool;
     place->idle_since = uv_hrtime();
+    account_of(place)->reply = 0;
     if (finished && finished->preview == PREVIEW_UNDER_WAY) {
         finished->preview = PREVIEW_OVER;
         finished->timeout_ms = worker->box->timeout_ms;
@@ -189,7 +190,6 @@ static void on_available(process *worker, job *finished) {
     } else if (finished) {
         finish_job(workers, finished);
     }
-    account_of(place)->reply = 0;
     dispatch(workers);
     if (workers->started && pool_measure(workers).serving >= workers->settings->workers)
         report_start(workers, true);

@@ -22,6 +22,7 @@
 #define NAME_SIZE (RX_ID_SIZE + 17)
 
 typedef struct block {
+    const char *id; /* of the model */
     const rx_bytes *pieces;
     size_t count, size;
     char name[NAME_SIZE];
@@ -29,7 +30,7 @@ typedef struct block {
 
 /* The name only has to keep the usual variants of a model apart, so samples will do. */
 static block block_of(const char *id, const rx_bytes *pieces, size_t count) {
-    block made = {pieces, count};
+    block made = {id, pieces, count};
     uint64_t hash = 0;
     for (size_t i = 0; i < count; i++) {
         const unsigned char *bytes = pieces[i].data;
@@ -85,7 +86,13 @@ static void *map_published(store *models, const block *wanted) {
     return data;
 }
 
-static bool write_block(int fd, const block *content) {
+/* The model may be deleted meanwhile, or the draft may have to make room. */
+static bool is_still_wanted(const store *models, const draft *file, const block *content) {
+    return faccessat(models->models, content->id, F_OK, 0) == 0 &&
+           faccessat(models->shared, file->name, F_OK, 0) == 0;
+}
+
+static bool write_block(const store *models, const draft *file, const block *content) {
     char *buffer = malloc(WRITE_BYTES);
     size_t filled = 0;
     bool written = buffer != NULL;
@@ -96,27 +103,26 @@ static bool write_block(int fd, const block *content) {
             size = left < room ? left : room;
             memcpy(buffer + filled, (const char *)piece.data + done, size);
             filled = (filled + size) % WRITE_BYTES;
-            written = filled > 0 || write_all(fd, buffer, WRITE_BYTES);
+            written = filled > 0 || (is_still_wanted(models, file, content) &&
+                                     write_all(file->fd, buffer, WRITE_BYTES));
         }
     }
-    written = written && write_all(fd, buffer, filled);
+    written = written && write_all(file->fd, buffer, filled);
     free(buffer);
     return written;
 }
 
-/* Of several writers the first wins, and the others map its file. */
-static void *publish_and_map(store *models, const char *id, const draft *file,
-                             const block *wanted) {
+/* Of several writers the first wins, and the others map its file. Comparing takes long, and so
+ * comes after the lock, for which changes to the store wait. */
+static void *publish_and_map(store *models, const draft *file, const block *wanted) {
     int lock = -1;
     if (store_lock(models, &lock) != STORE_OK)
         return NULL;
-    void *data = map_published(models, wanted);
-    if (!data && faccessat(models->models, id, F_OK, 0) == 0 &&
-        faccessat(models->shared, wanted->name, F_OK, 0) != 0 &&
-        renameat(models->shared, file->name, models->shared, wanted->name) == 0)
-        data = map_if_equal(models, file->fd, wanted);
+    bool is_first = is_still_wanted(models, file, wanted) &&
+                    faccessat(models->shared, wanted->name, F_OK, 0) != 0 &&
+                    renameat(models->shared, file->name, models->shared, wanted->name) == 0;
     close(lock);
-    return data;
+    return is_first ? map_if_equal(models, file->fd, wanted) : map_published(models, wanted);
 }
 
 bool store_share(store *models, const char *id, const rx_bytes *pieces, size_t count,
@@ -128,8 +134,8 @@ bool store_share(store *models, const char *id, const rx_bytes *pieces, size_t c
     if (!data) {
         draft file = {.fd = -1};
         if (reserve_shared_weights(models, (int64_t)wanted.size, &file) == STORE_OK &&
-            write_block(file.fd, &wanted))
-            data = publish_and_map(models, id, &file, &wanted);
+            write_block(models, &file, &wanted))
+            data = publish_and_map(models, &file, &wanted);
         draft_discard(&file);
     }
     *out_shared = (rx_bytes){data, wanted.size};

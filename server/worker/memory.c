@@ -148,7 +148,11 @@ shortage memory_shortage(void) {
 bool memory_claim_reply(size_t size) {
     if (sandbox_is_possible() && !gate(size))
         return false;
+    pthread_mutex_lock(&share.lock);
     share.own->reply = (int64_t)size;
+    ledger_claim(share.shared, share.own, share.own->held - (int64_t)size);
+    share.last_size = 0;
+    pthread_mutex_unlock(&share.lock);
     return true;
 }
 

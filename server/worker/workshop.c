@@ -46,7 +46,9 @@ static rx_status share_weights(void *user, const char *id, rx_bytes content, con
     store_page_out(content);
     bool shared = store_share(&shop->models, id, pieces, count, out_shared);
     store_page_out(content);
-    return shared ? RX_OK : RX_INTERNAL;
+    if (shared)
+        return RX_OK;
+    return store_has_removed(&shop->models, content) ? RX_NOT_FOUND : RX_INTERNAL;
 }
 
 static void page_out(void *user, rx_bytes content) {
@@ -57,7 +59,7 @@ static void page_out(void *user, rx_bytes content) {
 void workshop_tidy(workshop *shop) {
     if (rx_service_share_weights(shop->service, share_weights) == 0)
         return;
-    memory_end_request();
+    memory_end_request(); /* what sharing has claimed is no longer about to be taken */
     memory_trim();
 }
 

@@ -65,6 +65,27 @@ def test_what_others_hold_is_refused_for_now(small):
     client.post("/v1/run", holding(200)).ok()
 
 
+def test_a_large_body_is_refused_before_it_begins(small):
+    first, second = small.socket(), small.socket()
+    first.sendall(head(200 * MIB) + b"{")
+    small.await_metric("relaxd_buffered_bytes", 1)
+    second.sendall(head(200 * MIB))
+    reply_on(second).error(503, "overloaded")
+    small.client().post("/v1/run", FIRST_REQUEST).ok()
+    first.close()
+    small.await_metric("relaxd_buffered_bytes", 0)
+    small.client().post("/v1/run", padded(FIRST_REQUEST, 200 * MIB)).ok()
+
+
+def test_a_large_reply_is_counted_until_it_is_read(small):
+    request = {"module": f"fn main(x: float32[1]) {{ return exp(broadcast_to(x, [{15 * MIB}])) }}"}
+    client = small.client().send("POST", "/v1/run?format=npy", request | {"inputs": [[0]]})
+    wait_until(lambda: small.metric("relaxd_buffered_bytes") > 60 * MIB)
+    small.client().post("/v1/run", holding(250)).error(503, "overloaded")
+    assert client.receive().status == 200
+    small.client().post("/v1/run", holding(250)).ok()
+
+
 def test_an_idle_worker_gives_up_what_it_keeps_warm(small):
     with small.frozen():
         pair = [small.client().send("POST", "/v1/run", holding(110)) for _ in range(2)]
