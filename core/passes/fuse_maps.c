@@ -19,20 +19,8 @@ static int add_input(merged_inputs *inputs, rx_node *node) {
 }
 
 /* An integer division can fail, and the error must name its own binding. */
-static bool may_fail(const rx_node *map) {
-    const rx_expression *expression = rx_map_expression(map);
-    rx_dtype dtypes[RX_MAX_MAP_INPUTS + RX_MAX_MAP_STEPS] = {0};
-    size_t count = 0;
-    for (; count < map->arg_count; count++)
-        dtypes[count] = map->args[count]->type->dtype;
-    for (int i = 0; i < expression->step_count; i++, count++) {
-        rx_scalar_op op = expression->steps[i].op;
-        dtypes[count] = rx_scalar_result(&expression->steps[i], dtypes);
-        if (op >= RX_SCALAR_DIVIDE && op <= RX_SCALAR_POWER &&
-            !rx_dtype_is(dtypes[count], RX_FLOATS))
-            return true;
-    }
-    return false;
+static bool may_fail(rx_scalar_op op, rx_dtype result) {
+    return op >= RX_SCALAR_DIVIDE && op <= RX_SCALAR_POWER && !rx_dtype_is(result, RX_FLOATS);
 }
 
 static bool can_absorb(const rx_uses *uses, const rx_builder *b, const rx_node *consumer,
@@ -46,7 +34,7 @@ static bool can_absorb(const rx_uses *uses, const rx_builder *b, const rx_node *
            rx_same_shape(producer->type, consumer->type) &&
            rx_map_expression(producer)->step_count + rx_map_expression(consumer)->step_count <=
                RX_MAX_MAP_STEPS &&
-           !may_fail(producer);
+           rx_find_step(producer, may_fail) == RX_DTYPE_UNKNOWN;
 }
 
 static void copy_steps(rx_scalar_step *to, const rx_expression *from, const int *inputs,

@@ -2,19 +2,8 @@
 #include "passes/passes.h"
 #include "passes/patterns.h"
 
-static rx_dtype computed_in_map(const rx_node *map) {
-    const rx_expression *expression = rx_map_expression(map);
-    rx_dtype dtypes[RX_MAX_MAP_INPUTS + RX_MAX_MAP_STEPS] = {0};
-    size_t count = 0;
-    for (; count < map->arg_count; count++)
-        dtypes[count] = map->args[count]->type->dtype;
-    for (int i = 0; i < expression->step_count; i++, count++) {
-        rx_scalar_op op = expression->steps[i].op;
-        dtypes[count] = rx_scalar_result(&expression->steps[i], dtypes);
-        if (rx_dtype_is_narrow(dtypes[count]) && op != RX_SCALAR_CAST && op != RX_SCALAR_WHERE)
-            return dtypes[count];
-    }
-    return RX_DTYPE_UNKNOWN;
+static bool is_narrow_arithmetic(rx_scalar_op op, rx_dtype result) {
+    return rx_dtype_is_narrow(result) && op != RX_SCALAR_CAST && op != RX_SCALAR_WHERE;
 }
 
 static bool only_moves(const rx_node *call) {
@@ -27,7 +16,7 @@ static bool only_moves(const rx_node *call) {
 /* The narrow dtype that a primitive would compute in, or RX_DTYPE_UNKNOWN. */
 static rx_dtype computed_in(const rx_node *call) {
     if (rx_map_expression(call))
-        return computed_in_map(call);
+        return rx_find_step(call, is_narrow_arithmetic);
     bool moves = only_moves(call);
     for (size_t i = 0; i < call->arg_count; i++) {
         /* What an operator only moves may have any dtype, unlike its indices. */

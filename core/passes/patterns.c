@@ -16,6 +16,20 @@ const rx_expression *rx_map_expression(const rx_node *node) {
     return map ? rx_attr_of(map, "expression")->expression : NULL;
 }
 
+rx_dtype rx_find_step(const rx_node *map, bool (*wanted)(rx_scalar_op op, rx_dtype result)) {
+    const rx_expression *expression = rx_map_expression(map);
+    rx_dtype dtypes[RX_MAX_MAP_INPUTS + RX_MAX_MAP_STEPS] = {0};
+    size_t count = 0;
+    for (; count < map->arg_count; count++)
+        dtypes[count] = map->args[count]->type->dtype;
+    for (int i = 0; i < expression->step_count; i++, count++) {
+        dtypes[count] = rx_scalar_result(&expression->steps[i], dtypes);
+        if (wanted(expression->steps[i].op, dtypes[count]))
+            return dtypes[count];
+    }
+    return RX_DTYPE_UNKNOWN;
+}
+
 rx_scalar_op rx_single_step(const rx_node *node, rx_node *out_operands[3]) {
     const rx_expression *expression = rx_map_expression(node);
     if (!expression || expression->step_count != 1)

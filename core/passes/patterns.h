@@ -9,6 +9,8 @@
 rx_node *rx_as_call(const rx_node *node, const char *name);
 /* NULL unless `node` is a map. */
 const rx_expression *rx_map_expression(const rx_node *node);
+/* The dtype of the first step of a map for which `wanted` is true, or RX_DTYPE_UNKNOWN. */
+rx_dtype rx_find_step(const rx_node *map, bool (*wanted)(rx_scalar_op op, rx_dtype result));
 /* The scalar function, and its operands, of a map of one step; RX_SCALAR_COUNT for anything else.
  */
 rx_scalar_op rx_single_step(const rx_node *node, rx_node *out_operands[3]);

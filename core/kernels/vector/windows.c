@@ -119,6 +119,11 @@ INLINE void store_run(bool ragged, const rx_depthwise_row *row, const run *span,
                       vec *sums) {
     int64_t offset = span->position * row->channels + channel;
     int64_t count = ragged ? span->count : RUN_PIXELS;
+    if (row->finish.bias) {
+        UNROLLED
+        for (int p = 0; p < RUN_PIXELS; p++)
+            sums[p] += load(row->finish.bias + channel);
+    }
     if (row->finish.residual) {
         UNROLLED
         for (int p = 0; p < RUN_PIXELS; p++)
@@ -161,7 +166,7 @@ INLINE void slide_run(int size, int stride, bool ragged, lane_inputs inputs,
         vec sums[RUN_PIXELS];
         UNROLLED
         for (int p = 0; p < RUN_PIXELS; p++)
-            sums[p] = row->finish.bias ? load(row->finish.bias + channel) : splat(0);
+            sums[p] = splat(0);
         int64_t first = inputs == OWN_CHANNELS ? channel : channel / row->group_outputs * lines;
         const float *weights = row->weights + channel;
         for (int64_t y = 0; y < row->row_count; y++)
