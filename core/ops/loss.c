@@ -57,6 +57,7 @@ static const rx_type *infer_nll_loss(rx_builder *b, const rx_node *call) {
         rx_check_rank(b, call, first + 2, 1);
     if (rx_has_rank(predictions->type)) {
         check_like_targets(b, call, first + 1);
+        rx_check_indexable(b, call->args[first + 1], predictions, class_axis(predictions->type));
         if (weights && rx_has_rank(weights->type))
             rx_same_extent(b, weights, 0, predictions, class_axis(predictions->type));
     }
