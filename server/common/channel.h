@@ -22,6 +22,8 @@ typedef struct mailbox {
     char fields[RX_MAX_HEAD_BYTES];
     /* Set once the worker has the order. Until then, another worker can still be given it. */
     atomic_bool taken;
+    /* Set from before the receipt until the worker has shared the weights that it compiled. */
+    atomic_bool tidying;
     /* The request's own time limit, once the worker has read it, or 0. */
     _Atomic int64_t timeout_ms;
     /* The name or id of the stored model that the request has found, or "". */

@@ -60,7 +60,8 @@ static slot *choose_idle(pool *workers, const job *work) {
     bool best_knows = false;
     for (int64_t i = 0; i < workers->settings->workers; i++) {
         slot *place = &workers->slots[i];
-        if (!is_idle(place))
+        /* Sharing a large model takes seconds, and only runs have nowhere else to go. */
+        if (!is_idle(place) || (work->lane != LANE_RUN && place->worker->box->tidying))
             continue;
         bool knows = knows_model(place, work->affinity);
         if (!best || knows > best_knows ||

@@ -129,6 +129,7 @@ static void on_rest(uv_timer_t *timer) {
 
 static void on_watch(uv_timer_t *timer) {
     pool *workers = timer->data;
+    dispatch(workers); /* a worker does not say when it has done tidying */
     bool needed = false;
     for (lane which = 0; which < LANE_COUNT; which++) {
         watch_queue(workers, &workers->queues[which]);

@@ -64,6 +64,7 @@ static bool ask_library(workshop *shop, task *work, const char *action, const ch
         answer_out_of_memory(&work->own);
         return false;
     }
+    shop->is_running = strcmp(action, "run") == 0 || strcmp(action, "v2-infer") == 0;
     shop->fault = STORE_OK;
     shop->model_id[0] = '\0';
     rx_service_set(shop->service, RX_SETTING_THREADS, work->order->threads);

@@ -26,6 +26,7 @@ static rx_status resolve_model(void *user, const char *reference, char out_id[RX
 
 static rx_status open_model(void *user, const char *id, rx_bytes *out_content) {
     workshop *shop = user;
+    shop->box->tidying = shop->is_running;
     return note_outcome(shop, store_map(&shop->models, id, out_content), id);
 }
 
@@ -57,10 +58,11 @@ static void page_out(void *user, rx_bytes content) {
 }
 
 void workshop_tidy(workshop *shop) {
-    if (rx_service_share_weights(shop->service, share_weights) == 0)
-        return;
-    memory_end_request(); /* what sharing has claimed is no longer about to be taken */
-    memory_trim();
+    if (rx_service_share_weights(shop->service, share_weights) > 0) {
+        memory_end_request(); /* what sharing has claimed is no longer about to be taken */
+        memory_trim();
+    }
+    shop->box->tidying = false;
 }
 
 void workshop_rest(workshop *shop) {

@@ -14,6 +14,7 @@ typedef struct workshop {
     /* What the library last asked of the store: the id it got, or the fault it met. */
     char model_id[RX_ID_SIZE];
     store_status fault;
+    bool is_running; /* so a model that it opens will be compiled */
     mailbox *box;
     ledger *ledger;
 } workshop;

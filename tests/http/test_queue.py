@@ -1,10 +1,12 @@
 """Who waits for whom. The tests look at the order of answers, never at their times."""
 
+import fcntl
 import gzip
 import json
 
 import pytest
 from harness import wait_until
+from large_models import product, weight_of_product
 from samples import FIRST_REQUEST, adder, run_of, slow_run
 from test_bodies import form
 
@@ -31,6 +33,21 @@ def test_changes_to_the_store_pass_a_full_queue_of_runs(start_daemon):
     client.put("/v1/models/prod", {"model": old}).ok()
     client.delete(f"/v1/models/{new}").ok()
     assert (daemon.metric(BUSY), daemon.metric(QUEUED_RUNS)) == (2, 1)
+
+
+def test_only_runs_wait_for_a_worker_that_is_sharing_weights(start_daemon):
+    daemon = start_daemon()
+    client = daemon.client()
+    (running,) = occupy(daemon)  # so that both spares start, which takes the lock
+    model_id = client.post("/v1/models", product(2)).ok()["id"]
+    client.post("/v1/infer", adder(1)).ok()
+    running.close()
+    client.post("/v1/run", FIRST_REQUEST).ok()
+    with (daemon.store / "lock").open() as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        assert weight_of_product(client, model_id) == 1
+        client.post("/v1/infer", adder(1)).ok()
+        client.put("/v1/models/-", adder(1)).error(400, "invalid-name")
 
 
 LIMITED = FIRST_REQUEST | {"timeout_ms": 100}
