@@ -7,7 +7,6 @@ from pathlib import Path
 import pytest
 from harness import Daemon, wait_until
 from large_models import MIB, product, weight_of_product
-from limits import limit
 from samples import FIRST_REQUEST, padded
 from test_limits import head, reply_on
 
@@ -107,8 +106,6 @@ def test_a_worker_gives_up_its_own_models(start_daemon):
 
 @pytest.mark.parametrize(("memory", "body"), [("400M", 300 * MIB), ("64G", 48 << 30)])
 def test_the_limit_on_bodies_follows_the_memory(start_daemon, memory, body):
-    """The library's own defaults, RX_DEFAULT_BODY_BYTES and RX_DEFAULT_CACHE_BYTES, give way."""
-    assert body != limit("RX_DEFAULT_BODY_BYTES")
     with start_daemon("--max-memory-bytes", memory).socket() as connection:
         connection.sendall(head(body + 1))
         assert f"{body} bytes" in reply_on(connection).error(413, "body-too-large")["message"]

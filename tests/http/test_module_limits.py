@@ -280,7 +280,7 @@ def test_errors_past_the_limit_take_little_memory(start_daemon):
 
 def test_every_limit_is_tested():
     files = ["http/test_module_limits.py", "http/test_limits.py", "unit/test_prove.c"]
-    files.append("deploy/large_limits.py")
+    files += ["deploy/large_limits.py", "unit/test_service_defaults.c"]
     tests = "".join((ROOT / "tests" / file).read_text() for file in files)
     assert DEFINITIONS.keys() - set(re.findall(r"RX_\w+", tests)) == set()
 
