@@ -12,6 +12,10 @@ SONAME := librelax.so.1
 
 include core/kernels/build.mk
 
+# What runs a plan. It links without the rest.
+RUNTIME_OBJECTS := $(filter $(addprefix $(BUILD)/obj/core/,base/% tensor/% kernels/% runtime/% dim/evaluate.o), \
+                            $(CORE_OBJECTS))
+
 all: $(BUILD)/librelax.a $(BUILD)/librelax.so
 
 $(BUILD)/obj/core/%.o: LOCAL_FLAGS += $(CORE_FLAGS)

@@ -13,6 +13,12 @@ $(BUILD)/tests/libhelpers.a: $(UNIT_HELPERS)
 $(BUILD)/tests/test_%: $(BUILD)/obj/tests/unit/test_%.o $(BUILD)/tests/libhelpers.a $(BUILD)/librelax.a
 	$(LINK) $^ $(CORE_LIBS) $(shell $(PKG_CONFIG) --libs cmocka) -o $@
 
+UNIT_PROGRAMS += $(BUILD)/tests/test_plan_alone
+$(BUILD)/tests/test_plan_alone: $(call objects_of,tests/runtime/test_plan_alone.c tests/unit/testing.c) \
+                                $(RUNTIME_OBJECTS)
+	@mkdir -p $(@D)
+	$(LINK) $^ -lm $(shell $(PKG_CONFIG) --libs cmocka) -o $@
+
 unit-tests: $(UNIT_PROGRAMS)
 	@failed=0; for program in $^; do $$program || failed=1; done; exit $$failed
 
@@ -39,6 +45,11 @@ bench: bench-models
 
 bench-models: all $(VENV)/.ci
 	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/bench.py --relaxd $(BUILD)/relaxd $(ARGS)
+
+.PHONY: bench-steps
+bench-steps: all $(VENV)/.test
+	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/steps.py --relaxd $(BUILD)/relaxd
+
 include tests/fuzz/build.mk
 
 # Each reader and pass at two sizes. ARGS="--only ONNX --size 5000" goes to tests/bench/growth.py.

@@ -1,8 +1,8 @@
 /* Failure travels by a non-local jump to the nearest guard.
  *
  * All memory belongs to an arena or a pool, so nothing leaks on the way, and code between the
- * throw and the guard needs no error paths. Every public entry point is a guard. Never throw from
- * a task of the thread pool or through another library's stack frames. */
+ * throw and the guard needs no error paths. Every public entry point is a guard. So is every
+ * task of the thread pool. Never throw through another library's stack frames. */
 #ifndef RX_BASE_ERROR_H
 #define RX_BASE_ERROR_H
 

@@ -1,4 +1,6 @@
-#include "dim/terms.h"
+#include "dim/evaluate.h"
+
+#include "base/error.h"
 
 /* Only the result must fit in 64 bits: "to the end" reaches a slice as a bound of INT64_MAX. */
 __extension__ typedef __int128 wide;

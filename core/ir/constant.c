@@ -54,7 +54,7 @@ rx_value *rx_literal_value(rx_arena *arena, const rx_node *node) {
     } else if (node->kind == RX_NODE_DTYPE) {
         *value = (rx_value){.kind = RX_VALUE_DTYPE, .tensor.dtype = node->dtype};
     } else if (node->kind == RX_NODE_GLOBAL) {
-        *value = (rx_value){.kind = RX_VALUE_FUNCTION, .function = node->function};
+        *value = (rx_value){.kind = RX_VALUE_FUNCTION, .string = node->function->name};
     } else if (node->kind != RX_NODE_NULL) {
         value->kind = node->kind == RX_NODE_STRING ? RX_VALUE_STRING : RX_VALUE_FUNCTION;
         value->string = node->string;

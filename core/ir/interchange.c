@@ -37,13 +37,6 @@ rx_tensor rx_form_from_dlpack(DLDataType dtype, int ndim, const int64_t *shape) 
              dtype.code, dtype.bits, dtype.lanes);
 }
 
-rx_value *rx_value_copy_of(rx_cpu *cpu, const rx_tensor *tensor) {
-    rx_tensor form = rx_tensor_of(tensor->dtype, tensor->rank, tensor->shape);
-    rx_value *copy = rx_value_new_tensor(cpu->pool, &form);
-    rx_kernel_copy(cpu, tensor, &copy->tensor);
-    return copy;
-}
-
 void rx_normalize_bools(const rx_tensor *tensor) {
     uint8_t *bytes = tensor->data;
     int64_t count = tensor->dtype == RX_BOOL ? rx_tensor_count(tensor) : 0;

@@ -3,9 +3,9 @@
 #define RX_IR_INTERCHANGE_H
 
 #include "ir/type.h"
-#include "ir/value.h"
 #include "kernels/cpu.h"
 #include "relax/external.h"
+#include "runtime/value.h"
 
 /* Start one with `rx_loans loans = {cpu}`. Its descriptions are in the cpu's scratch memory. */
 typedef struct rx_loans {
@@ -24,8 +24,6 @@ void rx_end_loans(rx_loans *loans);
 
 /* A row-major tensor without data. Throws for what is not one that executes. */
 rx_tensor rx_form_from_dlpack(DLDataType dtype, int ndim, const int64_t *shape);
-/* A new value with the elements of `tensor`, in row-major order. */
-rx_value *rx_value_copy_of(rx_cpu *cpu, const rx_tensor *tensor);
 /* Makes each element of a row-major bool tensor that outside code has written 0 or 1. */
 void rx_normalize_bools(const rx_tensor *tensor);
 

@@ -7,6 +7,7 @@
 #include "base/diagnostics.h"
 #include "ir/attr.h"
 #include "ir/type.h"
+#include "runtime/check.h"
 
 typedef enum rx_node_kind {
     RX_NODE_PARAM, /* in a block's `params`, not its `nodes` */
@@ -29,12 +30,6 @@ typedef enum rx_node_kind {
     RX_NODE_CHECK,      /* a requirement: the run stops here unless `check` holds */
     RX_NODE_OBSERVE,    /* shows args[0], under the name `string`, to the run's observer */
 } rx_node_kind;
-
-typedef struct rx_check {
-    const rx_cond *condition;
-    rx_code code;
-    const char *message; /* what is wrong where it does not hold */
-} rx_check;
 
 typedef struct rx_node {
     rx_node_kind kind;

@@ -52,7 +52,7 @@ typedef struct rx_attr_spec {
 typedef enum rx_op_flags {
     RX_OP_IMPURE = 1 << 0,
     RX_OP_TAKES_SINFO = 1 << 1,
-    /* Its run hook takes values of any rank and dtype. A call of another operator whose types are
+    /* Its primitive takes values of any rank and dtype. A call of another operator whose types are
      * not closed is inferred and legalized again at run time, with its arguments as constants. */
     RX_OP_RUNS_OPEN = 1 << 2,
     RX_OP_SETS_DEVICE = 1 << 3,   /* otherwise results get the vdevice that the arguments share */
@@ -134,20 +134,23 @@ typedef struct rx_op {
      * differentiable operators, so that an adjoint can be differentiated again. */
     rx_gradient_hook *gradient;
 
-    /* Only a primitive has these. `prepare` runs once, when the plan is made. It sets bit i of
-     * `out_unread` where `run` will not read the data of the constant argument i. */
+    /* What a plan runs for it, if it is not only a composition. `lower` fills the primitive's own
+     * parameters, which start as zeros. */
+    const struct rx_primitive *primitive;
+    void (*lower)(const rx_node *call, void *params);
+    /* Packs weights, once. It sets bit i of `out_unread` where the primitive will not read the data
+     * of the constant argument i. */
     const struct rx_packed *(*prepare)(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
                                        unsigned *out_unread);
-    void (*run)(rx_launch *launch);
     /* For an open call: does without compiling it where that is simple, and says whether it did. */
-    bool (*shortcut)(rx_launch *launch);
+    bool (*shortcut)(const rx_node *call, rx_launch *launch);
 } rx_op;
 
 #define RX_PARAMS(...) ((const rx_param[]){__VA_ARGS__, {0}})
 #define RX_ATTRS(...) ((const rx_attr_spec[]){__VA_ARGS__, {0}})
 
 static inline bool rx_op_is_primitive(const rx_op *op) {
-    return op->run != NULL;
+    return op->primitive != NULL;
 }
 
 /* Whether an attribute chooses the layout of its data. */

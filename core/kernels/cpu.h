@@ -51,8 +51,9 @@ const char *rx_isa_name(const rx_isa *isa);
 rx_threads *rx_threads_new(void);
 void rx_threads_free(rx_threads *threads);
 
-/* Calls `task` for each index below `count`; `thread` is below rx_thread_count(cpu). A task must
- * not throw or take scratch memory. */
+/* Calls `task` for each index below `count`; `thread` is below rx_thread_count(cpu). A task takes
+ * no scratch memory. What one throws stops there, and is thrown from here once every thread is
+ * done. */
 typedef void rx_task(void *argument, int64_t index, int thread);
 void rx_parallel_for(rx_cpu *cpu, int64_t count, rx_task *task, void *argument);
 

@@ -44,6 +44,9 @@ struct rx_threads {
 
     atomic_bool open, stopping;
     atomic_int inside;
+
+    atomic_bool failed; /* whoever sets it fills `failure` */
+    rx_failure failure;
 };
 
 static void spin(unsigned turn) {
@@ -56,12 +59,28 @@ static void spin(unsigned turn) {
 #endif
 }
 
-static void run_tasks(rx_threads *pool, int thread) {
+typedef struct shift {
+    rx_threads *pool;
+    int thread;
+} shift;
+
+static void take_tasks(void *argument) {
+    rx_threads *pool = ((const shift *)argument)->pool;
+    int thread = ((const shift *)argument)->thread;
     for (int i = 0; i < pool->thread_count; i++) {
         worker *owner = &pool->workers[(thread + i) % pool->thread_count];
         for (int64_t index; (index = atomic_fetch_add(&owner->next_task, 1)) < owner->end_task;)
             pool->task(pool->argument, index, thread);
     }
+}
+
+/* No throw leaves a task: on a worker it would have nowhere to land, and on the caller it would
+ * take the job away from under the others. The caller throws it once they are all out. */
+static void run_tasks(rx_threads *pool, int thread) {
+    rx_failure failure;
+    if (!rx_guard(take_tasks, &(shift){pool, thread}, &failure) &&
+        !atomic_exchange(&pool->failed, true))
+        pool->failure = failure;
 }
 
 static void sleep_unless_called(worker *self) {
@@ -161,6 +180,8 @@ void rx_parallel_for(rx_cpu *cpu, int64_t count, rx_task *task, void *argument) 
     atomic_store(&pool->open, false);
     for (unsigned turn = 1; atomic_load(&pool->inside) > 0; turn++)
         spin(turn);
+    if (atomic_load(&pool->failed) && atomic_exchange(&pool->failed, false))
+        rx_rethrow(&pool->failure);
 }
 
 typedef struct ranges {

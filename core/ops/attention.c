@@ -4,11 +4,11 @@
 #include "ops/epilogue.h"
 #include "ops/family.h"
 
-enum { QUERY, KEY, VALUE, BIAS, QUERY_STARTS = BIAS, KEY_STARTS };
 enum { BATCH, SEQUENCE, HEADS, WIDTH };
 
 static void check_operands(rx_builder *b, const rx_node *call) {
-    const rx_node *query = call->args[QUERY], *key = call->args[KEY], *value = call->args[VALUE];
+    const rx_node *query = call->args[RX_ATTENTION_QUERY], *key = call->args[RX_ATTENTION_KEY],
+                  *value = call->args[RX_ATTENTION_VALUE];
     rx_same_extent(b, query, BATCH, key, BATCH);
     rx_same_extent(b, query, BATCH, value, BATCH);
     rx_same_extent(b, query, WIDTH, key, WIDTH);
@@ -26,8 +26,8 @@ static void check_operands(rx_builder *b, const rx_node *call) {
 }
 
 static void note_unequal_lengths(rx_builder *b, const rx_node *call) {
-    const rx_dim *queries = call->args[QUERY]->type->shape[SEQUENCE],
-                 *keys = call->args[KEY]->type->shape[SEQUENCE];
+    const rx_dim *queries = call->args[RX_ATTENTION_QUERY]->type->shape[SEQUENCE],
+                 *keys = call->args[RX_ATTENTION_KEY]->type->shape[SEQUENCE];
     if (!rx_attr_is(call, "causal_mask", "TopLeft") || queries == keys || b->lowering)
         return;
     rx_diagnostic *note = rx_complain(
@@ -39,8 +39,9 @@ static void note_unequal_lengths(rx_builder *b, const rx_node *call) {
 }
 
 static const rx_type *attended_type(rx_builder *b, const rx_node *call) {
-    const rx_type *query = call->args[QUERY]->type, *key = call->args[KEY]->type,
-                  *value = call->args[VALUE]->type;
+    const rx_type *query = call->args[RX_ATTENTION_QUERY]->type,
+                  *key = call->args[RX_ATTENTION_KEY]->type,
+                  *value = call->args[RX_ATTENTION_VALUE]->type;
     for (size_t i = 0; i < 3; i++)
         rx_check_rank(b, call, i, 4);
     rx_check_at_least(b, call, "window_size", 1);
@@ -53,15 +54,15 @@ static const rx_type *attended_type(rx_builder *b, const rx_node *call) {
 }
 
 static const rx_type *infer_attention(rx_builder *b, const rx_node *call) {
-    const rx_type *query = call->args[QUERY]->type, *key = call->args[KEY]->type,
-                  *result = attended_type(b, call);
+    const rx_type *query = call->args[RX_ATTENTION_QUERY]->type,
+                  *key = call->args[RX_ATTENTION_KEY]->type, *result = attended_type(b, call);
     if (!rx_has_rank(query) || !rx_has_rank(key))
         return result;
     note_unequal_lengths(b, call);
     const rx_dim *scores[] = {query->shape[BATCH], query->shape[HEADS], query->shape[SEQUENCE],
                               key->shape[SEQUENCE]};
-    if (rx_arg(call, BIAS))
-        rx_check_broadcast_to(b, call->args[BIAS], 4, scores);
+    if (rx_arg(call, RX_ATTENTION_BIAS))
+        rx_check_broadcast_to(b, call->args[RX_ATTENTION_BIAS], 4, scores);
     return result;
 }
 
@@ -71,99 +72,45 @@ static rx_node *legalize_attention(rx_builder *b, const rx_node *call) {
 
 static const rx_dim *cost_of_attention(const rx_dim *results, const rx_node *call) {
     const rx_dim *both =
-        rx_dim_add(results, rx_type_count(results->table, call->args[QUERY]->type));
-    return rx_dim_mul(rx_dim_mul_int(both, 2), call->args[KEY]->type->shape[SEQUENCE]);
+        rx_dim_add(results, rx_type_count(results->table, call->args[RX_ATTENTION_QUERY]->type));
+    return rx_dim_mul(rx_dim_mul_int(both, 2), call->args[RX_ATTENTION_KEY]->type->shape[SEQUENCE]);
 }
 
 static void relate_attention(rx_axis_labels *labels) {
     enum { BIAS_HEADS = 1 };
-    if (rx_arg(labels->call, BIAS) && rx_operand_rank(labels, BIAS) != 4)
+    if (rx_arg(labels->call, RX_ATTENTION_BIAS) && rx_operand_rank(labels, RX_ATTENTION_BIAS) != 4)
         return;
-    for (size_t i = QUERY; i <= BIAS && rx_arg(labels->call, i); i++) {
+    for (size_t i = RX_ATTENTION_QUERY; i <= RX_ATTENTION_BIAS && rx_arg(labels->call, i); i++) {
         rx_follow(labels, i, BATCH, BATCH);
-        rx_follow(labels, i, i == BIAS ? BIAS_HEADS : HEADS, HEADS);
+        rx_follow(labels, i, i == RX_ATTENTION_BIAS ? BIAS_HEADS : HEADS, HEADS);
     }
 }
 
-static rx_attention attention_of(const rx_node *call, const rx_tensor *query,
-                                 const rx_tensor *key) {
-    rx_attention how = {
-        .scale = rx_attr_is_null(call, "scale") ? 1 / sqrt((double)query->shape[WIDTH])
-                                                : rx_attr_float(call, "scale"),
-        .window = rx_attr_int(call, "window_size"),
-        .void_row = (rx_void_row)call->op->variant,
-    };
-    how.causal = how.window > 0 || !rx_attr_is_null(call, "causal_mask");
-    if (!rx_attr_is(call, "causal_mask", "TopLeft"))
-        how.causal_offset = imaxabs(key->shape[SEQUENCE] - query->shape[SEQUENCE]);
-    return how;
-}
-
-static void run_attention(rx_launch *launch) {
-    const rx_tensor *query = rx_input(launch, QUERY), *key = rx_input(launch, KEY);
-    rx_attention how = attention_of(launch->call, query, key);
-    rx_tensor bias;
-    if (rx_input(launch, BIAS)) {
-        int64_t scores[] = {query->shape[BATCH], query->shape[HEADS], query->shape[SEQUENCE],
-                            key->shape[SEQUENCE]};
-        bias = rx_tensor_broadcast(rx_input(launch, BIAS), 4, scores);
-        how.bias = &bias;
-    }
-    rx_kernel_attention(launch->cpu, &how, query, key, rx_input(launch, VALUE), rx_output(launch));
+static void lower_attention(const rx_node *call, void *lowered) {
+    rx_attention_params *params = lowered;
+    params->how.scale = rx_attr_float(call, "scale");
+    params->how.window = rx_attr_int(call, "window_size");
+    params->how.causal = params->how.window > 0 || !rx_attr_is_null(call, "causal_mask");
+    params->how.void_row = (rx_void_row)call->op->variant;
+    params->scales_by_width = rx_attr_is_null(call, "scale");
+    params->aligns_ends = !rx_attr_is(call, "causal_mask", "TopLeft");
 }
 
 /* ---- Sequences of several lengths, end to end in a batch of one ---- */
 
 static const rx_type *infer_var_len(rx_builder *b, const rx_node *call) {
     const rx_type *result = attended_type(b, call);
-    if (rx_has_rank(call->args[QUERY]->type))
-        rx_check_extent(b, call->args[QUERY], BATCH, rx_int(b, 1),
+    if (rx_has_rank(call->args[RX_ATTENTION_QUERY]->type))
+        rx_check_extent(b, call->args[RX_ATTENTION_QUERY], BATCH, rx_int(b, 1),
                         "as the sequences lie end to end");
-    const rx_node *queries = call->args[QUERY_STARTS], *keys = rx_arg(call, KEY_STARTS);
-    rx_check_rank(b, call, QUERY_STARTS, 1);
+    const rx_node *queries = call->args[RX_ATTENTION_QUERY_STARTS],
+                  *keys = rx_arg(call, RX_ATTENTION_KEY_STARTS);
+    rx_check_rank(b, call, RX_ATTENTION_QUERY_STARTS, 1);
     if (keys)
-        rx_check_rank(b, call, KEY_STARTS, 1);
+        rx_check_rank(b, call, RX_ATTENTION_KEY_STARTS, 1);
     if (keys && rx_has_rank(queries->type) && rx_has_rank(keys->type))
         rx_same_extent(b, queries, 0, keys, 0);
     return result;
-}
-
-/* The starts as int64, once they are known to cut `operand` into consecutive pieces. */
-static const int64_t *read_starts(rx_launch *launch, size_t index, const rx_tensor *operand) {
-    rx_tensor given = rx_row_major(launch->cpu, rx_input(launch, index), RX_INT64);
-    const int64_t *starts = given.data;
-    int64_t count = given.shape[0], total = operand->shape[SEQUENCE];
-    bool rises = count > 0 && starts[0] == 0 && starts[count - 1] == total;
-    for (int64_t i = 1; rises && i < count; i++)
-        rises = starts[i - 1] <= starts[i];
-    if (!rises)
-        rx_throw(RX_CODE_INDEX_OUT_OF_RANGE,
-                 "`%s` must go from 0 to the total length, %" PRId64 ", and never fall",
-                 launch->call->op->params[index].name, total);
-    return starts;
-}
-
-static rx_tensor sequence_of(const rx_tensor *x, const int64_t *starts, int64_t index) {
-    return rx_tensor_slice(x, SEQUENCE, starts[index], starts[index + 1] - starts[index], 1);
-}
-
-static void run_var_len(rx_launch *launch) {
-    const rx_tensor *out = rx_output(launch);
-    size_t key_index = rx_input(launch, KEY_STARTS) ? KEY_STARTS : QUERY_STARTS;
-    const int64_t *queries = read_starts(launch, QUERY_STARTS, rx_input(launch, QUERY));
-    const int64_t *keys = read_starts(launch, key_index, rx_input(launch, KEY));
-    for (int64_t i = 0; i + 1 < rx_input(launch, QUERY_STARTS)->shape[0]; i++) {
-        rx_tensor query = sequence_of(rx_input(launch, QUERY), queries, i);
-        rx_tensor key = sequence_of(rx_input(launch, KEY), keys, i);
-        rx_tensor value = sequence_of(rx_input(launch, VALUE), keys, i);
-        rx_tensor part = sequence_of(out, queries, i);
-        rx_attention how = attention_of(launch->call, &query, &key);
-        /* Scratch memory would otherwise pile up over the sequences. */
-        rx_cpu cpu = *launch->cpu;
-        cpu.scratch = NULL;
-        rx_kernel_attention(&cpu, &how, &query, &key, &value, &part);
-        rx_release_scratch(&cpu);
-    }
 }
 
 /* ---- Gradients, which compute the whole matrix of weights again ---- */
@@ -207,15 +154,17 @@ static rx_node *weights_of(rx_builder *b, rx_node *scores) {
 /* `bias` and `allowed` may be NULL. */
 static void pull_back(rx_builder *b, rx_pullback *back, rx_node *bias, rx_node *allowed) {
     const rx_node *call = back->call;
-    const rx_dim *const *queries = call->args[QUERY]->type->shape;
-    const rx_dim *const *values = call->args[VALUE]->type->shape, *one = rx_int(b, 1);
+    const rx_dim *const *queries = call->args[RX_ATTENTION_QUERY]->type->shape;
+    const rx_dim *const *values = call->args[RX_ATTENTION_VALUE]->type->shape, *one = rx_int(b, 1);
     const rx_dim *leading[] = {queries[BATCH], values[HEADS]};
     const rx_dim *group = rx_dim_floor_div(queries[HEADS], rx_dim_max(values[HEADS], one));
     group = queries[HEADS] == values[HEADS] ? one : group;
-    rx_node *query =
-        by_head(b, call->args[QUERY], leading, group, queries[SEQUENCE], queries[WIDTH]);
-    rx_node *key = by_head(b, call->args[KEY], leading, one, values[SEQUENCE], queries[WIDTH]);
-    rx_node *value = by_head(b, call->args[VALUE], leading, one, values[SEQUENCE], values[WIDTH]);
+    rx_node *query = by_head(b, call->args[RX_ATTENTION_QUERY], leading, group, queries[SEQUENCE],
+                             queries[WIDTH]);
+    rx_node *key =
+        by_head(b, call->args[RX_ATTENTION_KEY], leading, one, values[SEQUENCE], queries[WIDTH]);
+    rx_node *value =
+        by_head(b, call->args[RX_ATTENTION_VALUE], leading, one, values[SEQUENCE], values[WIDTH]);
     rx_node *gradient =
         by_head(b, back->gradient, leading, group, queries[SEQUENCE], values[WIDTH]);
     rx_dtype dtype = query->type->dtype;
@@ -239,24 +188,25 @@ static void pull_back(rx_builder *b, rx_pullback *back, rx_node *bias, rx_node *
         rx_reduce(b, "sum", rx_binary(b, "multiply", pulls, weights), rx_axis_range(4, 5), true);
     pulls = rx_map(b, "multiply(x0, subtract(x1, x2))", RX_ARGS(weights, pulls, mean));
     if (bias)
-        back->out[BIAS] = rx_unbroadcast(b, rx_reshape(b, pulls, 4, flat), bias->type);
+        back->out[RX_ATTENTION_BIAS] = rx_unbroadcast(b, rx_reshape(b, pulls, 4, flat), bias->type);
     pulls = rx_binary(b, "multiply", pulls, scale);
-    back->out[QUERY] = rx_binary(b, "matmul", pulls, key);
-    back->out[KEY] = rx_binary(b, "matmul", rx_transposed(b, pulls), query);
-    back->out[VALUE] = rx_binary(b, "matmul", rx_transposed(b, weights), gradient);
+    back->out[RX_ATTENTION_QUERY] = rx_binary(b, "matmul", pulls, key);
+    back->out[RX_ATTENTION_KEY] = rx_binary(b, "matmul", rx_transposed(b, pulls), query);
+    back->out[RX_ATTENTION_VALUE] = rx_binary(b, "matmul", rx_transposed(b, weights), gradient);
     const rx_node *operands[] = {query, key, value};
-    for (int i = QUERY; i <= VALUE; i++)
+    for (int i = RX_ATTENTION_QUERY; i <= RX_ATTENTION_VALUE; i++)
         back->out[i] = rx_move_axis(b, rx_unbroadcast(b, back->out[i], operands[i]->type), 3, 1);
 }
 
 static void attention_gradient(rx_builder *b, rx_pullback *back) {
     const rx_node *call = back->call;
-    const rx_dim *queries = call->args[QUERY]->type->shape[SEQUENCE];
-    const rx_dim *keys = call->args[VALUE]->type->shape[SEQUENCE];
+    const rx_dim *queries = call->args[RX_ATTENTION_QUERY]->type->shape[SEQUENCE];
+    const rx_dim *keys = call->args[RX_ATTENTION_VALUE]->type->shape[SEQUENCE];
     places at = {rx_insert_axis(b, rx_iota(b, queries), 1)};
     at.keys = rx_iota(b, keys);
     at.offset = rx_dim_tensor(b, RX_INT64, rx_dim_sub(keys, queries));
-    pull_back(b, back, rx_arg(call, BIAS), is_causal(call) ? causal_mask(b, call, at) : NULL);
+    pull_back(b, back, rx_arg(call, RX_ATTENTION_BIAS),
+              is_causal(call) ? causal_mask(b, call, at) : NULL);
 }
 
 /* The sequence that each position is in. */
@@ -268,11 +218,13 @@ static rx_node *sequences_of(rx_builder *b, rx_node *starts, rx_node *positions)
 
 static void var_len_gradient(rx_builder *b, rx_pullback *back) {
     const rx_node *call = back->call;
-    rx_node *starts[2] = {rx_cast(b, call->args[QUERY_STARTS], RX_INT64)};
-    starts[1] = rx_arg(call, KEY_STARTS) ? rx_cast(b, call->args[KEY_STARTS], RX_INT64) : starts[0];
+    rx_node *starts[2] = {rx_cast(b, call->args[RX_ATTENTION_QUERY_STARTS], RX_INT64)};
+    starts[1] = rx_arg(call, RX_ATTENTION_KEY_STARTS)
+                    ? rx_cast(b, call->args[RX_ATTENTION_KEY_STARTS], RX_INT64)
+                    : starts[0];
     rx_node *positions[2] = {
-        rx_insert_axis(b, rx_iota(b, call->args[QUERY]->type->shape[SEQUENCE]), 1)};
-    positions[1] = rx_iota(b, call->args[VALUE]->type->shape[SEQUENCE]);
+        rx_insert_axis(b, rx_iota(b, call->args[RX_ATTENTION_QUERY]->type->shape[SEQUENCE]), 1)};
+    positions[1] = rx_iota(b, call->args[RX_ATTENTION_VALUE]->type->shape[SEQUENCE]);
     rx_node *sequences[2], *lengths[2];
     for (int i = 0; i < 2; i++) {
         sequences[i] = sequences_of(b, starts[i], positions[i]);
@@ -307,7 +259,7 @@ static const rx_attr_spec attention_attrs[] = {
         .name = "spelt_out_attention",                                                             \
         .params = RX_PARAMS(OPERANDS, OPERAND("bias", RX_OPTIONAL)), .attrs = attention_attrs,     \
         .flags = RX_OP_INTERNAL, .variant = (void_row), .infer = infer_attention,                  \
-        .run = run_attention                                                                       \
+        .primitive = &rx_primitive_attention, .lower = lower_attention                             \
     }
 
 const rx_op rx_spelt_out_attention = SPELT_OUT(RX_VOID_ROW_IS_NAN);
@@ -331,7 +283,8 @@ const rx_op rx_attention_ops[] = {
      .infer = infer_attention,
      .cost = cost_of_attention,
      .gradient = attention_gradient,
-     .run = run_attention},
+     .primitive = &rx_primitive_attention,
+     .lower = lower_attention},
     {.name = "nn.attention_var_len",
      .doc = "Attention within each of several sequences that lie end to end in a batch of one; the "
             "starts run from 0 to the total length, and the longest lengths are not needed.",
@@ -342,6 +295,7 @@ const rx_op rx_attention_ops[] = {
      .attrs = attention_attrs,
      .infer = infer_var_len,
      .gradient = var_len_gradient,
-     .run = run_var_len},
+     .primitive = &rx_primitive_var_len_attention,
+     .lower = lower_attention},
     {0},
 };

@@ -19,15 +19,6 @@ rx_axis_set rx_axes_attr(rx_builder *b, const rx_node *call, const char *name, i
 int rx_checked_axis(const rx_node *call, const char *name, int rank);
 rx_axis_set rx_checked_axes(const rx_node *call, const char *name, int rank);
 
-static inline bool rx_has_axis(rx_axis_set axes, int axis) {
-    return (axes >> axis & 1) != 0;
-}
-
-/* The axes from `first` up to, but without, `end`. */
-static inline rx_axis_set rx_axis_range(int first, int end) {
-    return ((rx_axis_set)1 << end) - ((rx_axis_set)1 << first);
-}
-
 /* Fails unless the integer attribute `name` is null or at least `least`. */
 void rx_check_at_least(rx_builder *b, const rx_node *call, const char *name, int64_t least);
 

@@ -19,19 +19,6 @@ static const rx_type *infer_make_closure(rx_builder *b, const rx_node *call) {
     return rx_func_type(b->arena, function->fields, open, function->result, function->pure);
 }
 
-static void run_make_closure(rx_launch *launch) {
-    const rx_value *function = launch->args[0], *captured = launch->args[1];
-    size_t count = captured->field_count + function->field_count;
-    rx_value *closure = rx_value_new(launch->cpu->pool, RX_VALUE_FUNCTION, count);
-    closure->function = function->function;
-    closure->string = function->string;
-    for (size_t i = 0; i < count; i++)
-        closure->fields[i] = rx_value_retain(i < captured->field_count
-                                                 ? captured->fields[i]
-                                                 : function->fields[i - captured->field_count]);
-    launch->result = closure;
-}
-
 static const rx_type *infer_invoke(rx_builder *b, const rx_node *call) {
     const rx_node *closure = call->args[0];
     const rx_type *type = closure->type;
@@ -52,12 +39,6 @@ static const rx_type *infer_invoke(rx_builder *b, const rx_node *call) {
                           rx_declared_result(b, call));
 }
 
-static void run_invoke(rx_launch *launch) {
-    const rx_value *args = launch->args[1];
-    launch->result =
-        launch->host->call(launch->host, launch->args[0], args->fields, args->field_count);
-}
-
 #define PLUMBING (RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | RX_OP_NO_FOLD)
 
 const rx_op rx_closure_ops[] = {
@@ -66,18 +47,18 @@ const rx_op rx_closure_ops[] = {
      .params = RX_PARAMS({"func", RX_TAKES_FUNC}, {"args", RX_TAKES_TUPLE}),
      .flags = PLUMBING,
      .infer = infer_make_closure,
-     .run = run_make_closure},
+     .primitive = &rx_primitive_make_closure},
     {.name = "invoke_closure",
      .doc = "Calls a closure that may have effects.",
      .params = RX_PARAMS({"closure", RX_TAKES_ANY}, {"args", RX_TAKES_TUPLE}),
      .flags = PLUMBING | RX_OP_TAKES_SINFO | RX_OP_IMPURE,
      .infer = infer_invoke,
-     .run = run_invoke},
+     .primitive = &rx_primitive_invoke},
     {.name = "invoke_pure_closure",
      .doc = "Calls a closure that has no effects.",
      .params = RX_PARAMS({"closure", RX_TAKES_ANY}, {"args", RX_TAKES_TUPLE}),
      .flags = PLUMBING | RX_OP_TAKES_SINFO,
      .infer = infer_invoke,
-     .run = run_invoke},
+     .primitive = &rx_primitive_invoke},
     {0},
 };

@@ -2,7 +2,7 @@
 #ifndef RX_OPS_COLLECTIVE_H
 #define RX_OPS_COLLECTIVE_H
 
-#include "ir/launch.h"
+#include "ir/builder.h"
 
 /* With these attributes, a call involves only the ranks along one axis of a mesh. */
 // clang-format off
@@ -12,20 +12,13 @@
 /* Every rank runs them, each with a result of its own, so nothing is computed ahead. */
 #define RX_OP_PER_RANK (RX_OP_RUNS_OPEN | RX_OP_NO_FOLD)
 
-/* The ranks `first`, `first + stride`, ..., of which the running one is at `position`. */
-typedef struct rx_group {
-    int size, first, stride, position;
-} rx_group;
-
 /* The attribute `device_mesh`, with every axis replicating. */
 rx_distribution *rx_read_mesh(rx_builder *b, const rx_node *call);
-/* Throws unless the run has the ranks that the call is for. */
-rx_group rx_group_of(const rx_launch *launch);
+/* Fills rx_collective_params. */
+void rx_lower_collective(const rx_node *call, void *params);
 
 /* One worker's share of the first argument, by the attributes `num_workers` and `axis`. */
 const rx_type *rx_infer_share(rx_builder *b, const rx_node *call);
-/* The running rank's share of `whole`, as a view. */
-rx_tensor rx_share_of(const rx_launch *launch, const rx_tensor *whole, rx_group group);
 /* Emits that share, by the attributes of `call`, which include RX_GROUP_ATTRS. */
 rx_node *rx_emit_share_like(rx_builder *b, const rx_node *call, rx_node *whole);
 

@@ -97,19 +97,6 @@ static const rx_type *infer_join(rx_builder *b, const rx_node *call) {
     return result;
 }
 
-static void run_concat(rx_launch *launch) {
-    const rx_value *tuple = launch->args[0];
-    const rx_tensor *out = rx_output_laid_out(launch);
-    int axis = rx_checked_axis(launch->call, "axis", out->rank);
-    int64_t start = 0;
-    for (size_t i = 0; i < tuple->field_count; i++) {
-        const rx_tensor *field = &tuple->fields[i]->tensor;
-        rx_tensor place = rx_tensor_slice(out, axis, start, field->shape[axis], 1);
-        rx_kernel_copy(launch->cpu, field, &place);
-        start += field->shape[axis];
-    }
-}
-
 static void concat_gradient(rx_builder *b, rx_pullback *back) {
     const rx_type *parts = back->call->args[0]->type;
     int axis = rx_checked_axis(back->call, "axis", back->call->type->rank);
@@ -140,7 +127,8 @@ const rx_op rx_concat_ops[] = {
      .axes = {RX_AXES_JOINED, "axis"},
      .infer = infer_join,
      .gradient = concat_gradient,
-     .run = run_concat},
+     .primitive = &rx_primitive_concat,
+     .lower = rx_lower_axis},
     {.name = "stack",
      .doc = "Joins tensors of one shape along a new axis.",
      .params = RX_PARAMS({"tensors", RX_TAKES_TENSORS, 0, RX_SAME_DTYPE}),

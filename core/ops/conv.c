@@ -80,11 +80,12 @@ static const rx_dim *cost_of_conv(const rx_dim *results, const rx_node *call) {
     return rx_convolution_cost(results, call, 'O');
 }
 
-static rx_convolution convolution_of(const rx_node *call, const rx_tensor *weight) {
-    rx_convolution conv = {rx_window_of(call, weight->rank - 2), rx_attr_int(call, "groups"), 1};
+/* Without the size of its window, which is the weight's. */
+static rx_convolution convolution_of(const rx_node *call) {
+    rx_convolution conv = {rx_window_of(call, call->type->rank - 2), rx_attr_int(call, "groups"),
+                           1};
     for (int axis = 0; axis < conv.window.rank; axis++) {
         const rx_dim *places = call->type->shape[2 + axis];
-        conv.window.size[axis] = weight->shape[2 + axis];
         conv.output_area =
             rx_dim_is_int(places) ? rx_checked_mul(conv.output_area, places->value) : 0;
     }
@@ -96,24 +97,18 @@ static const rx_packed *prepare_conv(rx_cpu *cpu, rx_arena *arena, const rx_node
     const rx_node *weight = call->args[1];
     if (weight->kind != RX_NODE_CONST || !rx_may_pack(weight->type->dtype, call->type->dtype))
         return NULL;
-    rx_convolution conv = convolution_of(call, weight->tensor);
+    rx_convolution conv = convolution_of(call);
+    for (int axis = 0; axis < conv.window.rank; axis++)
+        conv.window.size[axis] = weight->tensor->shape[2 + axis];
     const rx_packed *packed = rx_pack_conv(cpu, arena, &conv, weight->tensor);
     *out_unread = packed ? 1 << 1 : 0;
     return packed;
 }
 
-static const rx_tensor *output_of(rx_launch *launch) {
-    rx_tensor form = rx_form_of(launch, launch->call->type);
-    rx_lay_out_result(launch, &form);
-    return rx_output_over_residual(launch, &form);
-}
-
-static void run_conv(rx_launch *launch) {
-    const rx_tensor *weight = rx_input(launch, 1);
-    rx_convolution conv = convolution_of(launch->call, weight);
-    rx_epilogue epilogue = rx_epilogue_of(launch);
-    rx_kernel_conv(launch->cpu, &conv, rx_input(launch, 0), weight, launch->prepared, &epilogue,
-                   output_of(launch));
+static void lower_conv(const rx_node *call, void *lowered) {
+    rx_conv_params *params = lowered;
+    params->convolution = convolution_of(call);
+    rx_lower_epilogue(call, &params->epilogue);
 }
 
 /* Sums, over all places, the output's gradient times the patch of the input there. */
@@ -184,28 +179,23 @@ const rx_op rx_fused_conv = {
     .axes = {.channels_last = true},
     .infer = infer_conv,
     .prepare = prepare_conv,
-    .run = run_conv,
+    .primitive = &rx_primitive_conv,
+    .lower = lower_conv,
 };
-
-enum { EXPANSION_WEIGHT = RX_EPILOGUE_RESIDUAL + 1, EXPANSION_BIAS };
 
 static const rx_packed *prepare_expanded(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
                                          unsigned *out_unread) {
-    *out_unread = 1 << 1 | 1 << EXPANSION_WEIGHT;
-    return rx_pack_expansion(cpu, arena, call->args[EXPANSION_WEIGHT]->tensor,
+    *out_unread = 1 << 1 | 1 << RX_EXPANSION_WEIGHT;
+    return rx_pack_expansion(cpu, arena, call->args[RX_EXPANSION_WEIGHT]->tensor,
                              call->args[1]->tensor);
 }
 
-static void run_expanded(rx_launch *launch) {
-    const rx_node *call = launch->call;
-    rx_convolution conv = convolution_of(call, rx_input(launch, 1));
-    rx_epilogue epilogue = rx_epilogue_of(launch);
-    rx_epilogue expanded = {rx_input(launch, EXPANSION_BIAS), NULL,
-                            (rx_activation)rx_attr_int(call, "expansion_activation"),
-                            (float)rx_attr_float(call, "expansion_low"),
-                            (float)rx_attr_float(call, "expansion_high")};
-    rx_kernel_expanded_conv(launch->cpu, &conv.window, rx_input(launch, 0), launch->prepared,
-                            &expanded, &epilogue, output_of(launch));
+static void lower_expanded(const rx_node *call, void *params) {
+    lower_conv(call, params);
+    rx_epilogue *expansion = &((rx_conv_params *)params)->expansion;
+    expansion->activation = (rx_activation)rx_attr_int(call, "expansion_activation");
+    expansion->low = (float)rx_attr_float(call, "expansion_low");
+    expansion->high = (float)rx_attr_float(call, "expansion_high");
 }
 
 /* It takes the place of a call that has its type already, so it is never inferred. */
@@ -220,7 +210,8 @@ static const rx_op expanded_conv = {
     .flags = RX_OP_INTERNAL,
     .axes = {.channels_last = true},
     .prepare = prepare_expanded,
-    .run = run_expanded,
+    .primitive = &rx_primitive_expanded_conv,
+    .lower = lower_expanded,
 };
 
 static rx_node *arg_or_null(rx_builder *b, const rx_node *call, size_t index) {
@@ -233,7 +224,7 @@ void rx_absorb_expansion(rx_builder *b, rx_node *depthwise) {
         pointwise->args[0], depthwise->args[1], NULL, NULL, pointwise->args[1], NULL};
     args[RX_EPILOGUE_BIAS] = arg_or_null(b, depthwise, RX_EPILOGUE_BIAS);
     args[RX_EPILOGUE_RESIDUAL] = arg_or_null(b, depthwise, RX_EPILOGUE_RESIDUAL);
-    args[EXPANSION_BIAS] = arg_or_null(b, pointwise, RX_EPILOGUE_BIAS);
+    args[RX_EXPANSION_BIAS] = arg_or_null(b, pointwise, RX_EPILOGUE_BIAS);
 
     /* The attributes of a fused call, and then the epilogue's once more. */
     size_t count = rx_op_attr_count(&expanded_conv), fused = rx_op_attr_count(&rx_fused_conv);
@@ -261,7 +252,8 @@ const rx_op rx_conv_ops[] = {
      .cost = cost_of_conv,
      .prepare = prepare_conv,
      .gradient = conv_gradient,
-     .run = run_conv},
+     .primitive = &rx_primitive_conv,
+     .lower = lower_conv},
     CONV("nn.conv1d", 1, "W", "Convolution over one axis."),
     CONV("nn.conv2d", 2, "HW", "Convolution over two axes."),
     CONV("nn.conv3d", 3, "DHW", "Convolution over three axes."),

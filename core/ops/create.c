@@ -28,10 +28,6 @@ static const rx_type *infer_iota(rx_builder *b, const rx_node *call) {
     return result;
 }
 
-static void run_iota(rx_launch *launch) {
-    rx_kernel_iota(rx_output(launch));
-}
-
 /* The prims of a call of arange; `start` and `step` are NULL where they are left out. */
 typedef struct sequence {
     rx_node *start, *end, *step;
@@ -161,7 +157,7 @@ const rx_op rx_create_ops[] = {
      .params = RX_PARAMS({"count", RX_TAKES_PRIM, RX_INTEGERS}),
      .flags = RX_OP_MOVES,
      .infer = infer_iota,
-     .run = run_iota},
+     .primitive = &rx_primitive_iota},
     {.name = "arange",
      .doc = "The numbers from `start` up to, but without, `end`; with one argument, from 0 to it.",
      .params = RX_PARAMS({"start", RX_TAKES_PRIM, RX_NUMBERS},

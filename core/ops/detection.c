@@ -127,15 +127,15 @@ static rx_node *valid_scores(rx_builder *b, const rx_node *call, rx_node *positi
 
 static rx_node *suppress_rows(rx_builder *b, const rx_node *call, rx_node *rows, rx_node *scores) {
     int64_t limit = rx_attr_int(call, "max_output_size");
-    rx_node *args[IDS + 1] = {
+    rx_node *args[RX_SUPPRESS_IDS + 1] = {
         rx_slice(b, rows, 2, rx_int(b, rx_attr_int(call, "coord_start")), rx_int(b, 4), 1)};
-    args[SCORES] = rx_insert_axis(b, scores, 1);
-    args[LIMIT] = rx_scalar_int(b, RX_INT64, limit > 0 ? limit : INT64_MAX);
-    args[OVERLAP] = rx_scalar(b, RX_FLOAT64, rx_attr_float(call, "iou_threshold"));
-    args[THRESHOLD] =
+    args[RX_SUPPRESS_SCORES] = rx_insert_axis(b, scores, 1);
+    args[RX_SUPPRESS_LIMIT] = rx_scalar_int(b, RX_INT64, limit > 0 ? limit : INT64_MAX);
+    args[RX_SUPPRESS_OVERLAP] = rx_scalar(b, RX_FLOAT64, rx_attr_float(call, "iou_threshold"));
+    args[RX_SUPPRESS_THRESHOLD] =
         rx_scalar(b, RX_FLOAT64, is_soft(call) ? rx_attr_float(call, "score_threshold") : 0);
     if (!rx_attr_bool(call, "force_suppress") && rx_attr_int(call, "id_index") >= 0)
-        args[IDS] = field_of(b, call, rows, "id_index");
+        args[RX_SUPPRESS_IDS] = field_of(b, call, rows, "id_index");
     return rx_remove_axis(b,
                           rx_emit(b, "suppress", (rx_nodes){args, RX_COUNT_OF(args)},
                                   RX_WITH({"sigma", *rx_attr_of(call, "soft_nms_sigma")})),
@@ -173,7 +173,7 @@ static rx_node *legalize_nms(rx_builder *b, const rx_node *call) {
 /* ---- Boxes with a score for each class ---- */
 
 static const rx_type *infer_all_class_nms(rx_builder *b, const rx_node *call) {
-    const rx_type *scores = call->args[SCORES]->type;
+    const rx_type *scores = call->args[RX_SUPPRESS_SCORES]->type;
     rx_check_scored_boxes(b, call);
     const rx_dim *batch = rx_has_rank(scores) ? scores->shape[0] : NULL;
     const rx_dim *each = batch ? rx_dim_mul(scores->shape[1], scores->shape[2]) : NULL;
@@ -203,7 +203,7 @@ static rx_node *coordinates_of(rx_builder *b, rx_node *by_score) {
 }
 
 static rx_node *legalize_all_class_nms(rx_builder *b, const rx_node *call) {
-    rx_node *scores = rx_emit(b, "suppress", (rx_nodes){call->args, IDS}, RX_NO_ATTRS);
+    rx_node *scores = rx_emit(b, "suppress", (rx_nodes){call->args, RX_SUPPRESS_IDS}, RX_NO_ATTRS);
     rx_node *by_score = largest_first(b, scores);
     const rx_dim *const *shape = scores->type->shape;
     /* ONNX's format is one list for the whole batch, and TensorFlow's one for each image. */

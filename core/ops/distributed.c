@@ -64,15 +64,6 @@ static const rx_type *infer_replica_to_shard(rx_builder *b, const rx_node *call)
     return result;
 }
 
-static void run_replica_to_shard(rx_launch *launch) {
-    if (launch->call->type->kind == RX_TYPE_DTENSOR) {
-        rx_run_unchanged(launch);
-        return;
-    }
-    rx_tensor share = rx_share_of(launch, rx_input(launch, 0), rx_group_of(launch));
-    rx_output_view(launch, &share, 0);
-}
-
 /* The same share, of the positions along the axis, says where the rank's elements came from. */
 static void replica_to_shard_gradient(rx_builder *b, rx_pullback *back) {
     const rx_node *call = back->call;
@@ -119,14 +110,14 @@ const rx_op rx_distributed_ops[] = {
      .flags = SPREADS,
      .infer = infer_distribute,
      .gradient = rx_identity_gradient,
-     .run = rx_run_unchanged},
+     .primitive = &rx_primitive_unchanged},
     {.name = "dist.collect",
      .doc = "The whole tensor that a dtensor stands for.",
      .params = RX_PARAMS({"input", RX_TAKES_TENSOR}),
      .flags = SPREADS,
      .infer = infer_collect,
      .gradient = rx_identity_gradient,
-     .run = rx_run_unchanged},
+     .primitive = &rx_primitive_unchanged},
     {.name = "dist.redistribute",
      .doc = "Spreads a dtensor in another way.",
      .params = RX_PARAMS({"input", RX_TAKES_TENSOR}),
@@ -134,7 +125,7 @@ const rx_op rx_distributed_ops[] = {
      .flags = SPREADS,
      .infer = infer_redistribute,
      .gradient = rx_identity_gradient,
-     .run = rx_run_unchanged},
+     .primitive = &rx_primitive_unchanged},
     {.name = "dist.redistribute_replica_to_shard",
      .doc = "Keeps each rank's share of a tensor that all ranks have.",
      .params = RX_PARAMS({"input", RX_TAKES_TENSOR}),
@@ -143,7 +134,8 @@ const rx_op rx_distributed_ops[] = {
      .flags = SPREADS,
      .infer = infer_replica_to_shard,
      .gradient = replica_to_shard_gradient,
-     .run = run_replica_to_shard},
+     .primitive = &rx_primitive_own_share,
+     .lower = rx_lower_collective},
     {.name = "dist.call_tir_local_view",
      .doc = "call_tir on each rank's own part of the arguments.",
      .params = RX_PARAMS({"gvar", RX_TAKES_FUNC}, {"args", RX_TAKES_TUPLE}),

@@ -1,5 +1,4 @@
-/* Printing and asserting. In a format, each {} stands for the next value; an empty format lists
- * them. */
+/* Printing and asserting, with formats in which each {} stands for a value. */
 #include <string.h>
 
 #include "ops/family.h"
@@ -22,54 +21,9 @@ static const rx_type *infer_message(rx_builder *b, const rx_node *call) {
     return rx_tuple_type(b->arena, NULL, 0);
 }
 
-static void show(const rx_host *host, rx_text *out, const rx_value *value) {
-    rx_check_value_size(value);
-    if (host->show)
-        host->show(out, value);
-}
-
-static void put_message(const rx_launch *launch, rx_text *out) {
-    size_t index = (size_t)launch->call->op->variant, count = launch->call->arg_count;
-    const char *format = rx_input(launch, index) ? launch->args[index]->string : "";
-    size_t next = index + 1;
-    for (; !*format && next < count; next++) {
-        rx_text_add(out, next > index + 1 ? " " : "");
-        show(launch->host, out, launch->args[next]);
-    }
-    for (const char *field; (field = strstr(format, "{}")); format = field + 2) {
-        rx_text_append(out, format, (size_t)(field - format));
-        show(launch->host, out, launch->args[next++]);
-    }
-    rx_text_add(out, format);
-}
-
-static void run_print(rx_launch *launch) {
-    if (launch->host->printed) {
-        put_message(launch, launch->host->printed);
-        rx_text_add(launch->host->printed, "\n");
-    }
-    launch->result = rx_value_new(launch->cpu->pool, RX_VALUE_TUPLE, 0);
-}
-
 static const rx_type *infer_assert(rx_builder *b, const rx_node *call) {
     rx_check_rank(b, call, 0, 0);
     return infer_message(b, call);
-}
-
-static void run_assert(rx_launch *launch) {
-    const rx_tensor *condition = rx_input(launch, 0);
-    if (condition->rank != 0 || condition->dtype != RX_BOOL)
-        rx_throw(RX_CODE_STRUCT_INFO_MISMATCH, "the condition must be a scalar bool, not %s",
-                 rx_tensor_string(launch->host->arena, condition));
-    if (!rx_input_int(launch, 0)) {
-        rx_text message = {.arena = launch->host->arena,
-                           .limit = RX_MAX_PRINTED_BYTES,
-                           .limit_name = "RX_MAX_PRINTED_BYTES"};
-        put_message(launch, &message);
-        rx_throw(RX_CODE_ASSERTION_FAILED, "%s",
-                 message.length ? rx_text_string(&message) : "the condition is false");
-    }
-    launch->result = rx_value_new(launch->cpu->pool, RX_VALUE_TUPLE, 0);
 }
 
 #define EFFECT (RX_OP_IMPURE | RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE)
@@ -80,7 +34,7 @@ const rx_op rx_effects_ops[] = {
      .params = RX_PARAMS({"format", RX_TAKES_STRING}, {"values", RX_TAKES_ANY, 0, RX_VARIADIC}),
      .flags = EFFECT,
      .infer = infer_message,
-     .run = run_print},
+     .primitive = &rx_primitive_print},
     {.name = "assert_op",
      .doc = "Stops the run with a formatted message unless the condition holds.",
      .params = RX_PARAMS({"condition", RX_TAKES_OPERAND, RX_BOOLS},
@@ -89,6 +43,6 @@ const rx_op rx_effects_ops[] = {
      .flags = EFFECT,
      .variant = 1,
      .infer = infer_assert,
-     .run = run_assert},
+     .primitive = &rx_primitive_assert},
     {0},
 };

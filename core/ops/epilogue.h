@@ -3,10 +3,8 @@
 #ifndef RX_OPS_EPILOGUE_H
 #define RX_OPS_EPILOGUE_H
 
-#include "ir/launch.h"
-#include "kernels/linear.h"
-
-enum { RX_EPILOGUE_BIAS = 2, RX_EPILOGUE_RESIDUAL = 3 };
+#include "ir/builder.h"
+#include "runtime/primitives.h"
 
 extern const rx_op rx_fused_matmul, rx_fused_conv;
 /* Makes a depthwise convolution compute its data too, which a pointwise one gives. They must suit
@@ -25,10 +23,7 @@ extern const rx_op rx_spelt_out_safe_attention;
     {"low", RX_ATTR_FLOAT, RX_FLOAT(0)}, {"high", RX_ATTR_FLOAT, RX_FLOAT(0)}
 // clang-format on
 
-/* One that does nothing, for a call that is not fused. */
-rx_epilogue rx_epilogue_of(const rx_launch *launch);
-/* Sets the result, in the layout of `form`. Where the residual dies here, the result takes its
- * memory, which spares a third of the traffic: the kernels of packed weights allow that. */
-const rx_tensor *rx_output_over_residual(rx_launch *launch, const rx_tensor *form);
+/* Fills an rx_epilogue, which does nothing for a call that is not fused. */
+void rx_lower_epilogue(const rx_node *call, void *params);
 
 #endif

@@ -4,15 +4,13 @@
 
 #include <inttypes.h>
 
-#include "ir/launch.h"
-#include "kernels/kernels.h"
 #include "ops/axes.h"
 #include "ops/checks.h"
 #include "ops/compose.h"
 #include "ops/contents.h"
 #include "ops/formula.h"
 #include "ops/hooks.h"
-#include "ops/result_layout.h"
+#include "runtime/primitives.h"
 
 /* Each array ends with an entry whose name is NULL. */
 #define RX_FAMILY(name) extern const rx_op rx_##name##_ops[];

@@ -11,9 +11,8 @@ static const rx_type *infer_fft(rx_builder *b, const rx_node *call) {
     return rx_infer_like_first(b, call);
 }
 
-static void run_fft(rx_launch *launch) {
-    rx_kernel_fourier(launch->cpu, rx_attr_bool(launch->call, "inverse"), rx_input(launch, 0),
-                      rx_output(launch));
+static void lower_fft(const rx_node *call, void *params) {
+    ((rx_fourier_params *)params)->inverse = rx_attr_bool(call, "inverse");
 }
 
 /* The transpose of the transform is its conjugate: the other direction, but for the length. */
@@ -34,6 +33,7 @@ const rx_op rx_fourier_ops[] = {
      .attrs = RX_ATTRS({"inverse", RX_ATTR_BOOL, RX_FLAG(false)}),
      .infer = infer_fft,
      .gradient = fourier_gradient,
-     .run = run_fft},
+     .primitive = &rx_primitive_fourier,
+     .lower = lower_fft},
     {0},
 };

@@ -63,18 +63,12 @@ static rx_node *legalize_take(rx_builder *b, const rx_node *call) {
     return rx_where(b, inside, taken, rx_scalar(b, x->type->dtype, NAN));
 }
 
-static void run_take(rx_launch *launch) {
-    const rx_node *call = launch->call;
-    const rx_tensor *x = rx_input(launch, 0), *indices = rx_input(launch, 1);
-    rx_index_mode mode = rx_attr_is(call, "mode", "wrap")   ? RX_INDEX_WRAP
-                         : rx_attr_is(call, "mode", "clip") ? RX_INDEX_CLIP
-                                                            : RX_INDEX_CHECK;
-    rx_tensor form = rx_form_of(launch, call->type);
-    /* Resizing and padding take along one axis of an image, which should stay channels-last. */
-    if (indices->rank == 1 && x->rank > 2)
-        rx_lay_out_result(launch, &form);
-    rx_kernel_take(launch->cpu, x, indices, rx_checked_axis(call, "axis", x->rank), mode,
-                   rx_output_as(launch, &form));
+static void lower_take(const rx_node *call, void *lowered) {
+    rx_take_params *params = lowered;
+    params->axis = rx_checked_axis(call, "axis", call->args[0]->type->rank);
+    params->mode = rx_attr_is(call, "mode", "wrap")   ? RX_INDEX_WRAP
+                   : rx_attr_is(call, "mode", "clip") ? RX_INDEX_CLIP
+                                                      : RX_INDEX_CHECK;
 }
 
 static void take_gradient(rx_builder *b, rx_pullback *back) {
@@ -112,12 +106,6 @@ static const rx_type *infer_gather_elements(rx_builder *b, const rx_node *call) 
     return result;
 }
 
-static void run_gather_elements(rx_launch *launch) {
-    const rx_tensor *x = rx_input(launch, 0);
-    rx_kernel_gather_elements(launch->cpu, x, rx_input(launch, 1),
-                              rx_checked_axis(launch->call, "axis", x->rank), rx_output(launch));
-}
-
 static void gather_elements_gradient(rx_builder *b, rx_pullback *back) {
     const rx_type *x = back->call->args[0]->type;
     back->out[0] =
@@ -153,9 +141,8 @@ static const rx_type *infer_gather_nd(rx_builder *b, const rx_node *call) {
     return result;
 }
 
-static void run_gather_nd(rx_launch *launch) {
-    rx_kernel_gather_nd(launch->cpu, rx_input(launch, 0), rx_input(launch, 1),
-                        (int)rx_attr_int(launch->call, "batch_dims"), rx_output(launch));
+static void lower_gather_nd(const rx_node *call, void *params) {
+    ((rx_gather_nd_params *)params)->batch_rank = (int)rx_attr_int(call, "batch_dims");
 }
 
 /* The same gather, of the numbers of the slices, says where each one came from. */
@@ -187,7 +174,8 @@ const rx_op rx_gather_ops[] = {
      .infer = infer_take,
      .legalize = legalize_take,
      .gradient = take_gradient,
-     .run = run_take},
+     .primitive = &rx_primitive_take,
+     .lower = lower_take},
     {.name = "gather_elements",
      .doc = "Picks one element for each index, whose value replaces its coordinate on `axis`.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"indices", RX_TAKES_TENSOR, RX_INTEGERS}),
@@ -195,7 +183,8 @@ const rx_op rx_gather_ops[] = {
      .flags = RX_OP_UNALIGNED | RX_OP_MOVES,
      .infer = infer_gather_elements,
      .gradient = gather_elements_gradient,
-     .run = run_gather_elements},
+     .primitive = &rx_primitive_gather_elements,
+     .lower = rx_lower_axis},
     {.name = "gather_nd",
      .doc = "Picks the slices whose coordinates the last axis of the indices holds.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"indices", RX_TAKES_TENSOR, RX_INTEGERS}),
@@ -203,6 +192,7 @@ const rx_op rx_gather_ops[] = {
      .flags = RX_OP_UNALIGNED | RX_OP_MOVES,
      .infer = infer_gather_nd,
      .gradient = gather_nd_gradient,
-     .run = run_gather_nd},
+     .primitive = &rx_primitive_gather_nd,
+     .lower = lower_gather_nd},
     {0},
 };

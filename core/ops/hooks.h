@@ -7,9 +7,10 @@
 /* A tensor of the same shape and dtype. */
 const rx_type *rx_infer_like_first(rx_builder *b, const rx_node *call);
 
-/* These two give the first argument itself. */
+/* Gives the first argument itself. */
 rx_node *rx_legalize_unchanged(rx_builder *b, const rx_node *call);
-void rx_run_unchanged(rx_launch *launch);
+/* For a primitive that takes rx_axis_params: the attribute `axis`, in the rank of the result. */
+void rx_lower_axis(const rx_node *call, void *params);
 /* For a result that holds the elements of the first argument, in the same order. */
 rx_gradient_hook rx_identity_gradient;
 

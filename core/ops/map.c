@@ -50,28 +50,8 @@ static const rx_type *infer_map(rx_builder *b, const rx_node *call) {
     return result;
 }
 
-/* Writing over an input that dies here keeps the work in the cache. */
-static bool reuse_an_input(rx_launch *launch, const rx_tensor *inputs, const rx_tensor *form) {
-    for (size_t i = 0; i < launch->call->arg_count; i++) {
-        if (rx_may_overwrite(launch, i) && inputs[i].dtype == form->dtype &&
-            rx_tensor_is_dense(&inputs[i])) {
-            rx_output_view(launch, &inputs[i], i);
-            return true;
-        }
-    }
-    return false;
-}
-
-static void run_map(rx_launch *launch) {
-    rx_tensor form = rx_form_of(launch, launch->call->type), inputs[RX_MAX_MAP_INPUTS];
-    for (size_t i = 0; i < launch->call->arg_count; i++)
-        inputs[i] = rx_tensor_broadcast(rx_input(launch, i), form.rank, form.shape);
-    if (!reuse_an_input(launch, inputs, &form)) {
-        rx_lay_out_result(launch, &form);
-        rx_output_as(launch, &form);
-    }
-    rx_kernel_map(launch->cpu, rx_attr_of(launch->call, "expression")->expression, inputs,
-                  &launch->result->tensor);
+static void lower_map(const rx_node *call, void *params) {
+    *(rx_expression *)params = *rx_attr_of(call, "expression")->expression;
 }
 
 /* ---- The gradient ---- */
@@ -221,6 +201,7 @@ const rx_op rx_map_ops[] = {
      .axes = {RX_AXES_ELEMENTWISE},
      .infer = infer_map,
      .gradient = map_gradient,
-     .run = run_map},
+     .primitive = &rx_primitive_map,
+     .lower = lower_map},
     {0},
 };

@@ -72,45 +72,6 @@ static const rx_packed *prepare_matmul(rx_cpu *cpu, rx_arena *arena, const rx_no
     return packed;
 }
 
-/* All the leading axes as the rows of one matrix. */
-static rx_tensor as_rows(rx_cpu *cpu, const rx_tensor *x) {
-    int64_t shape[2] = {1, x->shape[x->rank - 1]};
-    for (int axis = 0; axis + 1 < x->rank; axis++)
-        shape[0] *= x->shape[axis];
-    rx_tensor rows;
-    if (!rx_tensor_reshape(x, 2, shape, &rows)) {
-        rx_tensor dense = rx_row_major(cpu, x, x->dtype);
-        rx_tensor_reshape(&dense, 2, shape, &rows);
-    }
-    return rows;
-}
-
-static rx_tensor with_batch_of(const rx_tensor *x, const rx_tensor *out) {
-    rx_tensor form = *out;
-    form.shape[form.rank - 2] = x->shape[x->rank - 2];
-    form.shape[form.rank - 1] = x->shape[x->rank - 1];
-    return rx_tensor_broadcast(x, form.rank, form.shape);
-}
-
-static void run_matmul(rx_launch *launch) {
-    rx_tensor left = *rx_input(launch, 0), right = *rx_input(launch, 1), residual;
-    rx_tensor form = rx_form_of(launch, launch->call->type);
-    rx_tensor out = *rx_output_over_residual(launch, &form);
-    rx_epilogue epilogue = rx_epilogue_of(launch);
-    if (right.rank == 2) {
-        left = as_rows(launch->cpu, &left);
-        out = as_rows(launch->cpu, &out);
-        if (epilogue.residual) {
-            residual = as_rows(launch->cpu, epilogue.residual);
-            epilogue.residual = &residual;
-        }
-    } else {
-        left = with_batch_of(&left, &out);
-        right = with_batch_of(&right, &out);
-    }
-    rx_kernel_matmul(launch->cpu, &left, &right, launch->prepared, &epilogue, &out);
-}
-
 static void matmul_gradient(rx_builder *b, rx_pullback *back) {
     rx_node *left = back->call->args[0], *right = back->call->args[1];
     rx_node *gradient = rx_cast(b, back->gradient, left->type->dtype);
@@ -211,7 +172,8 @@ const rx_op rx_fused_matmul = {
     .flags = RX_OP_INTERNAL,
     .infer = infer_matmul,
     .prepare = prepare_matmul,
-    .run = run_matmul,
+    .primitive = &rx_primitive_matmul,
+    .lower = rx_lower_epilogue,
 };
 
 const rx_op rx_matmul_ops[] = {
@@ -225,7 +187,8 @@ const rx_op rx_matmul_ops[] = {
      .cost = cost_of_product,
      .prepare = prepare_matmul,
      .gradient = matmul_gradient,
-     .run = run_matmul},
+     .primitive = &rx_primitive_matmul,
+     .lower = rx_lower_epilogue},
     {.name = "linear",
      .doc = "The data times the transpose of a weight [out, in], plus a bias.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"weight", RX_TAKES_TENSOR},

@@ -1,6 +1,4 @@
 /* Storage, and tensors that are views of its bytes. */
-#include <string.h>
-
 #include "ir/constant.h"
 #include "ops/family.h"
 #include "ops/pad.h"
@@ -32,37 +30,11 @@ static void require_view_fits(rx_builder *b, const rx_type *view, const rx_dim *
         rx_dim_string(bytes_of(b, view)), rx_dim_string(offset), rx_dim_string(available));
 }
 
-/* A copy serves where a view cannot: of scratch memory, unaligned, or of bytes taken as bools. */
-static void output_bytes(rx_launch *launch, const rx_tensor *bytes, int64_t offset,
-                         rx_tensor view) {
-    size_t available = rx_tensor_bytes(bytes), needed = rx_tensor_bytes(&view);
-    if (offset < 0 || (uint64_t)offset > available || needed > available - (size_t)offset)
-        rx_throw(RX_CODE_INDEX_OUT_OF_RANGE,
-                 "%s needs %zu bytes from offset %" PRId64 ", but there are %zu in all",
-                 rx_tensor_string(launch->host->arena, &view), needed, offset, available);
-    view.data = (char *)bytes->data + offset;
-    if (bytes->data == rx_input(launch, 0)->data && rx_tensor_is_aligned(&view) &&
-        view.dtype != RX_BOOL) {
-        rx_output_view(launch, &view, 0);
-        return;
-    }
-    const rx_tensor *copy = rx_output_as(launch, &view);
-    view.dtype = view.dtype == RX_BOOL ? RX_UINT8 : view.dtype;
-    rx_kernel_copy(launch->cpu, &view, copy);
-}
-
 static const rx_type *infer_storage(rx_builder *b, const rx_node *call) {
     if (rx_has_rank(call->args[0]->type) && call->args[0]->type->rank != 1)
         rx_fail(b, rx_at_arg(b, 0), RX_CODE_RANK_MISMATCH,
                 "%s must have one value, the number of bytes", rx_describe_arg(b, call, 0));
     return rx_object_type();
-}
-
-static void run_storage(rx_launch *launch) {
-    const rx_tensor *size = rx_input(launch, 0);
-    rx_tensor form = rx_tensor_of(RX_UINT8, size->rank, size->shape);
-    memset(rx_output_as(launch, &form)->data, 0, rx_tensor_bytes(&form));
-    launch->result->kind = RX_VALUE_STORAGE;
 }
 
 static void check_storage(rx_builder *b, const rx_node *call) {
@@ -82,15 +54,6 @@ static const rx_type *infer_tensor_in_storage(rx_builder *b, const rx_node *call
     return result;
 }
 
-static void run_tensor_in_storage(rx_launch *launch) {
-    if (launch->args[0]->kind != RX_VALUE_STORAGE)
-        rx_throw(RX_CODE_ARGUMENT_KIND, "argument `storage` must be a storage, not %s",
-                 rx_value_string(launch->host->arena, launch->args[0]));
-    const rx_tensor *shape = rx_input(launch, 2);
-    output_bytes(launch, rx_input(launch, 0), rx_input_int(launch, 1),
-                 rx_tensor_of(launch->call->type->dtype, shape->rank, shape->shape));
-}
-
 static const rx_type *infer_view(rx_builder *b, const rx_node *call) {
     const rx_type *data = call->args[0]->type,
                   *shape = rx_arg(call, 1) ? call->args[1]->type : data;
@@ -99,13 +62,6 @@ static const rx_type *infer_view(rx_builder *b, const rx_node *call) {
     require_view_fits(b, result, rx_prim_arg(b, call, 3, 0),
                       rx_type_is_closed(data) ? bytes_of(b, data) : NULL);
     return result;
-}
-
-static void run_view(rx_launch *launch) {
-    const rx_tensor *data = rx_input(launch, 0);
-    rx_tensor bytes = rx_row_major(launch->cpu, data, data->dtype);
-    output_bytes(launch, &bytes, rx_input(launch, 3) ? rx_input_int(launch, 3) : 0,
-                 rx_form_of(launch, launch->call->type));
 }
 
 /* Only a view of whole elements is a smooth function of them. */
@@ -157,7 +113,7 @@ const rx_op rx_memory_ops[] = {
                    {"storage_scope", RX_TAKES_STRING}, {"dtype", RX_TAKES_DTYPE}),
      .flags = RX_OP_RUNS_OPEN,
      .infer = infer_storage,
-     .run = run_storage},
+     .primitive = &rx_primitive_storage},
     {.name = "memory.alloc_tensor",
      .doc = "A tensor over the bytes of a storage, from `offset` on.",
      .params = RX_PARAMS({"storage", RX_TAKES_ANY}, {"offset", RX_TAKES_PRIM, RX_INTEGERS},
@@ -165,7 +121,7 @@ const rx_op rx_memory_ops[] = {
                          {"runtime_device_ind", RX_TAKES_PRIM, RX_INTEGERS, RX_OPTIONAL}),
      .flags = RX_OP_RUNS_OPEN | RX_OP_NO_FOLD,
      .infer = infer_tensor_in_storage,
-     .run = run_tensor_in_storage},
+     .primitive = &rx_primitive_tensor_in_storage},
     {.name = "memory.view",
      .doc = "The row-major bytes of a tensor, from an offset on, in another shape or dtype.",
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"shape", RX_TAKES_SHAPE, 0, RX_OPTIONAL},
@@ -174,7 +130,7 @@ const rx_op rx_memory_ops[] = {
      .flags = RX_OP_NO_FOLD,
      .infer = infer_view,
      .gradient = view_gradient,
-     .run = run_view},
+     .primitive = &rx_primitive_view},
     {.name = "memory.kill_storage",
      .doc = "Says that a storage is no longer needed.",
      .params = RX_PARAMS({"storage", RX_TAKES_ANY}),

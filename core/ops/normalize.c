@@ -27,12 +27,11 @@ static const rx_type *infer_normalize(rx_builder *b, const rx_node *call) {
     return rx_infer_like_first(b, call);
 }
 
-static void run_normalize(rx_launch *launch) {
-    const rx_node *call = launch->call;
-    rx_normalization how = {(int)rx_attr_int(call, "axis_count"), rx_attr_bool(call, "center"),
-                            rx_attr_float(call, "epsilon"), rx_input(launch, 1),
-                            rx_input(launch, 2)};
-    rx_kernel_normalize(launch->cpu, &how, rx_input(launch, 0), rx_output(launch));
+static void lower_normalize(const rx_node *call, void *params) {
+    rx_normalization *how = params;
+    how->axis_count = (int)rx_attr_int(call, "axis_count");
+    how->center = rx_attr_bool(call, "center");
+    how->epsilon = rx_attr_float(call, "epsilon");
 }
 
 static void normalize_gradient(rx_builder *b, rx_pullback *back) {
@@ -122,7 +121,8 @@ const rx_op rx_normalize_ops[] = {
      .axes = {.relate = relate_normalize},
      .infer = infer_normalize,
      .gradient = normalize_gradient,
-     .run = run_normalize},
+     .primitive = &rx_primitive_normalize,
+     .lower = lower_normalize},
     {.name = "nn.layer_norm",
      .doc = "Gives `axes` a mean of 0 and a variance of 1, then applies gamma and beta.",
      .params =

@@ -61,22 +61,12 @@ static const rx_type *infer_overlap_add(rx_builder *b, const rx_node *call) {
     return result;
 }
 
-static rx_window window_of(const rx_node *call, const rx_tensor *patches) {
-    rx_window window = rx_window_of(call, patches->rank / 2 - 1);
-    for (int i = 0; i < window.rank; i++)
-        window.size[i] = patches->shape[1 + window.rank + i];
-    return window;
+static void lower_unfold(const rx_node *call, void *params) {
+    *(rx_window *)params = rx_window_of(call, call->args[0]->type->rank - 2);
 }
 
-static void run_unfold(rx_launch *launch) {
-    const rx_tensor *out = rx_output(launch);
-    rx_window window = window_of(launch->call, out);
-    rx_kernel_unfold(launch->cpu, &window, rx_input(launch, 0), out);
-}
-
-static void run_overlap_add(rx_launch *launch) {
-    rx_window window = window_of(launch->call, rx_input(launch, 0));
-    rx_kernel_overlap_add(launch->cpu, &window, rx_input(launch, 0), rx_output_laid_out(launch));
+static void lower_overlap_add(const rx_node *call, void *params) {
+    *(rx_window *)params = rx_window_of(call, call->type->rank - 2);
 }
 
 static void unfold_gradient(rx_builder *b, rx_pullback *back) {
@@ -106,7 +96,8 @@ const rx_op rx_patches_ops[] = {
      .attrs = window_attrs,
      .infer = infer_unfold,
      .gradient = unfold_gradient,
-     .run = run_unfold},
+     .primitive = &rx_primitive_unfold,
+     .lower = lower_unfold},
     {.name = "overlap_add",
      .doc = "The transpose of `unfold`: sums patches into an image with the extents `size`.",
      .params = RX_PARAMS({"patches", RX_TAKES_TENSOR}, {"size", RX_TAKES_SHAPE}),
@@ -114,6 +105,7 @@ const rx_op rx_patches_ops[] = {
      .axes = {.channels_last = true},
      .infer = infer_overlap_add,
      .gradient = overlap_add_gradient,
-     .run = run_overlap_add},
+     .primitive = &rx_primitive_overlap_add,
+     .lower = lower_overlap_add},
     {0},
 };

@@ -157,20 +157,15 @@ static void pool_gradient(rx_builder *b, rx_pullback *back) {
         data_gradient(b, call, rx_attr_string(call, "mode"), call->args[0], back->gradient);
 }
 
-static void run_pool(rx_launch *launch) {
-    const rx_node *call = launch->call;
-    const rx_tensor *out = rx_output_laid_out(launch);
-    rx_window window = rx_window_of(call, out->rank - 2);
-    for (int axis = 0; axis < window.rank; axis++)
-        window.size[axis] = rx_per_axis(call, "pool_size", axis);
-    if (rx_attr_is(call, "mode", "argmax")) {
-        rx_kernel_pool_argmax(launch->cpu, &window, rx_input(launch, 0), out);
-        return;
-    }
-    rx_pooling pooling = rx_attr_is(call, "mode", "max")       ? RX_POOL_MAX
-                         : rx_attr_is(call, "mode", "average") ? RX_POOL_AVERAGE
-                                                               : RX_POOL_AVERAGE_PADDED;
-    rx_kernel_pool(launch->cpu, pooling, &window, rx_input(launch, 0), out);
+static void lower_pool(const rx_node *call, void *lowered) {
+    rx_pool_params *params = lowered;
+    params->window = rx_window_of(call, call->type->rank - 2);
+    for (int axis = 0; axis < params->window.rank; axis++)
+        params->window.size[axis] = rx_per_axis(call, "pool_size", axis);
+    params->gives_positions = rx_attr_is(call, "mode", "argmax");
+    params->pooling = rx_attr_is(call, "mode", "max")       ? RX_POOL_MAX
+                      : rx_attr_is(call, "mode", "average") ? RX_POOL_AVERAGE
+                                                            : RX_POOL_AVERAGE_PADDED;
 }
 
 // clang-format off
@@ -210,7 +205,8 @@ const rx_op rx_pool_ops[] = {
      .axes = {RX_AXES_IMAGE, .channels_last = true},
      .infer = infer_pool,
      .gradient = pool_gradient,
-     .run = run_pool},
+     .primitive = &rx_primitive_pool,
+     .lower = lower_pool},
     POOL("nn.max_pool1d", max, 1, "NCW", false, "The maximum of each window over one axis."),
     POOL("nn.max_pool2d", max, 2, "NCHW", false, "The maximum of each window over two axes."),
     POOL("nn.max_pool3d", max, 3, "NCDHW", false, "The maximum of each window over three axes."),

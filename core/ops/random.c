@@ -7,15 +7,11 @@ static const rx_type *infer_seed(rx_builder *b, const rx_node *call) {
     return rx_tensor_type(b->arena, RX_UINT64, 0, NULL);
 }
 
-static void run_seed(rx_launch *launch) {
-    rx_store_int(RX_UINT64, rx_output(launch)->data, (int64_t)launch->host->seed);
-}
-
 const rx_op rx_random_ops[] = {
     {.name = "random_seed",
      .doc = "The request's `seed` as a uint64 scalar, or without one a new number for each run.",
      .flags = RX_OP_NO_FOLD | RX_OP_NO_GRADIENT | RX_OP_MOVES,
      .infer = infer_seed,
-     .run = run_seed},
+     .primitive = &rx_primitive_seed},
     {0},
 };

@@ -55,23 +55,10 @@ static const rx_type *infer_reduce(rx_builder *b, const rx_node *call) {
     return result;
 }
 
-/* `out`, seen with extent 1 on the reduced axes of `x`. */
-static rx_tensor with_reduced_axes(const rx_tensor *out, const rx_tensor *x, rx_axis_set axes) {
-    if (out->rank == x->rank)
-        return *out;
-    rx_tensor view = {.dtype = out->dtype, .rank = x->rank, .data = out->data};
-    for (int axis = 0, kept = 0; axis < x->rank; axis++) {
-        view.shape[axis] = rx_has_axis(axes, axis) ? 1 : x->shape[axis];
-        view.strides[axis] = rx_has_axis(axes, axis) ? 1 : out->strides[kept++];
-    }
-    return view;
-}
-
-static void run_reduce(rx_launch *launch) {
-    const rx_tensor *x = rx_input(launch, 0);
-    rx_axis_set axes = rx_checked_axes(launch->call, "axis", x->rank);
-    rx_tensor out = with_reduced_axes(rx_output_laid_out(launch), x, axes);
-    rx_kernel_reduce(launch->cpu, (rx_reduction)launch->call->op->variant, x, axes, &out);
+static void lower_reduce(const rx_node *call, void *lowered) {
+    rx_reduce_params *params = lowered;
+    params->reduction = (rx_reduction)call->op->variant;
+    params->axes = rx_checked_axes(call, "axis", call->args[0]->type->rank);
 }
 
 static const rx_type *infer_arg_reduce(rx_builder *b, const rx_node *call) {
@@ -88,12 +75,10 @@ static rx_node *legalize_arg_reduce(rx_builder *b, const rx_node *call) {
     return rx_reshape(b, position, call->type->rank, call->type->shape);
 }
 
-/* `variant` is 1 for the largest element. */
-static void run_arg_reduce(rx_launch *launch) {
-    const rx_tensor *x = rx_input(launch, 0);
-    int axis = rx_checked_axis(launch->call, "axis", x->rank);
-    rx_tensor out = with_reduced_axes(rx_output(launch), x, rx_axis_range(axis, axis + 1));
-    rx_kernel_arg_reduce(launch->cpu, launch->call->op->variant, x, axis, &out);
+static void lower_arg_reduce(const rx_node *call, void *lowered) {
+    rx_arg_reduce_params *params = lowered;
+    params->axis = rx_checked_axis(call, "axis", call->args[0]->type->rank);
+    params->largest = call->op->variant;
 }
 
 static const rx_type *infer_spread(rx_builder *b, const rx_node *call) {
@@ -193,10 +178,12 @@ static void std_gradient(rx_builder *b, rx_pullback *back) {
     }
 #define TOTAL(op_name, kind, allreduce, sentence)                                                  \
     REDUCTION(op_name, sentence, RX_ATTR_INTS, allreduce, .variant = (kind),                       \
-              .infer = infer_reduce, .gradient = reduction_gradient, .run = run_reduce)
+              .infer = infer_reduce, .gradient = reduction_gradient,                               \
+              .primitive = &rx_primitive_reduce, .lower = lower_reduce)
 #define POSITION(op_name, largest, sentence)                                                       \
     REDUCTION(op_name, sentence, RX_ATTR_INT, NULL, .variant = (largest),                          \
-              .infer = infer_arg_reduce, .legalize = legalize_arg_reduce, .run = run_arg_reduce)
+              .infer = infer_arg_reduce, .legalize = legalize_arg_reduce,                          \
+              .primitive = &rx_primitive_arg_reduce, .lower = lower_arg_reduce)
 #define SPREAD(op_name, rooted, hook, sentence)                                                    \
     REDUCTION(op_name, sentence, RX_ATTR_INTS, NULL, .variant = (rooted), .infer = infer_spread,   \
               .legalize = legalize_spread, .gradient = (hook))

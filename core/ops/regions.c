@@ -7,14 +7,12 @@
 #include "ops/pad.h"
 #include "ops/window.h"
 
-enum { DATA, ROIS, GUIDE };
-
 static void check_regions(rx_builder *b, const rx_node *call) {
     rx_check_per_axis(b, call, "pooled_size", 2, 1);
-    rx_check_rank(b, call, DATA, 4);
-    rx_check_rank(b, call, ROIS, 2);
-    if (rx_has_rank(call->args[ROIS]->type))
-        rx_check_extent(b, call->args[ROIS], 1, rx_int(b, 5),
+    rx_check_rank(b, call, RX_REGIONS_DATA, 4);
+    rx_check_rank(b, call, RX_REGIONS_BOXES, 2);
+    if (rx_has_rank(call->args[RX_REGIONS_BOXES]->type))
+        rx_check_extent(b, call->args[RX_REGIONS_BOXES], 1, rx_int(b, 5),
                         "for the image, left, top, right and bottom of a region");
 }
 
@@ -28,30 +26,31 @@ static void check_sample_ratio(rx_builder *b, const rx_node *call) {
 static const rx_type *pooled_type(rx_builder *b, const rx_node *call, const char *layout_name) {
     check_regions(b, call);
     rx_layout layout = rx_parse_layout(b, "layout", layout_name, "NCHW");
-    const rx_type *rois = call->args[ROIS]->type;
-    const rx_dim *const *data = rx_standard_shape(b, call, DATA, &layout);
+    const rx_type *rois = call->args[RX_REGIONS_BOXES]->type;
+    const rx_dim *const *data = rx_standard_shape(b, call, RX_REGIONS_DATA, &layout);
     const rx_dim *shape[] = {rx_has_rank(rois) ? rois->shape[0] : NULL, data ? data[1] : NULL,
                              rx_int(b, rx_per_axis(call, "pooled_size", 0)),
                              rx_int(b, rx_per_axis(call, "pooled_size", 1))};
-    return rx_laid_out_type(b, call->args[DATA]->type->dtype, shape, &layout);
+    return rx_laid_out_type(b, call->args[RX_REGIONS_DATA]->type->dtype, shape, &layout);
 }
 
 static const rx_type *infer_pool_regions(rx_builder *b, const rx_node *call) {
     check_sample_ratio(b, call);
     const rx_type *result = pooled_type(b, call, "NCHW");
-    const rx_node *data = call->args[DATA], *guide = rx_arg(call, GUIDE);
+    const rx_node *data = call->args[RX_REGIONS_DATA], *guide = rx_arg(call, RX_REGIONS_GUIDE);
     if (guide)
-        rx_check_rank(b, call, GUIDE, 4);
+        rx_check_rank(b, call, RX_REGIONS_GUIDE, 4);
     for (int axis = 0; guide && rx_has_rank(data->type) && axis < guide->type->rank; axis++)
         rx_same_extent(b, guide, axis, data, axis);
     return result;
 }
 
 static const rx_type *infer_spread_regions(rx_builder *b, const rx_node *call) {
-    const rx_node *bins = call->args[DATA], *rois = call->args[ROIS], *guide = call->args[GUIDE];
+    const rx_node *bins = call->args[RX_REGIONS_DATA], *rois = call->args[RX_REGIONS_BOXES],
+                  *guide = call->args[RX_REGIONS_GUIDE];
     check_sample_ratio(b, call);
     check_regions(b, call);
-    rx_check_rank(b, call, GUIDE, 4);
+    rx_check_rank(b, call, RX_REGIONS_GUIDE, 4);
     if (rx_has_rank(bins->type) && rx_has_rank(rois->type) && rx_has_rank(guide->type)) {
         rx_same_extent(b, bins, 0, rois, 0);
         rx_same_extent(b, bins, 1, guide, 1);
@@ -62,23 +61,14 @@ static const rx_type *infer_spread_regions(rx_builder *b, const rx_node *call) {
     return rx_type_like(b->arena, guide->type, bins->type->dtype);
 }
 
-static void run_regions(rx_launch *launch) {
-    const rx_node *call = launch->call;
-    rx_regions how = {
-        .mode = rx_attr_is(call, "mode", "avg")   ? RX_REGION_AVERAGE
+static void lower_regions(const rx_node *call, void *params) {
+    rx_regions *how = params;
+    how->mode = rx_attr_is(call, "mode", "avg")   ? RX_REGION_AVERAGE
                 : rx_attr_is(call, "mode", "max") ? RX_REGION_MAX
-                                                  : RX_REGION_MAX_PIXEL,
-        .scale = rx_attr_float(call, "spatial_scale"),
-        .samples = rx_attr_int(call, "sample_ratio"),
-        .aligned = rx_attr_bool(call, "aligned"),
-        .boxes = rx_input(launch, ROIS),
-        .guide = rx_input(launch, GUIDE),
-    };
-    const rx_tensor *x = rx_input(launch, DATA), *out = rx_output_laid_out(launch);
-    if (call->op->variant)
-        rx_kernel_spread_regions(launch->cpu, &how, x, out);
-    else
-        rx_kernel_pool_regions(launch->cpu, &how, x, out);
+                                                  : RX_REGION_MAX_PIXEL;
+    how->scale = rx_attr_float(call, "spatial_scale");
+    how->samples = rx_attr_int(call, "sample_ratio");
+    how->aligned = rx_attr_bool(call, "aligned");
 }
 
 /* ---- The gradient ---- */
@@ -100,7 +90,7 @@ typedef struct samples {
 } samples;
 
 static rx_node *box_column(rx_builder *b, const rx_node *call, int column) {
-    rx_node *boxes = call->args[ROIS];
+    rx_node *boxes = call->args[RX_REGIONS_BOXES];
     boxes = rx_cast(b, boxes, boxes->type->dtype == RX_FLOAT64 ? RX_FLOAT64 : RX_FLOAT32);
     return rx_along_axis(b, rx_pick(b, boxes, 1, column), REGIONS, GRID_RANK);
 }
@@ -223,7 +213,7 @@ static rx_node *is_winner(rx_builder *b, const surroundings *guide, const sample
 /* How much each sample counts in the sum of `bins` times the pooled images. */
 static rx_node *sample_weights(rx_builder *b, const rx_node *call, rx_node *bins, rx_node *guide,
                                const samples *along, rx_node *near) {
-    const rx_dim *shape[GRID_RANK] = {call->args[ROIS]->type->shape[0]};
+    const rx_dim *shape[GRID_RANK] = {call->args[RX_REGIONS_BOXES]->type->shape[0]};
     for (int axis = 0; axis < 2; axis++) {
         shape[BINS + axis] = rx_int(b, rx_per_axis(call, "pooled_size", axis));
         shape[SAMPLES + axis] = rx_int(b, 1);
@@ -274,16 +264,18 @@ static rx_node *boxes_gradient(rx_builder *b, const rx_node *call, rx_node *imag
 static void regions_gradient(rx_builder *b, rx_pullback *back) {
     const rx_node *call = back->call;
     bool spreads = call->op->variant;
-    rx_node *guide = call->args[rx_arg(call, GUIDE) ? GUIDE : DATA];
-    back->out[DATA] =
-        rx_emit(b, spreads ? "pool_regions" : "spread_regions",
-                RX_ARGS(back->gradient, call->args[ROIS], guide), rx_attrs_of(b->arena, call));
-    if (!back->wanted[ROIS] || rx_attr_is(call, "mode", "max_pixel"))
+    rx_node *guide =
+        call->args[rx_arg(call, RX_REGIONS_GUIDE) ? RX_REGIONS_GUIDE : RX_REGIONS_DATA];
+    back->out[RX_REGIONS_DATA] = rx_emit(
+        b, spreads ? "pool_regions" : "spread_regions",
+        RX_ARGS(back->gradient, call->args[RX_REGIONS_BOXES], guide), rx_attrs_of(b->arena, call));
+    if (!back->wanted[RX_REGIONS_BOXES] || rx_attr_is(call, "mode", "max_pixel"))
         return;
-    rx_node *data = rx_widen(b, call->args[DATA]), *gradient = rx_widen(b, back->gradient);
+    rx_node *data = rx_widen(b, call->args[RX_REGIONS_DATA]),
+            *gradient = rx_widen(b, back->gradient);
     guide = rx_cast(b, guide, data->type->dtype);
-    back->out[ROIS] = spreads ? boxes_gradient(b, call, gradient, data, guide)
-                              : boxes_gradient(b, call, data, gradient, guide);
+    back->out[RX_REGIONS_BOXES] = spreads ? boxes_gradient(b, call, gradient, data, guide)
+                                          : boxes_gradient(b, call, data, gradient, guide);
 }
 
 /* ---- Relax's operators ---- */
@@ -301,13 +293,14 @@ static rx_node *legalize_roi_align(rx_builder *b, const rx_node *call) {
     rx_layout layout = rx_layout_attr(b, call, "layout", NULL, "NCHW");
     rx_attrs attrs = rx_attrs_of(b->arena, call);
     attrs.count--; /* the layout, which comes last */
-    rx_node *data = rx_to_standard(b, call->args[DATA], &layout);
-    return rx_from_standard(b, rx_emit(b, "pool_regions", RX_ARGS(data, call->args[ROIS]), attrs),
-                            &layout);
+    rx_node *data = rx_to_standard(b, call->args[RX_REGIONS_DATA], &layout);
+    return rx_from_standard(
+        b, rx_emit(b, "pool_regions", RX_ARGS(data, call->args[RX_REGIONS_BOXES]), attrs), &layout);
 }
 
 static rx_node *legalize_roi_pool(rx_builder *b, const rx_node *call) {
-    return rx_emit(b, "pool_regions", RX_ARGS(call->args[DATA], call->args[ROIS]),
+    return rx_emit(b, "pool_regions",
+                   RX_ARGS(call->args[RX_REGIONS_DATA], call->args[RX_REGIONS_BOXES]),
                    RX_WITH({"pooled_size", *rx_attr_of(call, "pooled_size")},
                            {"spatial_scale", *rx_attr_of(call, "spatial_scale")},
                            {"mode", RX_STRING("max_pixel")}));
@@ -338,7 +331,8 @@ const rx_op rx_regions_ops[] = {
      .axes = {.channels_last = true},
      .infer = infer_pool_regions,
      .gradient = regions_gradient,
-     .run = run_regions},
+     .primitive = &rx_primitive_pool_regions,
+     .lower = lower_regions},
     {.name = "spread_regions",
      .doc = "The transpose of `pool_regions`: adds bins to images with the shape of `guide`.",
      .params = RX_PARAMS(OPERANDS("bins"), {"guide", RX_TAKES_TENSOR}),
@@ -347,7 +341,8 @@ const rx_op rx_regions_ops[] = {
      .axes = {.channels_last = true},
      .infer = infer_spread_regions,
      .gradient = regions_gradient,
-     .run = run_regions},
+     .primitive = &rx_primitive_spread_regions,
+     .lower = lower_regions},
     {.name = "vision.roi_align",
      .doc = "The mean or maximum of bilinear samples in each bin of each region (image, left, top, "
             "right, bottom); `aligned` only lifts the least size of 1.",

@@ -107,18 +107,6 @@ static rx_node *legalize_reshape(rx_builder *b, const rx_node *call) {
     return rx_attr_bool(call, "allowzero") ? NULL : legalize_as_reshape(b, call);
 }
 
-static void run_reshape(rx_launch *launch) {
-    const rx_tensor *x = rx_input(launch, 0);
-    rx_tensor form = rx_form_of(launch, launch->call->type), view;
-    if (rx_tensor_reshape(x, form.rank, form.shape, &view)) {
-        rx_output_view(launch, &view, 0);
-        return;
-    }
-    rx_tensor copy = rx_tensor_of(x->dtype, x->rank, x->shape);
-    copy.data = rx_output_as(launch, &form)->data;
-    rx_kernel_copy(launch->cpu, x, &copy);
-}
-
 static const rx_type *infer_expand_dims(rx_builder *b, const rx_node *call) {
     const rx_type *x = call->args[0]->type;
     if (!rx_has_rank(x))
@@ -196,12 +184,8 @@ static const rx_type *infer_permute(rx_builder *b, const rx_node *call) {
     return result;
 }
 
-static void run_permute(rx_launch *launch) {
-    const rx_tensor *x = rx_input(launch, 0);
-    int axes[RX_MAX_RANK] = {0};
-    read_permutation(launch->call, x->rank, axes);
-    rx_tensor view = rx_tensor_permute(x, axes);
-    rx_output_view(launch, &view, 0);
+static void lower_permute(const rx_node *call, void *params) {
+    read_permutation(call, call->type->rank, ((rx_permute_params *)params)->axes);
 }
 
 static void permute_gradient(rx_builder *b, rx_pullback *back) {
@@ -233,12 +217,6 @@ static const rx_type *infer_broadcast_to(rx_builder *b, const rx_node *call) {
     return result;
 }
 
-static void run_broadcast_to(rx_launch *launch) {
-    const rx_tensor *shape = rx_input(launch, 1);
-    rx_tensor view = rx_tensor_broadcast(rx_input(launch, 0), shape->rank, shape->shape);
-    rx_output_view(launch, &view, 0);
-}
-
 static void broadcast_gradient(rx_builder *b, rx_pullback *back) {
     back->out[0] = rx_unbroadcast(b, back->gradient, back->call->args[0]->type);
 }
@@ -254,7 +232,7 @@ const rx_op rx_reshape_ops[] = {
      .infer = infer_reshape,
      .legalize = legalize_reshape,
      .gradient = rx_identity_gradient,
-     .run = run_reshape},
+     .primitive = &rx_primitive_reshape},
     {.name = "permute_dims",
      .doc = "Reorders the axes, or reverses them.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
@@ -263,14 +241,15 @@ const rx_op rx_reshape_ops[] = {
      .axes = {.relate = relate_permutation},
      .infer = infer_permute,
      .gradient = permute_gradient,
-     .run = run_permute},
+     .primitive = &rx_primitive_permute,
+     .lower = lower_permute},
     {.name = "broadcast_to",
      .doc = "Repeats a tensor along new axes and axes of extent 1.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}, {"shape", RX_TAKES_SHAPE}),
      .flags = RX_OP_VIEW | RX_OP_UNALIGNED,
      .infer = infer_broadcast_to,
      .gradient = broadcast_gradient,
-     .run = run_broadcast_to},
+     .primitive = &rx_primitive_broadcast},
     {.name = "expand_dims",
      .doc = "Inserts axes of extent 1, numbered as in the result.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),

@@ -26,11 +26,11 @@ static rx_node *legalize_scan(rx_builder *b, const rx_node *call) {
                            {"exclusive", RX_FLAG(rx_attr_bool(call, "exclusive"))}));
 }
 
-static void run_scan(rx_launch *launch) {
-    const rx_node *call = launch->call;
-    const rx_tensor *x = rx_input(launch, 0);
-    rx_kernel_scan(launch->cpu, call->op->variant, rx_attr_bool(call, "exclusive"), x,
-                   rx_checked_axis(call, "axis", x->rank), rx_output(launch));
+static void lower_scan(const rx_node *call, void *lowered) {
+    rx_scan_params *params = lowered;
+    params->axis = rx_checked_axis(call, "axis", call->type->rank);
+    params->multiplies = call->op->variant;
+    params->exclusive = rx_attr_bool(call, "exclusive");
 }
 
 /* A factor's gradient is what follows it, divided by it. The first 0 gets what would follow if it
@@ -65,7 +65,8 @@ static void scan_gradient(rx_builder *b, rx_pullback *back) {
         .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_NONE}, {"dtype", RX_ATTR_DTYPE, RX_NONE},       \
                           {"exclusive", RX_ATTR_BOOL, RX_FLAG(false), .nullable = true}),          \
         .variant = (multiplies), .axes = {RX_AXES_ALONG, "axis"}, .infer = infer_scan,             \
-        .legalize = legalize_scan, .gradient = scan_gradient, .run = run_scan                      \
+        .legalize = legalize_scan, .gradient = scan_gradient, .primitive = &rx_primitive_scan,     \
+        .lower = lower_scan                                                                        \
     }
 
 const rx_op rx_scan_ops[] = {

@@ -34,17 +34,10 @@ static rx_scatter_reduction reduction_of(const rx_node *call) {
     return RX_SCATTER_UPDATE;
 }
 
-/* Data that dies here is updated where it lies. */
-static void run_scatter_elements(rx_launch *launch) {
-    const rx_tensor *x = rx_input(launch, 0);
-    bool is_operand_too = launch->args[0] == launch->args[1] || launch->args[0] == launch->args[2];
-    if (rx_may_overwrite(launch, 0) && rx_tensor_is_row_major(x) && !is_operand_too)
-        rx_output_view(launch, x, 0);
-    else
-        rx_kernel_copy(launch->cpu, x, rx_output(launch));
-    rx_kernel_scatter(launch->cpu, reduction_of(launch->call), rx_input(launch, 1),
-                      rx_input(launch, 2), rx_checked_axis(launch->call, "axis", x->rank),
-                      &launch->result->tensor);
+static void lower_scatter_elements(const rx_node *call, void *lowered) {
+    rx_scatter_params *params = lowered;
+    params->axis = rx_checked_axis(call, "axis", call->type->rank);
+    params->reduction = reduction_of(call);
 }
 
 /* ---- The gradient, for which updates may meet at one element ---- */
@@ -164,6 +157,7 @@ const rx_op rx_scatter_ops[] = {
      .flags = RX_OP_UPDATES,
      .infer = infer_scatter_elements,
      .gradient = scatter_gradient,
-     .run = run_scatter_elements},
+     .primitive = &rx_primitive_scatter_elements,
+     .lower = lower_scatter_elements},
     {0},
 };

@@ -15,10 +15,8 @@ static const rx_type *infer_search_sorted(rx_builder *b, const rx_node *call) {
     return rx_type_like(b->arena, values->type, RX_INT64);
 }
 
-static void run_search_sorted(rx_launch *launch) {
-    rx_kernel_search_sorted(launch->cpu, rx_input(launch, 0), rx_input(launch, 1),
-                            rx_input(launch, 2), rx_attr_bool(launch->call, "right"),
-                            rx_output(launch));
+static void lower_search_sorted(const rx_node *call, void *params) {
+    ((rx_search_params *)params)->right = rx_attr_bool(call, "right");
 }
 
 /* Operands of two dtypes are compared in one that holds both. */
@@ -80,13 +78,6 @@ static const rx_type *infer_nonzero(rx_builder *b, const rx_node *call) {
     return result;
 }
 
-static void run_nonzero(rx_launch *launch) {
-    rx_tensor mask = rx_row_major(launch->cpu, rx_input(launch, 0), RX_BOOL);
-    int64_t shape[2] = {mask.rank > 0 ? mask.rank : 1, rx_kernel_count_true(&mask)};
-    rx_tensor form = rx_tensor_of(RX_INT64, 2, shape);
-    rx_kernel_nonzero(&mask, rx_output_as(launch, &form));
-}
-
 const rx_op rx_search_ops[] = {
     {.name = "search_sorted",
      .doc = "For each value, how many elements of a sorted row are below it, or with `right` not "
@@ -96,7 +87,8 @@ const rx_op rx_search_ops[] = {
                          {"rows", RX_TAKES_TENSOR, RX_INTEGERS, RX_OPTIONAL}),
      .attrs = RX_ATTRS({"right", RX_ATTR_BOOL, RX_FLAG(false)}),
      .infer = infer_search_sorted,
-     .run = run_search_sorted},
+     .primitive = &rx_primitive_search_sorted,
+     .lower = lower_search_sorted},
     {.name = "bucketize",
      .doc = "For each element, how many of the ascending boundaries are below it, or with `right` "
             "not above it.",
@@ -120,6 +112,6 @@ const rx_op rx_search_ops[] = {
      .doc = "The coordinates of the elements that are not zero, as int64[rank, count].",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .infer = infer_nonzero,
-     .run = run_nonzero},
+     .primitive = &rx_primitive_nonzero},
     {0},
 };

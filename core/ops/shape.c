@@ -1,16 +1,9 @@
 /* Between tensors, shapes and prims. */
-#include <string.h>
-
 #include "ops/family.h"
 
 static const rx_type *infer_shape_of(rx_builder *b, const rx_node *call) {
     const rx_type *x = call->args[0]->type;
     return rx_shape_type(b->arena, x->rank, x->shape);
-}
-
-static void run_shape_of(rx_launch *launch) {
-    const rx_tensor *x = rx_input(launch, 0);
-    launch->result = rx_value_new_shape(launch->cpu->pool, x->rank, x->shape);
 }
 
 static const rx_type *infer_size(rx_builder *b, const rx_node *call) {
@@ -36,12 +29,6 @@ static const rx_type *infer_shape_to_tensor(rx_builder *b, const rx_node *call) 
     return result;
 }
 
-static void run_shape_to_tensor(rx_launch *launch) {
-    const rx_tensor *shape = rx_input(launch, 0);
-    rx_tensor form = rx_tensor_of(RX_INT64, 1, (const int64_t[]){shape->rank});
-    memcpy(rx_output_as(launch, &form)->data, shape->shape, rx_tensor_bytes(&form));
-}
-
 static const rx_type *infer_tensor_to_shape(rx_builder *b, const rx_node *call) {
     const rx_type *x = call->args[0]->type;
     rx_check_rank(b, call, 0, 1);
@@ -56,29 +43,11 @@ static const rx_type *infer_tensor_to_shape(rx_builder *b, const rx_node *call) 
     return rx_shape_type(b->arena, (int)count, x->values);
 }
 
-static void run_tensor_to_shape(rx_launch *launch) {
-    const rx_tensor *x = rx_input(launch, 0);
-    int64_t extents[RX_MAX_RANK];
-    for (int64_t i = 0; i < x->shape[0]; i++) {
-        extents[i] = rx_load_int(x->dtype, rx_tensor_element(x, i));
-        if (extents[i] < 0)
-            rx_throw(RX_CODE_INVALID_DIMENSION, "the tensor holds the negative extent %" PRId64,
-                     extents[i]);
-    }
-    launch->result = rx_value_new_shape(launch->cpu->pool, (int)x->shape[0], extents);
-}
-
 static const rx_type *infer_item(rx_builder *b, const rx_node *call) {
     const rx_node *x = call->args[0];
     for (int axis = 0; axis < x->type->rank; axis++)
         rx_check_extent(b, x, axis, rx_int(b, 1), "for the tensor to have one element");
     return rx_prim_type(b->arena, x->type->dtype, x->type->values ? x->type->values[0] : NULL);
-}
-
-static void run_item(rx_launch *launch) {
-    const rx_tensor *x = rx_input(launch, 0);
-    launch->result = rx_value_new_prim(launch->cpu->pool, x->dtype);
-    memcpy(launch->result->tensor.data, x->data, rx_dtype_size(x->dtype));
 }
 
 const rx_op rx_shape_ops[] = {
@@ -87,7 +56,7 @@ const rx_op rx_shape_ops[] = {
      .params = RX_PARAMS({"expr", RX_TAKES_TENSOR}),
      .flags = RX_OP_RUNS_OPEN | RX_OP_UNALIGNED | RX_OP_MOVES,
      .infer = infer_shape_of,
-     .run = run_shape_of},
+     .primitive = &rx_primitive_shape_of},
     {.name = "size",
      .doc = "The number of elements of a tensor, as a scalar int64.",
      .params = RX_PARAMS({"expr", RX_TAKES_TENSOR}),
@@ -99,17 +68,17 @@ const rx_op rx_shape_ops[] = {
      .params = RX_PARAMS({"expr", RX_TAKES_SHAPE, 0, RX_SIGNED_SHAPE}),
      .flags = RX_OP_RUNS_OPEN,
      .infer = infer_shape_to_tensor,
-     .run = run_shape_to_tensor},
+     .primitive = &rx_primitive_shape_to_tensor},
     {.name = "tensor_to_shape",
      .doc = "The shape whose values an integer vector holds.",
      .params = RX_PARAMS({"expr", RX_TAKES_TENSOR, RX_INTEGERS}),
      .infer = infer_tensor_to_shape,
-     .run = run_tensor_to_shape},
+     .primitive = &rx_primitive_tensor_to_shape},
     {.name = "item",
      .doc = "The one element of a tensor, as a prim.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .infer = infer_item,
      .gradient = rx_identity_gradient,
-     .run = run_item},
+     .primitive = &rx_primitive_item},
     {0},
 };

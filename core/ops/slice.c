@@ -100,14 +100,6 @@ static const rx_type *infer_slice(rx_builder *b, const rx_node *call) {
     return sliced(b, x->type, axis, span);
 }
 
-static void run_slice(rx_launch *launch) {
-    const rx_tensor *x = rx_input(launch, 0);
-    int64_t step = rx_input(launch, 3) ? rx_input_int(launch, 3) : 1;
-    rx_tensor view = rx_tensor_slice(x, rx_checked_axis(launch->call, "axis", x->rank),
-                                     rx_input_int(launch, 1), rx_input_int(launch, 2), step);
-    rx_output_view(launch, &view, 0);
-}
-
 static rx_node *between_zeros(rx_builder *b, rx_node *middle, const rx_type *whole, int axis,
                               const rx_dim *start) {
     const rx_dim *room = rx_dim_sub(whole->shape[axis], middle->type->shape[axis]);
@@ -301,7 +293,8 @@ const rx_op rx_slice_ops[] = {
      .axes = {RX_AXES_ALONG, "axis"},
      .infer = infer_slice,
      .gradient = slice_gradient,
-     .run = run_slice},
+     .primitive = &rx_primitive_slice,
+     .lower = rx_lower_axis},
     {.name = "strided_slice",
      .doc = "Slices the given axes as Python does.",
      .params =

@@ -8,10 +8,10 @@ static const rx_type *infer_softmax(rx_builder *b, const rx_node *call) {
     return rx_infer_like_first(b, call);
 }
 
-static void run_softmax(rx_launch *launch) {
-    const rx_tensor *data = rx_input(launch, 0);
-    rx_kernel_softmax(launch->cpu, (rx_softmax_kind)launch->call->op->variant, data,
-                      rx_checked_axis(launch->call, "axis", data->rank), rx_output(launch));
+static void lower_softmax(const rx_node *call, void *lowered) {
+    rx_softmax_params *params = lowered;
+    params->axis = rx_checked_axis(call, "axis", call->type->rank);
+    params->kind = (rx_softmax_kind)call->op->variant;
 }
 
 static void softmax_gradient(rx_builder *b, rx_pullback *back) {
@@ -31,7 +31,7 @@ static void softmax_gradient(rx_builder *b, rx_pullback *back) {
         .params = RX_PARAMS({"data", RX_TAKES_TENSOR, RX_FLOATS}),                                 \
         .attrs = RX_ATTRS({"axis", RX_ATTR_INT, RX_INT(-1)}), .variant = (kind),                   \
         .axes = {RX_AXES_ALONG, "axis"}, .infer = infer_softmax, .gradient = softmax_gradient,     \
-        .run = run_softmax                                                                         \
+        .primitive = &rx_primitive_softmax, .lower = lower_softmax                                 \
     }
 
 const rx_op rx_softmax_ops[] = {

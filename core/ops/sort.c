@@ -51,9 +51,10 @@ static rx_node *legalize_argsort(rx_builder *b, const rx_node *call) {
     return rx_cast(b, order, call->type->dtype);
 }
 
-static void run_argsort(rx_launch *launch) {
-    rx_kernel_argsort(launch->cpu, rx_input(launch, 0), axis_of(launch->call),
-                      rx_attr_bool(launch->call, "descending"), rx_output(launch));
+static void lower_argsort(const rx_node *call, void *lowered) {
+    rx_sort_params *params = lowered;
+    params->axis = axis_of(call);
+    params->descending = rx_attr_bool(call, "descending");
 }
 
 static const rx_type *infer_sort(rx_builder *b, const rx_node *call) {
@@ -146,10 +147,6 @@ static const rx_type *infer_argsort_rows(rx_builder *b, const rx_node *call) {
     return rx_tensor_type(b->arena, RX_INT64, 1, rx_has_rank(x) ? x->shape : NULL);
 }
 
-static void run_argsort_rows(rx_launch *launch) {
-    rx_kernel_argsort_rows(launch->cpu, rx_input(launch, 0), rx_output(launch));
-}
-
 const rx_op rx_sort_ops[] = {
     {.name = "sort",
      .doc = "Sorts along an axis; NaN counts as the largest value.",
@@ -170,12 +167,13 @@ const rx_op rx_sort_ops[] = {
      .axes = {RX_AXES_ALONG, "axis"},
      .infer = infer_argsort,
      .legalize = legalize_argsort,
-     .run = run_argsort},
+     .primitive = &rx_primitive_argsort,
+     .lower = lower_argsort},
     {.name = "argsort_rows",
      .doc = "The positions that put the rows of a matrix in lexicographic order.",
      .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),
      .infer = infer_argsort_rows,
-     .run = run_argsort_rows},
+     .primitive = &rx_primitive_argsort_rows},
     {.name = "topk",
      .doc = "The `k` largest or least elements of an axis and their positions; all of them if `k` "
             "is below 1.",

@@ -7,16 +7,16 @@
 #include "ops/family.h"
 
 void rx_check_scored_boxes(rx_builder *b, const rx_node *call) {
-    const rx_node *boxes = call->args[BOXES], *scores = call->args[SCORES];
-    rx_check_rank(b, call, BOXES, 3);
-    rx_check_rank(b, call, SCORES, 3);
+    const rx_node *boxes = call->args[RX_SUPPRESS_BOXES], *scores = call->args[RX_SUPPRESS_SCORES];
+    rx_check_rank(b, call, RX_SUPPRESS_BOXES, 3);
+    rx_check_rank(b, call, RX_SUPPRESS_SCORES, 3);
     if (rx_has_rank(boxes->type))
         rx_check_extent(b, boxes, 2, rx_int(b, 4), "for two corners of a box");
     if (rx_has_rank(boxes->type) && rx_has_rank(scores->type)) {
         rx_same_extent(b, boxes, 0, scores, 0);
         rx_same_extent(b, boxes, 1, scores, 2);
     }
-    for (size_t i = LIMIT; i <= THRESHOLD; i++)
+    for (size_t i = RX_SUPPRESS_LIMIT; i <= RX_SUPPRESS_THRESHOLD; i++)
         if (rx_has_rank(call->args[i]->type))
             RX_REQUIRE(b, rx_cond_eq_int(rx_type_count(b->dims, call->args[i]->type), 1),
                        RX_CODE_SHAPE_MISMATCH, "%s must hold one number",
@@ -24,29 +24,17 @@ void rx_check_scored_boxes(rx_builder *b, const rx_node *call) {
 }
 
 static const rx_type *infer_suppress(rx_builder *b, const rx_node *call) {
-    const rx_node *scores = call->args[SCORES], *ids = rx_arg(call, IDS);
+    const rx_node *scores = call->args[RX_SUPPRESS_SCORES], *ids = rx_arg(call, RX_SUPPRESS_IDS);
     rx_check_scored_boxes(b, call);
     if (ids)
-        rx_check_rank(b, call, IDS, 2);
+        rx_check_rank(b, call, RX_SUPPRESS_IDS, 2);
     for (int axis = 0; ids && rx_has_rank(scores->type) && axis < ids->type->rank; axis++)
         rx_same_extent(b, ids, axis, scores, 2 * axis);
     return rx_type_like(b->arena, scores->type, scores->type->dtype);
 }
 
-static double number_of(const rx_launch *launch, size_t index) {
-    return rx_load_double(rx_input(launch, index)->dtype, rx_input(launch, index)->data);
-}
-
-static void run_suppress(rx_launch *launch) {
-    const rx_tensor *boxes = rx_input(launch, BOXES), *scores = rx_input(launch, SCORES);
-    rx_suppression how = {
-        .limit = (int64_t)fmax(fmin(number_of(launch, LIMIT), (double)boxes->shape[1]), 0),
-        .overlap = rx_round_like(boxes->dtype, number_of(launch, OVERLAP)),
-        .threshold = rx_round_like(scores->dtype, number_of(launch, THRESHOLD)),
-        .sigma = rx_attr_float(launch->call, "sigma"),
-        .ids = rx_input(launch, IDS),
-    };
-    rx_kernel_suppress(launch->cpu, &how, boxes, scores, rx_output(launch));
+static void lower_suppress(const rx_node *call, void *params) {
+    ((rx_suppress_params *)params)->sigma = rx_attr_float(call, "sigma");
 }
 
 /* ---- The gradient ---- */
@@ -83,7 +71,7 @@ static rx_node *area_of(rx_builder *b, rx_node *size) {
 
 static overlaps find_overlaps(rx_builder *b, const rx_node *call, rx_dtype real) {
     const rx_dim *shape[] = {call->type->shape[0], call->type->shape[2], rx_int(b, 4)};
-    rx_node *boxes = rx_reshape(b, rx_cast(b, call->args[BOXES], real), 3, shape);
+    rx_node *boxes = rx_reshape(b, rx_cast(b, call->args[RX_SUPPRESS_BOXES], real), 3, shape);
     /* A box that was dropped may hold anything. */
     boxes = rx_formula(b, "where(isfinite(x0), x0, 0)", RX_ARGS(boxes));
     overlaps found = {0};
@@ -100,9 +88,10 @@ static overlaps find_overlaps(rx_builder *b, const rx_node *call, rx_dtype real)
         rx_formula(b, "where(greater(x0, 0), subtract(x1, x0), 1)",
                    RX_ARGS(intersection, pairwise(b, "add(x0, x1)", area_of(b, found.size))));
     found.ratio = rx_binary(b, "divide", intersection, found.together);
-    if (rx_arg(call, IDS)) {
+    if (rx_arg(call, RX_SUPPRESS_IDS)) {
         shape[2] = rx_int(b, 1);
-        rx_node *compete = pairwise(b, "equal(x0, x1)", rx_reshape(b, call->args[IDS], 3, shape));
+        rx_node *compete =
+            pairwise(b, "equal(x0, x1)", rx_reshape(b, call->args[RX_SUPPRESS_IDS], 3, shape));
         found.ratio = rx_formula(b, "where(x1, x0, 0)", RX_ARGS(found.ratio, compete));
     }
     return found;
@@ -150,8 +139,9 @@ static rx_node *boxes_gradient(rx_builder *b, const overlaps *found, rx_node *of
 
 static void soft_gradient(rx_builder *b, rx_pullback *back, double sigma) {
     const rx_node *call = back->call;
-    rx_dtype real = call->args[BOXES]->type->dtype == RX_FLOAT64 ? RX_FLOAT64
-                                                                 : rx_real_dtype(call->type->dtype);
+    rx_dtype real = call->args[RX_SUPPRESS_BOXES]->type->dtype == RX_FLOAT64
+                        ? RX_FLOAT64
+                        : rx_real_dtype(call->type->dtype);
     rx_node *scores = rx_move_axis(b, rx_cast(b, back->call, real), 1, 2);
     rx_node *kept = rx_binary_scalar(b, "greater", scores, -INFINITY);
     rx_node *gradient = rx_move_axis(b, rx_cast(b, back->gradient, real), 1, 2);
@@ -162,13 +152,15 @@ static void soft_gradient(rx_builder *b, rx_pullback *back, double sigma) {
 
     rx_node *exponent = sum_over(b, rx_binary(b, "multiply", harm, harm), FIRST);
     rx_node *factor = rx_unary(b, "exp", rx_binary_scalar(b, "multiply", exponent, -0.5 / sigma));
-    back->out[SCORES] = rx_move_axis(b, rx_binary(b, "multiply", gradient, factor), 2, 1);
-    if (!back->wanted[BOXES])
+    back->out[RX_SUPPRESS_SCORES] =
+        rx_move_axis(b, rx_binary(b, "multiply", gradient, factor), 2, 1);
+    if (!back->wanted[RX_SUPPRESS_BOXES])
         return;
     rx_node *pull =
         rx_formula(b, "multiply(x0, where(x2, x1, 0))", RX_ARGS(gradient, scores, kept));
     pull = sum_over(b, rx_binary(b, "multiply", harm, as_member(b, pull, SECOND)), LAST);
-    back->out[BOXES] = boxes_gradient(b, &found, rx_binary_scalar(b, "multiply", pull, -1 / sigma));
+    back->out[RX_SUPPRESS_BOXES] =
+        boxes_gradient(b, &found, rx_binary_scalar(b, "multiply", pull, -1 / sigma));
 }
 
 static void suppress_gradient(rx_builder *b, rx_pullback *back) {
@@ -178,7 +170,8 @@ static void suppress_gradient(rx_builder *b, rx_pullback *back) {
         return;
     }
     rx_node *kept = rx_binary_scalar(b, "greater", back->call, -INFINITY);
-    back->out[SCORES] = rx_formula(b, "where(x1, x0, 0)", RX_ARGS(back->gradient, kept));
+    back->out[RX_SUPPRESS_SCORES] =
+        rx_formula(b, "where(x1, x0, 0)", RX_ARGS(back->gradient, kept));
 }
 
 const rx_op rx_suppress_ops[] = {
@@ -189,6 +182,7 @@ const rx_op rx_suppress_ops[] = {
      .attrs = RX_ATTRS({"sigma", RX_ATTR_FLOAT, RX_FLOAT(0)}),
      .infer = infer_suppress,
      .gradient = suppress_gradient,
-     .run = run_suppress},
+     .primitive = &rx_primitive_suppress,
+     .lower = lower_suppress},
     {0},
 };

@@ -4,9 +4,6 @@
 
 #include "ir/builder.h"
 
-/* The arguments of the primitive. */
-enum { BOXES, SCORES, LIMIT, OVERLAP, THRESHOLD, IDS };
-
 // clang-format off
 #define RX_SCORED_BOXES(limit)                                                                     \
     {"boxes", RX_TAKES_TENSOR, RX_FLOATS}, {"scores", RX_TAKES_TENSOR, RX_FLOATS},                 \

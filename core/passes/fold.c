@@ -1,9 +1,10 @@
-/* Constant folding, with the same run hooks as the executor. */
+/* Constant folding, with the same primitives as the executor. */
 #include "ir/constant.h"
-#include "ir/launch.h"
+#include "ir/lowering.h"
 #include "kernels/kernels.h"
 #include "passes/folded.h"
 #include "passes/passes.h"
+#include "runtime/launch.h"
 
 /* A result may be this much larger than its operands; a larger one is cheaper to compute again. */
 #define MOST_GROWTH_BYTES RX_MIB
@@ -74,23 +75,25 @@ static void evaluate(void *argument) {
     rx_value **args = RX_NEW_ARRAY(&work->scratch, rx_value *, call->arg_count);
     for (size_t i = 0; i < call->arg_count; i++)
         args[i] = operand(work, call->args[i], i == 0 && (call->op->flags & RX_OP_UNALIGNED));
-    rx_launch launch = {.cpu = work->cpu, .call = call, .args = args};
+    rx_kernel_call kernel = rx_lower_call(&work->scratch, call);
+    rx_launch launch = {
+        work->cpu, NULL, &kernel, rx_lower_type(&work->scratch, call->type), args, call->arg_count};
     /* Only an update may overwrite its operand: if it fails, the run fails there in the same way.
      */
-    launch.last_uses =
+    kernel.overwrites =
         (call->op->flags & RX_OP_UPDATES) && rx_folded_is_last_use(work->folded, call->args[0]);
     if (call->type->kind == RX_TYPE_TENSOR) {
-        rx_tensor form = rx_form_of(&launch, call->type);
+        rx_tensor form = rx_form_of(&launch, launch.type);
         bool is_view = call->op->flags & RX_OP_VIEW;
         if (!is_view && !is_worth_keeping(work, &form))
             return;
         /* A view may have to be a copy, which is then no larger than its operand. */
-        bool is_free = is_view ? rx_tensor_is_row_major(&args[0]->tensor)
-                               : launch.last_uses && rx_may_overwrite(&launch, 0);
+        bool is_free =
+            is_view ? rx_tensor_is_row_major(&args[0]->tensor) : rx_may_overwrite(&launch, 0);
         if (!is_free && !rx_folded_has_room(work->folded, rx_tensor_bytes(&form)))
             return;
     }
-    call->op->run(&launch);
+    kernel.primitive->run(&launch);
     take_result(work, launch.result);
 }
 

@@ -4,9 +4,9 @@
 #ifndef RX_PASSES_FOLDED_H
 #define RX_PASSES_FOLDED_H
 
-#include "ir/value.h"
 #include "kernels/cpu.h"
 #include "passes/rewrite.h"
+#include "runtime/value.h"
 
 typedef struct rx_folded {
     rx_arena *arena; /* for these records */

@@ -4,34 +4,27 @@
 
 #include "runtime/machine.h"
 
-static bool has_kind(const rx_value *value, const rx_type *type) {
-    static const rx_value_kind kinds[] = {
-        [RX_TYPE_TENSOR] = RX_VALUE_TENSOR, [RX_TYPE_DTENSOR] = RX_VALUE_TENSOR,
-        [RX_TYPE_SHAPE] = RX_VALUE_SHAPE,   [RX_TYPE_PRIM] = RX_VALUE_PRIM,
-        [RX_TYPE_TUPLE] = RX_VALUE_TUPLE,   [RX_TYPE_FUNC] = RX_VALUE_FUNCTION};
-    return type->kind == RX_TYPE_OBJECT || value->kind == kinds[type->kind];
-}
-
 /* Everything but the dimensions, of this value alone and not of its fields. */
-static bool has_form(const rx_value *value, const rx_type *type) {
-    return has_kind(value, type) && (!type->dtype || type->dtype == value->tensor.dtype) &&
-           (!rx_has_rank(type) || type->rank == value->tensor.rank) &&
-           (type->kind != RX_TYPE_TUPLE || type->field_count == value->field_count);
+static bool has_form(const rx_value *value, const rx_value_type *type) {
+    return (type->is_any || value->kind == type->kind) &&
+           (!type->dtype || type->dtype == value->tensor.dtype) &&
+           (type->rank < 0 || type->rank == value->tensor.rank) &&
+           (type->kind != RX_VALUE_TUPLE || type->field_count == value->field_count);
 }
 
 typedef bool dim_visitor(const rx_machine *m, const rx_dim *dim, int64_t actual);
 
 /* False where a form differs or `visit` says so; it goes on through the other fields even then. */
-static bool visit_dims(const rx_machine *m, const rx_value *value, const rx_type *type,
+static bool visit_dims(const rx_machine *m, const rx_value *value, const rx_value_type *type,
                        dim_visitor *visit) {
     if (!has_form(value, type))
         return false;
     bool fits = true;
-    for (size_t i = 0; type->kind == RX_TYPE_TUPLE && i < type->field_count; i++)
+    for (size_t i = 0; i < type->field_count; i++)
         fits &= visit_dims(m, value->fields[i], type->fields[i], visit);
     for (int axis = 0; axis < type->rank; axis++)
         fits &= visit(m, type->shape[axis], value->tensor.shape[axis]);
-    int64_t count = (int64_t)rx_value_count(type);
+    int64_t count = (int64_t)type->value_count;
     for (int64_t i = 0; i < count && count == rx_tensor_count(&value->tensor); i++)
         fits &= visit(m, type->values[i],
                       rx_load_int(type->dtype, rx_tensor_element(&value->tensor, i)));
@@ -61,56 +54,89 @@ static bool agrees(const rx_machine *m, const rx_dim *dim, int64_t actual) {
     return rx_dim_try_evaluate(dim, m->symbols, &expected) && expected == actual;
 }
 
+typedef RX_VECTOR(const rx_dim *) symbol_list;
+
+static void collect_symbols(const rx_machine *m, const rx_dim *dim, symbol_list *symbols) {
+    for (size_t i = 0; i < dim->count; i++)
+        collect_symbols(m, dim->operands[i], symbols);
+    bool is_new = dim->kind == RX_DIM_SYMBOL && is_set(m, dim);
+    for (size_t i = 0; is_new && i < symbols->count; i++)
+        is_new = symbols->items[i] != dim;
+    if (is_new)
+        RX_PUSH(m->host->arena, symbols, dim);
+}
+
 /* "; here n = 2, m = 3", or nothing. */
-static const char *symbol_values(const rx_machine *m, const rx_dim_list *symbols) {
-    rx_text text = {.arena = m->run->arena};
-    for (size_t i = 0; i < symbols->count; i++)
-        if (is_set(m, symbols->items[i]))
-            rx_text_printf(&text, "%s%s = %" PRId64, text.length ? ", " : "; here ",
-                           symbols->items[i]->name, m->symbols[symbols->items[i]->value]);
+static const char *symbol_values(const rx_machine *m, const rx_dim *const *dims, int count) {
+    symbol_list symbols = {0};
+    for (int i = 0; i < count; i++)
+        collect_symbols(m, dims[i], &symbols);
+    rx_text text = {.arena = m->host->arena};
+    for (size_t i = 0; i < symbols.count; i++)
+        rx_text_printf(&text, "%s%s = %" PRId64, i ? ", " : "; here ", symbols.items[i]->name,
+                       m->symbols[symbols.items[i]->value]);
     return rx_text_string(&text);
 }
 
-/* A type is printed without them. */
-static const char *stated_values(rx_arena *arena, const rx_type *type) {
-    if (!type->values || type->kind == RX_TYPE_PRIM)
-        return "";
-    return rx_format(arena, " with the values %s",
-                     rx_shape_string(arena, (int)rx_value_count(type), type->values));
+static void report(rx_machine *m, size_t site, rx_code code, const char *message) {
+    m->site = site;
+    if (!m->host->report)
+        rx_throw(code, "%s", message);
+    m->host->report(m, site, code, message);
 }
 
-static void report_mismatch(const rx_machine *m, const rx_node *node, const rx_value *value) {
-    rx_arena *arena = m->run->arena;
-    rx_dim_list symbols = {0};
-    for (int axis = 0; axis < node->type->rank; axis++)
-        rx_dim_collect_symbols(node->type->shape[axis], arena, &symbols);
-    bool is_param = node->kind == RX_NODE_PARAM && node->name;
-    bool is_input = is_param && m->depth == 0;
+/* `name` is that of a parameter, or NULL. */
+static void report_mismatch(rx_machine *m, const rx_target *target, const char *name,
+                            const rx_value *value) {
+    const rx_host *host = m->host;
+    const rx_value_type *type = target->type;
+    bool is_input = name && m->depth == 0;
     const char *subject =
-        is_param ? rx_format(arena, "%s `%s`", is_input ? "input" : "argument", node->name)
-                 : "the value";
-    rx_report(m->run->diagnostics, node->origin, NULL,
-              is_input ? RX_CODE_INPUT_MISMATCH : RX_CODE_STRUCT_INFO_MISMATCH,
-              "%s is %s, but must be %s%s%s", subject, rx_value_string(arena, value),
-              rx_type_string(arena, node->type), stated_values(arena, node->type),
-              has_form(value, node->type) ? symbol_values(m, &symbols) : "");
+        name ? rx_format(host->arena, "%s `%s`", is_input ? "input" : "argument", name)
+             : "the value";
+    const char *wanted =
+        host->describe_type ? host->describe_type(m, target->site) : "of the type in the plan";
+    report(m, target->site, is_input ? RX_CODE_INPUT_MISMATCH : RX_CODE_STRUCT_INFO_MISMATCH,
+           rx_format(host->arena, "%s is %s, but must be %s%s", subject,
+                     rx_value_string(host->arena, value), wanted,
+                     has_form(value, type) ? symbol_values(m, type->shape, type->rank) : ""));
 }
 
-void rx_bind_values(rx_machine *m, rx_node *const *nodes, rx_value *const *values, size_t count) {
-    for (size_t i = 0; i < count; i++) {
-        for (size_t k = 0; k < nodes[i]->define_count; k++)
-            m->unset[nodes[i]->defines[k]->value] = true;
-        visit_dims(m, values[i], nodes[i]->type, assign);
-    }
+static void define_symbols(const rx_machine *m, const rx_target *target, const rx_value *value) {
+    if (target->define_count == 0)
+        return;
+    for (size_t i = 0; i < target->define_count; i++)
+        m->unset[target->defines[i]->value] = true;
+    visit_dims(m, value, target->type, assign);
+}
+
+void rx_bind_result(rx_machine *m, const rx_target *target, const rx_value *value) {
+    define_symbols(m, target, value);
+    if (visit_dims(m, value, target->type, agrees))
+        return;
+    report_mismatch(m, target, NULL, value);
+    rx_abandon();
+}
+
+void rx_bind_arguments(rx_machine *m, const rx_segment *segment, rx_value *const *values) {
+    const rx_parameter *params = segment->params;
+    for (size_t i = 0; i < segment->param_count; i++)
+        define_symbols(m, &params[i].target, values[i]);
     bool all_fit = true;
-    for (size_t i = 0; i < count; i++) {
-        if (!visit_dims(m, values[i], nodes[i]->type, agrees)) {
-            report_mismatch(m, nodes[i], values[i]);
+    for (size_t i = 0; i < segment->param_count; i++) {
+        if (!visit_dims(m, values[i], params[i].target.type, agrees)) {
+            report_mismatch(m, &params[i].target, params[i].name, values[i]);
             all_fit = false;
         }
     }
     if (!all_fit)
         rx_abandon();
+    for (size_t i = 0; i < segment->param_count; i++) {
+        if (!params[i].shape_giver)
+            continue;
+        m->site = params[i].target.site;
+        rx_check_shape_variable(m, values[i], values[params[i].shape_giver - params]);
+    }
 }
 
 void rx_check_shape_variable(const rx_machine *m, const rx_value *tensor, const rx_value *shape) {
@@ -118,7 +144,7 @@ void rx_check_shape_variable(const rx_machine *m, const rx_value *tensor, const 
     if (own->rank != wanted->rank ||
         memcmp(own->shape, wanted->shape, (size_t)own->rank * sizeof(int64_t)) != 0)
         rx_throw(RX_CODE_STRUCT_INFO_MISMATCH, "the tensor is %s, but must have the %s",
-                 rx_value_string(m->run->arena, tensor), rx_value_string(m->run->arena, shape));
+                 rx_value_string(m->host->arena, tensor), rx_value_string(m->host->arena, shape));
 }
 
 int64_t rx_scalar_of(const rx_machine *m, const rx_value *value, unsigned dtypes) {
@@ -126,16 +152,15 @@ int64_t rx_scalar_of(const rx_machine *m, const rx_value *value, unsigned dtypes
     if ((value->kind != RX_VALUE_TENSOR && value->kind != RX_VALUE_PRIM) || scalar->rank != 0 ||
         !rx_dtype_is(scalar->dtype, dtypes))
         rx_throw(RX_CODE_STRUCT_INFO_MISMATCH, "a scalar %s is needed, not %s",
-                 dtypes == RX_BOOLS ? "bool" : "integer", rx_value_string(m->run->arena, value));
+                 dtypes == RX_BOOLS ? "bool" : "integer", rx_value_string(m->host->arena, value));
     return rx_load_int(scalar->dtype, scalar->data);
 }
 
-void rx_run_check(const rx_machine *m, const rx_node *check) {
-    if (rx_dim_evaluate(check->check.condition, m->symbols))
+void rx_run_check(rx_machine *m, const rx_step *step) {
+    if (rx_dim_evaluate(step->check.condition, m->symbols))
         return;
-    rx_dim_list symbols = {0};
-    rx_dim_collect_symbols(check->check.condition, m->run->arena, &symbols);
-    rx_report(m->run->diagnostics, check->origin, NULL, check->check.code, "%s%s",
-              check->check.message, symbol_values(m, &symbols));
+    report(m, step->result.site, step->check.code,
+           rx_format(m->host->arena, "%s%s", step->check.message,
+                     symbol_values(m, &step->check.condition, 1)));
     rx_abandon();
 }

@@ -22,7 +22,8 @@ static void collect(const rx_machine *m, collection *all, rx_value *const *value
 }
 
 /* Without an iteration, the extents that only an iteration could tell are 0. */
-static rx_tensor empty_stack(const rx_machine *m, const rx_node *loop, const rx_type *type) {
+static rx_tensor empty_stack(const rx_machine *m, const rx_target *loop,
+                             const rx_value_type *type) {
     int64_t shape[RX_MAX_RANK] = {0};
     for (int axis = 1; axis < type->rank; axis++) {
         bool unknown = false;
@@ -30,7 +31,7 @@ static rx_tensor empty_stack(const rx_machine *m, const rx_node *loop, const rx_
             unknown |= loop->defines[i] == type->shape[axis];
         shape[axis] = unknown ? 0 : rx_dim_evaluate(type->shape[axis], m->symbols);
     }
-    return rx_tensor_of(type->dtype ? type->dtype : RX_FLOAT32, rx_has_rank(type) ? type->rank : 1,
+    return rx_tensor_of(type->dtype ? type->dtype : RX_FLOAT32, type->rank >= 0 ? type->rank : 1,
                         shape);
 }
 
@@ -50,11 +51,11 @@ static rx_value *stack(const rx_machine *m, const collection *all, size_t index)
         const rx_tensor *one = &link->fields[index + 1]->tensor;
         if (one->dtype != place.dtype || one->rank != rank ||
             memcmp(one->shape, place.shape, (size_t)rank * sizeof(int64_t)) != 0)
-            rx_throw(RX_CODE_SHAPE_MISMATCH,
-                     "the loop collects both %s and %s, which cannot be stacked",
-                     rx_tensor_string(m->run->arena, one), rx_tensor_string(m->run->arena, &place));
+            rx_throw(
+                RX_CODE_SHAPE_MISMATCH, "the loop collects both %s and %s, which cannot be stacked",
+                rx_tensor_string(m->host->arena, one), rx_tensor_string(m->host->arena, &place));
         place.data = (char *)stacked->tensor.data + (size_t)--position * rx_tensor_bytes(&place);
-        rx_kernel_copy(m->run->cpu, one, &place);
+        rx_kernel_copy(m->host->cpu, one, &place);
     }
     return stacked;
 }
@@ -63,17 +64,17 @@ static rx_value *stack(const rx_machine *m, const collection *all, size_t index)
 static bool iterate(rx_machine *m, const rx_frame *frame, const rx_step *step, rx_value **carried,
                     collection *collected) {
     const rx_segment *body = step->segments[0];
-    size_t count = step->node->arg_count - 2;
-    rx_value **params = frame->slots + body->first_param_slot;
+    size_t count = step->args.count - 2;
+    rx_value **params = frame->slots + body->params[0].target.slot;
     rx_tensor scalar = rx_tensor_of(RX_INT64, 0, NULL);
     params[0] = rx_value_new_tensor(m->pool, &scalar);
     rx_store_int(RX_INT64, params[0]->tensor.data, collected->count);
     for (size_t i = 0; i < count; i++)
         params[i + 1] = carried[i];
-    rx_bind_values(m, body->block->params.items, params, count + 1);
+    rx_bind_arguments(m, body, params);
 
     rx_value *result = rx_run_segment(m, frame, body);
-    m->origin = step->node->origin;
+    m->site = step->result.site;
     for (size_t i = 0; i < count; i++)
         carried[i] = rx_value_retain(result->fields[i + 1]);
     collect(m, collected, result->fields + count + 1, result->field_count - count - 1);
@@ -83,12 +84,12 @@ static bool iterate(rx_machine *m, const rx_frame *frame, const rx_step *step, r
 }
 
 rx_value *rx_run_loop(rx_machine *m, const rx_frame *frame, const rx_step *step) {
-    const rx_node *loop = step->node;
+    const rx_target *loop = &step->result;
     rx_value *const *args = frame->args;
     int64_t limit =
         args[0]->kind == RX_VALUE_NULL ? INT64_MAX : rx_scalar_of(m, args[0], RX_INTEGERS);
     bool goes_on = rx_scalar_of(m, args[1], RX_BOOLS);
-    size_t carried_count = loop->arg_count - 2;
+    size_t carried_count = step->args.count - 2;
     rx_value *result = rx_value_new(m->pool, RX_VALUE_TUPLE, loop->type->field_count);
     for (size_t i = 0; i < carried_count; i++)
         result->fields[i] = rx_value_retain(args[i + 2]);

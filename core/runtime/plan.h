@@ -1,55 +1,115 @@
-/* What the executor follows. Every value has a numbered slot, and each step says which slots it
- * reads and which die with it. A dying value goes back to the pool at once, where the next tensor
- * of its size finds it; so memory is reused the same way for any shapes, even those that depend on
- * data. A branch or a loop is a step with segments of its own. */
+/* A plan is what the executor follows. It is plain data, which points at nothing of the compiler's.
+ *
+ * Every value has a numbered slot, and each step says which slots it reads and which die with it. A
+ * dying value goes back to the pool at once, where the next tensor of its size finds it; so memory
+ * is reused the same way for any shapes, even those that depend on data. Shapes are expressions in
+ * the symbols, so one plan serves them all. A branch or a loop is a step with segments of its own.
+ *
+ * A site is a number by which the plan's maker knows where a step came from. The executor only
+ * hands it back. */
 #ifndef RX_RUNTIME_PLAN_H
 #define RX_RUNTIME_PLAN_H
 
-#include "ir/op.h"
-#include "kernels/linear.h"
-#include "runtime/runtime.h"
+#include "runtime/check.h"
+#include "runtime/value.h"
 
-typedef RX_VECTOR(size_t) rx_slot_list;
+/* What a value is known, or required, to be. */
+typedef struct rx_value_type {
+    bool is_any;
+    rx_value_kind kind;
+    rx_dtype dtype; /* RX_DTYPE_UNKNOWN for any */
+    int rank;       /* negative for any */
+    const rx_dim *const *shape;
+    const rx_dim *const *values; /* the elements, where they are known */
+    size_t value_count;
+    const struct rx_value_type *const *fields;
+    size_t field_count;
+} rx_value_type;
+
+/* A parameter, or the result of a step. */
+typedef struct rx_target {
+    size_t slot, site;
+    const rx_value_type *type;
+    /* The symbols that get their values from it. Each stands alone in its type. */
+    const rx_dim *const *defines;
+    size_t define_count;
+} rx_target;
+
+typedef struct rx_parameter {
+    rx_target target;
+    const char *name;                       /* NULL in a loop */
+    const struct rx_parameter *shape_giver; /* NULL, or another, which holds the shape of this */
+} rx_parameter;
+
+typedef struct rx_slots {
+    size_t *items;
+    size_t count, capacity;
+} rx_slots;
+
+typedef enum rx_step_kind {
+    RX_STEP_PRIMITIVE,
+    RX_STEP_OPEN_CALL, /* its ranks or dtypes are known only now, so the host must compile it */
+    RX_STEP_SHAPE,     /* evaluates the shape in its type */
+    RX_STEP_PRIM,      /* evaluates the value in its type */
+    RX_STEP_TUPLE,
+    RX_STEP_FIELD,
+    RX_STEP_CALL,   /* the first argument is the callee */
+    RX_STEP_CAST,   /* gives the first argument, which must have the shape of any second */
+    RX_STEP_BRANCH, /* its argument chooses the first segment or the second */
+    RX_STEP_LOOP,   /* the arguments are the limit, the condition and the carried values */
+    RX_STEP_CHECK,
+    RX_STEP_OBSERVE,
+} rx_step_kind;
+
+/* A primitive with all that it needs beside its arguments. */
+typedef struct rx_kernel_call {
+    const struct rx_primitive *primitive;
+    const void *params;       /* of the primitive's own type */
+    struct rx_packed *packed; /* NULL, or its weights as the kernel wants them */
+    uint64_t overwrites;      /* bit i: argument i dies here, and the result may take its memory */
+} rx_kernel_call;
 
 typedef struct rx_step {
-    const rx_node *node;
-    size_t slot;
-    size_t *arg_slots;
-    rx_slot_list dying;
-    uint64_t last_uses; /* bit i: argument i is among the dying */
-    bool open;          /* see rx_call_is_open */
-    rx_value *literal;
-    bool is_read; /* of a constant: some step needs its elements */
-    rx_packed *prepared;
-    struct rx_segment *segments[2];
+    rx_step_kind kind;
+    bool is_claim; /* the result is held against its type, and gives symbols their values */
+    rx_target result;
+    rx_slots args, dying;
+    union {
+        rx_kernel_call call;
+        size_t field;
+        const struct rx_segment *segments[2];
+        rx_check check;
+        const char *observed; /* the name under which the host sees the argument */
+    };
 } rx_step;
 
 typedef struct rx_segment {
-    const rx_block *block;
-    size_t first_param_slot, result_slot;
-    rx_step *steps;     /* one for each node of the block */
-    rx_slot_list dying; /* at its end */
+    const rx_parameter *params; /* their slots are consecutive */
+    size_t param_count;
+    const rx_step *steps;
+    size_t step_count;
+    size_t result_slot;
+    rx_slots dying; /* at its end */
 } rx_segment;
 
+typedef struct rx_constant {
+    size_t slot;
+    rx_value *value;
+} rx_constant;
+
 typedef struct rx_function_plan {
-    const rx_function *function;
+    const char *name;
+    size_t site;
     rx_segment body;
     size_t slot_count, most_args;
-    rx_dim_list symbols; /* that it defines, and must restore for its caller */
+    RX_VECTOR(rx_constant) constants;  /* of all its segments */
+    RX_VECTOR(const rx_dim *) symbols; /* that it defines, and must restore for its caller */
 } rx_function_plan;
 
-struct rx_program {
+/* It is immutable, and several threads may run it at once. */
+typedef struct rx_plan {
     const rx_function_plan *entry;
-    rx_table plans; /* by the address of the function */
     size_t symbol_count;
-    rx_arena *weights; /* holds the elements of what is folded, aligned and packed */
-    size_t weight_bytes;
-    RX_VECTOR(rx_step *) weighted; /* the constants, and the calls with packed weights */
-    const struct rx_lineage *lineage;
-};
-
-/* Plans a legalized module without aliases, into a program that has its `weights`. */
-void rx_plan(rx_program *program, rx_module *module, const rx_function *entry, rx_cpu *cpu,
-             rx_diagnostics *diagnostics);
+} rx_plan;
 
 #endif

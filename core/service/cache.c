@@ -1,6 +1,6 @@
 #include <string.h>
 
-#include "runtime/weights.h"
+#include "compile/weights.h"
 #include "service/job.h"
 
 /* Needs the lock. */

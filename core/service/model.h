@@ -4,8 +4,8 @@
 #define RX_SERVICE_MODEL_H
 
 #include "formats/parts.h"
+#include "host/run.h"
 #include "relax/service.h"
-#include "runtime/runtime.h"
 #include "service/options.h"
 
 struct rx_job;

@@ -1,34 +1,34 @@
 /* The `profile` of a run, in JSON and as a table. */
 #include <inttypes.h>
 
+#include "compile/weights.h"
 #include "formats/json/writer.h"
 #include "formats/text/text.h"
+#include "host/profile.h"
 #include "ir/expression.h"
-#include "runtime/profile.h"
-#include "runtime/weights.h"
 #include "service/run.h"
 
 #define MEGABYTE 1e6
 
 /* How the kernel computes, where it has a choice; or NULL. */
-static const char *method_of(rx_arena *arena, const rx_step *step) {
+static const char *method_of(rx_arena *arena, const rx_profile_entry *entry) {
     static const char *const packings[] = {[RX_PACKED_PANELS] = "packed",
                                            [RX_PACKED_DEPTHWISE] = "depthwise",
                                            [RX_PACKED_WINOGRAD] = "winograd",
                                            [RX_PACKED_EXPANSION] = "pointwise and depthwise"};
-    if (step->prepared)
-        return packings[step->prepared->packing];
-    if (!rx_is_call_of(step->node, "map"))
+    if (entry->packed)
+        return packings[entry->packed->packing];
+    if (!rx_is_call_of(entry->call, "map"))
         return NULL;
     rx_text text = {.arena = arena};
-    rx_expression_print(&text, rx_attr_of(step->node, "expression")->expression);
+    rx_expression_print(&text, rx_attr_of(entry->call, "expression")->expression);
     return rx_text_string(&text);
 }
 
 static void put_entry(rx_job *job, rx_text *out, const rx_profile_entry *entry) {
     rx_json_open(out, '{');
-    rx_json_string_member(out, "kernel", entry->step->node->op->name);
-    rx_json_string_member(out, "method", method_of(&job->arena, entry->step));
+    rx_json_string_member(out, "kernel", entry->call->op->name);
+    rx_json_string_member(out, "method", method_of(&job->arena, entry));
     rx_json_key(out, "bindings");
     rx_json_put_strings(out, entry->bindings.items, entry->bindings.count);
     if (entry->rank >= 0) {
@@ -65,9 +65,9 @@ static const char *shape_string(rx_arena *arena, const rx_profile_entry *entry) 
 
 static void print_entry(rx_job *job, rx_text *out, const rx_profile_entry *entry) {
     rx_arena *arena = &job->arena;
-    const char *kernel = entry->step->node->op->name;
-    if (entry->step->prepared)
-        kernel = rx_format(arena, "%s (%s)", kernel, method_of(arena, entry->step));
+    const char *kernel = entry->call->op->name;
+    if (entry->packed)
+        kernel = rx_format(arena, "%s (%s)", kernel, method_of(arena, entry));
     int64_t total = job->report->profile->nanos;
     rx_text_printf(out, "%10.1f %5.1f%%  %-22s  %-20s", (double)entry->nanos / 1000,
                    total ? 100 * (double)entry->nanos / (double)total : 0, kernel,

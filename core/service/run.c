@@ -4,7 +4,7 @@
 #include "formats/json/values.h"
 #include "formats/json/writer.h"
 #include "formats/text/text.h"
-#include "runtime/profile.h"
+#include "host/profile.h"
 #include "service/corrections.h"
 #include "service/observation.h"
 #include "service/paging.h"

@@ -1,7 +1,7 @@
 /* Moves the weights of cached models into memory that the caller shares between processes. */
 #include <string.h>
 
-#include "runtime/weights.h"
+#include "compile/weights.h"
 #include "service/job.h"
 
 /* A smaller model is not worth a file. */

@@ -2,8 +2,8 @@
 #ifndef RX_SERVICE_STATISTICS_H
 #define RX_SERVICE_STATISTICS_H
 
-#include "ir/value.h"
 #include "kernels/cpu.h"
+#include "runtime/value.h"
 
 /* All zeros has seen nothing. */
 typedef struct rx_statistics {

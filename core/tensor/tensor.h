@@ -12,6 +12,15 @@
 /* Bit i stands for axis i. */
 typedef uint32_t rx_axis_set;
 
+static inline bool rx_has_axis(rx_axis_set axes, int axis) {
+    return (axes >> axis & 1) != 0;
+}
+
+/* The axes from `first` up to, but without, `end`. */
+static inline rx_axis_set rx_axis_range(int first, int end) {
+    return ((rx_axis_set)1 << end) - ((rx_axis_set)1 << first);
+}
+
 typedef struct rx_tensor {
     rx_dtype dtype;
     int rank;

@@ -5,8 +5,8 @@
 #include <time.h>
 
 #include "formats/json/module.h"
+#include "host/run.h"
 #include "kernels/counts.h"
-#include "runtime/runtime.h"
 
 #define SIDE 256
 #define ROUNDS 7

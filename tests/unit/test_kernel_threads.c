@@ -75,10 +75,34 @@ static void the_environment_forces_an_instruction_set(void) {
     unsetenv("RELAX_ISA");
 }
 
+static void fail_in_some(void *argument, int64_t index, int thread) {
+    (void)argument, (void)thread;
+    if (index % 7 == 3)
+        rx_checked_mul(INT64_MAX, index);
+}
+
+static void run_failing_tasks(void *cpu) {
+    rx_parallel_for(cpu, MOST_TASKS, fail_in_some, NULL);
+}
+
+static void a_throw_in_a_task_reaches_the_caller(void) {
+    rx_cpu cpu = {.threads = rx_threads_new(), .thread_count = 4};
+    for (int job = 0; job < 200; job++) {
+        rx_failure failure;
+        assert_false(rx_guard(run_failing_tasks, &cpu, &failure));
+        assert_int_equal(failure.code, RX_CODE_OVERFLOW);
+        tally seen = {.thread_count = cpu.thread_count};
+        rx_parallel_for(&cpu, MOST_TASKS, count_run, &seen);
+        assert_int_equal(seen.runs[MOST_TASKS - 1], 1);
+    }
+    rx_threads_free(cpu.threads);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         KERNEL_TEST(each_task_runs_once_on_an_allowed_thread),
         KERNEL_TEST(a_sleeping_worker_wakes),
+        KERNEL_TEST(a_throw_in_a_task_reaches_the_caller),
         KERNEL_TEST(scratch_goes_back_to_the_pool),
         KERNEL_TEST(the_environment_forces_an_instruction_set),
     };

@@ -2,10 +2,10 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "host/run.h"
 #include "ir/op.h"
 #include "kernels/kernels.h"
 #include "random_module.h"
-#include "runtime/runtime.h"
 #include "testing.h"
 
 #define ROUNDS 200

@@ -4,8 +4,8 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "compile/weights.h"
 #include "relax/service.h"
-#include "runtime/weights.h"
 #include "service/job.h"
 #include "testing.h"
 

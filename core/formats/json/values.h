@@ -4,8 +4,8 @@
 
 #include "formats/json/json.h"
 #include "ir/type.h"
-#include "ir/value.h"
 #include "kernels/cpu.h"
+#include "runtime/value.h"
 
 rx_dtype rx_json_read_dtype(const rx_json_reader *reader, const rx_json *json);
 /* The same for a name that is part of the value `at`. */

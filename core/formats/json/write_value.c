@@ -144,7 +144,7 @@ void rx_json_put_value(rx_text *out, rx_cpu *cpu, const rx_value *value, const c
         rx_json_string_member(out, "value", rx_dtype_name(tensor->dtype));
         break;
     case RX_VALUE_FUNCTION:
-        rx_json_string_member(out, "name", value->function ? value->function->name : value->string);
+        rx_json_string_member(out, "name", value->string);
         break;
     default:
         rx_json_int_member(out, "bytes", (int64_t)rx_tensor_bytes(tensor));

@@ -1,6 +1,6 @@
 #include "formats/onnx/convert.h"
 
-#include "runtime/runtime.h"
+#include "host/run.h"
 
 rx_node *rx_onnx_input(const onnx_call *call, size_t index) {
     rx_node *input = rx_onnx_optional(call, index);

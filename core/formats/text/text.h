@@ -8,8 +8,8 @@
 
 #include "formats/json/json.h"
 #include "ir/module.h"
-#include "ir/value.h"
 #include "kernels/cpu.h"
+#include "runtime/value.h"
 
 /* Whether `text` starts as a printed program does. */
 bool rx_looks_like_program(rx_bytes text);

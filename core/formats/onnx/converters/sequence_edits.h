@@ -3,7 +3,7 @@
 #define RX_FORMATS_ONNX_CONVERTERS_SEQUENCE_EDITS_H
 
 #include "formats/onnx/convert.h"
-#include "ir/launch.h"
+#include "runtime/launch.h"
 
 struct onnx_importer;
 
@@ -22,6 +22,6 @@ rx_node *rx_onnx_spelt_out(struct onnx_importer *importer, rx_node *value);
 /* ---- During a run (sequence_runs.c) ---- */
 
 /* The shortcut of `onnx.node`. It leaves whatever is wrong for the converter to report. */
-bool rx_onnx_run_sequence_node(rx_launch *launch);
+bool rx_onnx_run_sequence_node(const rx_node *call, rx_launch *launch);
 
 #endif

@@ -28,8 +28,7 @@ static bool is_node(const rx_node *call, const char *op_type, size_t least, size
 }
 
 /* NULL for any other node. */
-static rx_value *output_of(const rx_launch *launch) {
-    const rx_node *call = launch->call;
+static rx_value *output_of(const rx_node *call, const rx_launch *launch) {
     rx_pool *pool = launch->cpu->pool;
     rx_value *sequence = launch->args[0];
     int64_t length = (int64_t)sequence->field_count, position;
@@ -57,13 +56,12 @@ static rx_value *output_of(const rx_launch *launch) {
     return NULL;
 }
 
-bool rx_onnx_run_sequence_node(rx_launch *launch) {
-    const rx_node *call = launch->call;
+bool rx_onnx_run_sequence_node(const rx_node *call, rx_launch *launch) {
     const rx_attr *outputs = rx_attr_of(call, "outputs");
     bool is_plain = rx_attr_of(call, "attributes")->count == 0 && outputs->count == 1 &&
                     outputs->ints[0] && call->arg_count > 0 &&
                     launch->args[0]->kind == RX_VALUE_TUPLE;
-    rx_value *output = is_plain ? output_of(launch) : NULL;
+    rx_value *output = is_plain ? output_of(call, launch) : NULL;
     if (!output)
         return false;
     launch->result = rx_value_new(launch->cpu->pool, RX_VALUE_TUPLE, 1);

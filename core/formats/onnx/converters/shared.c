@@ -1,6 +1,6 @@
 #include "formats/onnx/converters/shared.h"
 
-#include "runtime/runtime.h"
+#include "host/run.h"
 
 rx_node *rx_onnx_formula(rx_builder *b, const char *expression, rx_node *x, const double *numbers,
                          size_t count) {

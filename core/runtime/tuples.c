@@ -1,6 +1,6 @@
 /* Tuples that grow at their end. Each is the start of a longer `whole`, and an append to the
  * longest of them fills the next place there, which none of the others sees. */
-#include "ir/value.h"
+#include "runtime/value.h"
 
 static size_t capacity_of(const rx_value *whole) {
     return (whole->self->size - sizeof *whole) / sizeof *whole->fields;

@@ -1,4 +1,4 @@
-#include "tensor/team.h"
+#include "host/team.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -37,21 +37,17 @@ rx_team *rx_team_new(rx_arena *arena, int size) {
     return team;
 }
 
-int rx_team_size(rx_member member) {
-    return member.team ? member.team->size : 1;
-}
-
 bool rx_team_has_failed(const rx_team *team) {
     return atomic_load(&team->failed);
 }
 
 /* `offer` is NULL for the end of a meeting. Gives the round's row of offers. */
-static const rx_offer *await_all(rx_member member, const rx_offer *offer) {
-    rx_team *team = member.team;
+static const rx_offer *await_all(const rx_ranks *member, const rx_offer *offer) {
+    rx_team *team = member->team;
     pthread_mutex_lock(&team->lock);
     uint64_t round = team->round;
     if (offer)
-        team->offers[round % 2][member.rank] = *offer;
+        team->offers[round % 2][member->rank] = *offer;
     if (++team->arrived == team->size) {
         team->arrived = 0;
         team->round++;
@@ -78,14 +74,12 @@ static bool agree(const rx_offer *a, const rx_offer *b) {
            memcmp(x->shape, y->shape, (size_t)x->rank * sizeof(int64_t)) == 0;
 }
 
-const rx_offer *rx_team_meet(rx_member member, rx_arena *arena, const rx_offer *offer) {
-    if (!member.team)
-        return offer;
+static const rx_offer *meet(const rx_ranks *member, rx_arena *arena, const rx_offer *offer) {
     const rx_offer *offers = await_all(member, offer);
-    for (int rank = 1; rank < member.team->size; rank++) {
+    for (int rank = 1; rank < member->count; rank++) {
         if (agree(&offers[0], &offers[rank]))
             continue;
-        if (rank != member.rank)
+        if (rank != member->rank)
             rx_abandon();
         rx_throw(RX_CODE_COLLECTIVE_MISMATCH, "this rank calls %s on %s, but rank 0 calls %s on %s",
                  offer->purpose, rx_tensor_string(arena, &offer->tensor), offers[0].purpose,
@@ -94,18 +88,25 @@ const rx_offer *rx_team_meet(rx_member member, rx_arena *arena, const rx_offer *
     return offers;
 }
 
-void rx_team_part(rx_member member) {
-    if (member.team)
-        await_all(member, NULL);
+static void part(const rx_ranks *member) {
+    await_all(member, NULL);
 }
 
-void rx_team_leave(rx_member member, bool failed) {
-    rx_team *team = member.team;
+static bool has_failed(const rx_ranks *member) {
+    return rx_team_has_failed(member->team);
+}
+
+rx_ranks rx_team_member(rx_team *team, int rank) {
+    return (rx_ranks){rank, team->size, team, meet, part, has_failed};
+}
+
+void rx_team_leave(const rx_ranks *member, bool failed) {
+    rx_team *team = member->team;
     pthread_mutex_lock(&team->lock);
     if (failed)
         atomic_store(&team->failed, true);
     else if (team->returned == NOBODY)
-        team->returned = member.rank;
+        team->returned = member->rank;
     pthread_cond_broadcast(&team->changed);
     pthread_mutex_unlock(&team->lock);
 }

@@ -1,9 +1,8 @@
 /* The values of a run. */
-#ifndef RX_IR_VALUE_H
-#define RX_IR_VALUE_H
+#ifndef RX_RUNTIME_VALUE_H
+#define RX_RUNTIME_VALUE_H
 
-#include "tensor/pool.h"
-#include "tensor/tensor.h"
+#include "kernels/cpu.h"
 
 typedef enum rx_value_kind {
     RX_VALUE_NULL,
@@ -13,7 +12,7 @@ typedef enum rx_value_kind {
     RX_VALUE_TUPLE,
     RX_VALUE_STRING,
     RX_VALUE_DTYPE,    /* tensor.dtype */
-    RX_VALUE_FUNCTION, /* `function`, or the extern `string`; `fields` are a closure's captures */
+    RX_VALUE_FUNCTION, /* external without `function`; `fields` are a closure's captures */
     RX_VALUE_STORAGE,  /* `tensor`, a vector of bytes */
 } rx_value_kind;
 
@@ -27,14 +26,21 @@ typedef struct rx_value {
     struct rx_value **fields;
     size_t field_count;
     struct rx_value *whole; /* a longer tuple that owns the fields, or NULL */
-    const char *string;
-    const struct rx_function *function;
+    const char *string;     /* also the name of a function */
+    const struct rx_function_plan *function;
 } rx_value;
 
 /* Each new value has one reference. The caller fills `fields` with references that it owns. */
 rx_value *rx_value_new(rx_pool *pool, rx_value_kind kind, size_t field_count);
 /* A tensor with new data, not zeroed, for the dense `form`. */
 rx_value *rx_value_new_tensor(rx_pool *pool, const rx_tensor *form);
+/* The same, all zeros, so that an unwritten element cannot show an earlier run's data. */
+rx_value *rx_value_new_zeros(rx_pool *pool, const rx_tensor *form);
+/* A new value with the elements of `tensor`, in row-major order. */
+rx_value *rx_value_copy_of(rx_cpu *cpu, const rx_tensor *tensor);
+/* A tensor over memory from outside the pool, which steps may overwrite as if it were the pool's.
+ */
+rx_value *rx_value_adopt(rx_pool *pool, const rx_tensor *tensor);
 /* A tensor that shares the data of `owner`. */
 rx_value *rx_value_new_view(rx_pool *pool, const rx_tensor *view, const rx_value *owner);
 /* The caller stores the value at `tensor.data`. */

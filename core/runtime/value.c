@@ -1,6 +1,9 @@
-#include "ir/value.h"
+#include "runtime/value.h"
+
+#include <string.h>
 
 #include "base/text.h"
+#include "kernels/kernels.h"
 
 /* After the struct come the fields of a tuple, or the bytes of a prim. */
 static void *room_after(rx_value *value) {
@@ -22,6 +25,27 @@ rx_value *rx_value_new_tensor(rx_pool *pool, const rx_tensor *form) {
     value->buffer = rx_pool_take(pool, rx_tensor_bytes(form));
     value->tensor = *form;
     value->tensor.data = value->buffer->data;
+    return value;
+}
+
+rx_value *rx_value_new_zeros(rx_pool *pool, const rx_tensor *form) {
+    rx_value *value = rx_value_new_tensor(pool, form);
+    memset(value->tensor.data, 0, rx_tensor_bytes(form));
+    return value;
+}
+
+rx_value *rx_value_copy_of(rx_cpu *cpu, const rx_tensor *tensor) {
+    rx_tensor form = rx_tensor_of(tensor->dtype, tensor->rank, tensor->shape);
+    rx_value *copy = rx_value_new_tensor(cpu->pool, &form);
+    rx_kernel_copy(cpu, tensor, &copy->tensor);
+    return copy;
+}
+
+rx_value *rx_value_adopt(rx_pool *pool, const rx_tensor *tensor) {
+    rx_value *value = rx_value_new(pool, RX_VALUE_TENSOR, 0);
+    /* It holds no elements, and only counts the values that show this memory. */
+    value->buffer = rx_pool_take(pool, 0);
+    value->tensor = *tensor;
     return value;
 }
 

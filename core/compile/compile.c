@@ -1,7 +1,7 @@
 /* The pipeline from an inferred module to a plan. */
+#include "compile/lineage.h"
+#include "compile/program.h"
 #include "passes/passes.h"
-#include "runtime/plan.h"
-#include "runtime/profile.h"
 
 static void free_arena(void *arena) {
     rx_arena_free(arena);
@@ -59,7 +59,7 @@ rx_program *rx_compile(rx_module *module, const rx_function *entry, rx_optimizat
     if (optimization == RX_OPTIMIZE)
         optimize(module, program, cpu, diagnostics);
     rx_verify(module);
-    rx_plan(program, module, entry, cpu, diagnostics);
+    rx_lower(program, module, entry, cpu, diagnostics);
     program->weight_bytes = optimization == RX_OPTIMIZE ? program->weights->bytes : 0;
     return program;
 }

@@ -1,9 +1,8 @@
-#include "runtime/weights.h"
+#include "compile/weights.h"
 
 #include <stdlib.h>
 
 #include "base/memory.h"
-#include "runtime/plan.h"
 
 /* Reading a smaller tensor where it lies would keep too much of the file around it in memory. */
 #define LEAST_BYTES_LEFT_IN_FILE ((size_t)4 << 20)
@@ -47,13 +46,13 @@ static bool stays_in_file(const rx_weight_use *use, rx_bytes file) {
 static void find_uses(rx_weight_layout *layout, rx_program *program, rx_arena *arena,
                       rx_bytes file) {
     for (size_t i = 0; i < program->weighted.count; i++) {
-        rx_step *step = program->weighted.items[i];
+        rx_weighted *weights = program->weighted.items[i];
         rx_weight_use use;
-        if (step->prepared) {
-            uintptr_t start = (uintptr_t)step->prepared->data;
-            use = (rx_weight_use){&step->prepared->data, start, start + step->prepared->size};
-        } else if (step->is_read && rx_tensor_count(&step->literal->tensor) > 0) {
-            use = use_of_tensor(&step->literal->tensor);
+        if (weights->packed) {
+            uintptr_t start = (uintptr_t)weights->packed->data;
+            use = (rx_weight_use){&weights->packed->data, start, start + weights->packed->size};
+        } else if (weights->is_read && rx_tensor_count(&weights->constant->tensor) > 0) {
+            use = use_of_tensor(&weights->constant->tensor);
         } else {
             continue;
         }
@@ -118,12 +117,12 @@ void rx_move_weights(rx_program *program, const rx_weight_layout *layout, const 
     for (size_t i = 0; i < layout->uses.count; i++)
         *layout->uses.items[i].pointer = (char *)block + layout->uses.items[i].offset;
     for (size_t i = 0; i < program->weighted.count; i++) {
-        rx_step *step = program->weighted.items[i];
-        if (step->prepared)
+        rx_weighted *weights = program->weighted.items[i];
+        if (weights->packed)
             continue;
-        if (!step->is_read)
-            step->literal->tensor.data = NULL;
-        ((rx_node *)step->node)->tensor = &step->literal->tensor;
+        if (!weights->is_read)
+            weights->constant->tensor.data = NULL;
+        ((rx_node *)weights->node)->tensor = &weights->constant->tensor;
     }
     rx_arena_free(program->weights);
 }
@@ -131,16 +130,16 @@ void rx_move_weights(rx_program *program, const rx_weight_layout *layout, const 
 rx_weight_sizes rx_measure_weights(const rx_program *program) {
     rx_weight_sizes sizes = {0};
     for (size_t i = 0; i < program->weighted.count; i++) {
-        const rx_step *step = program->weighted.items[i];
-        const rx_packed *packed = step->prepared;
+        const rx_weighted *weights = program->weighted.items[i];
+        const rx_packed *packed = weights->packed;
         if (packed) {
             sizes.total += packed->size;
-        } else if (step->is_read && rx_tensor_count(&step->literal->tensor) > 0) {
-            rx_weight_use use = use_of_tensor(&step->literal->tensor);
+        } else if (weights->is_read && rx_tensor_count(&weights->constant->tensor) > 0) {
+            rx_weight_use use = use_of_tensor(&weights->constant->tensor);
             sizes.total += use.end - use.start;
         }
         if (packed && packed->packing == RX_PACKED_WINOGRAD)
-            sizes.winograd += packed->size - rx_tensor_bytes(step->node->args[1]->tensor);
+            sizes.winograd += packed->size - rx_tensor_bytes(weights->node->args[1]->tensor);
     }
     return sizes;
 }

@@ -2,10 +2,10 @@
  *
  * The block holds only what runs read: neither the originals of packed weights, nor what folding
  * made on the way. Its bytes depend on the model, the options and the instruction set alone. */
-#ifndef RX_RUNTIME_WEIGHTS_H
-#define RX_RUNTIME_WEIGHTS_H
+#ifndef RX_COMPILE_WEIGHTS_H
+#define RX_COMPILE_WEIGHTS_H
 
-#include "runtime/runtime.h"
+#include "compile/program.h"
 
 typedef struct rx_weight_layout {
     RX_VECTOR(rx_bytes) pieces; /* the block is their concatenation */

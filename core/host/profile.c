@@ -1,63 +1,26 @@
 /* A fused kernel has the origin of the last call that went into it. It also covers the calls that
  * led to that one, as far back as they have no step of their own. */
-#include "runtime/profile.h"
+#include "host/profile.h"
 
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct ancestor {
-    const rx_origin *origin;
-    size_t index; /* in the program's order */
-    RX_VECTOR(struct ancestor *) sources;
-} ancestor;
+#include "compile/lineage.h"
+#include "ir/op.h"
 
-typedef RX_VECTOR(const ancestor *) ancestor_list;
+typedef RX_VECTOR(const rx_ancestor *) ancestor_list;
 
-typedef struct rx_lineage {
-    rx_arena *arena;
-    rx_table by_origin;
-} rx_lineage;
-
-static ancestor *ancestor_of(const rx_lineage *lineage, const rx_node *node) {
-    return node->origin ? rx_table_get_address(&lineage->by_origin, node->origin) : NULL;
-}
-
-static void record_node(void *argument, rx_node *node) {
-    rx_lineage *lineage = argument;
-    if (node->kind != RX_NODE_OP || !node->origin)
-        return;
-    ancestor *own = ancestor_of(lineage, node);
-    if (!own) {
-        own = RX_NEW(lineage->arena, ancestor);
-        *own = (ancestor){node->origin, lineage->by_origin.count};
-        rx_table_set_address(&lineage->by_origin, lineage->arena, node->origin, own);
-    }
-    for (size_t i = 0; i < node->arg_count; i++) {
-        const rx_node *arg = rx_resolve(node->args[i]);
-        ancestor *source = arg->kind == RX_NODE_OP ? ancestor_of(lineage, arg) : NULL;
-        if (source && source != own)
-            RX_PUSH(lineage->arena, &own->sources, source);
-    }
-}
-
-const rx_lineage *rx_record_lineage(const rx_module *module) {
-    rx_lineage *lineage = RX_NEW(module->arena, rx_lineage);
-    lineage->arena = module->arena;
-    rx_walk_module(module, record_node, lineage);
-    return lineage;
-}
-
-void rx_profile_add(rx_profile *profile, const rx_step *step, const rx_value *result,
-                    int64_t nanos) {
-    rx_profile_entry *entry = rx_table_get_address(&profile->by_step, step);
+void rx_profile_add(rx_profile *profile, const rx_node *call, const rx_packed *packed,
+                    const rx_value *result, int64_t nanos) {
+    rx_profile_entry *entry = rx_table_get_address(&profile->by_call, call);
     if (!entry) {
         entry = RX_NEW(profile->arena, rx_profile_entry);
-        *entry = (rx_profile_entry){.step = step, .rank = -1};
+        *entry = (rx_profile_entry){call, packed, .rank = -1};
         if (result && result->kind == RX_VALUE_TENSOR) {
             entry->rank = result->tensor.rank;
             memcpy(entry->shape, result->tensor.shape, sizeof entry->shape);
         }
-        rx_table_set_address(&profile->by_step, profile->arena, step, entry);
+        rx_table_set_address(&profile->by_call, profile->arena, call, entry);
         RX_PUSH(profile->arena, &profile->entries, entry);
     }
     entry->nanos += nanos;
@@ -66,17 +29,17 @@ void rx_profile_add(rx_profile *profile, const rx_step *step, const rx_value *re
 }
 
 static int by_index(const void *a, const void *b) {
-    const ancestor *x = *(const ancestor *const *)a, *y = *(const ancestor *const *)b;
+    const rx_ancestor *x = *(const rx_ancestor *const *)a, *y = *(const rx_ancestor *const *)b;
     return (x->index > y->index) - (x->index < y->index);
 }
 
 /* `last`, and those before it that are not yet `claimed`, in order. */
-static ancestor_list claim(rx_arena *arena, const ancestor *last, bool *claimed) {
+static ancestor_list claim(rx_arena *arena, const rx_ancestor *last, bool *claimed) {
     ancestor_list found = {0};
     RX_PUSH(arena, &found, last);
     for (size_t i = 0; i < found.count; i++) {
         for (size_t k = 0; k < found.items[i]->sources.count; k++) {
-            const ancestor *source = found.items[i]->sources.items[k];
+            const rx_ancestor *source = found.items[i]->sources.items[k];
             if (!claimed[source->index])
                 RX_PUSH(arena, &found, source);
             claimed[source->index] = true;
@@ -88,9 +51,9 @@ static ancestor_list claim(rx_arena *arena, const ancestor *last, bool *claimed)
 
 static void attribute(rx_arena *arena, rx_profile_entry *entry, const rx_program *program,
                       bool *claimed) {
-    const ancestor *own = ancestor_of(program->lineage, entry->step->node);
+    const rx_ancestor *own = rx_ancestor_of(program->lineage, entry->call);
     ancestor_list covered = own ? claim(arena, own, claimed) : (ancestor_list){0};
-    const char *entry_name = program->entry->function->name, *previous = "";
+    const char *entry_name = program->plan.entry->name, *previous = "";
     for (size_t i = 0; i < covered.count; i++) {
         const rx_origin *origin = covered.items[i]->origin;
         if (!origin->binding || strcmp(origin->binding, previous) == 0)
@@ -103,14 +66,14 @@ static void attribute(rx_arena *arena, rx_profile_entry *entry, const rx_program
 }
 
 static bool is_view(const rx_profile_entry *entry) {
-    return entry->step->node->op->flags & RX_OP_VIEW;
+    return entry->call->op->flags & RX_OP_VIEW;
 }
 
 void rx_profile_attribute(rx_profile *profile, const rx_program *program) {
     bool *claimed = RX_NEW_ARRAY(profile->arena, bool, program->lineage->by_origin.count);
     rx_profile_entry **entries = profile->entries.items;
     for (size_t i = 0; i < profile->entries.count; i++) {
-        const ancestor *own = ancestor_of(program->lineage, entries[i]->step->node);
+        const rx_ancestor *own = rx_ancestor_of(program->lineage, entries[i]->call);
         if (own)
             claimed[own->index] = true;
     }

@@ -2,7 +2,8 @@
 #include <string.h>
 
 #include "base/thread.h"
-#include "runtime/runtime.h"
+#include "host/run.h"
+#include "host/team.h"
 
 /* As much as a main thread has, which RX_MAX_CALL_DEPTH counts on. */
 #define RANK_STACK_BYTES ((size_t)8 << 20)
@@ -60,7 +61,7 @@ static void execute(void *argument) {
 static void *run_rank(void *argument) {
     runner *own = argument;
     own->overwhelmed = !rx_guard(execute, own, &own->failure);
-    rx_team_leave(own->run.member, !own->result);
+    rx_team_leave(&own->run.ranks, !own->result);
     return NULL;
 }
 
@@ -75,7 +76,7 @@ static void run_all(runner *runners, int count) {
     if (started == count)
         run_rank(&runners[0]);
     else
-        rx_team_leave(runners[0].run.member, true);
+        rx_team_leave(&runners[0].run.ranks, true);
     for (int rank = 1; rank < started; rank++)
         pthread_join(runners[rank].thread, NULL);
     if (started < count)
@@ -129,7 +130,7 @@ rx_value *rx_execute_ranks(const rx_program *program, const rx_run *run, int cou
     runner *runners = RX_NEW_ARRAY(run->arena, runner, (size_t)count);
     for (int rank = 0; rank < count; rank++) {
         runners[rank] = (runner){program, inputs[rank], *run};
-        runners[rank].run.member = (rx_member){team, rank};
+        runners[rank].run.ranks = rx_team_member(team, rank);
         if (rank > 0)
             equip(&runners[rank], run, count);
     }

@@ -1,27 +1,11 @@
-/* Compiling a function and running it.
- *
- * A program keeps its symbols open, so one serves every input shape. It is immutable, and several
- * threads may run it at once, each with its own rx_run. */
-#ifndef RX_RUNTIME_RUNTIME_H
-#define RX_RUNTIME_RUNTIME_H
+/* Running a program with all that the compiler can add: diagnostics, open calls, external
+ * functions, observers, profiles and ranks. Several threads may run one program, each with its own
+ * rx_run. */
+#ifndef RX_HOST_RUN_H
+#define RX_HOST_RUN_H
 
-#include "base/clock.h"
-#include "ir/module.h"
-#include "ir/value.h"
-#include "kernels/cpu.h"
-#include "tensor/team.h"
-
-typedef struct rx_program rx_program;
-
-typedef enum rx_optimization {
-    RX_OPTIMIZE,
-    RX_UNOPTIMIZED, /* only legalizes: every primitive runs by itself */
-} rx_optimization;
-
-/* Compiles `entry` and what it calls, in the module's arena. The module must have no errors, and
- * afterwards only its functions' `bindings`, parameters and types still describe it. Throws. */
-rx_program *rx_compile(rx_module *module, const rx_function *entry, rx_optimization optimization,
-                       rx_cpu *cpu, rx_diagnostics *diagnostics);
+#include "compile/program.h"
+#include "runtime/execute.h"
 
 /* Sees a value that rx_observe_bindings asked for, and may throw. `nanos` is the time that the run
  * has spent since the last one. The value is borrowed: retain it to keep it. */
@@ -36,15 +20,13 @@ typedef struct rx_run {
     void (*show)(rx_text *out, const rx_value *value); /* for `print` and `assert_op` */
     rx_observer *observer;
     void *observer_argument;
-    rx_member member;           /* rx_execute_ranks sets it */
+    rx_ranks ranks;             /* rx_execute_ranks sets it */
     struct rx_profile *profile; /* NULL, or takes the time of each kernel */
     uint64_t seed;              /* what `random_seed` gives */
+    const bool *donated;        /* as for rx_run_plan */
 } rx_run;
 
-/* Checks `inputs`, one for each parameter, and runs. Returns NULL after reporting a failure.
- * The result's tensors have any strides, and may share memory with the inputs or the program.
- * Everything that the run made stays valid until the caller resets the cpu's pool, which it must do
- * after a failure too. */
+/* As rx_run_plan, but it returns NULL after reporting a failure. */
 rx_value *rx_execute(const rx_program *program, const rx_run *run, rx_value *const *inputs);
 
 /* The same on `count` ranks at once, each with its row of `inputs`, which no pool may own. Gives a

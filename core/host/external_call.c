@@ -1,9 +1,8 @@
 /* Nothing may be thrown through the frames of outside code, so each service to it is a guard. */
-#include "ops/external_call.h"
-
 #include <stdio.h>
 #include <string.h>
 
+#include "host/hosting.h"
 #include "ir/interchange.h"
 #include "ir/registered.h"
 
@@ -12,6 +11,7 @@ struct rx_context {
     const rx_any *args;
     rx_loans loans;
     int rank;
+    const rx_type *expected; /* gives a returned number its dtype */
     bool failed;
     rx_failure failure;
 };
@@ -55,12 +55,6 @@ const DLTensor *rx_writable(rx_context *context, size_t index) {
                    index);
     rx_fail_call(context, message);
     return NULL;
-}
-
-rx_value *rx_value_new_zeros(rx_pool *pool, const rx_tensor *form) {
-    rx_value *value = rx_value_new_tensor(pool, form);
-    memset(value->tensor.data, 0, rx_tensor_bytes(form));
-    return value;
 }
 
 typedef struct tensor_order {
@@ -112,25 +106,18 @@ typedef struct outcome {
 static void take_outcome(void *argument) {
     outcome *result = argument;
     rx_context *context = result->context;
-    result->value = rx_take_any(&context->loans, &result->returned, context->call->expected);
+    result->value = rx_take_any(&context->loans, &result->returned, context->expected);
 }
 
-static const rx_external *find_callee(const rx_value *callee) {
-    if (callee->function)
-        rx_throw(RX_CODE_ARGUMENT_KIND, "`%s` is a function of the module, not an external one",
-                 callee->function->name);
-    const rx_external *external = rx_find_external(callee->string);
+rx_value *rx_call_registered(const rx_machine *m, const rx_external_call *call) {
+    rx_cpu *cpu = m->host->cpu;
+    const rx_external *external = rx_find_external(call->callee->string);
     if (!external)
         rx_throw(RX_CODE_UNKNOWN_FUNCTION, "no external function `%s` is registered",
-                 callee->string);
-    return external;
-}
-
-rx_value *rx_call_external(rx_cpu *cpu, const rx_host *host, const rx_external_call *call) {
-    const rx_external *external = find_callee(call->callee);
+                 call->callee->string);
     size_t count = call->count + call->callee->field_count;
     rx_any *args = rx_scratch(cpu, (int64_t)count, sizeof *args);
-    rx_context context = {call, args, {cpu}, host->member.rank};
+    rx_context context = {call, args, {cpu}, m->host->ranks.rank, rx_node_at(m, m->site)->type};
     for (size_t i = 0; i < count; i++)
         args[i] = rx_lend(&context.loans,
                           i < call->count ? call->args[i] : call->callee->fields[i - call->count]);
