@@ -13,13 +13,6 @@ typedef struct rx_part {
 typedef RX_VECTOR(rx_part) rx_parts;
 typedef RX_VECTOR(rx_bytes) rx_pieces;
 
-/* ---- multipart/form-data ---- */
-
-/* Whether `bytes` start with a boundary and the headers of a part. */
-bool rx_is_multipart(rx_bytes bytes);
-/* `content_type` gives the boundary. Where it is NULL or has none, the first line does. */
-rx_parts rx_read_multipart(rx_arena *arena, rx_bytes bytes, const char *content_type);
-
 /* ---- The container in which a model is stored with what came with it ---- */
 
 bool rx_is_container(rx_bytes bytes);

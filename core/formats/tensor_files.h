@@ -5,7 +5,7 @@
 
 #include "base/diagnostics.h"
 #include "base/text.h"
-#include "kernels/cpu.h"
+#include "kernels/cpu/cpu.h"
 
 typedef struct rx_named_tensor {
     const char *name;

@@ -4,7 +4,7 @@
 #define RX_IR_ATTR_H
 
 #include "base/text.h"
-#include "kernels/scalar.h"
+#include "kernels/elements/scalar.h"
 
 typedef enum rx_attr_kind {
     RX_ATTR_MISSING, /* as a default: the attribute is required */

@@ -4,7 +4,7 @@
 #define RX_IR_EXPRESSION_H
 
 #include "base/text.h"
-#include "kernels/scalar.h"
+#include "kernels/elements/scalar.h"
 
 /* Throws RX_CODE_INVALID_ATTRIBUTE with the cause. */
 const rx_expression *rx_expression_parse(rx_arena *arena, const char *text);

@@ -3,7 +3,7 @@
 #define RX_IR_INTERCHANGE_H
 
 #include "ir/type.h"
-#include "kernels/cpu.h"
+#include "kernels/cpu/cpu.h"
 #include "relax/external.h"
 #include "runtime/value.h"
 

@@ -96,8 +96,9 @@ typedef struct rx_axis_rule {
     const char *channels;
     /* For RX_AXES_REDUCED: the `op_type` of the allreduce that combines the results of parts. */
     const char *combination;
-    bool channels_last;                            /* its kernel writes no other layout */
-    void (*relate)(struct rx_axis_labels *labels); /* says what the pattern does not: ops/axes.h */
+    bool channels_last; /* its kernel writes no other layout */
+    void (*relate)(
+        struct rx_axis_labels *labels); /* says what the pattern does not: ops/toolkit/axes.h */
 } rx_axis_rule;
 
 /* One step of reverse-mode differentiation. */

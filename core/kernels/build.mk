@@ -15,8 +15,8 @@ endef
 $(foreach isa,$(ISAS),$(eval $(call isa_rules,$(isa))))
 
 # These plain loops are left to the compiler to vectorize, which GCC does only at -O3.
-AUTOVECTORIZED := $(addprefix core/kernels/,walk.c reference/typed_loops.c reference/casts.c)
+AUTOVECTORIZED := $(addprefix core/kernels/,elements/walk.c reference/typed_loops.c reference/casts.c)
 $(call objects_of,$(AUTOVECTORIZED)): LOCAL_FLAGS += $(if $(SANITIZE),,-O3)
 
 # One indirect jump for every instruction of the bytecode is predicted badly; compares are not.
-$(call objects_of,core/kernels/bytecode.c): LOCAL_FLAGS += -fno-jump-tables
+$(call objects_of,core/kernels/interpreter/bytecode.c): LOCAL_FLAGS += -fno-jump-tables

@@ -3,8 +3,8 @@
 #ifndef RX_KERNELS_KERNELS_H
 #define RX_KERNELS_KERNELS_H
 
-#include "kernels/cpu.h"
-#include "kernels/scalar.h"
+#include "kernels/cpu/cpu.h"
+#include "kernels/elements/scalar.h"
 
 /* Same shape; `out` has any strides, and converts if its dtype differs. With the same dtype,
  * `x` may be unaligned. */

@@ -2,7 +2,7 @@
 #ifndef RX_KERNELS_LINEAR_H
 #define RX_KERNELS_LINEAR_H
 
-#include "kernels/cpu.h"
+#include "kernels/cpu/cpu.h"
 
 #define RX_MAX_SPATIAL_RANK 3
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "ops/family.h"
+#include "ops/toolkit/family.h"
 
 #define MOST_OPERATORS 512
 

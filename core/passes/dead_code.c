@@ -1,5 +1,5 @@
 #include "passes/passes.h"
-#include "passes/rewrite.h"
+#include "passes/toolkit/rewrite.h"
 
 static void look_through(void *argument, rx_node *node) {
     (void)argument;

@@ -1,5 +1,5 @@
 #include "passes/passes.h"
-#include "passes/rewrite.h"
+#include "passes/toolkit/rewrite.h"
 
 /* Operators are defined in terms of simpler ones, a few levels deep. */
 #define MOST_ROUNDS 32

@@ -3,7 +3,7 @@
 #define RX_PASSES_PASSES_H
 
 #include "ir/builder.h"
-#include "kernels/cpu.h"
+#include "kernels/cpu/cpu.h"
 
 /* Rewrites calls until only primitives remain, or for `rounds` rounds if that is above 0. A call
  * whose ranks or dtypes are unknown stays as it is; a run legalizes it once they are known. */

@@ -6,9 +6,9 @@
  * an external call, or a place whose dtype only the run knows. Nodes change their types in place.
  */
 #include "ir/scope.h"
-#include "ops/compose.h"
+#include "ops/toolkit/compose.h"
+#include "passes/optimizing/patterns.h"
 #include "passes/passes.h"
-#include "passes/patterns.h"
 
 /* A tensor's wide form, which serves the rest of the block that made it. */
 typedef struct widened {

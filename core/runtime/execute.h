@@ -5,7 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
-#include "kernels/cpu.h"
+#include "kernels/cpu/cpu.h"
 #include "runtime/plan.h"
 
 typedef struct rx_machine rx_machine;

@@ -2,9 +2,9 @@
 #ifndef RX_RUNTIME_PRIMITIVES_H
 #define RX_RUNTIME_PRIMITIVES_H
 
-#include "kernels/bytecode.h"
-#include "kernels/detection.h"
-#include "kernels/indexing.h"
+#include "kernels/images/detection.h"
+#include "kernels/indexing/indexing.h"
+#include "kernels/interpreter/bytecode.h"
 #include "kernels/kernels.h"
 #include "kernels/linear.h"
 #include "runtime/launch.h"

@@ -2,7 +2,7 @@
 #ifndef RX_RUNTIME_VALUE_H
 #define RX_RUNTIME_VALUE_H
 
-#include "kernels/cpu.h"
+#include "kernels/cpu/cpu.h"
 
 typedef enum rx_value_kind {
     RX_VALUE_NULL,

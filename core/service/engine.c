@@ -9,9 +9,9 @@
 #include "formats/json/module.h"
 #include "formats/text/text.h"
 #include "ir/interchange.h"
-#include "service/corrections.h"
-#include "service/run.h"
-#include "service/verdict.h"
+#include "service/checks/verdict.h"
+#include "service/runs/corrections.h"
+#include "service/runs/run.h"
 
 typedef enum engine_state { EMPTY, HAS_MODULE, COMPILED } engine_state;
 

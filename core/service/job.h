@@ -8,9 +8,9 @@
 #include "formats/reader.h"
 #include "formats/tensor_files.h"
 #include "relax/service.h"
-#include "service/bundle.h"
-#include "service/model.h"
-#include "service/options.h"
+#include "service/models/model.h"
+#include "service/requests/bundle.h"
+#include "service/requests/options.h"
 
 #define RX_SETTING_COUNT (RX_SETTING_REPLY_BYTES + 1)
 

@@ -4,9 +4,9 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "service/preview.h"
-#include "service/protocol.h"
-#include "service/run.h"
+#include "service/models/preview.h"
+#include "service/protocol/protocol.h"
+#include "service/runs/run.h"
 
 #define NANOS_PER_MS 1000000
 

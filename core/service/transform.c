@@ -4,7 +4,7 @@
 #include "formats/json/writer.h"
 #include "ops/registry.h"
 #include "passes/passes.h"
-#include "service/inspect.h"
+#include "service/checks/inspect.h"
 
 typedef struct pass_option {
     const char *name, *doc;

@@ -8,7 +8,7 @@
 #include <string.h>
 
 #include "base/clock.h"
-#include "kernels/isa.h"
+#include "kernels/cpu/isa.h"
 
 #define SHAPE(...) (int)RX_COUNT_OF(((int64_t[]){__VA_ARGS__})), ((int64_t[]){__VA_ARGS__})
 #define NANOS_PER_FIGURE 100000000

@@ -6,7 +6,7 @@
 
 #include "formats/json/module.h"
 #include "host/run.h"
-#include "kernels/counts.h"
+#include "kernels/cpu/counts.h"
 
 #define SIDE 256
 #define ROUNDS 7

@@ -27,7 +27,7 @@ def test_every_route_is_described(openapi):
 
 
 def test_every_envelope_field_is_described(openapi):
-    options = (ROOT / "core/service/options.def").read_text()
+    options = (ROOT / "core/service/requests/options.def").read_text()
     read = set(re.findall(r"^RX_OPTION\((\w+)", options, re.MULTILINE))
     assert "module" in read
     assert read <= openapi["components"]["schemas"]["Envelope"]["properties"].keys()

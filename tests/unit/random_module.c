@@ -2,8 +2,8 @@
 
 #include <math.h>
 
-#include "ops/checks.h"
-#include "ops/compose.h"
+#include "ops/toolkit/checks.h"
+#include "ops/toolkit/compose.h"
 #include "testing.h"
 
 /* Every step takes and gives a tensor of rank 4 whose channels, on axis 1, are a plain integer. */

@@ -3,7 +3,7 @@
 #include <math.h>
 
 #include "kernel_testing.h"
-#include "kernels/loops.h"
+#include "kernels/elements/loops.h"
 #include "tensor/half.h"
 
 /* A result may be off by `relative` times the true value plus `of_input` times the input. */

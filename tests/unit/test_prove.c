@@ -2,7 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "dim/prove.h"
+#include "dim/prover/prove.h"
 #include "relax/limits.h"
 #include "testing.h"
 

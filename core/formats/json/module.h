@@ -4,7 +4,7 @@
 
 #include "formats/json/json.h"
 #include "formats/reader.h"
-#include "kernels/cpu.h"
+#include "kernels/cpu/cpu.h"
 
 /* The document of `json` must live as long as the module. */
 rx_module *rx_read_json_module(rx_arena *arena, const rx_json *json, const rx_read_options *options,

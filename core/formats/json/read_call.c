@@ -5,7 +5,7 @@
 #include "formats/json/function_reader.h"
 #include "formats/json/values.h"
 #include "ops/registry.h"
-#include "ops/sharding.h"
+#include "ops/toolkit/sharding.h"
 
 #define SHARES_DTYPE (RX_SAME_DTYPE | RX_PEER_DTYPE)
 

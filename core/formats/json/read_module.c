@@ -2,7 +2,7 @@
 #include <string.h>
 
 #include "formats/json/function_reader.h"
-#include "formats/loops/loops.h"
+#include "loops/loops.h"
 
 typedef enum reading_state { UNREAD, READING, DONE } reading_state;
 

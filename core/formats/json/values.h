@@ -4,7 +4,7 @@
 
 #include "formats/json/json.h"
 #include "ir/type.h"
-#include "kernels/cpu.h"
+#include "kernels/cpu/cpu.h"
 #include "runtime/value.h"
 
 rx_dtype rx_json_read_dtype(const rx_json_reader *reader, const rx_json *json);

@@ -10,8 +10,8 @@
 #include <string.h>
 
 #include "formats/onnx/model.h"
-#include "ops/checks.h"
-#include "ops/compose.h"
+#include "ops/toolkit/checks.h"
+#include "ops/toolkit/compose.h"
 
 typedef struct onnx_call {
     rx_builder *b;

@@ -4,7 +4,7 @@
 #include "formats/onnx/convert.h"
 #include "formats/onnx/converters/sequence_edits.h"
 #include "ir/constant.h"
-#include "ops/family.h"
+#include "ops/toolkit/family.h"
 
 static onnx_attributes attributes_from_object(rx_builder *b, const rx_attr *object) {
     if (object->kind == RX_ATTR_NULL)

@@ -8,7 +8,7 @@
 
 #include "formats/json/json.h"
 #include "ir/module.h"
-#include "kernels/cpu.h"
+#include "kernels/cpu/cpu.h"
 #include "runtime/value.h"
 
 /* Whether `text` starts as a printed program does. */

@@ -5,7 +5,7 @@
 
 #include "formats/decimal.h"
 #include "formats/json/scan.h"
-#include "formats/loops/loops.h"
+#include "loops/loops.h"
 
 /* A longer name of a symbol or a buffer is cut. */
 #define LONGEST_IDENTIFIER 100

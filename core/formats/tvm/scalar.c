@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "formats/tvm/graph.h"
-#include "kernels/scalar.h"
+#include "kernels/elements/scalar.h"
 
 /* In a template, a digit after `$` stands for an operand. */
 static const struct node_form {

@@ -1,7 +1,7 @@
 /* Attention, one row of scores at a time. */
 #include <math.h>
 
-#include "kernels/counts.h"
+#include "kernels/cpu/counts.h"
 #include "kernels/reference/reference.h"
 
 typedef struct attention {

@@ -1,5 +1,5 @@
 /* The reference loop for each pair of dtypes. */
-#include "kernels/loops.h"
+#include "kernels/elements/loops.h"
 #include "tensor/half.h"
 
 /* As a double, the largest 64-bit integer rounds up, so `>=` also catches the first that is too

@@ -1,5 +1,5 @@
 /* Casts of the narrow dtypes: to the dtype that they are computed in, and back from a wide one. */
-#include "kernels/loops.h"
+#include "kernels/elements/loops.h"
 #include "tensor/narrow.h"
 
 static void widen(rx_dtype dtype, void *out, const uint8_t *codes, int64_t count) {

@@ -1,9 +1,9 @@
 /* Matrix products and convolution, as sums of scaled rows. */
 #include <string.h>
 
-#include "kernels/frame.h"
+#include "kernels/elements/loops.h"
+#include "kernels/images/frame.h"
 #include "kernels/kernels.h"
-#include "kernels/loops.h"
 #include "kernels/reference/reference.h"
 
 static rx_dtype summed_dtype(const rx_tensor *out) {

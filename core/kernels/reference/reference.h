@@ -4,7 +4,7 @@
 #define RX_KERNELS_REFERENCE_REFERENCE_H
 
 #include "kernels/linear.h"
-#include "kernels/rows.h"
+#include "kernels/reductions/rows.h"
 
 /* For rows of float64. */
 rx_row_kernel rx_reference_softmax, rx_reference_normalize;

@@ -3,7 +3,7 @@
  * A template sees the element type T, and names what it defines with TYPED(name). */
 #include <tgmath.h>
 
-#include "kernels/loops.h"
+#include "kernels/elements/loops.h"
 
 #define PASTE(a, b) a##_##b
 #define JOIN(a, b) PASTE(a, b)

@@ -26,7 +26,8 @@ typedef struct attention {
     int64_t query_offsets[BLOCK_QUERIES], score_offsets[BLOCK_QUERIES];
     rx_tensor unmasked; /* see rx_unmasked_keys */
     rx_workspace keys, values, scores;
-    int64_t held[RX_MAX_THREADS]; /* 1 + the head that each thread has packed, over the batch */
+    int64_t key_floats, value_floats; /* in the panels of one head */
+    int64_t held[RX_MAX_THREADS];     /* 1 + the head that each thread has packed, over the batch */
     bool holds_moderate[RX_MAX_THREADS];
     /* Whether a key that is hidden from a query could reach it all the same, as 0 times infinity.
      */
@@ -78,13 +79,10 @@ static void pack_head(attention *job, query_block *block, int thread) {
                        job->value.strides[3] * RX_FLOAT_BYTES};
     job->isa->layouts->pack(&key, keys);
     job->isa->layouts->pack(&value, values);
-    job->holds_moderate[thread] =
-        job->unmasked.data &&
-        is_moderate(job->isa, keys, rx_panels_size(job->isa, key.rows, key.columns)) &&
-        is_moderate(job->isa, values, rx_panels_size(job->isa, value.rows, value.columns));
-    job->may_leak[thread] =
-        hides_keys(job) &&
-        !is_finite(job->isa, values, rx_panels_size(job->isa, value.rows, value.columns));
+    job->holds_moderate[thread] = job->unmasked.data &&
+                                  is_moderate(job->isa, keys, job->key_floats) &&
+                                  is_moderate(job->isa, values, job->value_floats);
+    job->may_leak[thread] = hides_keys(job) && !is_finite(job->isa, values, job->value_floats);
 }
 
 /* A masked key still counts where it brings a NaN, or a score as large as the mask. */
@@ -193,7 +191,7 @@ static void gather_visible(const attention *job, const query_block *block, rx_ke
 
 static void weigh_nothing(const attention *job, const query_block *block, int64_t row, float *out) {
     memset(out, 0, (size_t)job->value_width * sizeof(float));
-    int64_t floats = rx_panels_size(job->isa, job->key_count, job->value_width);
+    int64_t floats = job->value_floats;
     if (is_moderate(job->isa, block->values, floats))
         return;
     rx_key_range keys = rx_visible_keys(job->how, block->first + row, job->key_count);
@@ -281,9 +279,10 @@ void rx_tuned_attention(rx_cpu *cpu, const rx_attention *how, const rx_tensor *q
         job.query_offsets[row] = row * job.query.strides[1] * RX_FLOAT_BYTES;
         job.score_offsets[row] = row * job.score_stride * RX_FLOAT_BYTES;
     }
-    job.keys = rx_workspace_new(cpu, rx_panels_size(isa, job.width, job.key_count), sizeof(float));
-    job.values =
-        rx_workspace_new(cpu, rx_panels_size(isa, job.key_count, job.value_width), sizeof(float));
+    job.key_floats = rx_panels_size(isa, job.width, job.key_count);
+    job.value_floats = rx_panels_size(isa, job.key_count, job.value_width);
+    job.keys = rx_workspace_new(cpu, job.key_floats, sizeof(float));
+    job.values = rx_workspace_new(cpu, job.value_floats, sizeof(float));
     job.scores = rx_workspace_new(cpu, BLOCK_QUERIES * job.score_stride, sizeof(float));
     rx_parallel_for(cpu, out->shape[0] * out->shape[2] * job.query_blocks, attend, &job);
     rx_deliver(cpu, &job.out, out);

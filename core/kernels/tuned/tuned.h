@@ -4,7 +4,7 @@
 #ifndef RX_KERNELS_TUNED_TUNED_H
 #define RX_KERNELS_TUNED_TUNED_H
 
-#include "kernels/isa.h"
+#include "kernels/cpu/isa.h"
 
 #define RX_FLOAT_BYTES ((int64_t)sizeof(float))
 

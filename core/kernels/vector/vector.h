@@ -16,7 +16,7 @@
 
 #include <string.h>
 
-#include "kernels/isa.h"
+#include "kernels/cpu/isa.h"
 
 /* Register blocks are written as loops over arrays, with counts that are constant once inlined. */
 #ifdef __SANITIZE_ADDRESS__

@@ -1,5 +1,5 @@
 /* Gradients that follow the structure of their values. */
-#include "ops/compose.h"
+#include "ops/toolkit/compose.h"
 #include "passes/gradient/sweep.h"
 
 /* The gradient of each is a tensor: that of a dtensor is whole until the adjoint returns it. */

@@ -1,9 +1,9 @@
 /* The gradients of nested blocks, and so of branches. Values do not leave their block, so the
  * backward block computes them again. */
-#include "ops/compose.h"
-#include "passes/copy.h"
+#include "ops/toolkit/compose.h"
 #include "passes/gradient/sweep.h"
-#include "passes/rewrite.h"
+#include "passes/toolkit/copy.h"
+#include "passes/toolkit/rewrite.h"
 
 typedef struct capture {
     const rx_differentiation *pass;

@@ -1,11 +1,11 @@
 /* The functions that the gradient pass adds. Each starts as an inlined and legalized copy of its
  * original, and goes on with the backward sweep. */
-#include "ops/compose.h"
-#include "ops/sharding.h"
-#include "passes/copy.h"
+#include "ops/toolkit/compose.h"
+#include "ops/toolkit/sharding.h"
 #include "passes/gradient/sweep.h"
 #include "passes/passes.h"
-#include "passes/rewrite.h"
+#include "passes/toolkit/copy.h"
+#include "passes/toolkit/rewrite.h"
 
 static bool needs_lowering(void *argument, const rx_node *node) {
     (void)argument;

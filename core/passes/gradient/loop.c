@@ -1,9 +1,9 @@
 /* The gradient of a loop. The loop runs again to record the parameters of each iteration, and a
  * second one then goes backward, computing each iteration once more. */
-#include "ops/checks.h"
-#include "ops/compose.h"
-#include "ops/formula.h"
-#include "ops/pad.h"
+#include "ops/shapes/pad.h"
+#include "ops/toolkit/checks.h"
+#include "ops/toolkit/compose.h"
+#include "ops/toolkit/formula.h"
 #include "passes/gradient/sweep.h"
 
 /* One parameter of the body, stacked over the iterations. One that changes its shape is stacked

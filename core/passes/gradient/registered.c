@@ -1,8 +1,8 @@
 /* Gradients that the process has registered: the adjoint calls them as external functions. */
 #include "ir/registered.h"
 
-#include "ops/compose.h"
 #include "ops/registry.h"
+#include "ops/toolkit/compose.h"
 #include "passes/gradient/sweep.h"
 
 static bool calls_external(const rx_node *call) {

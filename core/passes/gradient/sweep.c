@@ -1,8 +1,8 @@
 #include "passes/gradient/sweep.h"
 
 #include "ir/match.h"
-#include "ops/compose.h"
-#include "passes/rewrite.h"
+#include "ops/toolkit/compose.h"
+#include "passes/toolkit/rewrite.h"
 
 void rx_activate(rx_differentiation *pass, const rx_node *node) {
     rx_table_set_address(&pass->active, pass->module->arena, rx_resolve(node), node);

@@ -2,8 +2,8 @@
 #ifndef RX_PASSES_GRADIENT_SWEEP_H
 #define RX_PASSES_GRADIENT_SWEEP_H
 
-#include "passes/copy.h"
 #include "passes/passes.h"
+#include "passes/toolkit/copy.h"
 
 /* The gradient of a value. NULL stands for zeros, in `fields` too. Immutable. */
 typedef struct rx_adjoint {

@@ -4,14 +4,14 @@
  * A user that can follow takes the converted value instead, and unused conversions are removed. */
 #include <string.h>
 
-#include "ops/axes.h"
-#include "ops/checks.h"
-#include "ops/compose.h"
-#include "ops/quantize.h"
-#include "ops/result_layout.h"
+#include "ops/elementwise/quantize.h"
+#include "ops/toolkit/axes.h"
+#include "ops/toolkit/checks.h"
+#include "ops/toolkit/compose.h"
+#include "ops/toolkit/result_layout.h"
 #include "passes/layout/variants.h"
 #include "passes/passes.h"
-#include "passes/rewrite.h"
+#include "passes/toolkit/rewrite.h"
 
 /* A call that is being written again. */
 typedef struct draft {

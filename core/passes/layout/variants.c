@@ -2,8 +2,8 @@
 
 #include <inttypes.h>
 
-#include "ops/checks.h"
-#include "ops/compose.h"
+#include "ops/toolkit/checks.h"
+#include "ops/toolkit/compose.h"
 
 /* ---- Layouts ---- */
 

@@ -2,7 +2,7 @@
 #ifndef RX_PASSES_LAYOUT_VARIANTS_H
 #define RX_PASSES_LAYOUT_VARIANTS_H
 
-#include "ops/layout.h"
+#include "ops/toolkit/layout.h"
 
 /* A tensor in another layout, whose standard axes are the tensor's own. */
 typedef struct rx_variant {

@@ -1,11 +1,11 @@
 /* Where every user of a value takes the same share of it, a rank need compute only that share. It
  * then takes shares of the operands instead, and so on back to the parameters. Nothing is exchanged
  * for this, so it is never a loss. */
-#include "ops/checks.h"
-#include "ops/compose.h"
+#include "ops/toolkit/checks.h"
+#include "ops/toolkit/compose.h"
 #include "passes/passes.h"
-#include "passes/rewrite.h"
 #include "passes/shard/shard.h"
+#include "passes/toolkit/rewrite.h"
 
 #define KEEP_SHARE "dist.redistribute_replica_to_shard"
 #define WHOLE (-1)

@@ -1,8 +1,8 @@
 /* The body keeps speaking of whole tensors. Where a symbol `n` was bound only by sharded axes, the
  * parameters get a symbol `n_part`, and the body starts by working out `n` from it. */
 #include "ir/scope.h"
-#include "passes/rewrite.h"
 #include "passes/shard/shard.h"
+#include "passes/toolkit/rewrite.h"
 
 typedef struct signature {
     rx_builder b;

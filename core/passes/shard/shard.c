@@ -5,12 +5,12 @@
 
 #include <inttypes.h>
 
-#include "ops/calls.h"
-#include "ops/checks.h"
-#include "ops/compose.h"
+#include "ops/calls/calls.h"
 #include "ops/registry.h"
+#include "ops/toolkit/checks.h"
+#include "ops/toolkit/compose.h"
 #include "passes/passes.h"
-#include "passes/rewrite.h"
+#include "passes/toolkit/rewrite.h"
 
 typedef struct part {
     rx_node *local;

@@ -2,7 +2,7 @@
 #ifndef RX_PASSES_SHARD_H
 #define RX_PASSES_SHARD_H
 
-#include "ops/sharding.h"
+#include "ops/toolkit/sharding.h"
 
 typedef struct rx_sharder {
     rx_function *entry;

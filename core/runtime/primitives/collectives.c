@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <stdio.h>
 
-#include "kernels/counts.h"
+#include "kernels/cpu/counts.h"
 #include "runtime/primitives.h"
 
 /* The ranks `first`, `first + stride`, ..., of which the running one is at `position`. */

@@ -1,7 +1,7 @@
 /* Primitives over the windows, regions and boxes of images. */
 #include <math.h>
 
-#include "kernels/patches.h"
+#include "kernels/images/patches.h"
 #include "runtime/primitives.h"
 
 static void run_pool(rx_launch *launch) {

@@ -1,5 +1,5 @@
 /* Primitives that combine the elements along some axes. */
-#include "kernels/fourier.h"
+#include "kernels/reductions/fourier.h"
 #include "runtime/primitives.h"
 
 /* `out`, seen with extent 1 on the reduced axes of `x`. */

@@ -1,6 +1,6 @@
 /* Conversions between element types. */
 #include "formats/onnx/converters/shared.h"
-#include "ops/quantize.h"
+#include "ops/elementwise/quantize.h"
 
 #define LEAST_POWER 0x1p-127
 #define GREATEST_POWER 0x1p127

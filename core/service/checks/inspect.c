@@ -1,0 +1,112 @@
+/* The actions that tell of a module without running it. */
+#include "service/checks/inspect.h"
+#include "formats/json/module.h"
+#include "formats/json/struct_info.h"
+#include "formats/json/writer.h"
+#include "formats/text/text.h"
+#include "passes/passes.h"
+#include "service/checks/verdict.h"
+
+static void put_named_type(rx_text *out, const char *name, const rx_type *type) {
+    rx_json_open(out, '{');
+    rx_json_string_member(out, "name", name);
+    rx_json_key(out, "struct_info");
+    rx_json_put_type(&(rx_type_writer){out, .with_values = true}, type);
+    rx_json_close(out, '}');
+}
+
+static void put_function(rx_job *job, rx_text *out, const rx_function *function,
+                         bool with_bindings) {
+    const rx_block *body = &function->body;
+    rx_json_open_member(out, function->name, '{');
+    rx_json_open_member(out, "params", '[');
+    for (size_t i = 0; i < body->params.count; i++)
+        put_named_type(out, body->params.items[i]->name, body->params.items[i]->type);
+    rx_json_close(out, ']');
+    if (with_bindings) {
+        rx_json_open_member(out, "bindings", '[');
+        for (size_t i = 0; i < function->bindings.count; i++)
+            put_named_type(out, function->bindings.items[i].name, function->bindings.items[i].type);
+        rx_json_close(out, ']');
+    }
+    const rx_type *result = body->result ? body->result->type : function->declared_result;
+    if (result) {
+        rx_json_key(out, "return");
+        rx_json_put_type(&(rx_type_writer){out, .with_values = true}, result);
+    }
+    if (function->output_count) {
+        rx_json_key(out, "outputs");
+        rx_json_put_strings(out, function->output_names, function->output_count);
+    }
+    if (!function->pure)
+        rx_json_bool_member(out, "pure", false);
+    rx_put_requirements(job, function, out);
+    rx_json_close(out, '}');
+}
+
+void rx_put_functions(rx_job *job, rx_text *out, bool with_bindings) {
+    const rx_module *module = rx_job_module(job);
+    if (!module)
+        return;
+    rx_json_open_member(out, "functions", '{');
+    for (size_t i = 0; i < module->functions.count; i++)
+        put_function(job, out, module->functions.items[i], with_bindings);
+    rx_json_close(out, '}');
+    rx_put_assumed(job, out);
+}
+
+void rx_put_module(rx_job *job, rx_text *out) {
+    if (!rx_job_module(job) || !rx_job_is_sound(job))
+        return;
+    rx_json_key(out, "module");
+    rx_json_put_module(out, &job->cpu, rx_job_module(job), RX_WITH_WEIGHTS);
+}
+
+void rx_put_program(rx_job *job, rx_text *out) {
+    if (rx_job_module(job) && rx_job_is_sound(job))
+        rx_print_module(out, &job->cpu, rx_job_module(job));
+}
+
+const char *rx_put_graph(rx_job *job, rx_text *out) {
+    if (job->format != RX_REPLY_GRAPHVIZ)
+        return NULL;
+    rx_print_graph(out, &job->cpu, rx_job_module(job));
+    return "text/vnd.graphviz; charset=utf-8";
+}
+
+/* ---- infer ---- */
+
+static void infer(rx_job *job) {
+    rx_identify_model(job);
+    rx_load_model(job);
+    rx_reject_unused_files(job);
+}
+
+static void put_inference(rx_job *job, rx_text *out) {
+    rx_put_functions(job, out, true);
+}
+
+static void print_inference(rx_job *job, rx_text *out) {
+    if (!rx_job_module(job))
+        return;
+    rx_print_module(out, &job->cpu, rx_job_module(job));
+    rx_print_verdict(job, out);
+}
+
+const rx_service_action rx_infer_action = {"infer", infer, put_inference, print_inference,
+                                           rx_put_graph};
+
+/* ---- legalize ---- */
+
+static void legalize(rx_job *job) {
+    infer(job);
+    rx_stop_on_error(job);
+    rx_module *module = job->model->module;
+    int64_t steps = rx_option_int(job->options.steps, 0);
+    rx_legalize(module, &job->diagnostics, steps < INT32_MAX ? (int)steps : 0);
+    if (steps == 0)
+        rx_report_unlegalized(module, &job->diagnostics);
+}
+
+const rx_service_action rx_legalize_action = {"legalize", legalize, rx_put_module, rx_put_program,
+                                              rx_put_graph};

@@ -1,0 +1,282 @@
+#include "service/checks/verdict.h"
+
+#include <string.h>
+
+#include "ir/scope.h"
+#include "service/models/replacements.h"
+
+/* One cause often gives a warning for each layer of a model. */
+enum { MOST_LISTED = 10 };
+
+static void learn_symbols(void *builder, rx_node *node) {
+    rx_builder *b = builder;
+    for (size_t i = 0; i < node->define_count; i++) {
+        rx_table_set(&b->scope->names, b->arena, node->defines[i]->name, node->defines[i]);
+        rx_scope_learn(b, node->defines[i]);
+    }
+    if (node->name && node->type->kind == RX_TYPE_PRIM && node->type->values &&
+        !rx_table_get(&b->scope->names, node->name))
+        rx_table_set(&b->scope->names, b->arena, node->name, node->type->values[0]);
+}
+
+static rx_builder builder_with_params(rx_job *job, const rx_function *function) {
+    rx_module *module = job->model->module;
+    rx_function *nowhere = RX_NEW(module->arena, rx_function);
+    rx_builder b = rx_builder_for(module, nowhere, &job->diagnostics);
+    for (size_t i = 0; i < function->body.params.count; i++)
+        learn_symbols(&b, function->body.params.items[i]);
+    return b;
+}
+
+rx_builder rx_builder_beside(rx_job *job, const rx_function *function) {
+    rx_builder b = builder_with_params(job, function);
+    rx_walk_block(&function->body, learn_symbols, &b);
+    return b;
+}
+
+typedef struct assumption_reader {
+    rx_builder b;
+    rx_verdict *verdict;
+    const char *text;
+    const rx_replacements *replacements; /* for a stored condition */
+    size_t reading;
+} assumption_reader;
+
+static const rx_dim *resolve_symbol(void *argument, const char *name) {
+    assumption_reader *reader = argument;
+    rx_builder *builder = &reader->b;
+    const rx_dim *replacement = rx_replacement(reader->replacements, name, reader->reading);
+    if (replacement)
+        return replacement;
+    const rx_dim *symbol = rx_symbol(builder, name, 0);
+    rx_check_bound_saying(builder, symbol, "in `assume` is not one of the function's",
+                          "remove the condition, or use a symbol of the parameters");
+    return symbol;
+}
+
+static void read_assumption(void *argument) {
+    assumption_reader *reader = argument;
+    rx_builder *b = &reader->b;
+    rx_verdict *verdict = reader->verdict;
+    if (verdict->assumptions.count == RX_MAX_ASSUMPTIONS)
+        rx_throw(RX_CODE_LIMIT_EXCEEDED, "`assume` passes the limit of %d conditions",
+                 RX_MAX_ASSUMPTIONS);
+    const rx_cond *condition =
+        rx_assumption_parse(b->dims, reader->text, resolve_symbol, reader, &verdict->near_zero);
+    if (reader->reading > 0 && rx_dim_is_listed(&verdict->assumptions, condition))
+        return;
+    RX_PUSH(b->arena, &verdict->assumptions, condition);
+    RX_PUSH(b->arena, &verdict->assumption_texts, rx_format(b->arena, "%s", reader->text));
+}
+
+/* They may name the symbols of the entry's parameters, and those that it binds outside any branch.
+ */
+static bool read_assumptions(rx_job *job) {
+    rx_model *model = job->model;
+    const rx_json *lists[] = {model->stored.assume, job->options.assume};
+    if (!model->entry || (!lists[0] && !lists[1]))
+        return true;
+    assumption_reader reader = {builder_with_params(job, model->entry), model->verdict};
+    for (size_t i = 0; i < model->entry->body.nodes.count; i++)
+        learn_symbols(&reader.b, model->entry->body.nodes.items[i]);
+    /* So that a reply's `assumed` can be sent back. */
+    for (size_t i = 0; i < model->entry->named_axes.count; i++) {
+        const rx_named_axis *axis = &model->entry->named_axes.items[i];
+        if (axis->own && !rx_find_symbol(&reader.b, axis->own->name))
+            rx_table_set(&reader.b.scope->names, model->arena, axis->own->name, axis->named);
+    }
+    bool all_read = true;
+    for (size_t i = 0; i < RX_COUNT_OF(lists); i++) {
+        reader.replacements = i == 0 ? model->replacements : NULL;
+        RX_EACH_STRING (item, lists[i]) {
+            rx_origin origin = rx_json_origin(item);
+            reader.text = rx_json_string(item);
+            size_t readings = rx_reading_count(reader.replacements);
+            for (reader.reading = 0; reader.reading < readings; reader.reading++)
+                all_read &= rx_build_attempt(&reader.b, &origin, read_assumption, &reader);
+        }
+    }
+    return all_read;
+}
+
+static void report_requirement(rx_job *job, const rx_requirement *requirement,
+                               bool has_assumptions) {
+    bool refuted = requirement->standing == RX_REFUTED;
+    const rx_obligation *obligation = requirement->obligation;
+    rx_code code = requirement->never_holds ? obligation->check.code
+                   : refuted                ? RX_CODE_REQUIREMENT_REFUTED
+                                            : RX_CODE_REQUIREMENT_UNPROVED;
+    rx_diagnostic *diagnostic = rx_report(&job->diagnostics, obligation->origin, NULL, code, "%s",
+                                          rx_requirement_message(&job->arena, requirement));
+    diagnostic->severity =
+        requirement->never_holds || (refuted && has_assumptions) ? RX_ERROR : RX_WARNING;
+    if (!requirement->never_holds && obligation->doubt == RX_CERTAIN)
+        rx_hint(&job->diagnostics, diagnostic,
+                "if your inputs always meet it, add \"%s\" to `assume`",
+                rx_dim_string(requirement->condition));
+}
+
+static void report_gap(rx_job *job, const rx_obligation *gap) {
+    const char *op = gap->origin ? gap->origin->op : NULL, *message = gap->check.message;
+    if (gap->check.code != RX_CODE_UNCHECKED)
+        message = rx_format(
+            &job->arena, "%s; whether that happens depends on the contents of a tensor", message);
+    else if (op)
+        message = rx_format(&job->arena, "%s: %s", op, message);
+    rx_report(&job->diagnostics, gap->origin, NULL, RX_CODE_UNCHECKED, "not checked: %s", message)
+        ->severity = RX_WARNING;
+}
+
+/* Each binding once. */
+static void report_gaps(rx_job *job, const rx_judgement *judgement) {
+    size_t count = 0;
+    const rx_origin *last = NULL, *first_unlisted = NULL;
+    for (size_t i = 0; i < judgement->unchecked.count; i++) {
+        const rx_obligation *gap = judgement->unchecked.items[i];
+        if (count > 0 && gap->origin == last)
+            continue;
+        last = gap->origin;
+        if (count < MOST_LISTED)
+            report_gap(job, gap);
+        if (count++ == MOST_LISTED)
+            first_unlisted = gap->origin;
+    }
+    if (count > MOST_LISTED)
+        rx_report(&job->diagnostics, first_unlisted, NULL, RX_CODE_UNCHECKED,
+                  "not checked: %zu more binding%s, from this one on", count - MOST_LISTED,
+                  count - MOST_LISTED == 1 ? "" : "s")
+            ->severity = RX_WARNING;
+}
+
+/* Returns whether it found fault with the claim. */
+static bool report_claim(rx_job *job, const rx_claim *claim, const rx_judgement *judgement) {
+    if (claim->check.code == RX_CODE_UNCHECKED) {
+        report_gap(job, &(rx_obligation){claim->check, .origin = claim->origin});
+        return true;
+    }
+    rx_requirement verdict = rx_judge_claim(judgement, claim->check, claim->origin);
+    if (verdict.standing != RX_PROVED)
+        rx_report(&job->diagnostics, claim->origin, NULL, claim->check.code, "%s",
+                  rx_requirement_message(&job->arena, &verdict))
+            ->severity = RX_WARNING;
+    return verdict.standing != RX_PROVED;
+}
+
+static void report_claims(rx_job *job, const rx_function *function, const rx_judgement *judgement) {
+    for (size_t i = 0, listed = 0; i < function->claims.count && listed < MOST_LISTED; i++)
+        listed += report_claim(job, &function->claims.items[i], judgement);
+}
+
+static void report_conflict(rx_job *job) {
+    const rx_json *at = job->options.assume;
+    rx_origin origin = at ? rx_json_origin(at) : (rx_origin){0};
+    rx_report(&job->diagnostics, &origin, NULL, RX_CODE_CONTRADICTORY_ASSUMPTIONS,
+              "no values of the symbols meet all the assumptions")
+        ->hint = "a symbol counts as at least 1, unless an assumption compares it with 0";
+}
+
+static void judge_function(rx_job *job, const rx_obligations *obligations) {
+    rx_model *model = job->model;
+    rx_verdict *verdict = model->verdict;
+    bool is_entry = obligations->function == model->entry;
+    rx_conds assumptions = {verdict->assumptions.items, is_entry ? verdict->assumptions.count : 0};
+    rx_judgement *judgement = RX_NEW(model->arena, rx_judgement);
+    *judgement = rx_start_judgement(model->module, obligations, assumptions,
+                                    is_entry ? &verdict->near_zero : NULL, &verdict->budget);
+    if (assumptions.count > 0 && rx_premises_conflict(judgement)) {
+        report_conflict(job);
+        return;
+    }
+    rx_judge_obligations(judgement);
+    rx_table_set_address(&verdict->judgements, model->arena, obligations->function, judgement);
+    /* The callers of a function that is only ever called answer for what it needs. */
+    if (is_entry || !obligations->restated) {
+        for (size_t i = 0; i < judgement->requires.count; i++)
+            report_requirement(job, &judgement->requires.items[i], assumptions.count > 0);
+        if (verdict->reports_gaps)
+            report_gaps(job, judgement);
+    }
+    report_claims(job, obligations->function, judgement);
+    if (obligations->incomplete)
+        rx_report(&job->diagnostics, obligations->function->origin, NULL,
+                  RX_CODE_REQUIREMENT_UNPROVED,
+                  "the functions that `%s` calls have more requirements than can be judged",
+                  obligations->function->name)
+            ->severity = RX_WARNING;
+}
+
+static void judge_functions(void *argument) {
+    rx_job *job = argument;
+    rx_module *module = job->model->module;
+    const rx_obligations *all = rx_gather_obligations(module);
+    /* The entry goes first, so that the others cannot use up its budget. */
+    for (int of_entry = 1; of_entry >= 0; of_entry--)
+        for (size_t i = 0; i < module->functions.count; i++)
+            if ((all[i].function == job->model->entry) == of_entry)
+                judge_function(job, &all[i]);
+}
+
+static bool is_allowed(const rx_json *allow, rx_code code) {
+    RX_EACH_STRING (name, allow)
+        if (strcmp(rx_json_string(name), rx_code_name(code)) == 0)
+            return true;
+    return false;
+}
+
+rx_severity rx_severity_of_warning(const rx_job *job, rx_code code) {
+    bool is_error = rx_json_is_true(job->options.strict) && !is_allowed(job->options.allow, code);
+    return is_error ? RX_ERROR : RX_WARNING;
+}
+
+static void apply_strictness(rx_job *job) {
+    for (size_t i = 0; i < job->diagnostics.list.count; i++) {
+        rx_diagnostic *diagnostic = job->diagnostics.list.items[i];
+        if (diagnostic->severity == RX_WARNING)
+            diagnostic->severity = rx_severity_of_warning(job, diagnostic->code);
+    }
+}
+
+void rx_judge_model(rx_job *job) {
+    const rx_options *options = &job->options;
+    rx_verdict *verdict = job->model->verdict = RX_NEW(job->model->arena, rx_verdict);
+    verdict->budget.steps = RX_MAX_MODULE_PROOF_STEPS;
+    /* An error leaves gaps of its own, and legalization has another warning for open calls. */
+    verdict->reports_gaps =
+        rx_job_is_sound(job) && (job->action != &rx_legalize_action || options->strict);
+    /* A run checks its actual inputs, so it needs verdicts only where the request makes claims. */
+    bool wanted =
+        job->action != &rx_run_action || options->assume || options->expect || options->strict;
+    if (read_assumptions(job) && wanted) {
+        if (!rx_try(judge_functions, job))
+            rx_report(&job->diagnostics, NULL, NULL, RX_CODE_REQUIREMENT_UNPROVED,
+                      "the requirements overflow, divide by zero or grow too large to be judged")
+                ->severity = RX_WARNING;
+        rx_check_expectations(job);
+    }
+    apply_strictness(job);
+}
+
+/* The number of nodes after which every symbol of `condition` is bound. */
+static size_t first_place_for(const rx_node_list *nodes, const rx_cond *condition) {
+    size_t place = 0;
+    for (size_t i = 0; i < nodes->count; i++)
+        for (size_t k = 0; k < nodes->items[i]->define_count; k++)
+            place = rx_dim_contains(condition, nodes->items[i]->defines[k]) ? i + 1 : place;
+    return place;
+}
+
+void rx_enforce_assumptions(rx_job *job) {
+    rx_model *model = job->model;
+    rx_node_list *nodes = &model->entry->body.nodes;
+    for (size_t i = 0; i < model->verdict->assumptions.count; i++) {
+        rx_node *check = rx_new_node(model->module, RX_NODE_CHECK, model->entry->origin, NULL, 0);
+        check->check = (rx_check){model->verdict->assumptions.items[i], RX_CODE_ASSUMPTION_VIOLATED,
+                                  rx_format(model->arena, "the inputs break the assumption `%s`",
+                                            model->verdict->assumption_texts.items[i])};
+        size_t place = first_place_for(nodes, check->check.condition);
+        RX_PUSH(model->arena, nodes, check);
+        memmove(nodes->items + place + 1, nodes->items + place,
+                (nodes->count - 1 - place) * sizeof(rx_node *));
+        nodes->items[place] = check;
+    }
+}
