@@ -12,6 +12,7 @@ packages_of() {
     lint) echo git clang-format clang-tidy libopenblas-dev ;;
     bench) echo wrk ;;
     browser) echo chromium fonts-dejavu-core ;;
+    emulation) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libsimde-dev ;;
     fuzz) echo clang libclang-rt-dev ;;
     package) echo dpkg-dev ;;
     deploy-checks) echo git haproxy systemd man-db ;;

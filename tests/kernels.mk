@@ -24,12 +24,12 @@ $(BUILD)/kernels/test_%: $(BUILD)/obj/tests/unit/test_%.o $(KERNEL_HELPERS) $(KE
 kernel-suites: $(KERNEL_SUITES)
 	@for program in $^; do REQUIRED_ISA=$(REQUIRED_ISA) $(EMULATOR) $$program || exit 1; done
 
-# Needs gcc-aarch64-linux-gnu, libc6-dev-arm64-cross and qemu-user.
+# This and the next need `deploy/packages.sh emulation`.
 test-neon:
 	$(MAKE) kernel-suites BUILD=$(BUILD)/neon REQUIRED_ISA=neon CC=aarch64-linux-gnu-gcc \
 	    CFLAGS=-O2 CPPFLAGS=-Itests/cross LDFLAGS=-static EMULATOR=qemu-aarch64
 
-# Needs libsimde-dev, and a processor with AVX2. Emulated vectors are slow to optimize.
+# For a processor with AVX2 alone. Emulated vectors are slow to optimize.
 test-avx512:
 	$(MAKE) kernel-suites BUILD=$(BUILD)/avx512 REQUIRED_ISA=avx512 CFLAGS=-O1 \
 	    CPPFLAGS=-DRX_EMULATED_AVX512 LDLIBS="$(shell $(PKG_CONFIG) --libs cmocka)" \
