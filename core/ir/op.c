@@ -58,6 +58,11 @@ const char *rx_param_kind_name(rx_param_kind kind) {
     return names[kind];
 }
 
+rx_op_role rx_role_of(const rx_node *node) {
+    node = rx_resolve(node);
+    return node->kind == RX_NODE_OP ? node->op->role : RX_ROLE_NONE;
+}
+
 bool rx_is_call_of(const rx_node *node, const char *op_name) {
     node = rx_resolve(node);
     return node->kind == RX_NODE_OP && strcmp(node->op->name, op_name) == 0;

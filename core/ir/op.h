@@ -69,7 +69,30 @@ typedef enum rx_op_flags {
     RX_OP_CALLS_LOOPS = 1 << 12,    /* its first argument is a loop-level function */
     RX_OP_CALLS_EXTERNAL = 1 << 13, /* its first argument is, or names, an external function */
     RX_OP_UPDATES = 1 << 14, /* its result is its first argument with some elements changed */
+    RX_OP_PICKS = 1 << 15,   /* each element of its result is one of its first argument's */
+    RX_OP_SCALAR_FUNCTION = 1 << 16, /* applies the rx_scalar_op in `variant` to each element */
+    RX_OP_ONLY_REPORTS = 1 << 17,    /* its effect is a message, which a second run leaves out */
+    RX_OP_KEEPS_BITS = 1 << 18,      /* gives the bits of its data another type */
 } rx_op_flags;
+
+/* The part that an operator plays for a pass that must give it a treatment of its own. */
+typedef enum rx_op_role {
+    RX_ROLE_NONE,
+    RX_ROLE_MAP, /* computes its attribute `expression` at each element */
+    RX_ROLE_SHAPE_OF,
+    RX_ROLE_STORAGE,
+    RX_ROLE_MAKE_CLOSURE,
+    RX_ROLE_INVOKE_CLOSURE,
+    /* For gradients. */
+    RX_ROLE_START_CHECKPOINT,
+    RX_ROLE_END_CHECKPOINT,
+    RX_ROLE_NAMES_GRADIENT, /* its attribute `te_grad_name` names the function that gives it */
+    /* For sharding. */
+    RX_ROLE_PLACE,         /* its attributes say how its argument is to be spread */
+    RX_ROLE_COLLECT,       /* makes a spread tensor whole */
+    RX_ROLE_KEEP_SHARE,    /* cuts each rank's share from a tensor that all have */
+    RX_ROLE_CALL_ON_PARTS, /* each rank calls a loop-level function on its own parts */
+} rx_op_role;
 
 /* How the axes of the arguments become those of the result. "The data" is the first argument. */
 typedef enum rx_axis_pattern {
@@ -119,6 +142,7 @@ typedef struct rx_op {
     const rx_param *params;    /* ends with a NULL name; NULL for none */
     const rx_attr_spec *attrs; /* likewise */
     unsigned flags;
+    rx_op_role role;
     int variant; /* tells apart the operators of a family that share hooks */
     rx_axis_rule axes;
 
@@ -131,6 +155,8 @@ typedef struct rx_op {
 
     /* The arithmetic of a closed call with `results` elements, where it is more than one each. */
     const rx_dim *(*cost)(const rx_dim *results, const rx_node *call);
+    /* Whether this call only copies elements, for an operator whose other calls compute. */
+    bool (*only_copies)(const rx_node *call);
     /* Without this, an operator is differentiated by way of its legalization. It emits only
      * differentiable operators, so that an adjoint can be differentiated again. */
     rx_gradient_hook *gradient;
@@ -172,7 +198,9 @@ const rx_param *rx_op_param(const rx_op *op, size_t index);
 /* "tensor", "shape", ... */
 const char *rx_param_kind_name(rx_param_kind kind);
 
-/* Whether `node`, or what it is an alias of, calls the operator of that name. */
+/* The role of the operator that `node`, or what it is an alias of, calls. */
+rx_op_role rx_role_of(const rx_node *node);
+/* Likewise, whether it calls the operator of that name. Passes ask for a flag or a role instead. */
 bool rx_is_call_of(const rx_node *node, const char *op_name);
 
 /* Whether an unknown rank or dtype keeps a call from being legalized or run as it is. */

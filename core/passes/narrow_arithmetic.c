@@ -7,10 +7,9 @@ static bool is_narrow_arithmetic(rx_scalar_op op, rx_dtype result) {
 }
 
 static bool only_moves(const rx_node *call) {
-    if (rx_is_call_of(call, "scatter_elements"))
-        return rx_attr_is(call, "reduction", "update");
-    return (call->op->flags & (RX_OP_VIEW | RX_OP_MOVES | RX_OP_RUNS_OPEN)) ||
-           rx_is_call_of(call, "memory.view") || rx_is_call_of(call, "item");
+    if (call->op->only_copies)
+        return call->op->only_copies(call);
+    return call->op->flags & (RX_OP_VIEW | RX_OP_MOVES | RX_OP_RUNS_OPEN | RX_OP_KEEPS_BITS);
 }
 
 /* The narrow dtype that a primitive would compute in, or RX_DTYPE_UNKNOWN. */

@@ -151,6 +151,7 @@ const rx_op rx_calls_ops[] = {
      .attrs = RX_ATTRS({"te_grad_name", RX_ATTR_STRING, RX_REQUIRED},
                        {"te_grad_kwargs", RX_ATTR_ANY, RX_NONE}),
      .flags = CALLS,
+     .role = RX_ROLE_NAMES_GRADIENT,
      .infer = infer_call_tir,
      .legalize = legalize_call_tir},
     {0},

@@ -96,7 +96,8 @@ static rx_node *legalize_astype(rx_builder *b, const rx_node *call) {
         .doc = "Converts each element; a float saturates as an integer, and NaN gives 0.",         \
         .params = RX_PARAMS({"x", RX_TAKES_TENSOR}),                                               \
         .attrs = RX_ATTRS({"dtype", RX_ATTR_DTYPE, RX_REQUIRED}), .axes = {RX_AXES_ELEMENTWISE},   \
-        .infer = infer_astype, .legalize = legalize_astype                                         \
+        .flags = RX_OP_SCALAR_FUNCTION, .variant = RX_SCALAR_CAST, .infer = infer_astype,          \
+        .legalize = legalize_astype                                                                \
     }
 
 const rx_op rx_implied_astype = ASTYPE;
@@ -108,17 +109,17 @@ static rx_node *legalize_square(rx_builder *b, const rx_node *call) {
 #define UNARY_WITH(kind, op_flags, op_name, function, dtypes, sentence)                            \
     {                                                                                              \
         .name = (op_name), .doc = (sentence),                                                      \
-        .params = RX_PARAMS({"x", RX_TAKES_TENSOR, dtypes, RX_SAME_DTYPE}), .flags = (op_flags),   \
-        .axes = {RX_AXES_ELEMENTWISE}, .variant = RX_SCALAR_##function, .infer = infer_function,   \
-        .legalize = legalize_##kind                                                                \
+        .params = RX_PARAMS({"x", RX_TAKES_TENSOR, dtypes, RX_SAME_DTYPE}),                        \
+        .flags = RX_OP_SCALAR_FUNCTION | (op_flags), .axes = {RX_AXES_ELEMENTWISE},                \
+        .variant = RX_SCALAR_##function, .infer = infer_function, .legalize = legalize_##kind      \
     }
 #define BINARY_WITH(kind, op_flags, flag, op_name, function, dtypes, sentence)                     \
     {                                                                                              \
         .name = (op_name), .doc = (sentence),                                                      \
         .params = RX_PARAMS({"x1", RX_TAKES_OPERAND, dtypes, flag},                                \
                             {"x2", RX_TAKES_OPERAND, dtypes, flag}),                               \
-        .flags = (op_flags), .axes = {RX_AXES_ELEMENTWISE}, .variant = RX_SCALAR_##function,       \
-        .infer = infer_function, .legalize = legalize_##kind                                       \
+        .flags = RX_OP_SCALAR_FUNCTION | (op_flags), .axes = {RX_AXES_ELEMENTWISE},                \
+        .variant = RX_SCALAR_##function, .infer = infer_function, .legalize = legalize_##kind      \
     }
 #define UNARY(...) UNARY_WITH(function, 0, __VA_ARGS__)
 #define STEPWISE(...) UNARY_WITH(function, RX_OP_NO_GRADIENT, __VA_ARGS__)
@@ -202,6 +203,7 @@ const rx_op rx_elementwise_ops[] = {
      .params = RX_PARAMS({"condition", RX_TAKES_TENSOR, RX_BOOLS},
                          {"x1", RX_TAKES_TENSOR, 0, RX_SAME_DTYPE},
                          {"x2", RX_TAKES_TENSOR, 0, RX_SAME_DTYPE}),
+     .flags = RX_OP_SCALAR_FUNCTION,
      .variant = RX_SCALAR_WHERE,
      .axes = {RX_AXES_ELEMENTWISE},
      .infer = infer_function,

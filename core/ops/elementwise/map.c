@@ -199,6 +199,7 @@ const rx_op rx_map_ops[] = {
      .params = RX_PARAMS({"inputs", RX_TAKES_OPERAND, 0, RX_VARIADIC}),
      .attrs = RX_ATTRS({"expression", RX_ATTR_EXPRESSION, RX_REQUIRED}),
      .axes = {RX_AXES_ELEMENTWISE},
+     .role = RX_ROLE_MAP,
      .infer = infer_map,
      .gradient = map_gradient,
      .primitive = &rx_primitive_map,

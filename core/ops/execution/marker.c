@@ -49,11 +49,11 @@ static rx_node *legalize_null(rx_builder *b, const rx_node *call) {
 }
 
 /* With a gradient hook or RX_OP_NO_GRADIENT, the gradient pass sees a marker before it is gone. */
-#define MARKER(op_name, param, kind, more_flags, gradient_hook, sentence)                          \
+#define MARKER(op_name, param, kind, more_flags, op_role, gradient_hook, sentence)                 \
     {                                                                                              \
         .name = (op_name), .doc = (sentence), .params = RX_PARAMS({param, kind}),                  \
-        .flags = RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | (more_flags), .infer = infer_same,          \
-        .legalize = rx_legalize_unchanged, .gradient = (gradient_hook)                             \
+        .flags = RX_OP_RUNS_OPEN | RX_OP_SETS_DEVICE | (more_flags), .role = (op_role),            \
+        .infer = infer_same, .legalize = rx_legalize_unchanged, .gradient = (gradient_hook)        \
     }
 
 const rx_op rx_marker_ops[] = {
@@ -77,14 +77,15 @@ const rx_op rx_marker_ops[] = {
      .doc = "The null value.",
      .infer = infer_null,
      .legalize = legalize_null},
-    MARKER("builtin.stop_lift_params", "x", RX_TAKES_TENSOR, 0, NULL,
+    MARKER("builtin.stop_lift_params", "x", RX_TAKES_TENSOR, 0, RX_ROLE_NONE, NULL,
            "Marks a value as no part of the weights' preparation."),
-    MARKER("memory.ensure_zero_offset", "data", RX_TAKES_TENSOR, 0, NULL,
+    MARKER("memory.ensure_zero_offset", "data", RX_TAKES_TENSOR, 0, RX_ROLE_NONE, NULL,
            "The same tensor, whose data pointer already includes any offset."),
-    MARKER("grad.no_grad", "input", RX_TAKES_ANY, RX_OP_NO_GRADIENT, NULL, "Stops the gradient."),
-    MARKER("grad.start_checkpoint", "input", RX_TAKES_ANY, 0, rx_identity_gradient,
-           "Marks an input of a part that the gradient computes again."),
-    MARKER("grad.end_checkpoint", "input", RX_TAKES_ANY, 0, rx_identity_gradient,
-           "Marks an output of a part that the gradient computes again."),
+    MARKER("grad.no_grad", "input", RX_TAKES_ANY, RX_OP_NO_GRADIENT, RX_ROLE_NONE, NULL,
+           "Stops the gradient."),
+    MARKER("grad.start_checkpoint", "input", RX_TAKES_ANY, 0, RX_ROLE_START_CHECKPOINT,
+           rx_identity_gradient, "Marks an input of a part that the gradient computes again."),
+    MARKER("grad.end_checkpoint", "input", RX_TAKES_ANY, 0, RX_ROLE_END_CHECKPOINT,
+           rx_identity_gradient, "Marks an output of a part that the gradient computes again."),
     {0},
 };

@@ -46,8 +46,7 @@ static void check_storage(rx_builder *b, const rx_node *call) {
 static const rx_type *infer_tensor_in_storage(rx_builder *b, const rx_node *call) {
     check_storage(b, call);
     const rx_node *storage = rx_resolve(call->args[0]);
-    const rx_type *size =
-        rx_is_call_of(storage, "memory.alloc_storage") ? storage->args[0]->type : NULL;
+    const rx_type *size = rx_role_of(storage) == RX_ROLE_STORAGE ? storage->args[0]->type : NULL;
     const rx_type *result = tensor_of_shape(b, call, 2);
     require_view_fits(b, result, rx_prim_arg(b, call, 1, 0),
                       size && rx_has_rank(size) ? size->shape[0] : NULL);
@@ -112,6 +111,7 @@ const rx_op rx_memory_ops[] = {
          RX_PARAMS({"size", RX_TAKES_SHAPE}, {"virtual_device_index", RX_TAKES_PRIM, RX_INTEGERS},
                    {"storage_scope", RX_TAKES_STRING}, {"dtype", RX_TAKES_DTYPE}),
      .flags = RX_OP_RUNS_OPEN,
+     .role = RX_ROLE_STORAGE,
      .infer = infer_storage,
      .primitive = &rx_primitive_storage},
     {.name = "memory.alloc_tensor",
@@ -127,7 +127,7 @@ const rx_op rx_memory_ops[] = {
      .params = RX_PARAMS({"data", RX_TAKES_TENSOR}, {"shape", RX_TAKES_SHAPE, 0, RX_OPTIONAL},
                          {"dtype", RX_TAKES_DTYPE, 0, RX_OPTIONAL},
                          {"relative_byte_offset", RX_TAKES_PRIM, RX_INTEGERS, RX_OPTIONAL}),
-     .flags = RX_OP_NO_FOLD,
+     .flags = RX_OP_NO_FOLD | RX_OP_KEEPS_BITS,
      .infer = infer_view,
      .gradient = view_gradient,
      .primitive = &rx_primitive_view},

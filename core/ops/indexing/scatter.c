@@ -144,6 +144,10 @@ static void scatter_gradient(rx_builder *b, rx_pullback *back) {
     }
 }
 
+static bool only_updates(const rx_node *call) {
+    return rx_attr_is(call, "reduction", "update");
+}
+
 const rx_op rx_scatter_ops[] = {
     {.name = "scatter_elements",
      .doc = "Combines each update, in order, with the element whose coordinate on `axis` its index "
@@ -155,6 +159,7 @@ const rx_op rx_scatter_ops[] = {
          {"axis", RX_ATTR_INT, RX_INT(0)},
          {"reduction", RX_ATTR_STRING, RX_STRING("update"), "update|add|mul|mean|min|max"}),
      .flags = RX_OP_UPDATES,
+     .only_copies = only_updates,
      .infer = infer_scatter_elements,
      .gradient = scatter_gradient,
      .primitive = &rx_primitive_scatter_elements,

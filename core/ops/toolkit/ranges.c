@@ -94,11 +94,8 @@ static rx_range of_one(rx_scalar_op op, rx_range a) {
 
 /* RX_SCALAR_COUNT unless the node calls the operator that is one scalar function. */
 static rx_scalar_op function_of(const rx_node *node) {
-    if (rx_is_call_of(node, "astype"))
-        return RX_SCALAR_CAST;
-    int op = node->kind == RX_NODE_OP ? node->op->variant : -1;
-    bool is_one = op >= 0 && op < RX_SCALAR_COUNT && rx_is_call_of(node, rx_scalar_infos[op].name);
-    return is_one ? (rx_scalar_op)op : RX_SCALAR_COUNT;
+    bool is_one = node->kind == RX_NODE_OP && (node->op->flags & RX_OP_SCALAR_FUNCTION);
+    return is_one ? (rx_scalar_op)node->op->variant : RX_SCALAR_COUNT;
 }
 
 /* Only a comparison of integers with one number says anything. */
@@ -148,11 +145,7 @@ static rx_range of_function(const rx_node *call, rx_scalar_op op, const restrict
 
 /* Whether every element of the result is one of the first argument's. */
 static bool picks_elements(const rx_node *node) {
-    static const char *const pickers[] = {"take", "gather_elements", "gather_nd", "concat", "stack",
-                                          "tile", "repeat",          "flip"};
-    bool picks = node->kind == RX_NODE_OP && (node->op->flags & RX_OP_VIEW);
-    for (size_t i = 0; !picks && i < RX_COUNT_OF(pickers); i++)
-        picks = rx_is_call_of(node, pickers[i]);
+    bool picks = node->kind == RX_NODE_OP && (node->op->flags & (RX_OP_VIEW | RX_OP_PICKS));
     return picks && !rx_dtype_is(node->type->dtype, RX_FLOATS);
 }
 

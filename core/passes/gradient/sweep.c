@@ -53,12 +53,12 @@ static bool is_transient(const rx_sweep *sweep, const rx_node *node) {
 static bool becomes_transient(const rx_sweep *sweep, const rx_node *node) {
     bool runs_twice = rx_block_count(node) == 0 && node->define_count == 0 &&
                       (node->kind == RX_NODE_MATCH_CAST || !rx_has_effect(node));
-    if (!runs_twice || (node->kind == RX_NODE_OP && (rx_is_call_of(node, "grad.end_checkpoint") ||
-                                                     rx_is_call_of(node, "grad.start_checkpoint"))))
+    rx_op_role role = node->kind == RX_NODE_OP ? node->op->role : RX_ROLE_NONE;
+    if (!runs_twice || role == RX_ROLE_START_CHECKPOINT || role == RX_ROLE_END_CHECKPOINT)
         return false;
     for (size_t i = 0; i < node->arg_count; i++)
         if (is_transient(sweep, node->args[i]) ||
-            rx_is_call_of(node->args[i], "grad.start_checkpoint"))
+            rx_role_of(node->args[i]) == RX_ROLE_START_CHECKPOINT)
             return true;
     return false;
 }
@@ -229,7 +229,7 @@ static void step_back(void *argument) {
         field_back(s->sweep, node, s->gradient);
         break;
     case RX_NODE_OP:
-        if (rx_is_call_of(node, "call_tir_with_grad"))
+        if (node->op->role == RX_ROLE_NAMES_GRADIENT)
             loops_function_back(s->sweep, node, s->gradient);
         else
             operator_back(s->sweep, node, s->gradient);

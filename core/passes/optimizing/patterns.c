@@ -12,8 +12,9 @@ rx_node *rx_as_call(const rx_node *node, const char *name) {
 }
 
 const rx_expression *rx_map_expression(const rx_node *node) {
-    const rx_node *map = rx_as_call(node, "map");
-    return map ? rx_attr_of(map, "expression")->expression : NULL;
+    node = rx_resolve(node);
+    bool is_map = rx_role_of(node) == RX_ROLE_MAP && !rx_call_is_open(node);
+    return is_map ? rx_attr_of(node, "expression")->expression : NULL;
 }
 
 rx_dtype rx_find_step(const rx_node *map, bool (*wanted)(rx_scalar_op op, rx_dtype result)) {

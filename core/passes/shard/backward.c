@@ -7,7 +7,6 @@
 #include "passes/shard/shard.h"
 #include "passes/toolkit/rewrite.h"
 
-#define KEEP_SHARE "dist.redistribute_replica_to_shard"
 #define WHOLE (-1)
 
 typedef struct demand {
@@ -28,7 +27,7 @@ typedef struct propagation {
 
 /* The axis of which `node` keeps a share along this axis of the mesh, or WHOLE. */
 static int axis_shared_by(const propagation *p, const rx_node *node) {
-    if (node->kind != RX_NODE_OP || !rx_is_call_of(node, KEEP_SHARE) ||
+    if (node->kind != RX_NODE_OP || node->op->role != RX_ROLE_KEEP_SHARE ||
         node->type->kind != RX_TYPE_TENSOR || !rx_has_rank(node->type))
         return WHOLE;
     rx_attr mesh = RX_INT_ARRAY(p->mesh->mesh, p->mesh->mesh_rank);
@@ -77,7 +76,7 @@ static rx_node *share_of(rx_builder *b, const propagation *p, rx_node *node,
     if (node->id < p->uses.node_count && p->demands[node->id].share)
         return p->demands[node->id].share;
     if (node->type->kind != RX_TYPE_TUPLE)
-        return rx_along_mesh(b, KEEP_SHARE, node, spread, p->mesh_axis);
+        return rx_along_mesh(b, "dist.redistribute_replica_to_shard", node, spread, p->mesh_axis);
     rx_nodes fields = rx_fields(b, node);
     rx_node **shares = RX_NEW_ARRAY(b->arena, rx_node *, fields.count);
     for (size_t i = 0; i < fields.count; i++)

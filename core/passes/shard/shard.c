@@ -204,7 +204,7 @@ static bool shard_operator(rx_builder *b, rx_sharder *sharder, rx_node *call) {
     if (!any)
         return false;
     const rx_type *first = call->args[0]->type;
-    if (rx_is_call_of(call, "shape_of")) {
+    if (call->op->role == RX_ROLE_SHAPE_OF) {
         rx_replace_node(b, call, rx_build_shape(b, first->rank, first->shape));
         return true;
     }
@@ -254,11 +254,11 @@ static void lower_local_view_call(rx_builder *b, rx_sharder *sharder, rx_node *c
 
 /* False if the call needs its arguments whole. */
 static bool shard_call(rx_builder *b, rx_sharder *sharder, rx_node *call) {
-    if (rx_is_call_of(call, "dist.call_tir_local_view"))
+    if (call->op->role == RX_ROLE_CALL_ON_PARTS)
         lower_local_view_call(b, sharder, call);
-    else if (rx_is_call_of(call, "dist.annotate_sharding"))
+    else if (call->op->role == RX_ROLE_PLACE)
         place(b, sharder, call, rx_read_distribution(b, call));
-    else if (rx_is_call_of(call, "dist.collect"))
+    else if (call->op->role == RX_ROLE_COLLECT)
         place(b, sharder, call, call->args[0]->type->distribution);
     else if ((call->op->flags & RX_OP_TAKES_DTENSOR) && call->type->distribution)
         place(b, sharder, call, call->type->distribution);

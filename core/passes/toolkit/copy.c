@@ -93,7 +93,7 @@ static bool can_inline(const rx_copier *copier, const rx_node *callee) {
 static rx_node *expand_call(rx_copier *copier, rx_node *callee, rx_nodes args) {
     rx_builder *b = copier->b;
     callee = rx_resolve(callee);
-    bool is_closure = rx_is_call_of(callee, "make_closure");
+    bool is_closure = rx_role_of(callee) == RX_ROLE_MAKE_CLOSURE;
     if (is_closure) {
         rx_nodes captured = rx_fields(b, callee->args[1]);
         rx_node **all = RX_NEW_ARRAY(b->arena, rx_node *, args.count + captured.count);
@@ -153,13 +153,12 @@ static rx_node *copy_function_call(node_copy *work, rx_nodes operands) {
 
 static rx_node *copy_op(rx_copier *copier, const rx_node *call, rx_nodes args) {
     rx_builder *b = copier->b;
-    if (copier->inlines &&
-        (rx_is_call_of(call, "invoke_closure") || rx_is_call_of(call, "invoke_pure_closure"))) {
+    if (copier->inlines && call->op->role == RX_ROLE_INVOKE_CLOSURE) {
         rx_node *expanded = expand_call(copier, args.items[0], rx_fields(b, args.items[1]));
         if (expanded)
             return expanded;
     }
-    if (copier->repeats && (rx_is_call_of(call, "print") || rx_is_call_of(call, "assert_op")))
+    if (copier->repeats && (call->op->flags & RX_OP_ONLY_REPORTS))
         return rx_build_tuple(b, RX_NO_ARGS);
     if (copier->repeats && (call->op->flags & RX_OP_IMPURE))
         refuse_to_repeat(b);
