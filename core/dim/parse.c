@@ -1,192 +1,53 @@
-/* Dimensions and conditions in Python's syntax, by recursive descent. */
+/* Dimensions and conditions from their text. */
 #include <string.h>
 #include <unistr.h>
 
 #include "dim/terms.h"
+#include "syntax/syntax.h"
 
-typedef struct parser {
+typedef struct reader {
     rx_dims *dims;
-    const char *text, *at;
+    const char *text;
     rx_resolve_symbol *resolve;
     void *argument;
     rx_dim_list *near_zero; /* or NULL */
-    int depth;
-    size_t operands;
-} parser;
+} reader;
 
-/* True and false are integers too, so the kind alone does not tell a condition. */
-typedef struct parsed {
-    const rx_dim *dim;
-    bool is_condition;
-} parsed;
+static const rx_dim *read_integer(const reader *r, const rx_syntax *tree);
 
-static parsed parse_or(parser *p);
-
-static _Noreturn void fail(const parser *p, const char *problem) {
-    size_t shown = strnlen(p->text, 200);
-    const uint8_t *cut = u8_check((const uint8_t *)p->text, shown);
-    shown = cut ? (size_t)((const char *)cut - p->text) : shown;
+static _Noreturn void fail(const char *text, const char *at, const char *problem) {
+    size_t shown = strnlen(text, 200);
+    const uint8_t *cut = u8_check((const uint8_t *)text, shown);
+    shown = cut ? (size_t)((const char *)cut - text) : shown;
     rx_throw(RX_CODE_INVALID_DIMENSION, "cannot read \"%.*s%s\": %s at character %zu", (int)shown,
-             p->text, p->text[shown] ? "..." : "", problem, (size_t)(p->at - p->text) + 1);
+             text, text[shown] ? "..." : "", problem, (size_t)(at - text) + 1);
 }
 
-static bool is_digit(char c) {
-    return c >= '0' && c <= '9';
+static void fail_to_parse(const rx_parser *parser, rx_syntax_fault fault, const char *problem) {
+    if (fault == RX_SYNTAX_TOO_LONG)
+        rx_throw_dim_too_large();
+    fail(parser->text, parser->at, problem);
 }
 
-static size_t name_length(const char *text) {
-    static const char letters[] = "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ_0123456789";
-    return is_digit(*text) ? 0 : strspn(text, letters);
+static const rx_dialect dialect = {"a number or a symbol", RX_MAX_NESTING,
+                                   4 * (size_t)RX_MAX_DIM_SIZE, fail_to_parse};
+
+static const rx_syntax *parse(const reader *r) {
+    rx_parser parser = rx_parser_of(&dialect, r->dims->arena, r->text, strlen(r->text));
+    return rx_parse_all(&parser);
+}
+
+static bool is_keyword(const char *text) {
+    static const char *const keywords[] = {"min", "max", "select", "and", "or", "not"};
+    for (size_t i = 0; i < RX_COUNT_OF(keywords); i++)
+        if (*text == *keywords[i] && strcmp(text, keywords[i]) == 0)
+            return true;
+    return false;
 }
 
 bool rx_is_symbol_name(const char *text) {
-    static const char *const keywords[] = {"min", "max", "select", "and", "or", "not"};
-    for (size_t i = 0; i < RX_COUNT_OF(keywords); i++)
-        if (strcmp(text, keywords[i]) == 0)
-            return false;
-    return *text && name_length(text) == strlen(text);
-}
-
-static bool accept(parser *p, const char *token) {
-    p->at += strspn(p->at, " \t\r\n");
-    size_t length = strlen(token);
-    if (strncmp(p->at, token, length) != 0 || (name_length(token) && name_length(p->at) != length))
-        return false;
-    p->at += length;
-    return true;
-}
-
-static void expect(parser *p, const char *token, const char *problem) {
-    if (!accept(p, token))
-        fail(p, problem);
-}
-
-static const rx_dim *as_integer(const parser *p, parsed value) {
-    if (value.is_condition)
-        fail(p, "a condition stands where an integer is needed; select(condition, a, b) gives one");
-    return value.dim;
-}
-
-static const rx_cond *as_condition(const parser *p, parsed value) {
-    if (value.is_condition)
-        return value.dim;
-    if (!rx_dim_is(value.dim, 0) && !rx_dim_is(value.dim, 1))
-        fail(p, "a comparison is needed");
-    return value.dim;
-}
-
-static parsed nested(parser *p, parsed (*parse)(parser *)) {
-    if (++p->depth > RX_MAX_NESTING)
-        fail(p, rx_format(p->dims->arena, "it nests more than %d deep", RX_MAX_NESTING));
-    parsed inner = parse(p);
-    p->depth--;
-    return inner;
-}
-
-static const rx_dim *parse_number(parser *p, int sign) {
-    int64_t value = 0;
-    for (; is_digit(*p->at); p->at++)
-        if (__builtin_mul_overflow(value, 10, &value) ||
-            __builtin_add_overflow(value, sign * (*p->at - '0'), &value))
-            fail(p, "a number does not fit in 64 bits");
-    if (*p->at == '.')
-        fail(p, "only integers are allowed");
-    return rx_dim_int(p->dims, value);
-}
-
-static const rx_dim *parse_next_argument(parser *p) {
-    expect(p, ",", "`,` is expected");
-    return as_integer(p, nested(p, parse_or));
-}
-
-static const rx_dim *parse_extreme(parser *p,
-                                   const rx_dim *(*pick)(const rx_dim *, const rx_dim *)) {
-    expect(p, "(", "`(` is expected");
-    const rx_dim *result = as_integer(p, nested(p, parse_or));
-    do
-        result = pick(result, parse_next_argument(p));
-    while (!accept(p, ")"));
-    return result;
-}
-
-static const rx_dim *parse_select(parser *p) {
-    expect(p, "(", "`(` is expected");
-    const rx_cond *condition = as_condition(p, nested(p, parse_or));
-    const rx_dim *then = parse_next_argument(p);
-    const rx_dim *otherwise = parse_next_argument(p);
-    expect(p, ")", "`)` is expected");
-    return rx_dim_select(condition, then, otherwise);
-}
-
-static const rx_dim *parse_symbol(parser *p) {
-    const char *name = rx_string_copy(p->dims->arena, p->at, name_length(p->at));
-    if (!rx_is_symbol_name(name))
-        fail(p, "a number or a symbol is expected");
-    p->at += strlen(name);
-    if (accept(p, "("))
-        fail(p, "the only functions are min, max and select");
-    return p->resolve(p->argument, name);
-}
-
-static parsed parse_operand(parser *p) {
-    if (++p->operands > 4 * (size_t)RX_MAX_DIM_SIZE)
-        rx_throw_dim_too_large();
-    if (accept(p, "(")) {
-        parsed inner = nested(p, parse_or);
-        expect(p, ")", "`)` is expected");
-        return inner;
-    }
-    if (accept(p, "-"))
-        return (parsed){is_digit(*p->at)
-                            ? parse_number(p, -1)
-                            : rx_dim_mul_int(as_integer(p, nested(p, parse_operand)), -1)};
-    if (accept(p, "+"))
-        return (parsed){as_integer(p, nested(p, parse_operand))};
-    if (accept(p, "min"))
-        return (parsed){parse_extreme(p, rx_dim_min)};
-    if (accept(p, "max"))
-        return (parsed){parse_extreme(p, rx_dim_max)};
-    if (accept(p, "select"))
-        return (parsed){parse_select(p)};
-    return (parsed){is_digit(*p->at) ? parse_number(p, 1) : parse_symbol(p)};
-}
-
-typedef struct infix {
-    const char *token;
-    const rx_dim *(*apply)(const rx_dim *, const rx_dim *);
-} infix;
-
-static const infix *accept_infix(parser *p, const infix *choices) {
-    for (; choices->token; choices++)
-        if (accept(p, choices->token))
-            return choices;
-    return NULL;
-}
-
-/* Operands of `parse` joined from left to right by any of `choices`. */
-static parsed parse_chain(parser *p, parsed (*parse)(parser *), const infix *choices,
-                          const rx_dim *(*as_operand)(const parser *, parsed)) {
-    parsed left = parse(p);
-    for (const infix *found; (found = accept_infix(p, choices));) {
-        const rx_dim *first = as_operand(p, left);
-        left.dim = found->apply(first, as_operand(p, parse(p)));
-        left.is_condition = as_operand == as_condition;
-    }
-    return left;
-}
-
-static parsed parse_product(parser *p) {
-    static const infix choices[] = {
-        {"*", rx_dim_mul}, {"//", rx_dim_floor_div}, {"%", rx_dim_mod}, {0}};
-    parsed product = parse_chain(p, parse_operand, choices, as_integer);
-    if (accept(p, "/"))
-        fail(p, "division is written `//`");
-    return product;
-}
-
-static parsed parse_sum(parser *p) {
-    static const infix choices[] = {{"+", rx_dim_add}, {"-", rx_dim_sub}, {0}};
-    return parse_chain(p, parse_product, choices, as_integer);
+    size_t length = strlen(text);
+    return length > 0 && rx_word_length(text, text + length) == length && !is_keyword(text);
 }
 
 static const rx_cond *greater_or_equal(const rx_dim *a, const rx_dim *b) {
@@ -197,67 +58,129 @@ static const rx_cond *greater(const rx_dim *a, const rx_dim *b) {
     return rx_cond_lt(b, a);
 }
 
-static parsed parse_comparison(parser *p) {
-    static const infix choices[] = {{"==", rx_cond_eq},
-                                    {"!=", rx_cond_ne},
-                                    {"<=", rx_cond_le},
-                                    {"<", rx_cond_lt},
-                                    {">=", greater_or_equal},
-                                    {">", greater},
-                                    {0}};
-    parsed left = parse_sum(p);
+typedef const rx_dim *binary(const rx_dim *, const rx_dim *);
+
+static binary *const meanings[RX_INFIX_COUNT] = {
+    [RX_INFIX_OR] = rx_cond_or,
+    [RX_INFIX_AND] = rx_cond_and,
+    [RX_INFIX_EQUAL] = rx_cond_eq,
+    [RX_INFIX_NOT_EQUAL] = rx_cond_ne,
+    [RX_INFIX_LESS_EQUAL] = rx_cond_le,
+    [RX_INFIX_LESS] = rx_cond_lt,
+    [RX_INFIX_GREATER_EQUAL] = greater_or_equal,
+    [RX_INFIX_GREATER] = greater,
+    [RX_INFIX_ADD] = rx_dim_add,
+    [RX_INFIX_SUBTRACT] = rx_dim_sub,
+    [RX_INFIX_MULTIPLY] = rx_dim_mul,
+    [RX_INFIX_FLOOR_DIVIDE] = rx_dim_floor_div,
+    [RX_INFIX_MOD] = rx_dim_mod,
+};
+
+typedef const rx_dim *read_operand(const reader *r, const rx_syntax *tree);
+
+static const rx_dim *read_chain(const reader *r, const rx_syntax *chain, read_operand *read) {
+    const rx_dim *result = read(r, chain->first);
+    for (const rx_syntax *operand = chain->first->next; operand; operand = operand->next) {
+        if (operand->infix == RX_INFIX_DIVIDE)
+            fail(r->text, operand->start, "division is written `//`");
+        result = meanings[operand->infix](result, read(r, operand));
+    }
+    return result;
+}
+
+/* ---- Conditions ---- */
+
+/* True and false are integers too, so only the syntax tells a condition. */
+static bool is_condition(const rx_syntax *tree) {
+    return tree->kind == RX_SYNTAX_NOT ||
+           (tree->kind == RX_SYNTAX_CHAIN && tree->first->next->infix < RX_INFIX_ADD);
+}
+
+/* a < b < c means a < b and b < c. */
+static const rx_cond *read_comparisons(const reader *r, const rx_syntax *chain) {
+    const rx_dim *left = read_integer(r, chain->first);
     const rx_cond *all = NULL;
-    for (const infix *found; (found = accept_infix(p, choices));) {
-        parsed right = parse_sum(p);
-        const rx_cond *one = found->apply(as_integer(p, left), as_integer(p, right));
-        const rx_dim *other = rx_dim_is(left.dim, 0)    ? right.dim
-                              : rx_dim_is(right.dim, 0) ? left.dim
-                                                        : NULL;
-        if (p->near_zero && other && other->kind == RX_DIM_SYMBOL)
-            RX_PUSH(p->dims->arena, p->near_zero, other);
+    for (const rx_syntax *operand = chain->first->next; operand; operand = operand->next) {
+        const rx_dim *right = read_integer(r, operand);
+        const rx_cond *one = meanings[operand->infix](left, right);
+        const rx_dim *other = rx_dim_is(left, 0) ? right : rx_dim_is(right, 0) ? left : NULL;
+        if (r->near_zero && other && other->kind == RX_DIM_SYMBOL)
+            RX_PUSH(r->dims->arena, r->near_zero, other);
         all = all ? rx_cond_and(all, one) : one;
         left = right;
     }
-    if (accept(p, "="))
-        fail(p, "equality is written `==`");
-    return all ? (parsed){all, true} : left;
+    return all;
 }
 
-static parsed parse_not(parser *p) {
-    if (accept(p, "not"))
-        return (parsed){rx_cond_not(as_condition(p, nested(p, parse_not))), true};
-    return parse_comparison(p);
+static const rx_cond *read_condition(const reader *r, const rx_syntax *tree) {
+    if (tree->kind == RX_SYNTAX_NOT)
+        return rx_cond_not(read_condition(r, tree->first));
+    if (is_condition(tree))
+        return rx_infix_compares(tree->first->next->infix) ? read_comparisons(r, tree)
+                                                           : read_chain(r, tree, read_condition);
+    const rx_dim *value = read_integer(r, tree);
+    if (!rx_dim_is(value, 0) && !rx_dim_is(value, 1))
+        fail(r->text, tree->end, "a comparison is needed");
+    return value;
 }
 
-static parsed parse_and(parser *p) {
-    static const infix choices[] = {{"and", rx_cond_and}, {0}};
-    return parse_chain(p, parse_not, choices, as_condition);
+/* ---- Integers ---- */
+
+static const rx_dim *read_extreme(const reader *r, const rx_syntax *call, binary *pick) {
+    if (rx_syntax_operand_count(call) < 2)
+        fail(r->text, call->end - 1, "`,` is expected");
+    const rx_dim *result = read_integer(r, call->first);
+    for (const rx_syntax *operand = call->first->next; operand; operand = operand->next)
+        result = pick(result, read_integer(r, operand));
+    return result;
 }
 
-static parsed parse_or(parser *p) {
-    static const infix choices[] = {{"or", rx_cond_or}, {0}};
-    return parse_chain(p, parse_and, choices, as_condition);
+static const rx_dim *read_call(const reader *r, const rx_syntax *call) {
+    if (strcmp(call->name, "min") == 0)
+        return read_extreme(r, call, rx_dim_min);
+    if (strcmp(call->name, "max") == 0)
+        return read_extreme(r, call, rx_dim_max);
+    if (strcmp(call->name, "select") != 0)
+        fail(r->text, call->start, "the only functions are min, max and select");
+    if (rx_syntax_operand_count(call) != 3)
+        fail(r->text, call->start, "select takes a condition and two integers");
+    const rx_cond *condition = read_condition(r, call->first);
+    const rx_dim *then = read_integer(r, call->first->next);
+    return rx_dim_select(condition, then, read_integer(r, call->first->next->next));
 }
 
-static parsed parse_whole(parser *p) {
-    parsed whole = parse_or(p);
-    if (accept(p, "&") || accept(p, "|"))
-        fail(p, "conditions are joined with `and` and `or`");
-    if (*p->at)
-        fail(p, "an operator is expected");
-    return whole;
+static const rx_dim *read_integer(const reader *r, const rx_syntax *tree) {
+    if (is_condition(tree))
+        fail(r->text, tree->end,
+             "a condition stands where an integer is needed; select(condition, a, b) gives one");
+    switch (tree->kind) {
+    case RX_SYNTAX_INTEGER:
+        return rx_dim_int(r->dims, tree->integer);
+    case RX_SYNTAX_REAL:
+        fail(r->text, tree->start, "only integers are allowed");
+    case RX_SYNTAX_NEGATIVE:
+        return rx_dim_mul_int(read_integer(r, tree->first), -1);
+    case RX_SYNTAX_CHAIN:
+        return read_chain(r, tree, read_integer);
+    case RX_SYNTAX_CALL:
+        return read_call(r, tree);
+    default:
+        if (tree->kind != RX_SYNTAX_NAME || !rx_is_symbol_name(tree->name))
+            fail(r->text, tree->start, "a number or a symbol is expected");
+        return r->resolve(r->argument, tree->name);
+    }
 }
 
 const rx_dim *rx_dim_parse(rx_dims *dims, const char *text, rx_resolve_symbol *resolve,
                            void *argument) {
-    parser p = {dims, text, text, resolve, argument};
-    return as_integer(&p, parse_whole(&p));
+    reader r = {dims, text, resolve, argument};
+    return read_integer(&r, parse(&r));
 }
 
 const rx_cond *rx_assumption_parse(rx_dims *dims, const char *text, rx_resolve_symbol *resolve,
                                    void *argument, rx_dim_list *out_near_zero) {
-    parser p = {dims, text, text, resolve, argument, out_near_zero};
-    return as_condition(&p, parse_whole(&p));
+    reader r = {dims, text, resolve, argument, out_near_zero};
+    return read_condition(&r, parse(&r));
 }
 
 const rx_cond *rx_cond_parse(rx_dims *dims, const char *text, rx_resolve_symbol *resolve,

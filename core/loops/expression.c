@@ -1,39 +1,12 @@
-/* Scalar expressions, in Python's syntax. */
-#include <ctype.h>
+/* Scalar expressions, from their syntax trees to instructions. */
 #include <math.h>
 #include <string.h>
 
-#include "formats/decimal.h"
-#include "formats/json/scan.h"
+#include "ir/expression.h"
 #include "loops/compiler.h"
 
 /* A message quotes at most this much of an expression. */
 #define LONGEST_QUOTE 120
-
-typedef enum precedence { ANY, OR, AND, NOT, COMPARISON, SUM, PRODUCT, SIGN } precedence;
-
-static const struct infix {
-    const char *token;
-    precedence level;
-    rx_scalar_op op;
-} infixes[] = {
-    {"or", OR},
-    {"and", AND},
-    {"==", COMPARISON, RX_SCALAR_EQUAL},
-    {"!=", COMPARISON, RX_SCALAR_NOT_EQUAL},
-    {"<=", COMPARISON, RX_SCALAR_LESS_EQUAL},
-    {">=", COMPARISON, RX_SCALAR_GREATER_EQUAL},
-    {"<", COMPARISON, RX_SCALAR_LESS},
-    {">", COMPARISON, RX_SCALAR_GREATER},
-    {"+", SUM, RX_SCALAR_ADD},
-    {"-", SUM, RX_SCALAR_SUBTRACT},
-    {"*", PRODUCT, RX_SCALAR_MULTIPLY},
-    {"//", PRODUCT, RX_SCALAR_FLOOR_DIVIDE},
-    {"/", PRODUCT, RX_SCALAR_DIVIDE},
-    {"%", PRODUCT, RX_SCALAR_FLOOR_MOD},
-};
-
-static rx_operand read_expression(rx_loop_compiler *c, precedence above);
 
 bool rx_is_loop_name(const char *name) {
     return rx_is_symbol_name(name) && !rx_is_one_of(name, RX_KEYS("true", "false", "inf", "nan"));
@@ -54,76 +27,38 @@ void rx_loop_fail(rx_loop_compiler *c, rx_code code, const char *format, ...) {
     rx_abandon();
 }
 
-static _Noreturn void fail_expecting(rx_loop_compiler *c, const char *wanted) {
-    rx_loop_fail(c, RX_CODE_INVALID_MODULE, "%s is expected %s", wanted,
-                 c->at == c->end ? "at the end"
-                                 : rx_format(c->reader.arena, "at `%s`", quoted(c, c->at, c->end)));
-}
-
-static size_t word_length(rx_loop_compiler *c) {
-    const char *end = c->at = rx_json_skip_blanks(c->at, c->end);
-    while (end < c->end && (isalnum((unsigned char)*end) || *end == '_'))
-        end++;
-    return (size_t)(end - c->at);
-}
-
-static bool is_next(rx_loop_compiler *c, const char *token) {
-    size_t word = word_length(c), length = strlen(token);
-    return (size_t)(c->end - c->at) >= length && memcmp(c->at, token, length) == 0 &&
-           (word == 0 || word == length);
-}
-
-static bool accept(rx_loop_compiler *c, const char *token) {
-    bool found = is_next(c, token);
-    c->at += found ? strlen(token) : 0;
-    return found;
-}
-
-static void expect(rx_loop_compiler *c, const char *token) {
-    if (!accept(c, token))
-        fail_expecting(c, rx_format(c->reader.arena, "`%s`", token));
-}
-
-static const char *read_word(rx_loop_compiler *c) {
-    size_t length = word_length(c);
-    if (length == 0 || isdigit((unsigned char)*c->at))
-        fail_expecting(c, "a value");
-    c->at += length;
-    return rx_string_copy(c->reader.arena, c->at - length, length);
+static _Noreturn void fail_too_deep(rx_loop_compiler *c) {
+    rx_loop_fail(c, RX_CODE_LIMIT_EXCEEDED, "it nests past the limit of %d levels",
+                 RX_MAX_LOOP_NESTING);
 }
 
 static rx_operand real_literal(double value) {
     return (rx_operand){RX_FLOAT32, .is_literal = true, .real = value};
 }
 
-static rx_operand read_number(rx_loop_compiler *c) {
-    rx_decimal decimal = rx_decimal_read(c->at, c->end);
-    bool is_whole = true;
-    for (; c->at < decimal.text_end; c->at++)
-        is_whole &= *c->at == '-' || isdigit((unsigned char)*c->at);
-    if (!is_whole)
-        return real_literal(rx_decimal_to_float(&decimal, RX_FLOAT64));
-    uint64_t magnitude;
-    if (rx_decimal_magnitude(&decimal, &magnitude) != RX_WHOLE ||
-        magnitude > (uint64_t)INT64_MAX + decimal.negative)
-        rx_loop_fail(c, RX_CODE_OVERFLOW, "a number does not fit in int64");
-    return (rx_operand){RX_INT64, .is_literal = true,
-                        .integer = (int64_t)(decimal.negative ? 0 - magnitude : magnitude)};
+static rx_operand read_condition(rx_loop_compiler *c, const rx_syntax *tree) {
+    return rx_loop_coerce(c, rx_loop_value_of(c, tree), RX_BOOL, "a condition");
 }
 
-static rx_operand read_condition(rx_loop_compiler *c, precedence above) {
-    return rx_loop_coerce(c, read_expression(c, above), RX_BOOL, "a condition");
+/* ---- Calls ---- */
+
+static void expect_operands(rx_loop_compiler *c, const rx_syntax *call, int count) {
+    if (rx_syntax_operand_count(call) != (size_t)count)
+        rx_loop_fail(c, RX_CODE_INVALID_MODULE, "`%s` takes %d operand%s", call->name, count,
+                     count == 1 ? "" : "s");
 }
 
 /* Only the operand that is chosen is computed, so the condition can guard an index. */
-static rx_operand read_select(rx_loop_compiler *c) {
+static rx_operand read_select(rx_loop_compiler *c, const rx_syntax *call) {
+    expect_operands(c, call, 3);
+    const rx_syntax *operand = call->first;
     int skip =
-        rx_loop_emit(c, (rx_instruction){RX_DO_JUMP_UNLESS, .a = read_condition(c, ANY).reg});
+        rx_loop_emit(c, (rx_instruction){RX_DO_JUMP_UNLESS, .a = read_condition(c, operand).reg});
     int result = rx_loop_register(c), moves[2];
     rx_operand choices[2];
     for (int i = 0; i < 2; i++) {
-        expect(c, ",");
-        choices[i] = read_expression(c, ANY);
+        operand = operand->next;
+        choices[i] = rx_loop_value_of(c, operand);
         moves[i] = rx_loop_emit(c, (rx_instruction){RX_DO_MOVE, result});
         int earlier = skip;
         skip = i == 0 ? rx_loop_emit(c, (rx_instruction){RX_DO_JUMP}) : skip;
@@ -136,32 +71,32 @@ static rx_operand read_select(rx_loop_compiler *c) {
 }
 
 static rx_scalar_op function_named(rx_loop_compiler *c, const char *name) {
-    if (strcmp(name, "min") == 0 || strcmp(name, "max") == 0)
-        return name[1] == 'i' ? RX_SCALAR_MINIMUM : RX_SCALAR_MAXIMUM;
-    for (rx_scalar_op op = RX_SCALAR_ADD; op < RX_SCALAR_COUNT; op++)
-        if (strcmp(rx_scalar_infos[op].name, name) == 0)
-            return op;
     rx_suggestion nearest = {.wanted = name};
-    for (rx_scalar_op op = RX_SCALAR_ADD; op < RX_SCALAR_COUNT; op++)
-        rx_suggest(&nearest, rx_scalar_infos[op].name);
+    rx_scalar_op op = rx_scalar_op_named(&nearest, RX_SCALAR_ADD);
+    if (op != RX_SCALAR_COUNT)
+        return op;
     rx_diagnostic *error = rx_json_complain(&c->reader, c->json, RX_CODE_UNKNOWN_FUNCTION,
                                             "in `%s`: unknown function `%s`", c->text, name);
     rx_hint_nearest(c->reader.diagnostics, error, &nearest);
     rx_abandon();
 }
 
-static rx_operand read_call(rx_loop_compiler *c, const char *name) {
-    if (strcmp(name, "select") == 0)
-        return read_select(c);
-    if (rx_dtype_executes(rx_dtype_named(name)))
-        return rx_loop_cast(c, read_expression(c, ANY), rx_dtype_named(name));
-    rx_scalar_op op = function_named(c, name);
-    rx_operand x = read_expression(c, ANY);
-    if (rx_scalar_infos[op].operand_count == 1)
-        return rx_loop_compute(c, op, x, x);
-    expect(c, ",");
-    return rx_loop_compute(c, op, x, read_expression(c, ANY));
+static rx_operand read_call(rx_loop_compiler *c, const rx_syntax *call) {
+    if (strcmp(call->name, "select") == 0)
+        return read_select(c, call);
+    rx_dtype dtype = rx_dtype_named(call->name);
+    if (rx_dtype_executes(dtype)) {
+        expect_operands(c, call, 1);
+        return rx_loop_cast(c, rx_loop_value_of(c, call->first), dtype);
+    }
+    rx_scalar_op op = function_named(c, call->name);
+    expect_operands(c, call, rx_scalar_infos[op].operand_count);
+    rx_operand x = rx_loop_value_of(c, call->first);
+    return rx_loop_compute(c, op, x,
+                           call->first->next ? rx_loop_value_of(c, call->first->next) : x);
 }
+
+/* ---- Variables and elements ---- */
 
 static const rx_loop_name *look_up(rx_loop_compiler *c, const char *word) {
     const rx_loop_name *name = rx_table_get(&c->names, word);
@@ -187,140 +122,156 @@ static void index_buffer(rx_loop_compiler *c, rx_place *place, const int *indice
     }
 }
 
-static rx_place read_place(rx_loop_compiler *c, const char *word) {
-    const char *start = c->at - strlen(word);
-    rx_place place = {look_up(c, word)};
+static rx_place read_place(rx_loop_compiler *c, const rx_syntax *tree) {
+    rx_place place = {look_up(c, tree->name)};
     bool is_buffer = place.name->kind == RX_NAMES_BUFFER;
-    if (accept(c, "[") != is_buffer)
-        rx_loop_fail(c, RX_CODE_ARGUMENT_KIND, "`%s` is %s", word,
+    if ((tree->kind == RX_SYNTAX_INDEX) != is_buffer)
+        rx_loop_fail(c, RX_CODE_ARGUMENT_KIND, "`%s` is %s", tree->name,
                      is_buffer ? "a buffer, so it needs indices in [ ]" : "a scalar, not a buffer");
     if (!is_buffer)
         return place;
     int rank = c->code.buffers.items[place.name->buffer].rank, indices[RX_MAX_RANK], count = 0;
-    for (; !accept(c, "]"); count++) {
-        if (count > 0 && !accept(c, ","))
-            fail_expecting(c, "`,` or `]`");
-        int index = rx_loop_coerce(c, read_expression(c, ANY), RX_INT64, "an index").reg;
+    for (const rx_syntax *operand = tree->first; operand; operand = operand->next, count++) {
+        int index = rx_loop_coerce(c, rx_loop_value_of(c, operand), RX_INT64, "an index").reg;
         if (count < rank)
             indices[count] = index;
     }
     if (count != rank)
-        rx_loop_fail(c, RX_CODE_RANK_MISMATCH, "`%s` has %d axes, but gets %d indices", word, rank,
-                     count);
-    place.text = quoted(c, start, c->at);
+        rx_loop_fail(c, RX_CODE_RANK_MISMATCH, "`%s` has %d axes, but gets %d indices", tree->name,
+                     rank, count);
+    place.text = tree->start ? quoted(c, tree->start, tree->end) : tree->name;
     index_buffer(c, &place, indices, rank);
     return place;
 }
 
-static rx_operand read_named(rx_loop_compiler *c) {
-    const char *word = read_word(c);
-    if (accept(c, "(")) {
-        rx_operand result = read_call(c, word);
-        expect(c, ")");
-        return result;
-    }
+static rx_operand read_load(rx_loop_compiler *c, const rx_syntax *tree) {
+    rx_place place = read_place(c, tree);
+    return rx_loop_load(c, &place);
+}
+
+static rx_operand read_name(rx_loop_compiler *c, const rx_syntax *tree) {
+    const char *word = tree->name;
     if (strcmp(word, "inf") == 0 || strcmp(word, "nan") == 0)
         return real_literal(*word == 'i' ? INFINITY : NAN);
     if (strcmp(word, "true") == 0 || strcmp(word, "false") == 0)
         return rx_loop_cast(c, real_literal(*word == 't'), RX_BOOL);
-    rx_place place = read_place(c, word);
-    return rx_loop_load(c, &place);
+    return read_load(c, tree);
 }
 
-static rx_operand read_operand(rx_loop_compiler *c) {
-    if (accept(c, "(")) {
-        rx_operand inner = read_expression(c, ANY);
-        expect(c, ")");
-        return inner;
-    }
-    if (rx_json_number_end(c->at, c->end))
-        return read_number(c);
-    if (accept(c, "not")) {
-        rx_operand x = read_condition(c, NOT);
+/* ---- Operators ---- */
+
+static rx_operand read_prefixed(rx_loop_compiler *c, const rx_syntax *tree) {
+    if (tree->kind == RX_SYNTAX_NOT) {
+        rx_operand x = read_condition(c, tree->first);
         return rx_loop_compute(c, RX_SCALAR_BITWISE_NOT, x, x);
     }
-    if (!accept(c, "-"))
-        return read_named(c);
-    rx_operand x = read_expression(c, SIGN);
+    rx_operand x = rx_loop_value_of(c, tree->first);
     return x.is_literal && x.dtype == RX_FLOAT32 ? real_literal(-x.real)
                                                  : rx_loop_compute(c, RX_SCALAR_NEGATIVE, x, x);
 }
 
 /* The right side is computed only where the left does not decide. */
-static rx_operand read_logical(rx_loop_compiler *c, rx_operand left, precedence level) {
+static rx_operand read_logical(rx_loop_compiler *c, rx_operand left, const rx_syntax *right) {
     rx_operand result = rx_loop_copy(c, rx_loop_coerce(c, left, RX_BOOL, "a condition"));
-    int skip = rx_loop_emit(
-        c, (rx_instruction){level == OR ? RX_DO_JUMP_IF : RX_DO_JUMP_UNLESS, .a = result.reg});
-    rx_loop_emit(c, (rx_instruction){RX_DO_MOVE, result.reg, read_condition(c, level).reg});
+    rx_opcode jump = right->infix == RX_INFIX_OR ? RX_DO_JUMP_IF : RX_DO_JUMP_UNLESS;
+    int skip = rx_loop_emit(c, (rx_instruction){jump, .a = result.reg});
+    rx_loop_emit(c, (rx_instruction){RX_DO_MOVE, result.reg, read_condition(c, right).reg});
     rx_loop_land(c, skip);
     return result;
 }
 
-static const struct infix *next_infix(rx_loop_compiler *c) {
-    for (size_t i = 0; i < RX_COUNT_OF(infixes); i++)
-        if (is_next(c, infixes[i].token))
-            return &infixes[i];
-    return NULL;
-}
-
-static rx_operand read_right_side(rx_loop_compiler *c, rx_operand left, const struct infix *infix) {
-    if (infix->level < NOT)
-        return read_logical(c, left, infix->level);
-    rx_operand right = read_expression(c, infix->level);
-    const struct infix *next = next_infix(c);
-    if (infix->level == COMPARISON && next && next->level == COMPARISON)
+static rx_operand read_right_side(rx_loop_compiler *c, rx_operand left, const rx_syntax *operand) {
+    if (operand->infix == RX_INFIX_OR || operand->infix == RX_INFIX_AND)
+        return read_logical(c, left, operand);
+    rx_operand right = rx_loop_value_of(c, operand);
+    if (rx_infix_compares(operand->infix) && operand->next)
         rx_loop_fail(c, RX_CODE_INVALID_MODULE, "comparisons are joined with `and`");
-    if (infix->op == RX_SCALAR_DIVIDE && !rx_dtype_is(left.dtype, RX_FLOATS) &&
+    if (operand->infix == RX_INFIX_DIVIDE && !rx_dtype_is(left.dtype, RX_FLOATS) &&
         !rx_dtype_is(right.dtype, RX_FLOATS))
         rx_loop_fail(
             c, RX_CODE_INVALID_DTYPE,
             "`/` divides floats; for integers, `//` rounds down and divide(a, b) truncates");
-    return rx_loop_compute(c, infix->op, left, right);
+    return rx_loop_compute(c, rx_scalar_op_of(operand->infix), left, right);
 }
 
-static rx_operand read_expression(rx_loop_compiler *c, precedence above) {
-    if (++c->depth > RX_MAX_LOOP_NESTING)
-        rx_loop_fail(c, RX_CODE_LIMIT_EXCEEDED, "it nests past the limit of %d levels",
-                     RX_MAX_LOOP_NESTING);
-    rx_operand left = read_operand(c);
-    for (const struct infix *infix; (infix = next_infix(c)) && infix->level > above;) {
-        c->at += strlen(infix->token);
-        left = read_right_side(c, left, infix);
+static rx_operand read_tree(rx_loop_compiler *c, const rx_syntax *tree) {
+    switch (tree->kind) {
+    case RX_SYNTAX_INTEGER:
+        return (rx_operand){RX_INT64, .is_literal = true, .integer = tree->integer};
+    case RX_SYNTAX_REAL:
+        return real_literal(tree->real);
+    case RX_SYNTAX_NAME:
+        return read_name(c, tree);
+    case RX_SYNTAX_INDEX:
+        return read_load(c, tree);
+    case RX_SYNTAX_CALL:
+        return read_call(c, tree);
+    case RX_SYNTAX_NEGATIVE:
+    case RX_SYNTAX_NOT:
+        return read_prefixed(c, tree);
+    case RX_SYNTAX_CHAIN:
+        break;
     }
-    c->depth--;
+    rx_operand left = read_tree(c, tree->first);
+    for (const rx_syntax *operand = tree->first->next; operand; operand = operand->next)
+        left = read_right_side(c, left, operand);
     return left;
 }
 
-static void start_reading(rx_loop_compiler *c, const rx_json *json) {
-    if (json->kind != RX_JSON_STRING && json->kind != RX_JSON_NUMBER && json->kind != RX_JSON_BOOL)
-        rx_json_expected(&c->reader, json, "an expression such as \"a[i] + 1\"");
-    rx_bytes text = json->kind == RX_JSON_STRING ? rx_json_string_bytes(json) : rx_json_text(json);
-    c->json = json;
-    c->at = text.data;
-    c->end = c->at + text.size;
-    c->text = quoted(c, c->at, c->end);
-    c->depth = 0;
-}
-
-static void expect_end(rx_loop_compiler *c, const char *wanted) {
-    c->at = rx_json_skip_blanks(c->at, c->end);
-    if (c->at != c->end)
-        fail_expecting(c, wanted);
-}
-
-rx_operand rx_loop_expression(rx_loop_compiler *c, const rx_json *json) {
-    start_reading(c, json);
-    rx_operand value = read_expression(c, ANY);
-    expect_end(c, "an operator");
+rx_operand rx_loop_value_of(rx_loop_compiler *c, const rx_syntax *tree) {
+    if (++c->depth > RX_MAX_LOOP_NESTING)
+        fail_too_deep(c);
+    rx_operand value = read_tree(c, tree);
+    c->depth--;
     return value;
 }
 
-rx_place rx_loop_place(rx_loop_compiler *c, const rx_json *json) {
-    start_reading(c, json);
-    rx_place place = read_place(c, read_word(c));
-    expect_end(c, "the end");
-    if (place.name->kind == RX_NAMES_CONSTANT)
+rx_place rx_loop_place_of(rx_loop_compiler *c, const rx_syntax *tree) {
+    bool is_named = tree->kind == RX_SYNTAX_NAME || tree->kind == RX_SYNTAX_INDEX;
+    rx_place place = is_named ? read_place(c, tree) : (rx_place){0};
+    if (!is_named || place.name->kind == RX_NAMES_CONSTANT)
         rx_loop_fail(c, RX_CODE_INVALID_MODULE,
                      "only an element of a buffer, or a variable from a `let`, can be set");
     return place;
+}
+
+/* ---- From text ---- */
+
+static void fail_to_parse(const rx_parser *parser, rx_syntax_fault fault, const char *problem) {
+    rx_loop_compiler *c = parser->context;
+    if (fault == RX_SYNTAX_TOO_DEEP)
+        fail_too_deep(c);
+    if (fault == RX_SYNTAX_TOO_LONG)
+        rx_loop_fail(c, RX_CODE_LIMIT_EXCEEDED, "it passes the limit of %d instructions",
+                     RX_MAX_LOOP_INSTRUCTIONS);
+    if (fault == RX_SYNTAX_NUMBER_TOO_LARGE)
+        rx_loop_fail(c, RX_CODE_OVERFLOW, "a number does not fit in int64");
+    if (parser->at == parser->end)
+        rx_loop_fail(c, RX_CODE_INVALID_MODULE, "%s at the end", problem);
+    rx_loop_fail(c, RX_CODE_INVALID_MODULE, "%s at `%s`", problem,
+                 quoted(c, parser->at, parser->end));
+}
+
+/* The expression itself is the first level of nesting. */
+static const rx_dialect dialect = {"a value", RX_MAX_LOOP_NESTING - 1,
+                                   4 * (size_t)RX_MAX_LOOP_INSTRUCTIONS, fail_to_parse};
+
+static const rx_syntax *parse(rx_loop_compiler *c, const rx_json *json) {
+    if (json->kind != RX_JSON_STRING && json->kind != RX_JSON_NUMBER && json->kind != RX_JSON_BOOL)
+        rx_json_expected(&c->reader, json, "an expression such as \"a[i] + 1\"");
+    rx_bytes text = json->kind == RX_JSON_STRING ? rx_json_string_bytes(json) : rx_json_text(json);
+    rx_parser parser = rx_parser_of(&dialect, c->reader.arena, text.data, text.size);
+    parser.context = c;
+    c->json = json;
+    c->text = quoted(c, parser.text, parser.end);
+    c->depth = 0;
+    return rx_parse_all(&parser);
+}
+
+rx_operand rx_loop_expression(rx_loop_compiler *c, const rx_json *json) {
+    return rx_loop_value_of(c, parse(c, json));
+}
+
+rx_place rx_loop_place(rx_loop_compiler *c, const rx_json *json) {
+    return rx_loop_place_of(c, parse(c, json));
 }
