@@ -1,6 +1,6 @@
 /* The narrow dtypes are cast, chosen, compared and moved. No kernel does more with them. */
-#include "passes/optimizing/patterns.h"
 #include "passes/passes.h"
+#include "passes/toolkit/maps.h"
 
 static bool is_narrow_arithmetic(rx_scalar_op op, rx_dtype result) {
     return rx_dtype_is_narrow(result) && op != RX_SCALAR_CAST && op != RX_SCALAR_WHERE;

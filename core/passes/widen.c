@@ -7,8 +7,8 @@
  */
 #include "ir/scope.h"
 #include "ops/toolkit/compose.h"
-#include "passes/optimizing/patterns.h"
 #include "passes/passes.h"
+#include "passes/toolkit/maps.h"
 
 /* A tensor's wide form, which serves the rest of the block that made it. */
 typedef struct widened {

@@ -2,8 +2,8 @@
  * block, the tensor between them is the largest by far, and now never reaches memory. */
 #include "ops/toolkit/epilogue.h"
 #include "ops/toolkit/window.h"
-#include "passes/optimizing/patterns.h"
 #include "passes/passes.h"
+#include "passes/rules/rules.h"
 
 /* The pointwise weights are read again for each row, so they must stay in the cache, and the row
  * must be long enough to fill the tiles of a product. */
@@ -12,8 +12,6 @@
 
 /* A float32 convolution over two axes, with constant weights. */
 static bool is_plain_conv(const rx_node *node) {
-    if (!rx_as_call(node, "conv") && !rx_as_call(node, rx_fused_conv.name))
-        return false;
     const rx_node *weight = node->args[1];
     return node->type->rank == 4 && node->type->dtype == RX_FLOAT32 &&
            weight->type->dtype == RX_FLOAT32 && weight->kind == RX_NODE_CONST &&
@@ -34,20 +32,31 @@ static bool is_expansion(const rx_node *conv) {
         if (weight->shape[2 + axis] != 1 || window.stride[axis] != 1 || window.pad_before[axis] ||
             window.pad_after[axis])
             return false;
-    return rx_attr_int(conv, "groups") == 1 && !rx_arg(conv, RX_EPILOGUE_RESIDUAL) &&
-           rx_tensor_count(weight) <= MOST_POINTWISE_WEIGHTS &&
+    return rx_attr_int(conv, "groups") == 1 && rx_tensor_count(weight) <= MOST_POINTWISE_WEIGHTS &&
            (!rx_dim_is_int(width) || width->value >= LEAST_WIDTH);
 }
 
-static void fuse_node(rx_builder *b, void *uses, rx_node *node) {
-    if (node->kind == RX_NODE_OP && is_plain_conv(node) && is_depthwise(node) &&
-        rx_is_only_use(uses, b, node->args[0]) && is_plain_conv(node->args[0]) &&
-        is_expansion(node->args[0]))
-        rx_absorb_expansion(b, node);
+static bool suits_the_kernel(const rx_match *m) {
+    const rx_node *expansion = rx_hole_call(m, "expansion");
+    return is_plain_conv(m->root) && is_depthwise(m->root) && is_plain_conv(expansion) &&
+           is_expansion(expansion);
 }
 
+static rx_node *absorb_expansion(const rx_match *m) {
+    m->root->args[0] = rx_hole_call(m, "expansion");
+    rx_absorb_expansion(m->b, m->root);
+    return m->root;
+}
+
+static const rx_rule rules[] = {
+    {"conv(only(expansion), depthwise) or "
+     "fused_conv(only(expansion), depthwise, optional(bias), optional(residual))",
+     RX_WHERE("expansion = conv(x, pointwise) or fused_conv(x, pointwise, optional(shift))"),
+     suits_the_kernel, .emit = absorb_expansion},
+};
+
 void rx_fuse_expansions(rx_module *module, rx_diagnostics *diagnostics) {
-    rx_uses uses = rx_count_uses(module);
-    rx_rewrite_module(module, diagnostics, fuse_node, &uses);
+    static rx_rules table = RX_RULES(rules);
+    rx_apply_rules(module, diagnostics, (rx_rules *[]){&table, NULL});
     rx_remove_dead_code(module);
 }

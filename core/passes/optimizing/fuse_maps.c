@@ -1,6 +1,6 @@
 /* Merges a map into the one map that uses it, so that its result never reaches memory. */
-#include "passes/optimizing/patterns.h"
 #include "passes/passes.h"
+#include "passes/toolkit/maps.h"
 #include "passes/toolkit/rewrite.h"
 
 /* The inputs of the merged map, and where each input of the two old ones is among them. */

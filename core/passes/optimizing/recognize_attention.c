@@ -1,0 +1,67 @@
+/* Attention as exporters spell it, on operands of the form [batch, heads, rows, columns]. */
+#include "ops/toolkit/checks.h"
+#include "ops/toolkit/compose.h"
+#include "ops/toolkit/epilogue.h"
+#include "passes/optimizing/recognize.h"
+
+enum { PLAIN, WITHOUT_NAN };
+
+static bool has_batch_of(const rx_node *operand, const rx_node *result) {
+    const rx_type *own = operand->type, *whole = result->type;
+    bool same = own->rank == whole->rank && own->dtype == whole->dtype;
+    for (int axis = 0; same && axis < own->rank - 2; axis++)
+        same = own->shape[axis] == whole->shape[axis];
+    return same;
+}
+
+static bool suits_the_kernel(const rx_match *m) {
+    const rx_node *softmax = rx_hole_call(m, "weights"), *bias = rx_hole(m, "bias");
+    const rx_type *product = rx_hole_call(m, "product")->type, *result = m->root->type;
+    if (bias && (bias->type->kind != RX_TYPE_TENSOR || !rx_same_shape(product, softmax->type)))
+        return false;
+    return rx_gives_floats(m) && result->rank <= 4 && product->dtype == result->dtype &&
+           rx_checked_axis(softmax, "axis", softmax->type->rank) == result->rank - 1 &&
+           has_batch_of(rx_hole(m, "query"), m->root) && has_batch_of(rx_hole(m, "key"), m->root) &&
+           has_batch_of(rx_hole(m, "value"), m->root);
+}
+
+static bool alone_reads_the_weights(const rx_match *m) {
+    return rx_has_uses(m->uses, m->b, rx_hole(m, "weights"), 2) && suits_the_kernel(m);
+}
+
+/* Without a batch axis, the one leading axis counts as the heads. */
+static rx_node *sequence_first(rx_builder *b, rx_node *x, int sequence_axis) {
+    while (x->type->rank < 4)
+        x = rx_insert_axis(b, x, 0);
+    return rx_move_axis(b, x, sequence_axis, 1);
+}
+
+static rx_node *emit_attention(const rx_match *m) {
+    rx_builder *b = m->b;
+    rx_node *query = sequence_first(b, rx_hole(m, "query"), 2);
+    rx_node *key = sequence_first(b, rx_hole(m, "key"), 3);
+    rx_node *value = sequence_first(b, rx_hole(m, "value"), 2);
+    rx_call_parts parts = {RX_ARGS(query, key, value, rx_hole(m, "bias")),
+                           RX_WITH({"scale", RX_FLOAT(m->scale)})};
+    const rx_op *op =
+        m->rule->variant == WITHOUT_NAN ? &rx_spelt_out_safe_attention : &rx_spelt_out_attention;
+    rx_node *attended = rx_move_axis(b, rx_build_op(b, op, parts), 1, 2);
+    return rx_reshape(b, attended, m->root->type->rank, m->root->type->shape);
+}
+
+static const char *const weights[] = {
+    "weights = nn.softmax(only(scores + bias) or scores)",
+    "scores = scaled(only(product))",
+    "product = matmul(scaled(query), scaled(key))",
+    NULL,
+};
+
+static const rx_rule rules[] = {
+    {"matmul(only(weights), value)", weights, suits_the_kernel, .emit = emit_attention,
+     .variant = PLAIN},
+    /* PyTorch writes this for rows that are wholly masked. */
+    {"matmul(only(where(only(isnan(weights)), 0, weights)), value)", weights,
+     alone_reads_the_weights, .emit = emit_attention, .variant = WITHOUT_NAN},
+};
+
+rx_rules rx_attention_rules = RX_RULES(rules);
