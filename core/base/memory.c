@@ -4,6 +4,7 @@
 #include <sys/mman.h>
 
 #include "base/error.h"
+#include "base/wording.h"
 #include "relax/service.h"
 
 static _Thread_local long allocations_until_failure;
@@ -84,6 +85,9 @@ void rx_free_pages(void *pages, size_t size) {
 }
 
 void rx_throw_out_of_memory(size_t size) {
-    rx_throw(RX_CODE_OUT_OF_MEMORY, "out of memory while asking for %zu bytes (--max-worker-bytes)",
-             size);
+    const char *limit = rx_current_wording()->memory_limit;
+    if (limit)
+        rx_throw(RX_CODE_OUT_OF_MEMORY, "out of memory while asking for %zu bytes (%s)", size,
+                 limit);
+    rx_throw(RX_CODE_OUT_OF_MEMORY, "out of memory while asking for %zu bytes", size);
 }

@@ -3,80 +3,11 @@
 #include <string.h>
 #include <unistd.h>
 #include <unistr.h>
-#define ZLIB_CONST
-#include <zlib.h>
 
-#include "base/memory.h"
-#include "base/text.h"
-
-/* zlib counts bytes in 32 bits. */
-#define LARGEST_STEP ((size_t)1 << 30)
-#define SMALLEST_STEP ((size_t)64 << 10)
 #define BYTE_ORDER_MARK 0xfeff
 
 static bool starts_with(rx_bytes bytes, const char *prefix, size_t length) {
     return bytes.size >= length && memcmp(bytes.data, prefix, length) == 0;
-}
-
-bool rx_is_gzip(rx_bytes bytes) {
-    return starts_with(bytes, "\x1f\x8b\x08", 3);
-}
-
-/* Clients disagree on whether "deflate" has zlib's frame, so the first bytes decide. */
-static int window_bits(rx_bytes bytes) {
-    const uint8_t *head = bytes.data;
-    if (rx_is_gzip(bytes))
-        return MAX_WBITS + 16;
-    bool framed =
-        bytes.size >= 2 && (head[0] & 0x8f) == Z_DEFLATED && (head[0] << 8 | head[1]) % 31 == 0;
-    return framed ? MAX_WBITS : -MAX_WBITS;
-}
-
-static void end_stream(void *stream) {
-    inflateEnd(stream);
-}
-
-static size_t least(size_t a, size_t b) {
-    return a < b ? a : b;
-}
-
-static int inflate_step(z_stream *stream, const uint8_t *end, rx_text *out, size_t limit) {
-    size_t room = least(least(out->length + SMALLEST_STEP, LARGEST_STEP), limit + 1 - out->length);
-    stream->next_out = (Bytef *)rx_text_reserve(out, room);
-    stream->avail_out = (uInt)room;
-    stream->avail_in = (uInt)least((size_t)(end - stream->next_in), LARGEST_STEP);
-    int status = inflate(stream, Z_NO_FLUSH);
-    out->length += room - stream->avail_out;
-    if (out->length > limit)
-        rx_throw(RX_CODE_BODY_TOO_LARGE,
-                 "once expanded, the body passes the limit of %zu bytes (--max-body-bytes)", limit);
-    if (status == Z_MEM_ERROR)
-        rx_throw_out_of_memory(room);
-    if (status != Z_OK && status != Z_STREAM_END)
-        rx_throw(RX_CODE_INVALID_REQUEST, "the compressed body is %s%s",
-                 stream->msg ? "damaged: " : "cut short", stream->msg ? stream->msg : "");
-    return status;
-}
-
-rx_bytes rx_inflate(rx_arena *arena, rx_bytes bytes, size_t limit) {
-    z_stream *stream = RX_NEW(arena, z_stream);
-    if (inflateInit2(stream, window_bits(bytes)) != Z_OK)
-        rx_throw_out_of_memory(sizeof *stream);
-    rx_arena_defer(arena, end_stream, stream);
-    stream->next_in = bytes.data;
-    const uint8_t *end = stream->next_in + bytes.size;
-    rx_text out = {.arena = arena};
-    for (;;) {
-        if (inflate_step(stream, end, &out, limit) != Z_STREAM_END)
-            continue;
-        rx_bytes rest = {stream->next_in, (size_t)(end - stream->next_in)};
-        if (rest.size == 0)
-            return (rx_bytes){out.data, out.length};
-        /* A gzip file may be several, one after the other. */
-        if (!rx_is_gzip(rest))
-            rx_throw(RX_CODE_INVALID_REQUEST, "other bytes follow the compressed body");
-        inflateReset(stream);
-    }
 }
 
 /* Not iconv: it loads its converters from files, which a confined worker cannot open. */

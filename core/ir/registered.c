@@ -7,6 +7,7 @@
 #include <string.h>
 
 #include "base/memory.h"
+#include "base/wording.h"
 
 #define GRADIENT_PREFIX "gradient:"
 
@@ -71,5 +72,5 @@ void rx_check_registered(rx_builder *b, const char *inside, const char *name) {
     for (const rx_external *entry = atomic_load(&newest); entry; entry = entry->next)
         rx_suggest(&nearest, entry->name);
     if (!rx_hint_nearest(b->diagnostics, warning, &nearest))
-        rx_hint(b->diagnostics, warning, "the daemon loads external functions with --plugin");
+        rx_hint(b->diagnostics, warning, "%s", rx_current_wording()->how_to_register);
 }

@@ -73,7 +73,7 @@ static void put_op(rx_text *out, const rx_op *op) {
 }
 
 static void put_ops(rx_job *job, rx_text *out) {
-    if (!rx_job_is_sound(job))
+    if (!rx_is_sound(&job->space))
         return;
     rx_json_open_member(out, "ops", '[');
     for (size_t i = 0; i < rx_op_count(); i++)
@@ -103,7 +103,7 @@ static void print_op(rx_text *out, const rx_op *op) {
 }
 
 static void print_ops(rx_job *job, rx_text *out) {
-    for (size_t i = 0; rx_job_is_sound(job) && i < rx_op_count(); i++)
+    for (size_t i = 0; rx_is_sound(&job->space) && i < rx_op_count(); i++)
         print_op(out, rx_op_at(i));
 }
 

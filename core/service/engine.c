@@ -1,4 +1,4 @@
-/* An engine is a job that outlives its request, and is taken through its steps one at a time. */
+/* An engine keeps a pipeline between calls, and takes its steps one at a time. */
 #include "relax/engine.h"
 
 #include <stdlib.h>
@@ -9,23 +9,30 @@
 #include "formats/json/module.h"
 #include "formats/text/text.h"
 #include "ir/interchange.h"
-#include "service/checks/verdict.h"
-#include "service/runs/corrections.h"
-#include "service/runs/run.h"
+#include "service/pipeline.h"
+#include "service/requests/body.h"
+#include "service/transforms/passes.h"
 
 typedef enum engine_state { EMPTY, HAS_MODULE, COMPILED } engine_state;
 
 struct rx_engine {
     rx_service *service;
     engine_state state;
-    rx_request request;
-    rx_job job;
     bool is_as_read; /* no pass has been applied, so the module can be read again */
+
+    rx_arena arena; /* lasts until the next read */
+    rx_bundle bundle;
+    rx_options options;
+    rx_pipeline pipeline;
     /* Runs take turns, so that the result of one outlasts the next. */
     rx_pool run_pools[2];
     size_t runs;
 
-    rx_arena call_arena; /* lasts until the next call */
+    /* These last until the next call. */
+    rx_arena call_arena;
+    rx_diagnostics reports;
+    rx_cpu cpu;
+    rx_call_space space;
     const char *diagnostics;
 };
 
@@ -36,6 +43,8 @@ typedef struct engine_call {
     const char *text;
     const rx_any *args;
     size_t count;
+    const bool *donated;
+    int64_t started;
     rx_any result;
     const rx_failure *failure;
 } engine_call;
@@ -55,7 +64,7 @@ void rx_engine_free(rx_engine *engine) {
         return;
     for (size_t i = 0; i < RX_COUNT_OF(engine->run_pools); i++)
         rx_pool_free(&engine->run_pools[i]);
-    rx_arena_free(&engine->job.arena);
+    rx_arena_free(&engine->arena);
     rx_arena_free(&engine->call_arena);
     rx_service_free(engine->service);
     free(engine);
@@ -73,23 +82,23 @@ static void write_diagnostics(void *argument) {
     const engine_call *call = argument;
     rx_engine *engine = call->engine;
     if (call->failure)
-        rx_report_failure(&engine->job.diagnostics, NULL, call->failure);
+        rx_report_failure(&engine->reports, NULL, call->failure);
     rx_text text = {.arena = &engine->call_arena};
-    rx_print_diagnostics(&text, &engine->job.diagnostics);
+    rx_print_diagnostics(&text, &engine->reports);
     engine->diagnostics = rx_text_string(&text);
 }
 
 static rx_status perform(engine_call *call, rx_action *action, rx_pool *pool) {
     rx_engine *engine = call->engine;
-    rx_job *job = &engine->job;
     /* An argument may be what the previous call gave. */
     rx_arena previous = engine->call_arena;
     engine->call_arena = (rx_arena){0};
     rx_pool_reset(pool);
     pool->limit = (size_t)engine->service->settings[RX_SETTING_TENSOR_BYTES];
-    job->diagnostics = (rx_diagnostics){.arena = &engine->call_arena};
-    job->cpu = (rx_cpu){.isa = engine->service->isa, .pool = pool};
-    job->started = rx_now_nanos();
+    engine->reports = (rx_diagnostics){.arena = &engine->call_arena};
+    engine->cpu = (rx_cpu){.isa = engine->service->isa, .pool = pool};
+    engine->space = (rx_call_space){&engine->call_arena, &engine->reports, &engine->cpu};
+    call->started = rx_now_nanos();
 
     rx_failure failure, second_failure;
     bool performed = rx_guard(action, call, &failure);
@@ -98,36 +107,50 @@ static rx_status perform(engine_call *call, rx_action *action, rx_pool *pool) {
         engine->diagnostics = "there is no memory left for the diagnostics\n";
     call->failure = NULL;
     rx_arena_free(&previous);
-    rx_status status = rx_diagnostics_status(&job->diagnostics);
+    rx_status status = rx_diagnostics_status(&engine->reports);
     return performed || status != RX_OK ? status : rx_code_status(failure.code);
 }
 
-static rx_job *job_in_state(const engine_call *call, engine_state wanted) {
+static rx_pipeline *pipeline_in_state(rx_engine *engine, engine_state wanted) {
     static const char *const descriptions[] = {[EMPTY] = "has no module",
                                                [HAS_MODULE] = "has not compiled its module",
                                                [COMPILED] = "has compiled its module already"};
-    if (call->engine->state != wanted)
-        rx_throw(RX_CODE_INVALID_REQUEST, "the engine %s", descriptions[call->engine->state]);
-    rx_choose_threads(&call->engine->job);
-    return &call->engine->job;
+    if (engine->state != wanted)
+        rx_throw(RX_CODE_INVALID_REQUEST, "the engine %s", descriptions[engine->state]);
+    rx_choose_threads(engine->service, &engine->options.running.threads, &engine->cpu);
+    return &engine->pipeline;
+}
+
+static void take_content(rx_engine *engine, rx_bytes bytes) {
+    rx_arena *arena = &engine->arena;
+    void *copy = rx_arena_buffer(arena, bytes.size);
+    if (bytes.size)
+        memcpy(copy, bytes.data, bytes.size);
+    size_t limit = (size_t)engine->service->settings[RX_SETTING_BODY_BYTES];
+    rx_content content = {rx_expand_body(arena, (rx_bytes){copy, bytes.size}, NULL, limit)};
+    rx_call_space lasting = {arena, &engine->reports, &engine->cpu};
+    rx_pairs fields = {0};
+    rx_unpack_content(&lasting, &content, &engine->bundle, &fields);
+    rx_json_reader reader = rx_reader_in(&lasting, RX_CODE_INVALID_REQUEST);
+    rx_reply_format unused;
+    rx_read_request_options(&reader, engine->bundle.envelope, &fields, &engine->options, &unused);
+    /* An engine has nowhere to show what these would find. */
+    engine->options.debugging = (rx_debug_options){0};
 }
 
 static void read_module(void *argument) {
     const engine_call *call = argument;
     rx_engine *engine = call->engine;
-    rx_job *job = &engine->job;
     engine->state = EMPTY;
-    rx_arena_free(&job->arena);
-    *job = (rx_job){engine->service, &engine->request, &rx_infer_action,
-                    .diagnostics = job->diagnostics, .cpu = job->cpu};
-    void *copy = rx_arena_buffer(&job->arena, call->bytes.size);
-    if (call->bytes.size)
-        memcpy(copy, call->bytes.data, call->bytes.size);
-    engine->request = (rx_request){.action = job->action->name, .body = {copy, call->bytes.size}};
-    rx_unpack_request(job);
-    rx_read_job_options(job);
-    job->action->perform(job);
-    rx_stop_on_error(job);
+    rx_arena_free(&engine->arena);
+    engine->bundle = (rx_bundle){0};
+    engine->options = (rx_options){0};
+    engine->pipeline = rx_pipeline_for(engine->service, &engine->space, &engine->arena,
+                                       &engine->bundle, &engine->options);
+    engine->pipeline.source.has_body = call->bytes.size > 0;
+    take_content(engine, call->bytes);
+    rx_infer_model(&engine->pipeline);
+    rx_stop_on_error(&engine->space);
     engine->state = HAS_MODULE;
     engine->is_as_read = true;
 }
@@ -138,16 +161,17 @@ rx_status rx_engine_read(rx_engine *engine, rx_bytes content) {
 
 static void transform(void *argument) {
     const engine_call *call = argument;
-    rx_job *job = job_in_state(call, HAS_MODULE);
+    rx_engine *engine = call->engine;
+    rx_model *model = pipeline_in_state(engine, HAS_MODULE)->model;
     size_t length = strlen(call->text);
-    rx_bytes text = {rx_string_copy(&job->arena, call->text, length), length};
-    const rx_json *passes = rx_json_parse(&job->arena, text, &job->diagnostics);
-    rx_check_passes(job, passes);
-    call->engine->state = EMPTY;
-    call->engine->is_as_read = false;
-    rx_apply_passes(job, passes);
-    rx_stop_on_error(job);
-    call->engine->state = HAS_MODULE;
+    rx_bytes text = {rx_string_copy(&engine->arena, call->text, length), length};
+    const rx_json *passes = rx_json_parse(&engine->arena, text, &engine->reports);
+    rx_check_passes(&engine->space, passes);
+    engine->state = EMPTY;
+    engine->is_as_read = false;
+    rx_apply_passes(&engine->space, model, passes);
+    rx_stop_on_error(&engine->space);
+    engine->state = HAS_MODULE;
 }
 
 rx_status rx_engine_transform(rx_engine *engine, const char *passes) {
@@ -156,9 +180,10 @@ rx_status rx_engine_transform(rx_engine *engine, const char *passes) {
 
 static void write_module(void *argument) {
     engine_call *call = argument;
-    rx_job *job = job_in_state(call, HAS_MODULE);
-    rx_text out = {.arena = &call->engine->call_arena};
-    rx_json_put_module(&out, &job->cpu, job->model->module, RX_WITH_WEIGHTS);
+    rx_engine *engine = call->engine;
+    const rx_model *model = pipeline_in_state(engine, HAS_MODULE)->model;
+    rx_text out = {.arena = &engine->call_arena};
+    rx_json_put_module(&out, &engine->cpu, model->module, RX_WITH_WEIGHTS);
     call->bytes = (rx_bytes){rx_text_string(&out), out.length};
 }
 
@@ -169,80 +194,76 @@ rx_status rx_engine_write(rx_engine *engine, rx_bytes *out_json) {
     return status;
 }
 
-static void compile_entry(rx_engine *engine, bool is_judged_entry) {
-    rx_job *job = &engine->job;
-    rx_model *model = job->model;
-    engine->state = EMPTY;
-    if (is_judged_entry)
-        rx_enforce_assumptions(job);
-    model->program =
-        rx_compile(model->module, model->entry, RX_OPTIMIZE, &job->cpu, &job->diagnostics);
-    rx_stop_on_error(job);
-    engine->state = COMPILED;
-}
-
 static void compile(void *argument) {
     const engine_call *call = argument;
-    rx_job *job = job_in_state(call, HAS_MODULE);
-    rx_model *model = job->model;
+    rx_engine *engine = call->engine;
+    rx_pipeline *pipeline = pipeline_in_state(engine, HAS_MODULE);
+    rx_model *model = pipeline->model;
     rx_function *named = call->text ? rx_find_function(model->module, call->text) : NULL;
     if (call->text && (!named || !named->body.result))
         rx_throw(RX_CODE_UNKNOWN_FUNCTION, "the module has no function `%s` of operators",
                  call->text);
-    bool is_judged_entry = !named || named == model->entry;
     model->entry = named ? named : model->entry;
-    rx_require_entry(job);
-    job->corrections = RX_NEW(&job->arena, rx_corrections);
-    compile_entry(call->engine, is_judged_entry);
+    rx_require_entry(&engine->space, model);
+    pipeline->corrector = engine->is_as_read ? rx_new_corrector(&engine->arena) : NULL;
+    engine->state = EMPTY;
+    rx_compile_step(pipeline);
+    engine->state = COMPILED;
 }
 
 rx_status rx_engine_compile(rx_engine *engine, const char *function) {
     return perform(&(engine_call){engine, .text = function}, compile, &engine->service->pool);
 }
 
-static void read_again(rx_engine *engine) {
-    engine->job.diagnostics.list.count = 0;
-    engine->state = EMPTY;
-    rx_load_model(&engine->job);
-    rx_stop_on_error(&engine->job);
-    compile_entry(engine, true);
+/* Memory of the previous run will be reused by the next, so no result may come to lie in it. */
+static bool can_be_adopted(const rx_engine *engine, const rx_value *input) {
+    return input->kind == RX_VALUE_TENSOR && !input->buffer &&
+           rx_tensor_is_row_major(&input->tensor) &&
+           !rx_pool_holds(&engine->run_pools[engine->runs % 2], input->tensor.data);
 }
 
-/* NULL if the model must be read again. */
-static rx_value *execute(rx_engine *engine, rx_value *const *inputs) {
-    rx_job *job = &engine->job;
-    if (engine->is_as_read && rx_correct_for_inputs(job, inputs))
-        return NULL;
-    rx_stop_on_error(job);
-    rx_run settings = {&job->cpu,           &engine->call_arena,       &job->diagnostics,
-                       rx_deadline_of(job), .show = rx_print_contents, .seed = rx_seed_of(job)};
-    rx_value *result = rx_execute(job->model->program, &settings, inputs);
-    if (!result && !(engine->is_as_read && rx_correct_for_failure(job)))
-        rx_abandon();
-    return result;
+static rx_rank_inputs take_arguments(void *argument) {
+    const engine_call *call = argument;
+    rx_engine *engine = call->engine;
+    const rx_function *entry = engine->pipeline.model->entry;
+    if (call->count != entry->body.params.count)
+        rx_throw(RX_CODE_ARGUMENT_COUNT, "`%s` takes %zu arguments, but got %zu", entry->name,
+                 entry->body.params.count, call->count);
+    rx_loans loans = {&engine->cpu, .borrows = true};
+    rx_value **inputs = RX_NEW_ARRAY(&engine->call_arena, rx_value *, call->count);
+    for (size_t i = 0; i < call->count; i++) {
+        inputs[i] = rx_take_any(&loans, &call->args[i], entry->body.params.items[i]->type);
+        if (call->donated && call->donated[i] && can_be_adopted(engine, inputs[i]))
+            inputs[i] = rx_value_adopt(engine->cpu.pool, &inputs[i]->tensor);
+    }
+    rx_value *const **of_ranks = RX_NEW(&engine->call_arena, rx_value *const *);
+    *of_ranks = inputs;
+    return of_ranks;
 }
 
 static void run(void *argument) {
     engine_call *call = argument;
-    rx_job *job = job_in_state(call, COMPILED);
-    rx_arena *arena = &call->engine->call_arena;
-    const rx_function *entry = job->model->entry;
-    if (call->count != entry->body.params.count)
-        rx_throw(RX_CODE_ARGUMENT_COUNT, "`%s` takes %zu arguments, but got %zu", entry->name,
-                 entry->body.params.count, call->count);
-    rx_loans loans = {&job->cpu, .borrows = true};
-    rx_value **inputs = RX_NEW_ARRAY(arena, rx_value *, call->count);
-    for (size_t i = 0; i < call->count; i++)
-        inputs[i] = rx_take_any(&loans, &call->args[i], entry->body.params.items[i]->type);
-    rx_value *result;
-    while (!(result = execute(call->engine, inputs)))
-        read_again(call->engine);
-    call->result = rx_lend(&loans, result);
+    rx_engine *engine = call->engine;
+    rx_pipeline *pipeline = pipeline_in_state(engine, COMPILED);
+    const rx_running_options *options = &engine->options.running;
+    rx_deadline deadline = rx_deadline_of(engine->service->settings[RX_SETTING_TIMEOUT_MS],
+                                          &options->timeout_ms, call->started, 0);
+    rx_run_settings settings = {deadline, options->seed, .donated = call->donated};
+    rx_run_step(pipeline, &(rx_caller){settings, call, take_arguments});
+    call->result = rx_lend(&(rx_loans){&engine->cpu, .borrows = true}, pipeline->report->result);
+}
+
+rx_status rx_engine_run_donating(rx_engine *engine, const rx_any *args, size_t count,
+                                 const bool *donated, rx_any *out_result) {
+    engine_call call = {engine, .args = args, .count = count, .donated = donated};
+    rx_status status = perform(&call, run, &engine->run_pools[engine->runs++ % 2]);
+    const rx_model *model = engine->pipeline.model;
+    if (engine->state == COMPILED && !(model && model->program))
+        engine->state = EMPTY; /* it could not be read again */
+    *out_result = call.result;
+    return status;
 }
 
 rx_status rx_engine_run(rx_engine *engine, const rx_any *args, size_t count, rx_any *out_result) {
-    engine_call call = {engine, .args = args, .count = count};
-    rx_status status = perform(&call, run, &engine->run_pools[engine->runs++ % 2]);
-    *out_result = call.result;
-    return status;
+    return rx_engine_run_donating(engine, args, count, NULL, out_result);
 }

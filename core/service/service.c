@@ -4,26 +4,16 @@
 
 #include "base/clock.h"
 #include "base/memory.h"
-#include "service/models/preview.h"
-#include "service/protocol/protocol.h"
-#include "service/runs/run.h"
+#include "base/wording.h"
+#include "service/job.h"
+#include "service/requests/body.h"
 
 #define NANOS_PER_MS 1000000
 
 static const rx_service_action *const actions[] = {
-    &rx_infer_action,
-    &rx_transform_action,
-    &rx_passes_action,
-    &rx_legalize_action,
-    &rx_run_action,
-    &rx_ops_action,
-    &rx_upload_action,
-    &rx_describe_action,
-    &rx_preview_action,
-    &rx_protocol_preview_action,
-    &rx_protocol_infer_action,
-    &rx_protocol_metadata_action,
-    &rx_protocol_config_action,
+#define RX_ACTION(name) &rx_##name##_action,
+#include "service/actions.def"
+#undef RX_ACTION
 };
 
 struct rx_reply {
@@ -88,44 +78,74 @@ void rx_service_on_timeout_option(rx_service *service, rx_timeout_listener *list
     service->timeout_user = user;
 }
 
-static void announce_timeout(const rx_job *job) {
-    const rx_service *service = job->service;
-    if (service->timeout_listener && job->options.timeout_ms)
-        service->timeout_listener(service->timeout_user, rx_option_int(job->options.timeout_ms, 0));
+void rx_service_on_content_read(rx_service *service, rx_content_listener *listener) {
+    service->page_out = listener;
 }
 
-static void reject_if_late(const rx_job *job) {
-    int64_t limit_ms = rx_option_int(job->options.timeout_ms, INT64_MAX);
+void rx_choose_threads(rx_service *service, const rx_integer_option *asked, rx_cpu *cpu) {
+    int64_t most = service->settings[RX_SETTING_THREADS];
+    most = most < RX_MAX_THREADS ? most : RX_MAX_THREADS;
+    cpu->thread_count = (int)(asked->given && asked->value < most ? asked->value : most);
+    if (cpu->thread_count > 1 && !service->threads)
+        service->threads = rx_threads_new();
+    cpu->threads = service->threads;
+}
+
+rx_bytes rx_job_body(rx_job *job) {
+    return rx_expand_body(&job->arena, job->request->body,
+                          rx_request_header(job->request, "Content-Encoding"),
+                          (size_t)job->service->settings[RX_SETTING_BODY_BYTES]);
+}
+
+void rx_reject_module(rx_job *job) {
+    if (job->bundle.format != RX_NO_MODULE || job->options.reading.model.given)
+        rx_throw(RX_CODE_INVALID_REQUEST, "`%s` gives a list, and takes no module",
+                 job->action->name);
+}
+
+static void read_request(rx_job *job) {
+    const rx_request *request = job->request;
+    for (size_t i = 0; i < request->options.count; i++)
+        RX_PUSH(&job->arena, &job->query, request->options.items[i]);
+    if (rx_speaks_protocol(job)) {
+        job->action->unpack_protocol(job);
+    } else {
+        rx_content content = {rx_job_body(job), rx_request_header(request, "Content-Type"),
+                              job->action->purpose == RX_TO_RUN};
+        rx_unpack_content(&job->space, &content, &job->bundle, &job->query);
+    }
+    rx_json_reader reader = rx_reader_in(&job->space, RX_CODE_INVALID_REQUEST);
+    rx_read_request_options(&reader, job->bundle.envelope, &job->query, &job->options,
+                            &job->format);
+}
+
+static void heed_timeout(const rx_job *job, int64_t limit_ms) {
+    const rx_service *service = job->service;
+    if (service->timeout_listener)
+        service->timeout_listener(service->timeout_user, limit_ms);
     if (job->request->waited_nanos / NANOS_PER_MS >= limit_ms)
         rx_throw(RX_CODE_TIMEOUT,
                  "the request passed its time limit of %" PRId64 " ms (timeout_ms) in the queue",
                  limit_ms);
 }
 
-void rx_choose_threads(rx_job *job) {
-    rx_service *service = job->service;
-    int64_t most = service->settings[RX_SETTING_THREADS];
-    most = most < RX_MAX_THREADS ? most : RX_MAX_THREADS;
-    int64_t asked = rx_option_int(job->options.threads, most);
-    job->cpu.thread_count = (int)(asked < most ? asked : most);
-    if (job->cpu.thread_count > 1 && !service->threads)
-        service->threads = rx_threads_new();
-    job->cpu.threads = service->threads;
-}
-
 static void perform(void *argument) {
     rx_job *job = argument;
-    job->format = rx_wanted_format(job);
+    job->format = rx_wanted_format(job->request);
     for (size_t i = 0; i < RX_COUNT_OF(actions); i++)
         if (strcmp(actions[i]->name, job->request->action) == 0)
             job->action = actions[i];
     if (!job->action)
         rx_throw(RX_CODE_INVALID_REQUEST, "there is no action `%s`", job->request->action);
-    rx_unpack_request(job);
-    rx_read_job_options(job);
-    announce_timeout(job);
-    reject_if_late(job);
-    rx_choose_threads(job);
+    read_request(job);
+    const rx_running_options *running = &job->options.running;
+    if (running->timeout_ms.given)
+        heed_timeout(job, running->timeout_ms.value);
+    rx_choose_threads(job->service, &running->threads, &job->cpu);
+    job->pipeline =
+        rx_pipeline_for(job->service, &job->space, &job->arena, &job->bundle, &job->options);
+    job->pipeline.source.has_body = job->request->body.size > 0;
+    job->pipeline.purpose = job->action->purpose;
     job->action->perform(job);
 }
 
@@ -148,7 +168,7 @@ static void write_answer(void *argument) {
     rx_job *job = work->job;
     if (work->failure)
         rx_report_failure(&job->diagnostics, NULL, work->failure);
-    if (work->failure && rx_job_is_sound(job))
+    if (work->failure && rx_is_sound(&job->space))
         rx_report(&job->diagnostics, NULL, NULL, RX_CODE_INTERNAL_ERROR,
                   "the request was given up without a reason");
     rx_reply *reply = work->reply;
@@ -158,7 +178,7 @@ static void write_answer(void *argument) {
     rx_text out = {.arena = &reply->arena};
     if (work->whole) {
         out.limit = (size_t)job->service->settings[RX_SETTING_REPLY_BYTES];
-        out.limit_name = "--max-reply-bytes";
+        out.limit_name = rx_current_wording()->reply_bytes;
     }
     reply->content_type = rx_put_reply(job, &out, work->whole);
     reply->http_status = http_status_of(rx_diagnostics_status(&job->diagnostics));
@@ -180,10 +200,10 @@ static bool answer_job(rx_job *job, rx_reply *reply) {
     int64_t performed_at = rx_now_nanos();
     bool written = rx_guard(write_answer, &whole, &second_failure) ||
                    rx_guard(write_answer, &brief, &last_failure);
-    int64_t running = job->report ? job->report->run_nanos : 0;
+    int64_t running = job->pipeline.report ? job->pipeline.report->run_nanos : 0;
     reply->timing =
         (rx_timing){performed_at - job->started - running, running, rx_now_nanos() - performed_at};
-    reply->lacks_weights = job->model && job->model->lacks_weights;
+    reply->lacks_weights = job->pipeline.model && job->pipeline.model->lacks_weights;
     return written;
 }
 
@@ -197,12 +217,13 @@ rx_reply *rx_service_handle(rx_service *service, const rx_request *request) {
                   .request = request,
                   .diagnostics = {.arena = &job.arena},
                   .cpu = {.isa = service->isa, .pool = &service->pool},
+                  .space = {&job.arena, &job.diagnostics, &job.cpu},
                   .started = rx_now_nanos()};
     bool answered = answer_job(&job, reply);
     /* Requests that run nothing must not age the buffers that runs keep warm. */
-    if (job.report || service->pool.peak_bytes)
+    if (job.pipeline.report || service->pool.peak_bytes)
         rx_pool_reset(&service->pool);
-    rx_cache_give_back(&job);
+    rx_end_pipeline(&job.pipeline);
     rx_arena_free(&job.arena);
     if (answered)
         return reply;

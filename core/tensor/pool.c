@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/memory.h"
+#include "base/wording.h"
 
 /* Memory that this many runs in a row did not need goes back to the system. */
 #define RUNS_BETWEEN_SHRINKING 16
@@ -67,10 +68,10 @@ static rx_buffer *take_small(rx_pool *pool, int size_class) {
 rx_buffer *rx_pool_take(rx_pool *pool, size_t size) {
     size_t limit = pool->limit ? pool->limit : LARGEST_BUFFER;
     if (size > limit || size > LARGEST_BUFFER || pool->live_bytes > limit - size)
-        rx_throw(RX_CODE_OUT_OF_MEMORY,
-                 "%zu more bytes of tensors, beside the %zu in use, would pass the limit of %zu "
-                 "(--max-tensor-bytes)",
-                 size, pool->live_bytes, limit);
+        rx_throw(
+            RX_CODE_OUT_OF_MEMORY,
+            "%zu more bytes of tensors, beside the %zu in use, would pass the limit of %zu (%s)",
+            size, pool->live_bytes, limit, rx_current_wording()->tensor_bytes);
     int size_class = rx_class_for(size);
     rx_buffer *buffer = size_class < RX_SMALL_CLASSES ? take_small(pool, size_class)
                                                       : rx_tracts_take(&pool->tracts, size);
@@ -84,6 +85,13 @@ rx_buffer *rx_pool_take(rx_pool *pool, size_t size) {
     if (pool->live_bytes > pool->peak_bytes)
         pool->peak_bytes = pool->live_bytes;
     return buffer;
+}
+
+bool rx_pool_holds(const rx_pool *pool, const void *address) {
+    for (const rx_buffer *buffer = pool->small; buffer; buffer = buffer->above)
+        if ((uintptr_t)address - (uintptr_t)buffer->data < buffer->capacity)
+            return true;
+    return rx_tracts_hold(&pool->tracts, address);
 }
 
 rx_buffer *rx_buffer_retain(rx_buffer *buffer) {

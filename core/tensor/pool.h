@@ -23,6 +23,8 @@ typedef struct rx_pool {
 
 /* The result has one reference. Throws past the limit. */
 rx_buffer *rx_pool_take(rx_pool *pool, size_t size);
+/* Whether `address` is in its memory, in use or not. */
+bool rx_pool_holds(const rx_pool *pool, const void *address);
 /* Both accept NULL, which stands for memory that no pool owns. */
 rx_buffer *rx_buffer_retain(rx_buffer *buffer);
 void rx_buffer_release(rx_buffer *buffer);

@@ -184,6 +184,13 @@ void rx_tracts_forget_use(rx_tracts *tracts) {
         tract->needed = 0;
 }
 
+bool rx_tracts_hold(const rx_tracts *tracts, const void *address) {
+    for (const rx_tract *tract = tracts->first; tract; tract = tract->next)
+        if ((uintptr_t)address - (uintptr_t)tract->start < tract->reserved)
+            return true;
+    return false;
+}
+
 size_t rx_tracts_bytes(const rx_tracts *tracts) {
     size_t bytes = 0;
     for (const rx_tract *tract = tracts->first; tract; tract = tract->next)

@@ -4,6 +4,8 @@
 #ifndef RX_TENSOR_TRACTS_H
 #define RX_TENSOR_TRACTS_H
 
+#include <stdbool.h>
+
 #include "tensor/buffer.h"
 
 /* All zeros has no tract. */
@@ -25,6 +27,7 @@ void rx_tracts_remember_use(rx_tracts *tracts);
 void rx_tracts_forget_use(rx_tracts *tracts);
 /* Gives the system the memory that is neither in use nor needed. */
 void rx_tracts_shrink(rx_tracts *tracts);
+bool rx_tracts_hold(const rx_tracts *tracts, const void *address);
 /* The memory that they have now. */
 size_t rx_tracts_bytes(const rx_tracts *tracts);
 

@@ -37,6 +37,11 @@ RX_API rx_status rx_engine_compile(rx_engine *engine, const char *function);
  * until the next run has returned, so it can be an argument of that run; a read ends it too. */
 RX_API rx_status rx_engine_run(rx_engine *engine, const rx_any *args, size_t count,
                                rx_any *out_result);
+/* The same, but the run may overwrite each tensor that `donated`, NULL or a flag for each argument,
+ * marks, and its result may lie there. No other argument may share that memory. It stays the
+ * caller's to free, and after a failure its contents are undefined. */
+RX_API rx_status rx_engine_run_donating(rx_engine *engine, const rx_any *args, size_t count,
+                                        const bool *donated, rx_any *out_result);
 
 #ifdef __cplusplus
 }

@@ -3,6 +3,7 @@
 #include <stdio.h>
 #include <string.h>
 
+#include "relax/wording.h"
 #include "worker/memory.h"
 
 static rx_status note_outcome(workshop *shop, store_status status, const char *id) {
@@ -91,12 +92,22 @@ static void ring_bell(void *shared) {
     ledger_ring(shared);
 }
 
+static const rx_wording flag_names = {
+    .timeout_ms = "--timeout-ms",
+    .tensor_bytes = "--max-tensor-bytes",
+    .body_bytes = "--max-body-bytes",
+    .reply_bytes = "--max-reply-bytes",
+    .memory_limit = "--max-worker-bytes",
+    .how_to_register = "the daemon loads external functions with --plugin",
+};
+
 bool workshop_open(workshop *out, const options *settings, mailbox *box, ledger *shared) {
     *out = (workshop){.settings = settings, .box = box, .ledger = shared};
     if (store_open(&out->models, settings->store, settings->max_store_bytes) != STORE_OK)
         return complain("--store %s: %s", settings->store, out->models.problem);
     out->models.on_removal = ring_bell;
     out->models.user = shared;
+    rx_set_wording(&flag_names);
     out->service = rx_service_new(&(rx_store){.user = out,
                                               .resolve = resolve_model,
                                               .open = open_model,

@@ -64,6 +64,69 @@ static void a_result_can_be_the_next_input(void) {
     rx_engine_free(engine);
 }
 
+static rx_any run_donating(rx_engine *engine, const DLTensor *tensor) {
+    rx_any input = {RX_ANY_TENSOR, .tensor = tensor}, result;
+    expect(engine, rx_engine_run_donating(engine, &input, 1, (bool[]){true}, &result), RX_OK, "");
+    return result;
+}
+
+static void a_donated_argument_holds_the_result(void) {
+    rx_engine *engine = compiled("fn main(x: float32[n], y: float32[n]) { return add(x, y) }");
+    float state[] = {1, 2}, step[] = {10, 20};
+    DLTensor x = vector_of(state, &(int64_t){2}), y = vector_of(step, &(int64_t){2});
+    rx_any args[] = {{RX_ANY_TENSOR, .tensor = &x}, {RX_ANY_TENSOR, .tensor = &y}};
+    for (int i = 0; i < 3; i++) {
+        rx_any result;
+        expect(engine, rx_engine_run_donating(engine, args, 2, (bool[]){true, false}, &result),
+               RX_OK, "");
+        assert_ptr_equal(result.tensor->data, state);
+        args[0] = result;
+    }
+    assert_floats(args[0], (float[]){31, 62}, 2);
+    assert_memory_equal(step, ((float[]){10, 20}), sizeof step);
+    rx_engine_free(engine);
+}
+
+/* The engine reuses the memory of a result two runs later, whether it is small or large. */
+static void a_result_outlasts_the_donated_result_that_it_came_from(void) {
+    static float ones[1 << 14];
+    for (size_t i = 0; i < sizeof ones / sizeof *ones; i++)
+        ones[i] = 1;
+    rx_engine *engine = compiled("fn main(x: float32[n]) { return add(x, x) }");
+    for (int64_t length = 2; length <= 1 << 14; length <<= 13) {
+        DLTensor first = vector_of(ones, &length);
+        const DLTensor *own = run_on(engine, &first).tensor;
+        const void *reused = own->data;
+        const DLTensor *second = run_donating(engine, own).tensor;
+        assert_ptr_not_equal(second->data, reused);
+        const float *third = run_donating(engine, second).tensor->data;
+        assert_true(third[0] == 8 && third[length - 1] == 8);
+    }
+    rx_engine_free(engine);
+}
+
+static void elements_that_share_memory_are_not_overwritten(void) {
+    rx_engine *engine = compiled("fn main(x: float32[n]) { return add(x, x) }");
+    DLTensor repeated = vector_of((float[]){3}, &(int64_t){3});
+    repeated.strides = &(int64_t){0};
+    assert_floats(run_donating(engine, &repeated), (float[]){6, 6, 6}, 3);
+    rx_engine_free(engine);
+}
+
+static void a_limit_is_named_by_its_setting(void) {
+    rx_engine *engine = compiled("fn main(x: float32[n]) { return add(x, x) }");
+    static float data[4096];
+    DLTensor x = vector_of(data, &(int64_t){4096});
+    rx_any result;
+    rx_engine_set(engine, RX_SETTING_TENSOR_BYTES, 4096);
+    expect(engine, rx_engine_run(engine, &(rx_any){RX_ANY_TENSOR, .tensor = &x}, 1, &result),
+           RX_NO_MEMORY, "(RX_SETTING_TENSOR_BYTES)");
+    rx_engine_set(engine, RX_SETTING_BODY_BYTES, 1);
+    expect(engine, rx_engine_read(engine, (rx_bytes){"{}", 2}), RX_TOO_LARGE,
+           "(RX_SETTING_BODY_BYTES)");
+    rx_engine_free(engine);
+}
+
 /* Concat of two float32 vectors that are both declared as [n], at opset 13. */
 static void a_wrong_dimension_name_is_a_warning(void) {
     static const char file[] =
@@ -94,6 +157,7 @@ static void an_onnx_file_runs(void) {
     expect(engine, rx_engine_compile(engine, NULL), RX_OK, "");
     DLTensor x = vector_of((float[]){-1, 3}, &(int64_t){2});
     assert_floats(run_on(engine, &x), (float[]){0, 3}, 2);
+    assert_floats(run_donating(engine, &x), (float[]){0, 3}, 2);
     rx_engine_free(engine);
 }
 
@@ -252,6 +316,10 @@ int main(void) {
     const struct CMUnitTest tests[] = {
         RX_TEST(inputs_may_be_strided_and_are_not_changed),
         RX_TEST(a_result_can_be_the_next_input),
+        RX_TEST(a_donated_argument_holds_the_result),
+        RX_TEST(a_result_outlasts_the_donated_result_that_it_came_from),
+        RX_TEST(elements_that_share_memory_are_not_overwritten),
+        RX_TEST(a_limit_is_named_by_its_setting),
         RX_TEST(an_onnx_file_runs),
         RX_TEST(a_wrong_dimension_name_is_a_warning),
         RX_TEST(a_run_is_held_to_the_assumptions),

@@ -9,7 +9,7 @@
 #define MOST_SUGGESTED_NAMES 4096
 
 typedef struct expectation {
-    rx_job *job;
+    const rx_judge *judge;
     const rx_json *json; /* the member of `expect` */
     rx_builder b;
     const rx_judgement *judgement;
@@ -27,7 +27,7 @@ static void judge_check(const expectation *e, const rx_node *check) {
     rx_requirement verdict = rx_judge_claim(e->judgement, check->check, e->b.origin);
     if (verdict.standing != RX_PROVED)
         rx_report(e->b.diagnostics, e->b.origin, NULL, RX_CODE_EXPECTATION_FAILED, "%s",
-                  rx_requirement_message(&e->job->arena, &verdict));
+                  rx_requirement_message(e->judge->arena, &verdict));
 }
 
 static void compare(void *argument) {
@@ -59,32 +59,33 @@ typedef struct target {
 
 typedef RX_VECTOR(target) target_list;
 
-static void add_target(rx_job *job, target_list *targets, const rx_function *function,
+static void add_target(const rx_judge *judge, target_list *targets, const rx_function *function,
                        rx_binding binding) {
-    if (function != job->model->entry)
-        binding.name = rx_format(&job->arena, "%s.%s", function->name, binding.name);
-    RX_PUSH(&job->arena, targets, (target){binding, function});
+    if (function != judge->model->entry)
+        binding.name = rx_format(judge->arena, "%s.%s", function->name, binding.name);
+    RX_PUSH(judge->arena, targets, (target){binding, function});
 }
 
-static target_list list_targets(rx_job *job) {
-    const rx_module *module = job->model->module;
+static target_list list_targets(const rx_judge *judge) {
+    const rx_module *module = judge->model->module;
     target_list targets = {0};
     for (size_t i = 0; i < module->functions.count; i++) {
         const rx_function *function = module->functions.items[i];
         const rx_block *body = &function->body;
         for (size_t k = 0; k < body->params.count; k++)
-            add_target(job, &targets, function,
+            add_target(judge, &targets, function,
                        (rx_binding){body->params.items[k]->name, body->params.items[k]->type});
         for (size_t k = 0; k < function->bindings.count; k++)
-            add_target(job, &targets, function, function->bindings.items[k]);
+            add_target(judge, &targets, function, function->bindings.items[k]);
         if (body->result)
-            add_target(job, &targets, function, (rx_binding){"return", body->result->type});
+            add_target(judge, &targets, function, (rx_binding){"return", body->result->type});
     }
     return targets;
 }
 
-static void report_unknown(rx_job *job, const rx_json *member, const target_list *targets) {
-    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
+static void report_unknown(const rx_judge *judge, const rx_json *member,
+                           const target_list *targets) {
+    rx_json_reader reader = {judge->arena, judge->diagnostics, NULL, RX_CODE_INVALID_REQUEST};
     rx_diagnostic *error =
         rx_json_complain(&reader, member, RX_CODE_UNKNOWN_VARIABLE,
                          "`expect` has `%s`, which names no binding", member->key);
@@ -92,42 +93,42 @@ static void report_unknown(rx_job *job, const rx_json *member, const target_list
     rx_suggestion nearest = {.wanted = member->key};
     for (size_t i = 0; i < targets->count && i < MOST_SUGGESTED_NAMES; i++)
         rx_suggest(&nearest, targets->items[i].binding.name);
-    rx_hint_nearest(&job->diagnostics, error, &nearest);
+    rx_hint_nearest(judge->diagnostics, error, &nearest);
 }
 
 static void check_target(expectation *e, rx_table *builders, const target *found) {
-    rx_job *job = e->job;
+    const rx_judge *judge = e->judge;
     rx_builder *b = rx_table_get_address(builders, found->function);
     if (!b) {
-        b = RX_NEW(&job->arena, rx_builder);
-        *b = rx_builder_beside(job, found->function);
-        rx_table_set_address(builders, &job->arena, found->function, b);
+        b = RX_NEW(judge->arena, rx_builder);
+        *b = rx_builder_beside(judge, found->function);
+        rx_table_set_address(builders, judge->arena, found->function, b);
     }
     e->b = *b;
     e->binding = &found->binding;
-    e->judgement = rx_table_get_address(&job->model->verdict->judgements, found->function);
+    e->judgement = rx_table_get_address(&judge->model->verdict->judgements, found->function);
     rx_origin origin = rx_json_origin(e->json);
     origin.function = found->function->name;
     origin.binding = found->binding.name;
     rx_build_attempt(&e->b, &origin, compare, e);
 }
 
-void rx_check_expectations(rx_job *job) {
-    if (!job->options.expect)
+void rx_check_expectations(const rx_judge *judge) {
+    if (!judge->claims->expect)
         return;
     /* A name that is missing may belong to a binding that failed. */
     bool names_are_complete = true;
-    for (size_t i = 0; i < job->model->module->functions.count; i++)
-        names_are_complete &= job->model->module->functions.items[i]->body.result != NULL;
-    target_list targets = list_targets(job);
-    if (job->options.expect->count * targets.count > RX_MAX_EXPECT_COMPARISONS)
+    for (size_t i = 0; i < judge->model->module->functions.count; i++)
+        names_are_complete &= judge->model->module->functions.items[i]->body.result != NULL;
+    target_list targets = list_targets(judge);
+    if (judge->claims->expect->count * targets.count > RX_MAX_EXPECT_COMPARISONS)
         rx_throw(
             RX_CODE_LIMIT_EXCEEDED,
             "%zu keys of `expect` for %zu names pass the limit of %d comparisons; use patterns",
-            job->options.expect->count, targets.count, RX_MAX_EXPECT_COMPARISONS);
+            judge->claims->expect->count, targets.count, RX_MAX_EXPECT_COMPARISONS);
     rx_table builders = {0};
-    RX_JSON_EACH (member, job->options.expect) {
-        expectation e = {job, member};
+    RX_JSON_EACH (member, judge->claims->expect) {
+        expectation e = {judge, member};
         bool is_pattern = strchr(member->key, '*');
         for (size_t i = 0; i < targets.count; i++) {
             const char *name = targets.items[i].binding.name;
@@ -135,6 +136,6 @@ void rx_check_expectations(rx_job *job) {
                 check_target(&e, &builders, &targets.items[i]);
         }
         if (!e.binding && names_are_complete)
-            report_unknown(job, member, &targets);
+            report_unknown(judge, member, &targets);
     }
 }

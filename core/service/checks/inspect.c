@@ -15,7 +15,7 @@ static void put_named_type(rx_text *out, const char *name, const rx_type *type) 
     rx_json_close(out, '}');
 }
 
-static void put_function(rx_job *job, rx_text *out, const rx_function *function,
+static void put_function(const rx_model *model, rx_text *out, const rx_function *function,
                          bool with_bindings) {
     const rx_block *body = &function->body;
     rx_json_open_member(out, function->name, '{');
@@ -40,7 +40,7 @@ static void put_function(rx_job *job, rx_text *out, const rx_function *function,
     }
     if (!function->pure)
         rx_json_bool_member(out, "pure", false);
-    rx_put_requirements(job, function, out);
+    rx_put_requirements(model, function, out);
     rx_json_close(out, '}');
 }
 
@@ -50,20 +50,20 @@ void rx_put_functions(rx_job *job, rx_text *out, bool with_bindings) {
         return;
     rx_json_open_member(out, "functions", '{');
     for (size_t i = 0; i < module->functions.count; i++)
-        put_function(job, out, module->functions.items[i], with_bindings);
+        put_function(job->pipeline.model, out, module->functions.items[i], with_bindings);
     rx_json_close(out, '}');
-    rx_put_assumed(job, out);
+    rx_put_assumed(&job->arena, job->pipeline.model, out);
 }
 
 void rx_put_module(rx_job *job, rx_text *out) {
-    if (!rx_job_module(job) || !rx_job_is_sound(job))
+    if (!rx_job_module(job) || !rx_is_sound(&job->space))
         return;
     rx_json_key(out, "module");
     rx_json_put_module(out, &job->cpu, rx_job_module(job), RX_WITH_WEIGHTS);
 }
 
 void rx_put_program(rx_job *job, rx_text *out) {
-    if (rx_job_module(job) && rx_job_is_sound(job))
+    if (rx_job_module(job) && rx_is_sound(&job->space))
         rx_print_module(out, &job->cpu, rx_job_module(job));
 }
 
@@ -77,9 +77,7 @@ const char *rx_put_graph(rx_job *job, rx_text *out) {
 /* ---- infer ---- */
 
 static void infer(rx_job *job) {
-    rx_identify_model(job);
-    rx_load_model(job);
-    rx_reject_unused_files(job);
+    rx_infer_model(&job->pipeline);
 }
 
 static void put_inference(rx_job *job, rx_text *out) {
@@ -90,7 +88,7 @@ static void print_inference(rx_job *job, rx_text *out) {
     if (!rx_job_module(job))
         return;
     rx_print_module(out, &job->cpu, rx_job_module(job));
-    rx_print_verdict(job, out);
+    rx_print_verdict(&job->arena, job->pipeline.model, out);
 }
 
 const rx_service_action rx_infer_action = {"infer", infer, put_inference, print_inference,
@@ -100,13 +98,13 @@ const rx_service_action rx_infer_action = {"infer", infer, put_inference, print_
 
 static void legalize(rx_job *job) {
     infer(job);
-    rx_stop_on_error(job);
-    rx_module *module = job->model->module;
-    int64_t steps = rx_option_int(job->options.steps, 0);
+    rx_stop_on_error(&job->space);
+    rx_module *module = job->pipeline.model->module;
+    int64_t steps = job->options.rewriting.steps.value;
     rx_legalize(module, &job->diagnostics, steps < INT32_MAX ? (int)steps : 0);
     if (steps == 0)
         rx_report_unlegalized(module, &job->diagnostics);
 }
 
-const rx_service_action rx_legalize_action = {"legalize", legalize, rx_put_module, rx_put_program,
-                                              rx_put_graph};
+const rx_service_action rx_legalize_action = {
+    "legalize", legalize, rx_put_module, rx_put_program, rx_put_graph, .purpose = RX_TO_LEGALIZE};

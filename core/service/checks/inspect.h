@@ -5,7 +5,7 @@
 #include "service/job.h"
 
 static inline const rx_module *rx_job_module(const rx_job *job) {
-    return job->model ? job->model->module : NULL;
+    return job->pipeline.model ? job->pipeline.model->module : NULL;
 }
 
 /* The member `functions`: their signatures and requirements. */

@@ -19,17 +19,17 @@ static void learn_symbols(void *builder, rx_node *node) {
         rx_table_set(&b->scope->names, b->arena, node->name, node->type->values[0]);
 }
 
-static rx_builder builder_with_params(rx_job *job, const rx_function *function) {
-    rx_module *module = job->model->module;
+static rx_builder builder_with_params(const rx_judge *judge, const rx_function *function) {
+    rx_module *module = judge->model->module;
     rx_function *nowhere = RX_NEW(module->arena, rx_function);
-    rx_builder b = rx_builder_for(module, nowhere, &job->diagnostics);
+    rx_builder b = rx_builder_for(module, nowhere, judge->diagnostics);
     for (size_t i = 0; i < function->body.params.count; i++)
         learn_symbols(&b, function->body.params.items[i]);
     return b;
 }
 
-rx_builder rx_builder_beside(rx_job *job, const rx_function *function) {
-    rx_builder b = builder_with_params(job, function);
+rx_builder rx_builder_beside(const rx_judge *judge, const rx_function *function) {
+    rx_builder b = builder_with_params(judge, function);
     rx_walk_block(&function->body, learn_symbols, &b);
     return b;
 }
@@ -71,12 +71,12 @@ static void read_assumption(void *argument) {
 
 /* They may name the symbols of the entry's parameters, and those that it binds outside any branch.
  */
-static bool read_assumptions(rx_job *job) {
-    rx_model *model = job->model;
-    const rx_json *lists[] = {model->stored.assume, job->options.assume};
-    if (!model->entry || (!lists[0] && !lists[1]))
+static bool read_assumptions(const rx_judge *judge) {
+    rx_model *model = judge->model;
+    const rx_list_option *lists[] = {&model->stored.claims.assume, &judge->claims->assume};
+    if (!model->entry || (!lists[0]->given && !lists[1]->given))
         return true;
-    assumption_reader reader = {builder_with_params(job, model->entry), model->verdict};
+    assumption_reader reader = {builder_with_params(judge, model->entry), model->verdict};
     for (size_t i = 0; i < model->entry->body.nodes.count; i++)
         learn_symbols(&reader.b, model->entry->body.nodes.items[i]);
     /* So that a reply's `assumed` can be sent back. */
@@ -88,9 +88,9 @@ static bool read_assumptions(rx_job *job) {
     bool all_read = true;
     for (size_t i = 0; i < RX_COUNT_OF(lists); i++) {
         reader.replacements = i == 0 ? model->replacements : NULL;
-        RX_EACH_STRING (item, lists[i]) {
-            rx_origin origin = rx_json_origin(item);
-            reader.text = rx_json_string(item);
+        for (size_t k = 0; k < lists[i]->count; k++) {
+            rx_origin origin = lists[i]->items[k].origin;
+            reader.text = lists[i]->items[k].value;
             size_t readings = rx_reading_count(reader.replacements);
             for (reader.reading = 0; reader.reading < readings; reader.reading++)
                 all_read &= rx_build_attempt(&reader.b, &origin, read_assumption, &reader);
@@ -99,36 +99,36 @@ static bool read_assumptions(rx_job *job) {
     return all_read;
 }
 
-static void report_requirement(rx_job *job, const rx_requirement *requirement,
+static void report_requirement(const rx_judge *judge, const rx_requirement *requirement,
                                bool has_assumptions) {
     bool refuted = requirement->standing == RX_REFUTED;
     const rx_obligation *obligation = requirement->obligation;
     rx_code code = requirement->never_holds ? obligation->check.code
                    : refuted                ? RX_CODE_REQUIREMENT_REFUTED
                                             : RX_CODE_REQUIREMENT_UNPROVED;
-    rx_diagnostic *diagnostic = rx_report(&job->diagnostics, obligation->origin, NULL, code, "%s",
-                                          rx_requirement_message(&job->arena, requirement));
+    rx_diagnostic *diagnostic = rx_report(judge->diagnostics, obligation->origin, NULL, code, "%s",
+                                          rx_requirement_message(judge->arena, requirement));
     diagnostic->severity =
         requirement->never_holds || (refuted && has_assumptions) ? RX_ERROR : RX_WARNING;
     if (!requirement->never_holds && obligation->doubt == RX_CERTAIN)
-        rx_hint(&job->diagnostics, diagnostic,
+        rx_hint(judge->diagnostics, diagnostic,
                 "if your inputs always meet it, add \"%s\" to `assume`",
                 rx_dim_string(requirement->condition));
 }
 
-static void report_gap(rx_job *job, const rx_obligation *gap) {
+static void report_gap(const rx_judge *judge, const rx_obligation *gap) {
     const char *op = gap->origin ? gap->origin->op : NULL, *message = gap->check.message;
     if (gap->check.code != RX_CODE_UNCHECKED)
         message = rx_format(
-            &job->arena, "%s; whether that happens depends on the contents of a tensor", message);
+            judge->arena, "%s; whether that happens depends on the contents of a tensor", message);
     else if (op)
-        message = rx_format(&job->arena, "%s: %s", op, message);
-    rx_report(&job->diagnostics, gap->origin, NULL, RX_CODE_UNCHECKED, "not checked: %s", message)
+        message = rx_format(judge->arena, "%s: %s", op, message);
+    rx_report(judge->diagnostics, gap->origin, NULL, RX_CODE_UNCHECKED, "not checked: %s", message)
         ->severity = RX_WARNING;
 }
 
 /* Each binding once. */
-static void report_gaps(rx_job *job, const rx_judgement *judgement) {
+static void report_gaps(const rx_judge *judge, const rx_judgement *judgement) {
     size_t count = 0;
     const rx_origin *last = NULL, *first_unlisted = NULL;
     for (size_t i = 0; i < judgement->unchecked.count; i++) {
@@ -137,46 +137,47 @@ static void report_gaps(rx_job *job, const rx_judgement *judgement) {
             continue;
         last = gap->origin;
         if (count < MOST_LISTED)
-            report_gap(job, gap);
+            report_gap(judge, gap);
         if (count++ == MOST_LISTED)
             first_unlisted = gap->origin;
     }
     if (count > MOST_LISTED)
-        rx_report(&job->diagnostics, first_unlisted, NULL, RX_CODE_UNCHECKED,
+        rx_report(judge->diagnostics, first_unlisted, NULL, RX_CODE_UNCHECKED,
                   "not checked: %zu more binding%s, from this one on", count - MOST_LISTED,
                   count - MOST_LISTED == 1 ? "" : "s")
             ->severity = RX_WARNING;
 }
 
 /* Returns whether it found fault with the claim. */
-static bool report_claim(rx_job *job, const rx_claim *claim, const rx_judgement *judgement) {
+static bool report_claim(const rx_judge *judge, const rx_claim *claim,
+                         const rx_judgement *judgement) {
     if (claim->check.code == RX_CODE_UNCHECKED) {
-        report_gap(job, &(rx_obligation){claim->check, .origin = claim->origin});
+        report_gap(judge, &(rx_obligation){claim->check, .origin = claim->origin});
         return true;
     }
     rx_requirement verdict = rx_judge_claim(judgement, claim->check, claim->origin);
     if (verdict.standing != RX_PROVED)
-        rx_report(&job->diagnostics, claim->origin, NULL, claim->check.code, "%s",
-                  rx_requirement_message(&job->arena, &verdict))
+        rx_report(judge->diagnostics, claim->origin, NULL, claim->check.code, "%s",
+                  rx_requirement_message(judge->arena, &verdict))
             ->severity = RX_WARNING;
     return verdict.standing != RX_PROVED;
 }
 
-static void report_claims(rx_job *job, const rx_function *function, const rx_judgement *judgement) {
+static void report_claims(const rx_judge *judge, const rx_function *function,
+                          const rx_judgement *judgement) {
     for (size_t i = 0, listed = 0; i < function->claims.count && listed < MOST_LISTED; i++)
-        listed += report_claim(job, &function->claims.items[i], judgement);
+        listed += report_claim(judge, &function->claims.items[i], judgement);
 }
 
-static void report_conflict(rx_job *job) {
-    const rx_json *at = job->options.assume;
-    rx_origin origin = at ? rx_json_origin(at) : (rx_origin){0};
-    rx_report(&job->diagnostics, &origin, NULL, RX_CODE_CONTRADICTORY_ASSUMPTIONS,
+static void report_conflict(const rx_judge *judge) {
+    rx_report(judge->diagnostics, &judge->claims->assume.origin, NULL,
+              RX_CODE_CONTRADICTORY_ASSUMPTIONS,
               "no values of the symbols meet all the assumptions")
         ->hint = "a symbol counts as at least 1, unless an assumption compares it with 0";
 }
 
-static void judge_function(rx_job *job, const rx_obligations *obligations) {
-    rx_model *model = job->model;
+static void judge_function(const rx_judge *judge, const rx_obligations *obligations) {
+    rx_model *model = judge->model;
     rx_verdict *verdict = model->verdict;
     bool is_entry = obligations->function == model->entry;
     rx_conds assumptions = {verdict->assumptions.items, is_entry ? verdict->assumptions.count : 0};
@@ -184,7 +185,7 @@ static void judge_function(rx_job *job, const rx_obligations *obligations) {
     *judgement = rx_start_judgement(model->module, obligations, assumptions,
                                     is_entry ? &verdict->near_zero : NULL, &verdict->budget);
     if (assumptions.count > 0 && rx_premises_conflict(judgement)) {
-        report_conflict(job);
+        report_conflict(judge);
         return;
     }
     rx_judge_obligations(judgement);
@@ -192,13 +193,13 @@ static void judge_function(rx_job *job, const rx_obligations *obligations) {
     /* The callers of a function that is only ever called answer for what it needs. */
     if (is_entry || !obligations->restated) {
         for (size_t i = 0; i < judgement->requires.count; i++)
-            report_requirement(job, &judgement->requires.items[i], assumptions.count > 0);
+            report_requirement(judge, &judgement->requires.items[i], assumptions.count > 0);
         if (verdict->reports_gaps)
-            report_gaps(job, judgement);
+            report_gaps(judge, judgement);
     }
-    report_claims(job, obligations->function, judgement);
+    report_claims(judge, obligations->function, judgement);
     if (obligations->incomplete)
-        rx_report(&job->diagnostics, obligations->function->origin, NULL,
+        rx_report(judge->diagnostics, obligations->function->origin, NULL,
                   RX_CODE_REQUIREMENT_UNPROVED,
                   "the functions that `%s` calls have more requirements than can be judged",
                   obligations->function->name)
@@ -206,54 +207,49 @@ static void judge_function(rx_job *job, const rx_obligations *obligations) {
 }
 
 static void judge_functions(void *argument) {
-    rx_job *job = argument;
-    rx_module *module = job->model->module;
+    const rx_judge *judge = argument;
+    rx_module *module = judge->model->module;
     const rx_obligations *all = rx_gather_obligations(module);
     /* The entry goes first, so that the others cannot use up its budget. */
     for (int of_entry = 1; of_entry >= 0; of_entry--)
         for (size_t i = 0; i < module->functions.count; i++)
-            if ((all[i].function == job->model->entry) == of_entry)
-                judge_function(job, &all[i]);
+            if ((all[i].function == judge->model->entry) == of_entry)
+                judge_function(judge, &all[i]);
 }
 
-static bool is_allowed(const rx_json *allow, rx_code code) {
-    RX_EACH_STRING (name, allow)
-        if (strcmp(rx_json_string(name), rx_code_name(code)) == 0)
-            return true;
-    return false;
-}
-
-rx_severity rx_severity_of_warning(const rx_job *job, rx_code code) {
-    bool is_error = rx_json_is_true(job->options.strict) && !is_allowed(job->options.allow, code);
+rx_severity rx_severity_of_warning(const rx_claim_options *claims, rx_code code) {
+    bool is_error = claims->strict.value && !rx_list_has(&claims->allow, rx_code_name(code));
     return is_error ? RX_ERROR : RX_WARNING;
 }
 
-static void apply_strictness(rx_job *job) {
-    for (size_t i = 0; i < job->diagnostics.list.count; i++) {
-        rx_diagnostic *diagnostic = job->diagnostics.list.items[i];
+static void apply_strictness(const rx_judge *judge) {
+    for (size_t i = 0; i < judge->diagnostics->list.count; i++) {
+        rx_diagnostic *diagnostic = judge->diagnostics->list.items[i];
         if (diagnostic->severity == RX_WARNING)
-            diagnostic->severity = rx_severity_of_warning(job, diagnostic->code);
+            diagnostic->severity = rx_severity_of_warning(judge->claims, diagnostic->code);
     }
 }
 
-void rx_judge_model(rx_job *job) {
-    const rx_options *options = &job->options;
-    rx_verdict *verdict = job->model->verdict = RX_NEW(job->model->arena, rx_verdict);
+void rx_judge_model(const rx_call_space *space, rx_model *model, const rx_claim_options *claims,
+                    rx_purpose purpose) {
+    rx_judge judge = {space->arena, space->diagnostics, model, claims};
+    rx_verdict *verdict = model->verdict = RX_NEW(model->arena, rx_verdict);
+    verdict->entry = model->entry;
     verdict->budget.steps = RX_MAX_MODULE_PROOF_STEPS;
     /* An error leaves gaps of its own, and legalization has another warning for open calls. */
     verdict->reports_gaps =
-        rx_job_is_sound(job) && (job->action != &rx_legalize_action || options->strict);
+        rx_is_sound(space) && (purpose != RX_TO_LEGALIZE || claims->strict.given);
     /* A run checks its actual inputs, so it needs verdicts only where the request makes claims. */
     bool wanted =
-        job->action != &rx_run_action || options->assume || options->expect || options->strict;
-    if (read_assumptions(job) && wanted) {
-        if (!rx_try(judge_functions, job))
-            rx_report(&job->diagnostics, NULL, NULL, RX_CODE_REQUIREMENT_UNPROVED,
+        purpose != RX_TO_RUN || claims->assume.given || claims->expect || claims->strict.given;
+    if (read_assumptions(&judge) && wanted) {
+        if (!rx_try(judge_functions, &judge))
+            rx_report(space->diagnostics, NULL, NULL, RX_CODE_REQUIREMENT_UNPROVED,
                       "the requirements overflow, divide by zero or grow too large to be judged")
                 ->severity = RX_WARNING;
-        rx_check_expectations(job);
+        rx_check_expectations(&judge);
     }
-    apply_strictness(job);
+    apply_strictness(&judge);
 }
 
 /* The number of nodes after which every symbol of `condition` is bound. */
@@ -265,8 +261,9 @@ static size_t first_place_for(const rx_node_list *nodes, const rx_cond *conditio
     return place;
 }
 
-void rx_enforce_assumptions(rx_job *job) {
-    rx_model *model = job->model;
+void rx_enforce_assumptions(rx_model *model) {
+    if (model->entry != model->verdict->entry)
+        return;
     rx_node_list *nodes = &model->entry->body.nodes;
     for (size_t i = 0; i < model->verdict->assumptions.count; i++) {
         rx_node *check = rx_new_node(model->module, RX_NODE_CHECK, model->entry->origin, NULL, 0);

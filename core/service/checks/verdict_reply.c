@@ -5,8 +5,8 @@
 #include "passes/checking/cost.h"
 #include "service/checks/verdict.h"
 
-static const rx_judgement *judgement_of(const rx_job *job, const rx_function *function) {
-    const rx_verdict *verdict = job->model ? job->model->verdict : NULL;
+static const rx_judgement *judgement_of(const rx_model *model, const rx_function *function) {
+    const rx_verdict *verdict = model->verdict;
     return verdict && function ? rx_table_get_address(&verdict->judgements, function) : NULL;
 }
 
@@ -27,9 +27,9 @@ static void put_requirement(rx_text *out, const rx_requirement *requirement) {
     rx_json_close(out, '}');
 }
 
-static bool estimate_entry(const rx_job *job, rx_cost *out) {
-    const rx_function *entry = job->model->entry;
-    return entry && entry->body.result && rx_estimate_cost(job->model->module, entry, out);
+static bool estimate_entry(const rx_model *model, rx_cost *out) {
+    const rx_function *entry = model->entry;
+    return entry && entry->body.result && rx_estimate_cost(model->module, entry, out);
 }
 
 static void put_cost(rx_text *out, const rx_cost *cost) {
@@ -45,52 +45,52 @@ static void put_cost(rx_text *out, const rx_cost *cost) {
     rx_json_close(out, '}');
 }
 
-void rx_put_requirements(rx_job *job, const rx_function *function, rx_text *out) {
-    const rx_judgement *judgement = judgement_of(job, function);
+void rx_put_requirements(const rx_model *model, const rx_function *function, rx_text *out) {
+    const rx_judgement *judgement = judgement_of(model, function);
     rx_json_open_member(out, "requires", '[');
     for (size_t i = 0; judgement && i < judgement->requires.count; i++)
         put_requirement(out, &judgement->requires.items[i]);
     rx_json_close(out, ']');
     rx_cost cost;
-    if (function == job->model->entry && estimate_entry(job, &cost))
+    if (function == model->entry && estimate_entry(model, &cost))
         put_cost(out, &cost);
 }
 
 typedef RX_VECTOR(const char *) string_list;
 
 /* What names such as `past + 1` state. A name that stands twice shows in the parameters. */
-static string_list relations_of(rx_job *job) {
-    const rx_function *entry = job->model->entry;
+static string_list relations_of(rx_arena *arena, const rx_model *model) {
+    const rx_function *entry = model->entry;
     string_list all = {0};
     for (size_t i = 0; entry && i < entry->named_axes.count; i++) {
         const rx_named_axis *axis = &entry->named_axes.items[i];
         if (axis->own)
-            RX_PUSH(
-                &job->arena, &all,
-                rx_format(&job->arena, "%s == %s", axis->own->name, rx_dim_string(axis->named)));
+            RX_PUSH(arena, &all,
+                    rx_format(arena, "%s == %s", axis->own->name, rx_dim_string(axis->named)));
     }
     return all;
 }
 
-static string_list assumed_of(rx_job *job, const rx_judgement *judgement) {
-    const rx_verdict *verdict = job->model->verdict;
+static string_list assumed_of(rx_arena *arena, const rx_model *model,
+                              const rx_judgement *judgement) {
+    const rx_verdict *verdict = model->verdict;
     string_list all = {0};
     for (size_t i = 0; i < verdict->assumption_texts.count; i++)
-        RX_PUSH(&job->arena, &all, verdict->assumption_texts.items[i]);
+        RX_PUSH(arena, &all, verdict->assumption_texts.items[i]);
     for (size_t i = 0; i < judgement->assumed.count; i++)
-        RX_PUSH(&job->arena, &all, rx_dim_string(judgement->assumed.items[i]));
-    string_list relations = relations_of(job);
+        RX_PUSH(arena, &all, rx_dim_string(judgement->assumed.items[i]));
+    string_list relations = relations_of(arena, model);
     for (size_t i = 0; i < relations.count; i++)
-        RX_PUSH(&job->arena, &all, relations.items[i]);
+        RX_PUSH(arena, &all, relations.items[i]);
     return all;
 }
 
-void rx_put_assumed(rx_job *job, rx_text *out) {
-    const rx_judgement *judgement = judgement_of(job, job->model->entry);
-    string_list assumed = judgement ? assumed_of(job, judgement) : (string_list){0};
+void rx_put_assumed(rx_arena *arena, const rx_model *model, rx_text *out) {
+    const rx_judgement *judgement = judgement_of(model, model->entry);
+    string_list assumed = judgement ? assumed_of(arena, model, judgement) : (string_list){0};
     rx_json_key(out, "assumed");
     rx_json_put_strings(out, assumed.items, assumed.count);
-    string_list relations = relations_of(job);
+    string_list relations = relations_of(arena, model);
     if (relations.count > 0) {
         rx_json_key(out, "assumed_from_names");
         rx_json_put_strings(out, relations.items, relations.count);
@@ -98,19 +98,19 @@ void rx_put_assumed(rx_job *job, rx_text *out) {
 }
 
 /* As comments, so that the printed program can still be posted back. */
-void rx_print_verdict(rx_job *job, rx_text *out) {
-    const rx_judgement *judgement = judgement_of(job, job->model->entry);
+void rx_print_verdict(rx_arena *arena, const rx_model *model, rx_text *out) {
+    const rx_judgement *judgement = judgement_of(model, model->entry);
     if (!judgement)
         return;
-    string_list assumed = assumed_of(job, judgement);
+    string_list assumed = assumed_of(arena, model, judgement);
     rx_text_add(out, "\n");
     for (size_t i = 0; i < assumed.count; i++)
-        rx_text_printf(out, "# assumed: %s\n", rx_safe_string(&job->arena, assumed.items[i]));
+        rx_text_printf(out, "# assumed: %s\n", rx_safe_string(arena, assumed.items[i]));
     for (size_t i = 0; i < judgement->requires.count; i++)
         rx_text_printf(out, "# requires: %s\n",
                        rx_dim_string(judgement->requires.items[i].condition));
     rx_cost cost;
-    if (estimate_entry(job, &cost))
+    if (estimate_entry(model, &cost))
         rx_text_printf(out, "# parameters: %s\n# flops: %s\n# peak activation bytes: %s\n",
                        rx_dim_string(cost.parameters), rx_dim_string(cost.flops),
                        rx_dim_string(cost.peak_bytes));

@@ -3,7 +3,6 @@
 #include "formats/json/values.h"
 #include "passes/passes.h"
 #include "service/debugging/observation_state.h"
-#include "service/runs/run.h"
 
 #define DEFAULT_RTOL 1e-4
 #define DEFAULT_ATOL 1e-5
@@ -23,18 +22,20 @@ static bool has_name(const rx_name_set *set, const char *name) {
     return rx_table_get(&set->names, name) != NULL;
 }
 
-static rx_observation *new_observation(rx_job *job) {
-    const rx_options *options = &job->options;
-    if (!options->watch && !options->stop_at && !options->compare &&
-        !rx_json_is_true(options->trace))
+static rx_observation *new_observation(const rx_call_space *space,
+                                       const rx_debug_options *options) {
+
+    if (!options->watch.given && !options->stop_at.given && !options->compare &&
+        !options->trace.value)
         return NULL;
-    rx_observation *observation = RX_NEW(&job->arena, rx_observation);
-    observation->job = job;
-    observation->stop_at = rx_json_string(options->stop_at);
-    RX_EACH_STRING (name, options->watch)
-        add_name(&observation->watch, &job->arena, rx_json_string(name));
+    rx_observation *observation = RX_NEW(space->arena, rx_observation);
+    observation->space = space;
+    observation->options = options;
+    observation->stop_at = options->stop_at.value;
+    for (size_t i = 0; i < options->watch.count; i++)
+        add_name(&observation->watch, space->arena, options->watch.items[i].value);
     RX_JSON_EACH (member, options->compare)
-        rx_table_set(&observation->expected, &job->arena, member->key, member);
+        rx_table_set(&observation->expected, space->arena, member->key, member);
     return observation;
 }
 
@@ -48,50 +49,50 @@ typedef struct marking {
 static bool is_wanted(void *argument, const char *name) {
     marking *work = argument;
     const rx_observation *observation = work->observation;
-    rx_job *job = observation->job;
-    name = rx_string_copy(&job->arena, name, strlen(name));
-    rx_table_set(&work->known, &job->arena, name, name);
-    return rx_json_is_true(job->options.trace) || has_name(&observation->watch, name) ||
+    const rx_call_space *space = observation->space;
+    name = rx_string_copy(space->arena, name, strlen(name));
+    rx_table_set(&work->known, space->arena, name, name);
+    return observation->options->trace.value || has_name(&observation->watch, name) ||
            rx_table_get(&observation->expected, name) ||
            (observation->stop_at && strcmp(observation->stop_at, name) == 0);
 }
 
-static void check_known(marking *work, const rx_json *at, const char *name, bool may_be_pattern) {
+static void check_known(marking *work, rx_origin at, const char *name, bool may_be_pattern) {
     const rx_table *known = &work->known;
     if (rx_table_get(known, name))
         return;
     for (size_t i = 0; may_be_pattern && strchr(name, '*') && i < known->capacity; i++)
         if (known->entries[i].key && rx_name_matches(name, known->entries[i].key))
             return;
-    rx_job *job = work->observation->job;
-    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
-    rx_diagnostic *error = rx_json_complain(&reader, at, RX_CODE_UNKNOWN_VARIABLE,
-                                            "the module has no binding `%s`", name);
-    rx_hint_nearest_key(&job->diagnostics, error, name, known);
+    const rx_call_space *space = work->observation->space;
+    rx_diagnostic *error = rx_report(space->diagnostics, &at, NULL, RX_CODE_UNKNOWN_VARIABLE,
+                                     "the module has no binding `%s`", name);
+    rx_hint_nearest_key(space->diagnostics, error, name, known);
 }
 
-void rx_mark_observed(rx_job *job) {
-    marking work = {new_observation(job)};
+void rx_mark_observed(const rx_call_space *space, const rx_model *model,
+                      const rx_debug_options *options) {
+    marking work = {new_observation(space, options)};
     if (!work.observation)
         return;
-    const rx_options *options = &job->options;
-    const rx_function *entry = job->model->entry;
-    rx_observe_bindings(job->model->module, entry, is_wanted, &work);
-    if (options->stop_at)
-        check_known(&work, options->stop_at, work.observation->stop_at, false);
+
+    const rx_function *entry = model->entry;
+    rx_observe_bindings(model->module, entry, is_wanted, &work);
+    if (options->stop_at.given)
+        check_known(&work, options->stop_at.origin, work.observation->stop_at, false);
     for (size_t i = 0; i < entry->body.params.count; i++)
         is_wanted(&work, entry->body.params.items[i]->name);
-    RX_EACH_STRING (name, options->watch)
-        check_known(&work, name, rx_json_string(name), true);
+    for (size_t i = 0; i < options->watch.count; i++)
+        check_known(&work, options->watch.items[i].origin, options->watch.items[i].value, true);
     RX_JSON_EACH (member, options->compare)
-        check_known(&work, member, member->key, false);
-    rx_stop_on_error(job);
+        check_known(&work, rx_json_origin(member), member->key, false);
+    rx_stop_on_error(space);
 }
 
 /* ---- During the run ---- */
 
 static void watch(rx_observation *observation, const char *name, rx_value *value) {
-    rx_arena *arena = &observation->job->arena;
+    rx_arena *arena = observation->space->arena;
     rx_watched *watched = rx_table_get(&observation->watched_by_name, name);
     if (watched) {
         rx_value_release(watched->value);
@@ -106,7 +107,7 @@ static void watch(rx_observation *observation, const char *name, rx_value *value
 
 static rx_trace_entry *new_trace_entry(rx_observation *observation, const char *name,
                                        const rx_value *value) {
-    rx_arena *arena = &observation->job->arena;
+    rx_arena *arena = observation->space->arena;
     rx_trace_entry *entry = RX_NEW(arena, rx_trace_entry);
     *entry = (rx_trace_entry){name, rx_value_string(arena, value)};
     if (value->kind == RX_VALUE_TENSOR || value->kind == RX_VALUE_PRIM) {
@@ -125,7 +126,7 @@ static void trace(rx_observation *observation, const char *name, const rx_value 
     entry = entry ? entry : new_trace_entry(observation, name, value);
     entry->nanos += nanos;
     entry->count++;
-    rx_add_statistics(&entry->statistics, &observation->job->cpu, value);
+    rx_add_statistics(&entry->statistics, observation->space->cpu, value);
     if (entry->statistics.nans && !observation->first_nan)
         observation->first_nan = name;
     if (entry->statistics.infinities && !observation->first_infinity)
@@ -148,18 +149,18 @@ static const rx_type *type_of(rx_arena *arena, const rx_value *value) {
 }
 
 static void compare(rx_observation *observation, const char *name, const rx_value *value) {
-    rx_job *job = observation->job;
+    const rx_call_space *space = observation->space;
     const rx_json *json = rx_table_get(&observation->expected, name);
     if (!json || observation->diverged)
         return;
-    rx_table_set(&observation->expected, &job->arena, json->key, NULL);
-    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_VALUE);
-    const rx_value *expected = rx_json_read_value(&reader, json, type_of(&job->arena, value));
-    rx_tolerance tolerance = {DEFAULT_RTOL, DEFAULT_ATOL};
-    rx_json_to_double(job->options.rtol, &tolerance.relative);
-    rx_json_to_double(job->options.atol, &tolerance.absolute);
+    rx_table_set(&observation->expected, space->arena, json->key, NULL);
+    rx_json_reader reader = rx_reader_in(space, RX_CODE_INVALID_VALUE);
+    const rx_value *expected = rx_json_read_value(&reader, json, type_of(space->arena, value));
+    const rx_number_option *rtol = &observation->options->rtol, *atol = &observation->options->atol;
+    rx_tolerance tolerance = {rtol->given ? rtol->value : DEFAULT_RTOL,
+                              atol->given ? atol->value : DEFAULT_ATOL};
     observation->compared++;
-    if (rx_values_differ(&job->arena, &job->cpu, value, expected, tolerance,
+    if (rx_values_differ(space->arena, space->cpu, value, expected, tolerance,
                          &observation->difference))
         observation->diverged = name;
 }
@@ -169,7 +170,7 @@ static void observe(void *argument, const char *name, rx_value *value, int64_t n
     rx_check_value_size(value);
     if (has_name(&observation->watch, name))
         watch(observation, name, value);
-    if (rx_json_is_true(observation->job->options.trace))
+    if (observation->options->trace.value)
         trace(observation, name, value, nanos);
     compare(observation, name, value);
     if (observation->stop_at && strcmp(observation->stop_at, name) == 0) {
@@ -178,13 +179,15 @@ static void observe(void *argument, const char *name, rx_value *value, int64_t n
     }
 }
 
-rx_observation *rx_start_observing(rx_job *job, rx_run *run, rx_value *const *inputs) {
-    rx_observation *observation = new_observation(job);
+rx_observation *rx_start_observing(const rx_call_space *space, const rx_function *entry,
+                                   const rx_debug_options *options, rx_run *run,
+                                   rx_value *const *inputs) {
+    rx_observation *observation = new_observation(space, options);
     if (!observation)
         return NULL;
     run->observer = observe;
     run->observer_argument = observation;
-    const rx_node_list *params = &job->model->entry->body.params;
+    const rx_node_list *params = &entry->body.params;
     for (size_t i = 0; i < params->count; i++) {
         const char *name = params->items[i]->name;
         if (has_name(&observation->watch, name))

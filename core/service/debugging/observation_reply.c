@@ -6,7 +6,6 @@
 #include "formats/json/writer.h"
 #include "formats/text/text.h"
 #include "service/debugging/observation_state.h"
-#include "service/runs/run.h"
 
 /* A longer name or type pushes its own row of the table aside, not all of them. */
 #define WIDEST_COLUMN 48
@@ -75,23 +74,23 @@ static void put_divergence(const rx_observation *observation, rx_text *out) {
     rx_json_close(out, '}');
 }
 
-void rx_put_observation(const rx_observation *observation, rx_text *out) {
+void rx_put_observation(const rx_observation *observation, bool as_base64, rx_text *out) {
     if (!observation)
         return;
-    rx_job *job = observation->job;
-    if (rx_json_is_true(job->options.trace))
+    const rx_debug_options *options = observation->options;
+    if (options->trace.value)
         put_trace(observation, out);
-    if (job->options.compare)
+    if (options->compare)
         put_divergence(observation, out);
     if (observation->stopped)
         rx_json_string_member(out, "stopped_at", observation->stop_at);
-    if (!job->options.watch)
+    if (!options->watch.given)
         return;
     rx_json_open_member(out, "watched", '{');
     for (size_t i = 0; i < observation->watched.count; i++) {
         const rx_watched *watched = observation->watched.items[i];
         rx_json_key(out, watched->name);
-        rx_json_put_value(out, &job->cpu, watched->value, NULL, rx_wants_base64(job));
+        rx_json_put_value(out, observation->space->cpu, watched->value, NULL, as_base64);
     }
     rx_json_close(out, '}');
 }

@@ -22,7 +22,8 @@ typedef struct rx_name_set {
 } rx_name_set;
 
 struct rx_observation {
-    rx_job *job;
+    const rx_call_space *space;
+    const rx_debug_options *options;
 
     rx_name_set watch;
     RX_VECTOR(rx_watched *) watched;

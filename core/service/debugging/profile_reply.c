@@ -6,7 +6,7 @@
 #include "formats/text/text.h"
 #include "host/profile.h"
 #include "ir/expression.h"
-#include "service/runs/run.h"
+#include "service/runs/run_action.h"
 
 #define MEGABYTE 1e6
 
@@ -41,7 +41,7 @@ static void put_entry(rx_job *job, rx_text *out, const rx_profile_entry *entry) 
 }
 
 void rx_put_profile(rx_job *job, rx_text *out) {
-    const rx_profile *profile = job->report->profile;
+    const rx_profile *profile = job->pipeline.report->profile;
     if (!profile)
         return;
     rx_json_open_member(out, "profile", '{');
@@ -49,10 +49,10 @@ void rx_put_profile(rx_job *job, rx_text *out) {
     for (size_t i = 0; i < profile->entries.count; i++)
         put_entry(job, out, profile->entries.items[i]);
     rx_json_close(out, ']');
-    rx_weight_sizes weights = rx_measure_weights(job->model->program);
+    rx_weight_sizes weights = rx_measure_weights(job->pipeline.model->program);
     rx_json_int_member(out, "weight_bytes", (int64_t)weights.total);
     rx_json_int_member(out, "winograd_bytes", (int64_t)weights.winograd);
-    rx_json_int_member(out, "activation_bytes", (int64_t)job->report->peak_bytes);
+    rx_json_int_member(out, "activation_bytes", (int64_t)job->pipeline.report->peak_bytes);
     rx_json_close(out, '}');
 }
 
@@ -68,7 +68,7 @@ static void print_entry(rx_job *job, rx_text *out, const rx_profile_entry *entry
     const char *kernel = entry->call->op->name;
     if (entry->packed)
         kernel = rx_format(arena, "%s (%s)", kernel, method_of(arena, entry));
-    int64_t total = job->report->profile->nanos;
+    int64_t total = job->pipeline.report->profile->nanos;
     rx_text_printf(out, "%10.1f %5.1f%%  %-22s  %-20s", (double)entry->nanos / 1000,
                    total ? 100 * (double)entry->nanos / (double)total : 0, kernel,
                    shape_string(arena, entry));
@@ -81,13 +81,13 @@ static void print_entry(rx_job *job, rx_text *out, const rx_profile_entry *entry
 }
 
 void rx_print_profile(rx_job *job, rx_text *out) {
-    const rx_profile *profile = job->report->profile;
+    const rx_profile *profile = job->pipeline.report->profile;
     if (!profile)
         return;
     rx_text_printf(out, "%10s %6s  %-22s  %-20s  bindings\n", "micros", "share", "kernel", "shape");
     for (size_t i = 0; i < profile->entries.count; i++)
         print_entry(job, out, profile->entries.items[i]);
     rx_text_printf(out, "%.1f MB of weights, and at most %.1f MB of activations\n\n",
-                   (double)rx_measure_weights(job->model->program).total / MEGABYTE,
-                   (double)job->report->peak_bytes / MEGABYTE);
+                   (double)rx_measure_weights(job->pipeline.model->program).total / MEGABYTE,
+                   (double)job->pipeline.report->peak_bytes / MEGABYTE);
 }

@@ -14,22 +14,15 @@ static void note_if_absent(void *first, rx_node *node) {
         *found = node;
 }
 
-static const rx_node *first_absent(rx_job *job) {
+static const rx_node *first_absent(const rx_model *model) {
     const rx_node *found = NULL;
-    if (job->model->module)
-        rx_walk_module(job->model->module, note_if_absent, (void *)&found);
+    if (model->module)
+        rx_walk_module(model->module, note_if_absent, (void *)&found);
     return found;
 }
 
-void rx_find_absent_weights(rx_job *job) {
-    job->model->lacks_weights = first_absent(job) != NULL;
-}
-
-static bool has_consent(const rx_job *job) {
-    RX_EACH_STRING (name, job->options.allow)
-        if (strcmp(rx_json_string(name), rx_code_name(RX_CODE_WEIGHTS_ABSENT)) == 0)
-            return true;
-    return false;
+void rx_find_absent_weights(rx_model *model) {
+    model->lacks_weights = first_absent(model) != NULL;
 }
 
 static int compare_names(const void *a, const void *b) {
@@ -44,15 +37,14 @@ static bool is_plain(const char *name) {
     return *name != '\0';
 }
 
-static void report_missing_files(rx_job *job) {
-    const rx_table *files = &job->model->missing_files;
+static void report_missing_files(const rx_call_space *space, const rx_table *files) {
     RX_VECTOR(const char *) names = {0};
     for (size_t i = 0; i < files->capacity; i++)
         if (files->entries[i].value)
-            RX_PUSH(&job->arena, &names, files->entries[i].value);
+            RX_PUSH(space->arena, &names, files->entries[i].value);
     if (names.count)
         qsort((void *)names.items, names.count, sizeof *names.items, compare_names);
-    rx_text list = {.arena = &job->arena}, parts = {.arena = &job->arena};
+    rx_text list = {.arena = space->arena}, parts = {.arena = space->arena};
     for (size_t i = 0; i < names.count && i < MOST_NAMED_FILES; i++) {
         const char *name = is_plain(names.items[i]) ? names.items[i] : "FILE";
         rx_text_printf(&list, "%s\"%s\"", i ? ", " : "", names.items[i]);
@@ -63,36 +55,37 @@ static void report_missing_files(rx_job *job) {
         rx_text_add(&parts, " ...");
     }
     rx_diagnostic *error =
-        rx_report(&job->diagnostics, NULL, NULL, RX_CODE_WEIGHTS_ABSENT,
+        rx_report(space->diagnostics, NULL, NULL, RX_CODE_WEIGHTS_ABSENT,
                   "the model cannot run without its external data, which was not sent: %s",
                   rx_text_string(&list));
-    rx_hint(&job->diagnostics, error,
+    rx_hint(space->diagnostics, error,
             "send it with `curl -X PUT URL/v1/models/NAME -F module=@model.onnx%s`, or with "
             "`relaxctl push`, which takes the files beside the model; " CONSENT,
             rx_text_string(&parts));
 }
 
 /* The reader's note would say the same again. */
-static void remove_notes(rx_job *job) {
+static void remove_notes(const rx_call_space *space) {
     size_t kept = 0;
-    for (size_t i = 0; i < job->diagnostics.list.count; i++) {
-        rx_diagnostic *diagnostic = job->diagnostics.list.items[i];
+    for (size_t i = 0; i < space->diagnostics->list.count; i++) {
+        rx_diagnostic *diagnostic = space->diagnostics->list.items[i];
         if (diagnostic->code != RX_CODE_WEIGHTS_ABSENT || diagnostic->severity != RX_NOTE)
-            job->diagnostics.list.items[kept++] = diagnostic;
+            space->diagnostics->list.items[kept++] = diagnostic;
     }
-    job->diagnostics.list.count = kept;
+    space->diagnostics->list.count = kept;
 }
 
-void rx_reject_absent_weights(rx_job *job) {
-    const rx_node *absent = first_absent(job);
-    job->model->lacks_weights = absent != NULL;
-    if (!absent || has_consent(job))
+void rx_reject_absent_weights(const rx_call_space *space, rx_model *model,
+                              const rx_list_option *allow) {
+    const rx_node *absent = first_absent(model);
+    model->lacks_weights = absent != NULL;
+    if (!absent || rx_list_has(allow, rx_code_name(RX_CODE_WEIGHTS_ABSENT)))
         return;
-    remove_notes(job);
-    if (job->model->missing_files.count)
-        report_missing_files(job);
+    remove_notes(space);
+    if (model->missing_files.count)
+        report_missing_files(space, &model->missing_files);
     else
-        rx_report(&job->diagnostics, absent->origin, NULL, RX_CODE_WEIGHTS_ABSENT,
+        rx_report(space->diagnostics, absent->origin, NULL, RX_CODE_WEIGHTS_ABSENT,
                   "the model cannot run, because this constant has no data")
             ->hint =
             "give it its data; to store the model for checks alone, add `allow=weights-absent`";

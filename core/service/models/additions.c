@@ -11,7 +11,9 @@ typedef struct shape_rules {
 } shape_rules;
 
 struct rx_additions {
-    rx_job *job;
+    const rx_call_space *space;
+    rx_model *model;
+    const rx_reading_options *asked;
     shape_rules shapes[2]; /* the request's, then the stored ones */
     rx_named_tensors weights;
     rx_table weights_by_name;
@@ -22,11 +24,11 @@ struct rx_additions {
     rx_table param_names;   /* that the reader has asked about */
 };
 
-static void gather_shapes(rx_job *job, const rx_json *json, shape_rules *rules) {
+static void gather_shapes(const rx_call_space *space, const rx_json *json, shape_rules *rules) {
     RX_JSON_EACH (member, json) {
-        rx_table_set(&rules->by_key, &job->arena, member->key, member);
+        rx_table_set(&rules->by_key, space->arena, member->key, member);
         if (strchr(member->key, '*'))
-            RX_PUSH(&job->arena, &rules->patterns, member);
+            RX_PUSH(space->arena, &rules->patterns, member);
     }
     if (rules->patterns.count > RX_MAX_PATTERNS)
         rx_throw(RX_CODE_LIMIT_EXCEEDED, "`shapes` has more than %d patterns", RX_MAX_PATTERNS);
@@ -53,26 +55,26 @@ static void gather_files(rx_table *files, rx_arena *arena, rx_parts parts) {
                      rx_table_get(&own_names, parts.items[i].name));
 }
 
-rx_additions *rx_gather_additions(rx_job *job, const rx_bundle *bundle) {
-    rx_arena *arena = &job->arena;
+rx_additions *rx_gather_additions(const rx_call_space *space, rx_model *model,
+                                  const rx_bundle *bundle, const rx_reading_options *asked,
+                                  rx_parts request_files) {
+    rx_arena *arena = space->arena;
     rx_additions *additions = RX_NEW(arena, rx_additions);
-    additions->job = job;
-    gather_shapes(job, job->options.shapes, &additions->shapes[0]);
-    gather_shapes(job, job->model->stored.shapes, &additions->shapes[1]);
+    *additions = (rx_additions){space, model, asked};
+    gather_shapes(space, asked->shapes, &additions->shapes[0]);
+    gather_shapes(space, model->stored.reading.shapes, &additions->shapes[1]);
     if (bundle->weights.data)
-        additions->weights =
-            rx_read_safetensors(job->model->arena, bundle->weights, &job->diagnostics);
+        additions->weights = rx_read_safetensors(model->arena, bundle->weights, space->diagnostics);
     for (size_t i = 0; i < additions->weights.count; i++)
         rx_table_set(&additions->weights_by_name, arena, additions->weights.items[i].name,
                      &additions->weights.items[i]);
     gather_files(&additions->files, arena, bundle->files);
-    if (*job->id)
-        gather_files(&additions->request_files, arena, job->bundle.files);
+    gather_files(&additions->request_files, arena, request_files);
     return additions;
 }
 
 static void mark_used(rx_additions *additions, const void *address) {
-    rx_table_set_address(&additions->used, &additions->job->arena, address, address);
+    rx_table_set_address(&additions->used, additions->space->arena, address, address);
 }
 
 /* The key that is the name itself, or else the first pattern that matches. */
@@ -92,7 +94,7 @@ static const rx_json *find_shape(rx_additions *additions, const shape_rules *rul
 }
 
 static void note_param(rx_additions *additions, const char *name) {
-    rx_arena *arena = &additions->job->arena;
+    rx_arena *arena = additions->space->arena;
     name = rx_string_copy(arena, name, strlen(name));
     rx_table_set(&additions->param_names, arena, name, name);
 }
@@ -127,7 +129,7 @@ static const char *without_dot_folder(const char *location) {
 
 /* Whether `part` may be the file at `location`. It cannot be two files. */
 static bool claim_part(rx_additions *additions, const rx_part *part, const char *location) {
-    rx_arena *arena = &additions->job->arena;
+    rx_arena *arena = additions->space->arena;
     if (part == &several_parts)
         rx_throw(RX_CODE_WEIGHTS_ABSENT,
                  "several parts could be the external data \"%s\"; give that name to one alone",
@@ -166,8 +168,8 @@ static void note_missing(rx_model *model, const char *location) {
 
 static bool external_data(void *argument, const char *location, rx_bytes *out_content) {
     rx_additions *additions = argument;
-    rx_arena *arena = &additions->job->arena;
-    rx_model *model = additions->job->model;
+    rx_arena *arena = additions->space->arena;
+    rx_model *model = additions->model;
     const rx_part *part = find_file(arena, &additions->files, location);
     if (!part && *location) {
         part = find_file(arena, &additions->request_files, location);
@@ -185,14 +187,13 @@ static bool external_data(void *argument, const char *location, rx_bytes *out_co
 }
 
 rx_read_options rx_options_for_reader(rx_additions *additions, const char *entry) {
-    rx_job *job = additions->job;
-    rx_arena *arena = job->model->arena;
-    const rx_json *wanted =
-        job->options.outputs ? job->options.outputs : job->model->stored.outputs;
+    rx_arena *arena = additions->model->arena;
+    const rx_reading_options *asked = additions->asked, *stored = &additions->model->stored.reading;
+    const rx_list_option *wanted = asked->outputs.given ? &asked->outputs : &stored->outputs;
     RX_VECTOR(const char *) outputs = {0};
-    RX_EACH_STRING (name, wanted)
-        RX_PUSH(arena, &outputs, rx_format(arena, "%s", rx_json_string(name)));
-    bool has_shapes = job->options.shapes || job->model->stored.shapes;
+    for (size_t i = 0; i < wanted->count; i++)
+        RX_PUSH(arena, &outputs, rx_format(arena, "%s", wanted->items[i].value));
+    bool has_shapes = asked->shapes || stored->shapes;
     return (rx_read_options){.entry = entry,
                              .argument = additions,
                              .param_type = has_shapes ? param_type : NULL,
@@ -212,28 +213,28 @@ static void report_unused_weights(rx_additions *additions) {
     if (!first)
         return;
     rx_diagnostic *warning =
-        rx_report(&additions->job->diagnostics, NULL, NULL, RX_CODE_UNKNOWN_INPUT,
+        rx_report(additions->space->diagnostics, NULL, NULL, RX_CODE_UNKNOWN_INPUT,
                   "no parameter takes the weight `%s`%s", first,
-                  count > 1 ? rx_format(&additions->job->arena, ", nor %zu more", count - 1) : "");
+                  count > 1 ? rx_format(additions->space->arena, ", nor %zu more", count - 1) : "");
     warning->severity = RX_WARNING;
-    rx_hint_nearest_key(&additions->job->diagnostics, warning, first, &additions->param_names);
+    rx_hint_nearest_key(additions->space->diagnostics, warning, first, &additions->param_names);
 }
 
 void rx_report_unused_additions(rx_additions *additions) {
-    rx_job *job = additions->job;
-    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
+    const rx_call_space *space = additions->space;
+    rx_json_reader reader = rx_reader_in(space, RX_CODE_INVALID_REQUEST);
     /* A function that failed before its parameters were read has used nothing. */
-    if (additions->param_names.count == 0 && !rx_job_is_sound(job))
+    if (additions->param_names.count == 0 && !rx_is_sound(space))
         return;
-    RX_JSON_EACH (member, job->options.shapes) {
+    RX_JSON_EACH (member, additions->asked->shapes) {
         if (rx_table_get_address(&additions->used, member))
             continue;
         rx_diagnostic *error = rx_json_complain(
             &reader, member, RX_CODE_UNKNOWN_INPUT, "`shapes` has `%s`, which %s of `%s`",
             member->key, strchr(member->key, '*') ? "matches no parameter" : "is no parameter",
-            job->model->entry->name);
+            additions->model->entry->name);
         rx_json_point_at_key(&reader, member, error);
-        rx_hint_nearest_key(&job->diagnostics, error, member->key, &additions->param_names);
+        rx_hint_nearest_key(space->diagnostics, error, member->key, &additions->param_names);
     }
     report_unused_weights(additions);
 }

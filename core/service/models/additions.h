@@ -3,12 +3,14 @@
 #define RX_SERVICE_MODELS_ADDITIONS_H
 
 #include "formats/reader.h"
-#include "service/job.h"
+#include "service/models/model.h"
 
 typedef struct rx_additions rx_additions;
 
-/* For the job's model, whose module is in `bundle`. */
-rx_additions *rx_gather_additions(rx_job *job, const rx_bundle *bundle);
+/* For a model whose module is in `bundle`. `request_files` are those sent for a stored one. */
+rx_additions *rx_gather_additions(const rx_call_space *space, rx_model *model,
+                                  const rx_bundle *bundle, const rx_reading_options *asked,
+                                  rx_parts request_files);
 rx_read_options rx_options_for_reader(rx_additions *additions, const char *entry);
 /* Reports the shapes and weights that are for nothing in the module. */
 void rx_report_unused_additions(rx_additions *additions);

@@ -1,7 +1,8 @@
 #include <string.h>
 
 #include "compile/weights.h"
-#include "service/job.h"
+#include "service/models/model.h"
+#include "service/resources.h"
 
 /* Needs the lock. */
 static void put_first(rx_service *service, rx_model *model) {
@@ -10,8 +11,7 @@ static void put_first(rx_service *service, rx_model *model) {
     service->cache = model;
 }
 
-bool rx_cache_fetch(rx_job *job, const char *key) {
-    rx_service *service = job->service;
+rx_model *rx_cache_fetch(rx_service *service, const char *key) {
     pthread_mutex_lock(&service->cache_lock);
     rx_model **link = &service->cache;
     while (*link && strcmp((*link)->key, key) != 0)
@@ -22,12 +22,12 @@ bool rx_cache_fetch(rx_job *job, const char *key) {
         put_first(service, model);
     }
     pthread_mutex_unlock(&service->cache_lock);
-    if (!model)
-        return false;
-    job->model = model;
+    return model;
+}
+
+void rx_repeat_warnings(const rx_model *model, rx_diagnostics *diagnostics) {
     for (size_t i = 0; i < model->warnings.count; i++)
-        RX_PUSH(&job->arena, &job->diagnostics.list, model->warnings.items[i]);
-    return true;
+        RX_PUSH(diagnostics->arena, &diagnostics->list, model->warnings.items[i]);
 }
 
 static rx_diagnostic *copy_diagnostic(rx_arena *arena, const rx_diagnostic *original) {
@@ -83,23 +83,22 @@ size_t rx_service_forget(rx_service *service, rx_model_filter *unwanted) {
     return count;
 }
 
-void rx_cache_give_back(rx_job *job) {
-    if (!job->model || !job->model->cached) {
-        rx_release_model(job->model);
+void rx_cache_give_back(rx_service *service, rx_model *model) {
+    if (!model || !model->cached) {
+        rx_release_model(model);
         return;
     }
-    pthread_mutex_lock(&job->service->cache_lock);
-    job->model->in_use = false;
-    pthread_mutex_unlock(&job->service->cache_lock);
+    pthread_mutex_lock(&service->cache_lock);
+    model->in_use = false;
+    pthread_mutex_unlock(&service->cache_lock);
 }
 
-void rx_cache_keep(rx_job *job, const char *key) {
-    rx_service *service = job->service;
-    rx_model *model = job->model;
+void rx_cache_keep(rx_service *service, rx_model *model, const char *key,
+                   const rx_diagnostics *warnings) {
     model->key = rx_string_copy(model->arena, key, strlen(key));
-    for (size_t i = 0; i < job->diagnostics.list.count; i++)
+    for (size_t i = 0; i < warnings->list.count; i++)
         RX_PUSH(model->arena, &model->warnings,
-                copy_diagnostic(model->arena, job->diagnostics.list.items[i]));
+                copy_diagnostic(model->arena, warnings->list.items[i]));
     size_t budget = (size_t)service->settings[RX_SETTING_CACHE_BYTES];
     if (bytes_of(model) > budget || model->borrows_request)
         return;

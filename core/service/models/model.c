@@ -1,3 +1,5 @@
+#include "service/models/model.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -5,67 +7,82 @@
 #include "formats/json/module.h"
 #include "formats/onnx/onnx.h"
 #include "formats/tvm/tvm.h"
-#include "service/checks/verdict.h"
-#include "service/job.h"
 #include "service/models/additions.h"
 #include "service/models/replacements.h"
 
-static _Noreturn void reject_stored(rx_job *job, rx_status status) {
-    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
-    const rx_json *name = job->options.model;
+static _Noreturn void reject_stored(const rx_call_space *space, const rx_string_option *name,
+                                    rx_status status) {
     if (status == RX_NOT_FOUND)
-        rx_json_complain(&reader, name, RX_CODE_UNKNOWN_MODEL,
-                         "no stored model has the name or id `%s`", rx_json_string(name))
+        rx_report(space->diagnostics, &name->origin, NULL, RX_CODE_UNKNOWN_MODEL,
+                  "no stored model has the name or id `%s`", name->value)
             ->hint = "GET /v1/models lists them";
     else
-        rx_json_complain(&reader, name, RX_CODE_STORE_FAILURE, "the stored model `%s` %s",
-                         rx_json_string(name),
-                         status == RX_INVALID ? "is damaged" : "cannot be read");
+        rx_report(space->diagnostics, &name->origin, NULL, RX_CODE_STORE_FAILURE,
+                  "the stored model `%s` %s", name->value,
+                  status == RX_INVALID ? "is damaged" : "cannot be read");
     rx_abandon();
 }
 
-void rx_identify_model(rx_job *job) {
-    const rx_json *name = job->options.model;
-    bool has_module = job->bundle.format != RX_NO_MODULE;
-    if (!name && !has_module)
+void rx_identify_model(const rx_call_space *space, rx_model_source *source) {
+    const rx_string_option *name = &source->options->model;
+    bool has_module = source->bundle->format != RX_NO_MODULE;
+    if (!name->given && !has_module)
         rx_throw(RX_CODE_INVALID_REQUEST, "the request %s, and names no stored `model`",
-                 job->request->body.size ? "has no `module`" : "has no body");
-    if (!name)
+                 source->has_body ? "has no `module`" : "has no body");
+    /* A name may move on to another model, and all readings must be of one. */
+    if (!name->given || *source->id)
         return;
     if (has_module) {
-        rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
-        rx_json_fail(&reader, name, "the request has both a module and a stored `model`");
+        rx_report(space->diagnostics, &name->origin, NULL, RX_CODE_INVALID_REQUEST,
+                  "the request has both a module and a stored `model`");
+        rx_abandon();
     }
-    const rx_store *store = &job->service->store;
+    const rx_store *store = source->store;
     char id[RX_ID_SIZE];
-    rx_status status =
-        store->resolve ? store->resolve(store->user, rx_json_string(name), id) : RX_NOT_FOUND;
+    rx_status status = store->resolve ? store->resolve(store->user, name->value, id) : RX_NOT_FOUND;
     if (status != RX_OK)
-        reject_stored(job, status);
-    memcpy(job->id, id, sizeof id);
+        reject_stored(space, name, status);
+    memcpy(source->id, id, sizeof id);
 }
 
-void rx_reject_module(rx_job *job) {
-    if (job->bundle.format != RX_NO_MODULE || job->options.model)
-        rx_throw(RX_CODE_INVALID_REQUEST, "`%s` gives a list, and takes no module",
-                 job->action->name);
-}
-
-static void open_stored(rx_job *job, rx_bundle *out_bundle) {
-    rx_model *model = rx_try_realloc(NULL, sizeof *model);
+static rx_model *new_model(const rx_model_source *source) {
+    rx_model *model =
+        *source->id ? rx_try_realloc(NULL, sizeof *model) : RX_NEW(source->arena, rx_model);
     if (!model)
         rx_throw_out_of_memory(sizeof *model);
-    *model = (rx_model){.arena = &model->own_arena};
-    job->model = model;
-    rx_store *store = &job->service->store;
-    rx_status status = store->open(store->user, job->id, &model->content);
+    *model = (rx_model){.arena = *source->id ? &model->own_arena : source->arena};
+    return model;
+}
+
+static const char *entry_name(const rx_string_option *option) {
+    return option->given ? option->value : "main";
+}
+
+/* What was stored with a model is for the entry that it was stored with. */
+static rx_bundle open_stored(const rx_call_space *space, const rx_model_source *source,
+                             rx_model *model) {
+    rx_store *store = source->store;
+    rx_status status = store->open(store->user, source->id, &model->content);
     if (status != RX_OK)
-        reject_stored(job, status);
+        reject_stored(space, &source->options->model, status);
     model->store = store;
-    memcpy(model->id, job->id, sizeof model->id);
-    rx_unpack_body(out_bundle, model->arena, model->content, &job->diagnostics);
-    rx_json_reader reader = {model->arena, &job->diagnostics, NULL, RX_CODE_INVALID_REQUEST};
-    rx_read_options_from(&reader, out_bundle->envelope, &model->stored);
+    memcpy(model->id, source->id, sizeof model->id);
+    rx_bundle bundle = {0};
+    rx_unpack_body(&bundle, model->arena, model->content, space->diagnostics);
+    rx_json_reader reader = {model->arena, space->diagnostics, NULL, RX_CODE_INVALID_REQUEST};
+    rx_read_options_from(&reader, bundle.envelope, &model->stored);
+
+    const rx_string_option *asked = &source->options->function;
+    if (asked->given && strcmp(asked->value, entry_name(&model->stored.reading.function)) != 0) {
+        model->stored = (rx_options){0};
+        bundle.weights = (rx_bytes){0};
+    }
+    if (source->bundle->weights.data) {
+        if (bundle.weights.data)
+            rx_throw(RX_CODE_INVALID_REQUEST, "the stored model has its `weights` already");
+        bundle.weights = source->bundle->weights;
+    }
+    return bundle;
 }
 
 void rx_release_model(rx_model *model) {
@@ -79,44 +96,34 @@ void rx_release_model(rx_model *model) {
     free(model);
 }
 
-static const char *entry_name(const rx_json *option) {
-    return option ? rx_json_string(option) : "main";
-}
-
-static const char *wanted_entry(const rx_job *job) {
-    return entry_name(job->options.function ? job->options.function : job->model->stored.function);
-}
-
-void rx_require_entry(rx_job *job) {
-    if (job->model->entry)
+void rx_require_entry(const rx_call_space *space, const rx_model *model) {
+    if (model->entry)
         return;
-    const rx_module *module = job->model->module;
-    rx_suggestion nearest = {.wanted = wanted_entry(job)};
-    const rx_json *at = job->options.function;
-    rx_origin origin = at ? rx_json_origin(at) : (rx_origin){0};
-    rx_diagnostic *error = rx_report(&job->diagnostics, &origin, NULL, RX_CODE_UNKNOWN_FUNCTION,
-                                     "the module has no function `%s`", nearest.wanted);
+    const rx_module *module = model->module;
+    rx_suggestion nearest = {.wanted = model->entry_name.value};
+    rx_diagnostic *error =
+        rx_report(space->diagnostics, &model->entry_name.origin, NULL, RX_CODE_UNKNOWN_FUNCTION,
+                  "the module has no function `%s`", nearest.wanted);
     rx_suggest_keys(&nearest, &module->functions_by_name);
-    if (!rx_hint_nearest(&job->diagnostics, error, &nearest) && module->functions.count)
-        rx_hint(&job->diagnostics, error, "name one with \"function\", such as `%s`",
+    if (!rx_hint_nearest(space->diagnostics, error, &nearest) && module->functions.count)
+        rx_hint(space->diagnostics, error, "name one with \"function\", such as `%s`",
                 module->functions.items[0]->name);
     rx_abandon();
 }
 
-static rx_module *read_module(rx_job *job, const rx_bundle *bundle,
+static rx_module *read_module(const rx_call_space *space, rx_arena *arena, const rx_bundle *bundle,
                               const rx_read_options *options) {
-    rx_arena *arena = job->model->arena;
     const rx_json *json = bundle->module_json;
     switch (bundle->format) {
     case RX_JSON_MODULE:
-        return rx_read_json_module(arena, json, options, &job->diagnostics);
+        return rx_read_json_module(arena, json, options, space->diagnostics);
     case RX_ONNX_MODULE:
         return rx_read_onnx(arena, bundle->module,
                             json ? rx_json_location(rx_json_get(json, "onnx"), arena).path : "",
-                            options, &job->diagnostics);
+                            options, space->diagnostics);
     case RX_TVM_MODULE:
-        return rx_read_json_module(arena, rx_translate_tvm(arena, json, &job->diagnostics), options,
-                                   &job->diagnostics);
+        return rx_read_json_module(arena, rx_translate_tvm(arena, json, space->diagnostics),
+                                   options, space->diagnostics);
     default:
         rx_throw(RX_CODE_STORE_FAILURE, "the stored model holds no module");
     }
@@ -126,77 +133,66 @@ static void free_arena(void *arena) {
     rx_arena_free(arena);
 }
 
-/* Only the module as it was stored shows where the symbols of its `assume` stood. It is read by a
- * job of its own, which has neither the request's options nor its diagnostics. */
-static void note_replacements(rx_job *job, const rx_bundle *bundle, const char *entry) {
-    rx_job *plain = RX_NEW(&job->arena, rx_job);
-    rx_arena_defer(&job->arena, free_arena, &plain->arena);
-    plain->service = job->service;
-    plain->diagnostics.arena = &plain->arena;
-    plain->model = RX_NEW(&plain->arena, rx_model);
-    *plain->model = (rx_model){.arena = &plain->arena, .stored = job->model->stored};
-    rx_read_options options = rx_options_for_reader(rx_gather_additions(plain, bundle), entry);
-    const rx_function *stored = rx_find_function(read_module(plain, bundle, &options), entry);
+/* Only the module as it was stored shows where the symbols of its `assume` stood. It is read apart,
+ * with neither the request's options nor its diagnostics. */
+static void note_replacements(const rx_call_space *space, rx_model *model,
+                              const rx_bundle *bundle) {
+    rx_arena *arena = RX_NEW(space->arena, rx_arena);
+    rx_arena_defer(space->arena, free_arena, arena);
+    rx_diagnostics unheard = {.arena = arena};
+    rx_call_space apart = {arena, &unheard, space->cpu};
+    rx_model plain = {.arena = arena, .stored = model->stored};
+    const char *entry = model->entry_name.value;
+    rx_reading_options none = {0};
+    rx_read_options options = rx_options_for_reader(
+        rx_gather_additions(&apart, &plain, bundle, &none, (rx_parts){0}), entry);
+    const rx_function *stored =
+        rx_find_function(read_module(&apart, arena, bundle, &options), entry);
     if (stored)
-        job->model->replacements =
-            rx_find_replacements(job->model->arena, stored, job->model->entry);
-    rx_arena_free(&plain->arena);
+        model->replacements = rx_find_replacements(model->arena, stored, model->entry);
+    rx_arena_free(arena);
 }
 
-void rx_load_model(rx_job *job) {
-    rx_bundle bundle = {0};
-    if (*job->id) {
-        open_stored(job, &bundle);
-    } else {
-        bundle = job->bundle;
-        job->model = RX_NEW(&job->arena, rx_model);
-        job->model->arena = &job->arena;
-    }
-    rx_model *model = job->model;
-    const char *entry = wanted_entry(job);
-    if (*job->id && strcmp(entry, entry_name(model->stored.function)) != 0) {
-        model->stored = (rx_options){0};
-        bundle.weights = (rx_bytes){0};
-    }
+void rx_read_model(const rx_call_space *space, const rx_model_source *source, rx_model **out) {
+    const rx_reading_options *asked = source->options;
+    rx_model *model = *out = new_model(source);
+    bool is_stored = *source->id != '\0';
+    rx_bundle bundle = is_stored ? open_stored(space, source, model) : *source->bundle;
+    model->entry_name = asked->function;
+    if (!asked->function.given)
+        model->entry_name.value = entry_name(&model->stored.reading.function);
 
-    if (*job->id && job->bundle.weights.data) {
-        if (bundle.weights.data)
-            rx_throw(RX_CODE_INVALID_REQUEST, "the stored model has its `weights` already");
-        bundle.weights = job->bundle.weights;
-    }
-
-    rx_additions *additions = rx_gather_additions(job, &bundle);
-    rx_read_options options = rx_options_for_reader(additions, entry);
-    options.corrections = job->corrections;
-    model->module = read_module(job, &bundle, &options);
-    model->entry = rx_find_function(model->module, entry);
-    const rx_options *asked = &job->options;
-    if (asked->function || asked->shapes || asked->outputs || asked->assume || asked->expect ||
+    rx_additions *additions = rx_gather_additions(
+        space, model, &bundle, asked, is_stored ? source->bundle->files : (rx_parts){0});
+    rx_read_options options = rx_options_for_reader(additions, model->entry_name.value);
+    options.corrections = source->corrections;
+    model->module = read_module(space, model->arena, &bundle, &options);
+    model->entry = rx_find_function(model->module, model->entry_name.value);
+    if (asked->function.given || asked->shapes || asked->outputs.given || source->needs_entry ||
         bundle.weights.data)
-        rx_require_entry(job);
+        rx_require_entry(space, model);
     rx_report_unused_additions(additions);
-    if (model->entry && model->stored.assume && asked->shapes)
-        note_replacements(job, &bundle, entry);
-    rx_judge_model(job);
+    if (model->entry && model->stored.claims.assume.given && asked->shapes)
+        note_replacements(space, model, &bundle);
 }
 
-rx_parts rx_unused_files(rx_job *job) {
-    const rx_table *taken = &job->model->external_files;
+rx_parts rx_unused_files(rx_arena *arena, const rx_model *model, rx_parts files) {
+    const rx_table *taken = &model->external_files;
     rx_table used = {0};
     for (size_t i = 0; i < taken->capacity; i++)
         if (taken->entries[i].value)
-            rx_table_set_address(&used, &job->arena, taken->entries[i].value, taken);
+            rx_table_set_address(&used, arena, taken->entries[i].value, taken);
     rx_parts unused = {0};
-    for (size_t i = 0; i < job->bundle.files.count; i++)
-        if (!rx_table_get_address(&used, &job->bundle.files.items[i]))
-            RX_PUSH(&job->arena, &unused, job->bundle.files.items[i]);
+    for (size_t i = 0; i < files.count; i++)
+        if (!rx_table_get_address(&used, &files.items[i]))
+            RX_PUSH(arena, &unused, files.items[i]);
     return unused;
 }
 
-void rx_reject_unused_files(rx_job *job) {
-    rx_parts unused = rx_unused_files(job);
+void rx_reject_unused_files(const rx_call_space *space, const rx_model *model, rx_parts files) {
+    rx_parts unused = rx_unused_files(space->arena, model, files);
     for (size_t i = 0; i < unused.count; i++)
-        rx_report(&job->diagnostics, NULL, NULL, RX_CODE_UNKNOWN_INPUT,
+        rx_report(space->diagnostics, NULL, NULL, RX_CODE_UNKNOWN_INPUT,
                   "the model has no use for the part `%s`", unused.items[i].name)
             ->hint = "the parts are `module`, `request`, `weights`, and external data under the "
                      "name that the model gives it";

@@ -3,12 +3,11 @@
 #ifndef RX_SERVICE_MODELS_MODEL_H
 #define RX_SERVICE_MODELS_MODEL_H
 
-#include "formats/parts.h"
+#include "formats/reader.h"
 #include "host/run.h"
 #include "relax/service.h"
+#include "service/requests/bundle.h"
 #include "service/requests/options.h"
-
-struct rx_job;
 
 typedef struct rx_model {
     /* Holds the module. A stored model has its own, so that it can outlive the request: what the
@@ -16,7 +15,8 @@ typedef struct rx_model {
     rx_arena *arena;
     rx_module *module;  /* NULL where nothing could be made of the input */
     rx_function *entry; /* NULL where the module has no `main`, and the request names no other */
-    rx_options stored;  /* what was uploaded with it, and holds for this entry */
+    rx_string_option entry_name; /* as it was asked for; borrowed from the request that read it */
+    rx_options stored;           /* what was uploaded with it, and holds for this entry */
     /* The parts that it took as external data, by the names that it has for them. */
     rx_table external_files;
     rx_table missing_files; /* the names of external data that no part had */
@@ -42,29 +42,41 @@ typedef struct rx_model {
     struct rx_model *next;
 } rx_model;
 
-/* Sets the job's `id` if it names a stored model. Throws unless it has that or a module. */
-void rx_identify_model(struct rx_job *job);
-/* For an action that takes neither. */
-void rx_reject_module(struct rx_job *job);
-/* Reads the identified module into the job's `model`, and judges it. Errors in the module are
- * reported, not thrown. */
-void rx_load_model(struct rx_job *job);
+/* What to read. */
+typedef struct rx_model_source {
+    rx_arena *arena; /* holds the bundle, and will hold a model that is not stored */
+    const rx_bundle *bundle;
+    rx_store *store;
+    const rx_reading_options *options;
+    const rx_corrections *corrections; /* NULL unless the model is read to be run */
+    bool has_body;
+    bool needs_entry;    /* for another reason than these options */
+    char id[RX_ID_SIZE]; /* of the stored model, or empty */
+} rx_model_source;
+
+/* Sets `id` if the source names a stored model. Throws unless it has that or a module. */
+void rx_identify_model(const rx_call_space *space, rx_model_source *source);
+/* Reads an identified source. Errors in the module are reported, not thrown. `*out` is to be
+ * released after a throw too. */
+void rx_read_model(const rx_call_space *space, const rx_model_source *source, rx_model **out);
 /* Throws unless the model has an entry. */
-void rx_require_entry(struct rx_job *job);
-/* The parts of the request that the model did not take as external data. */
-rx_parts rx_unused_files(struct rx_job *job);
-void rx_reject_unused_files(struct rx_job *job);
+void rx_require_entry(const rx_call_space *space, const rx_model *model);
+/* Those of a request's `files` that the model did not take as external data. */
+rx_parts rx_unused_files(rx_arena *arena, const rx_model *model, rx_parts files);
+void rx_reject_unused_files(const rx_call_space *space, const rx_model *model, rx_parts files);
 /* Releases a stored model that is not in the cache. */
 void rx_release_model(rx_model *model);
 
 /* ---- The cache of compiled stored models ---- */
 
-/* Makes the one under `key` the job's model, and repeats its warnings. False if there is none. */
-bool rx_cache_fetch(struct rx_job *job, const char *key);
-/* Keeps the job's model if it fits, and lets go of those that were used longest ago. */
-void rx_cache_keep(struct rx_job *job, const char *key);
-/* Ends the job's use of its model, if it has one, and releases that unless it is cached. */
-void rx_cache_give_back(struct rx_job *job);
+/* The one under `key`, now in use; or NULL. */
+rx_model *rx_cache_fetch(rx_service *service, const char *key);
+/* Keeps the model and its warnings if it fits, and lets go of those that were used longest ago. */
+void rx_cache_keep(rx_service *service, rx_model *model, const char *key,
+                   const rx_diagnostics *warnings);
+void rx_repeat_warnings(const rx_model *model, rx_diagnostics *diagnostics);
+/* Ends the use of a model, which may be NULL, and releases it unless it is cached. */
+void rx_cache_give_back(rx_service *service, rx_model *model);
 void rx_cache_trim(rx_service *service, size_t bytes);
 
 #endif

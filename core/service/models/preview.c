@@ -1,5 +1,5 @@
-#include "service/models/preview.h"
-
+/* Actions that read the options of a run and do nothing, so that the caller of the service learns
+ * the time limit of a request that still waits for its turn. */
 #include "service/protocol/protocol.h"
 
 static void do_nothing(rx_job *job) {

@@ -2,7 +2,8 @@
 #include <string.h>
 
 #include "compile/weights.h"
-#include "service/job.h"
+#include "service/models/model.h"
+#include "service/resources.h"
 
 /* A smaller model is not worth a file. */
 #define LEAST_SHARED_BYTES ((size_t)1 << 20)

@@ -8,30 +8,13 @@
 #include "service/checks/inspect.h"
 #include "service/models/absent_weights.h"
 
-/* The envelope that is stored; empty if it would say nothing. */
-static rx_bytes lasting_options(rx_job *job) {
-    const rx_options *options = &job->options;
-    const rx_json *lasting[] = {options->function, options->shapes, options->assume,
-                                options->outputs};
-    rx_text out = {.arena = &job->arena};
-    rx_json_open(&out, '{');
-    for (size_t i = 0; i < RX_COUNT_OF(lasting); i++) {
-        if (!lasting[i])
-            continue;
-        rx_json_key(&out, lasting[i]->key);
-        rx_json_put_raw(&out, rx_json_text(lasting[i]).data, rx_json_text(lasting[i]).size);
-    }
-    rx_json_close(&out, '}');
-    return (rx_bytes){out.data, out.length > 2 ? out.length : 0};
-}
-
 static int compare_names(const void *a, const void *b) {
     return strcmp(((const rx_part *)a)->name, ((const rx_part *)b)->name);
 }
 
 /* In the order of their names, so that the id does not depend on the order of the upload. */
 static rx_parts external_files(rx_job *job) {
-    const rx_table *files = &job->model->external_files;
+    const rx_table *files = &job->pipeline.model->external_files;
     rx_parts parts = {0};
     for (size_t i = 0; i < files->capacity; i++) {
         const rx_part *part = files->entries[i].value;
@@ -50,7 +33,7 @@ static rx_parts external_files(rx_job *job) {
 static rx_pieces stored_form(rx_job *job) {
     rx_arena *arena = &job->arena;
     rx_parts parts = external_files(job);
-    rx_bytes options = lasting_options(job);
+    rx_bytes options = rx_stored_envelope(&job->arena, &job->options);
     if (options.size)
         RX_PUSH(arena, &parts, (rx_part){.name = "request", .content = options});
     if (job->bundle.weights.data)
@@ -61,36 +44,42 @@ static rx_pieces stored_form(rx_job *job) {
     return rx_write_container(arena, parts);
 }
 
+static void load(rx_job *job) {
+    rx_read_step(&job->pipeline);
+    rx_check_step(&job->pipeline);
+}
+
+static void reject_absent_weights(rx_job *job) {
+    rx_reject_absent_weights(&job->space, job->pipeline.model, &job->options.claims.allow);
+}
+
 static void describe(rx_job *job) {
-    rx_identify_model(job);
-    rx_load_model(job);
-    rx_find_absent_weights(job);
+    load(job);
+    rx_find_absent_weights(job->pipeline.model);
 }
 
 static void upload(rx_job *job) {
     const rx_store *store = &job->service->store;
-    bool adds_nothing =
-        !lasting_options(job).size && !job->bundle.weights.data && job->bundle.files.count == 0;
-    if (job->options.model && adds_nothing) { /* it is stored already, and may get a name */
-        rx_identify_model(job);
-        rx_load_model(job);
-        rx_reject_absent_weights(job);
+    bool adds_nothing = !rx_stored_envelope(&job->arena, &job->options).size &&
+                        !job->bundle.weights.data && job->bundle.files.count == 0;
+    if (job->options.reading.model.given &&
+        adds_nothing) { /* it is stored already, and may get a name */
+        load(job);
+        reject_absent_weights(job);
         return;
     }
     if (job->bundle.format == RX_NO_MODULE)
         rx_throw(RX_CODE_INVALID_REQUEST, "an upload needs a module or an ONNX file in its body");
     if (!store->save)
         rx_throw(RX_CODE_STORE_FAILURE, "this service has no store");
-    rx_identify_model(job);
-    rx_load_model(job);
-    rx_reject_unused_files(job);
-    rx_reject_absent_weights(job);
-    rx_stop_on_error(job);
+    rx_infer_model(&job->pipeline);
+    reject_absent_weights(job);
+    rx_stop_on_error(&job->space);
     rx_pieces pieces = stored_form(job);
     char id[RX_ID_SIZE];
     if (store->save(store->user, pieces.items, pieces.count, id) != RX_OK)
         rx_throw(RX_CODE_STORE_FAILURE, "the model could not be stored");
-    memcpy(job->id, id, sizeof id);
+    memcpy(job->pipeline.source.id, id, sizeof id);
 }
 
 static void put_signatures(rx_job *job, rx_text *out) {
@@ -99,9 +88,9 @@ static void put_signatures(rx_job *job, rx_text *out) {
 
 static void print_signatures(rx_job *job, rx_text *out) {
     const rx_module *module = rx_job_module(job);
-    if (!module || !*job->id)
+    if (!module || !*job->pipeline.source.id)
         return;
-    rx_text_printf(out, "id %s\n", job->id);
+    rx_text_printf(out, "id %s\n", job->pipeline.source.id);
     for (size_t i = 0; i < module->functions.count; i++)
         rx_print_signature(out, module->functions.items[i]);
 }

@@ -3,10 +3,10 @@
 
 #include <string.h>
 
-#include "formats/encodings.h"
 #include "formats/json/values.h"
 #include "formats/json/writer.h"
-#include "service/runs/run.h"
+#include "service/requests/compression.h"
+#include "service/runs/run_action.h"
 
 /* A name points to one model at a time. */
 #define ONLY_VERSION "1"
@@ -37,7 +37,7 @@ typedef struct output {
 typedef RX_VECTOR(output) output_list;
 
 static _Noreturn void reject_output(rx_job *job, const rx_json *name, const rx_table *known) {
-    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
+    rx_json_reader reader = rx_reader_in(&job->space, RX_CODE_INVALID_REQUEST);
     rx_diagnostic *error = rx_json_complain(&reader, name, RX_CODE_INVALID_REQUEST,
                                             "the model has no output `%s`", rx_json_string(name));
     rx_hint_nearest_key(&job->diagnostics, error, rx_json_string(name), known);
@@ -84,7 +84,7 @@ static void put_output(rx_job *job, rx_text *out, output item) {
 
 static void put_model_id(rx_job *job, rx_text *out) {
     rx_json_open_member(out, "parameters", '{');
-    rx_json_string_member(out, "model_id", job->id);
+    rx_json_string_member(out, "model_id", job->pipeline.source.id);
     rx_json_close(out, '}');
 }
 
@@ -97,7 +97,7 @@ static void compress_if_accepted(rx_job *job, rx_text *out) {
 static const char *put_inference(rx_job *job, rx_text *out) {
     output_list outputs = choose_outputs(job);
     rx_json_open(out, '{');
-    rx_json_string_member(out, "model_name", rx_json_string(job->options.model));
+    rx_json_string_member(out, "model_name", job->options.reading.model.value);
     rx_json_string_member(out, "model_version", ONLY_VERSION);
     rx_json_string_member(out, "id", rx_json_string(job->protocol->id));
     put_model_id(job, out);
@@ -161,8 +161,8 @@ static void put_signature(rx_job *job, rx_text *out, const wording *words, const
 }
 
 static void put_signatures(rx_job *job, rx_text *out, const wording *words) {
-    const rx_block *body = &job->model->entry->body;
-    rx_json_string_member(out, "name", rx_json_string(job->options.model));
+    const rx_block *body = &job->pipeline.model->entry->body;
+    rx_json_string_member(out, "name", job->options.reading.model.value);
     rx_json_string_member(out, "platform", PLATFORM);
     rx_json_open_member(out, words->inputs, '[');
     for (size_t i = 0; i < body->params.count; i++) {
@@ -198,10 +198,10 @@ static const char *put_config(rx_job *job, rx_text *out) {
 }
 
 static void load_entry(rx_job *job) {
-    rx_identify_model(job);
-    rx_load_model(job);
-    rx_stop_on_error(job);
-    rx_require_entry(job);
+    rx_read_step(&job->pipeline);
+    rx_check_step(&job->pipeline);
+    rx_stop_on_error(&job->space);
+    rx_require_entry(&job->space, job->pipeline.model);
 }
 
 static void ignore_body(rx_job *job) {

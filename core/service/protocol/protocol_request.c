@@ -38,7 +38,7 @@ static const rx_json *parameter(const rx_json *owner, const char *name) {
 }
 
 bool rx_protocol_flag(rx_job *job, const rx_json *owner, const char *name, bool fallback) {
-    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
+    rx_json_reader reader = rx_reader_in(&job->space, RX_CODE_INVALID_REQUEST);
     const rx_json *flag = parameter(owner, name);
     return flag ? rx_json_expect_bool(&reader, flag) : fallback;
 }
@@ -46,10 +46,12 @@ bool rx_protocol_flag(rx_job *job, const rx_json *owner, const char *name, bool 
 /* To ignore one of these would be to answer another question than the one that was asked. */
 static void reject_extensions(const rx_json_reader *reader, const rx_json *owner) {
     static const char *const names[] = {"shared_memory_region", "classification", "sequence_id"};
-    for (size_t i = 0; i < RX_COUNT_OF(names); i++)
-        if (parameter(owner, names[i]) && rx_option_int(parameter(owner, names[i]), 1) != 0)
-            rx_json_fail(reader, parameter(owner, names[i]), "the parameter `%s` is not supported",
-                         names[i]);
+    for (size_t i = 0; i < RX_COUNT_OF(names); i++) {
+        const rx_json *given = parameter(owner, names[i]);
+        int64_t value;
+        if (given && !(rx_json_to_int(given, &value) && value == 0))
+            rx_json_fail(reader, given, "the parameter `%s` is not supported", names[i]);
+    }
 }
 
 static void take_bytes(const rx_json_reader *reader, const rx_json *size_json, rx_bytes *rest,
@@ -124,7 +126,7 @@ static void read_timeout(rx_job *job, const rx_json_reader *reader, const rx_jso
 #define RAW_REQUEST "a request whose " RX_PROTOCOL_LENGTH_HEADER " is 0"
 
 static const rx_node *only_input(const rx_job *job) {
-    const rx_node_list *params = &job->model->entry->body.params;
+    const rx_node_list *params = &job->pipeline.model->entry->body.params;
     if (params->count != 1)
         rx_throw(RX_CODE_INVALID_REQUEST, RAW_REQUEST " holds one input, and the model takes %zu",
                  params->count);
@@ -150,7 +152,7 @@ static int open_axis(rx_job *job, const rx_node *param) {
     return found;
 }
 
-void rx_read_raw_input(rx_job *job) {
+static void read_raw_input(rx_job *job) {
     const rx_node *param = only_input(job);
     const rx_type *type = param->type;
     int open = open_axis(job, param);
@@ -172,12 +174,18 @@ void rx_read_raw_input(rx_job *job) {
                  raw.size);
     tensor.data = raw.size ? (void *)raw.data : rx_arena_buffer(&job->arena, 0);
     rx_check_bools(&tensor);
-    RX_PUSH(&job->arena, &job->tensors, (rx_named_tensor){param->name, tensor});
+    RX_PUSH(&job->arena, &job->protocol->inputs, (rx_named_tensor){param->name, tensor});
+}
+
+const rx_named_tensors *rx_protocol_inputs(rx_job *job) {
+    if (job->protocol->is_raw && job->protocol->inputs.count == 0)
+        read_raw_input(job);
+    return &job->protocol->inputs;
 }
 
 void rx_unpack_protocol_request(rx_job *job) {
-    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
-    rx_bytes body = rx_expand_body(job);
+    rx_json_reader reader = rx_reader_in(&job->space, RX_CODE_INVALID_REQUEST);
+    rx_bytes body = rx_job_body(job);
     size_t size = json_size(job, body.size);
     rx_protocol_request *asked = job->protocol = RX_NEW(&job->arena, rx_protocol_request);
     if (size == 0 && rx_request_header(job->request, RX_PROTOCOL_LENGTH_HEADER)) {
@@ -201,7 +209,7 @@ void rx_unpack_protocol_request(rx_job *job) {
     const rx_json *inputs = rx_json_require(&reader, json, "inputs", "the request");
     RX_JSON_EACH (item, rx_json_expect(&reader, inputs, RX_JSON_ARRAY)) {
         rx_named_tensor input = read_input(&reader, item, &binary);
-        RX_PUSH(&job->arena, &job->tensors, input);
+        RX_PUSH(&job->arena, &job->protocol->inputs, input);
     }
     if (binary.size)
         rx_throw(RX_CODE_INVALID_REQUEST, "the body ends with %zu bytes that no input claims",

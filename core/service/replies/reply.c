@@ -35,13 +35,13 @@ void rx_put_diagnostics(rx_text *out, const rx_diagnostics *diagnostics) {
 static void put_json_reply(rx_job *job, rx_text *out, bool whole) {
     const rx_diagnostics *diagnostics = &job->diagnostics;
     rx_json_open(out, '{');
-    rx_json_bool_member(out, "ok", rx_job_is_sound(job));
+    rx_json_bool_member(out, "ok", rx_is_sound(&job->space));
     rx_json_key(out, "diagnostics");
     rx_put_diagnostics(out, diagnostics);
     if (diagnostics->dropped)
         rx_json_int_member(out, "diagnostics_left_out", (int64_t)diagnostics->dropped);
-    if (*job->id)
-        rx_json_string_member(out, "id", job->id);
+    if (*job->pipeline.source.id)
+        rx_json_string_member(out, "id", job->pipeline.source.id);
     if (rx_speaks_protocol(job))
         rx_put_protocol_error(job, out);
     else if (whole)
@@ -83,7 +83,7 @@ const char *rx_put_reply(rx_job *job, rx_text *out, bool whole) {
         put_text_reply(job, out, whole);
         return "text/plain; charset=utf-8";
     }
-    bool may_be_file = whole && job->action->put_file && rx_job_is_sound(job);
+    bool may_be_file = whole && job->action->put_file && rx_is_sound(&job->space);
     const char *content_type = may_be_file ? job->action->put_file(job, out) : NULL;
     if (content_type)
         return content_type;

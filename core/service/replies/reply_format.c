@@ -1,8 +1,8 @@
 /* The form of reply that a request asks for. */
 #include <string.h>
 
-#include "formats/encodings.h"
 #include "service/job.h"
+#include "service/requests/compression.h"
 
 static const struct {
     const char *name, *media_type;
@@ -41,8 +41,7 @@ static rx_reply_format accepted_format(const char *accept) {
     return best;
 }
 
-rx_reply_format rx_wanted_format(const rx_job *job) {
-    const rx_request *request = job->request;
+rx_reply_format rx_wanted_format(const rx_request *request) {
     rx_reply_format format;
     for (size_t i = 0; i < request->options.count; i++)
         if (strcmp(request->options.items[i].name, "format") == 0 &&

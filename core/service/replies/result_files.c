@@ -1,6 +1,6 @@
 /* The result of a run as a .npy or a safetensors file. */
 #include "service/debugging/observation.h"
-#include "service/runs/run.h"
+#include "service/runs/run_action.h"
 
 static void add_tensors(rx_job *job, rx_named_tensors *tensors, const char *name,
                         const rx_value *value, const char *const *field_names) {
@@ -38,10 +38,10 @@ static rx_named_tensors without_repeats(rx_arena *arena, rx_named_tensors tensor
 
 rx_named_tensors rx_result_tensors(rx_job *job) {
     rx_named_tensors tensors = {0};
-    add_tensors(job, &tensors, rx_result_name(job), job->report->result,
+    add_tensors(job, &tensors, rx_result_name(job), job->pipeline.report->result,
                 rx_result_field_names(job));
     const rx_watched *watched;
-    for (size_t i = 0; (watched = rx_watched_at(job->report->observation, i)) != NULL; i++)
+    for (size_t i = 0; (watched = rx_watched_at(job->pipeline.report->observation, i)) != NULL; i++)
         add_tensors(job, &tensors, rx_format(&job->arena, "watched.%s", watched->name),
                     watched->value, NULL);
     return without_repeats(&job->arena, tensors);

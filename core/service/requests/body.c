@@ -1,20 +1,20 @@
-/* From the bytes and headers of a request to its bundle. */
+#include "service/requests/body.h"
+
 #include <string.h>
 
-#include "formats/encodings.h"
+#include "base/wording.h"
 #include "formats/tensor_files.h"
-#include "service/job.h"
+#include "service/requests/compression.h"
 #include "service/requests/multipart.h"
 
-static bool is_compressed(const rx_request *request) {
-    const char *coding = rx_request_header(request, "Content-Encoding");
+static bool is_compressed(rx_bytes body, const char *coding) {
     if (!coding || !*coding || strcasecmp(coding, "identity") == 0)
-        return rx_is_gzip(request->body);
+        return rx_is_gzip(body);
     if (strcasecmp(coding, "gzip") != 0 && strcasecmp(coding, "x-gzip") != 0 &&
         strcasecmp(coding, "deflate") != 0)
         rx_throw(RX_CODE_INVALID_REQUEST, "the Content-Encoding `%s` is neither gzip nor deflate",
                  coding);
-    return request->body.size > 0;
+    return body.size > 0;
 }
 
 /* A plain form field with the name of an option, as in `curl -F trace=true`. */
@@ -24,10 +24,10 @@ static bool is_option_field(const rx_part *part) {
            !memchr(part->content.data, '\0', part->content.size);
 }
 
-static bool names_model_otherwise(const rx_job *job, rx_parts parts) {
+static bool names_model_otherwise(const rx_pairs *query, rx_parts parts) {
     bool named = false;
-    for (size_t i = 0; i < job->query.count; i++)
-        named |= strcmp(job->query.items[i].name, "model") == 0;
+    for (size_t i = 0; i < query->count; i++)
+        named |= strcmp(query->items[i].name, "model") == 0;
     for (size_t i = 0; i < parts.count; i++)
         named |= (strcmp(parts.items[i].name, "module") == 0 ||
                   strcmp(parts.items[i].name, "request") == 0) &&
@@ -37,58 +37,52 @@ static bool names_model_otherwise(const rx_job *job, rx_parts parts) {
 
 /* A .npy file is never a module, an envelope or weights, so in a run it is the input of its name.
  */
-static void free_tensors_from_reserved_names(rx_job *job, rx_parts parts) {
-    if (job->action != &rx_run_action || !names_model_otherwise(job, parts))
-        return;
+static void free_tensors_from_reserved_names(rx_arena *arena, rx_parts parts) {
     for (size_t i = 0; i < parts.count; i++) {
         rx_part *part = &parts.items[i];
         if (rx_is_reserved_part(part->name) && rx_looks_like_npy(part->content))
-            *part = (rx_part){rx_format(&job->arena, "./%s", part->name), NULL, part->content};
+            *part = (rx_part){rx_format(arena, "./%s", part->name), NULL, part->content};
     }
 }
 
-static void unpack_form(rx_job *job, rx_parts form) {
+/* Returns the parts that are no options. */
+static rx_parts take_option_fields(rx_arena *arena, rx_parts form, rx_pairs *query) {
     rx_parts parts = {0};
     for (size_t i = 0; i < form.count; i++) {
         const rx_part *part = &form.items[i];
         if (is_option_field(part))
-            RX_PUSH(&job->arena, &job->query,
+            RX_PUSH(arena, query,
                     (rx_pair){part->name,
-                              rx_string_copy(&job->arena, part->content.data, part->content.size)});
+                              rx_string_copy(arena, part->content.data, part->content.size)});
         else
-            RX_PUSH(&job->arena, &parts, *part);
+            RX_PUSH(arena, &parts, *part);
     }
-    free_tensors_from_reserved_names(job, parts);
-    rx_unpack_parts(&job->bundle, &job->arena, parts, &job->diagnostics);
+    return parts;
 }
 
-rx_bytes rx_expand_body(rx_job *job) {
-    const rx_request *request = job->request;
-    size_t limit = (size_t)job->service->settings[RX_SETTING_BODY_BYTES];
-    rx_bytes body = request->body;
+rx_bytes rx_expand_body(rx_arena *arena, rx_bytes body, const char *coding, size_t limit) {
     if (body.size > limit)
-        rx_throw(RX_CODE_BODY_TOO_LARGE,
-                 "the body passes the limit of %zu bytes (--max-body-bytes)", limit);
-    return is_compressed(request) ? rx_inflate(&job->arena, body, limit) : body;
+        rx_throw(RX_CODE_BODY_TOO_LARGE, "the body passes the limit of %zu bytes (%s)", limit,
+                 rx_current_wording()->body_bytes);
+    return is_compressed(body, coding) ? rx_inflate(arena, body, limit) : body;
 }
 
-void rx_unpack_request(rx_job *job) {
-    const rx_request *request = job->request;
-    rx_arena *arena = &job->arena;
-    for (size_t i = 0; i < request->options.count; i++)
-        RX_PUSH(arena, &job->query, request->options.items[i]);
-    if (rx_speaks_protocol(job)) {
-        job->action->unpack_protocol(job);
-        return;
-    }
-    rx_bytes body = rx_expand_body(job);
-    const char *type = rx_request_header(request, "Content-Type");
+void rx_unpack_content(const rx_call_space *space, const rx_content *content, rx_bundle *bundle,
+                       rx_pairs *query) {
+    rx_arena *arena = space->arena;
+    rx_bytes body = content->bytes;
+    const char *type = content->type;
     bool claims_parts = type && strncasecmp(type, "multipart/", strlen("multipart/")) == 0;
     if (rx_is_multipart(body) ||
-        (claims_parts && body.size && memmem(body.data, body.size, "\n--", 3)))
-        unpack_form(job, rx_read_multipart(arena, body, claims_parts ? type : NULL));
-    else if (rx_looks_like_npy(body) || rx_looks_like_safetensors(body))
-        RX_PUSH(arena, &job->bundle.files, (rx_part){.name = "", .content = body});
-    else
-        rx_unpack_body(&job->bundle, arena, body, &job->diagnostics);
+        (claims_parts && body.size && memmem(body.data, body.size, "\n--", 3))) {
+        rx_parts form = rx_read_multipart(arena, body, claims_parts ? type : NULL);
+        rx_parts parts = take_option_fields(arena, form, query);
+        if (content->has_inputs && names_model_otherwise(query, parts))
+            free_tensors_from_reserved_names(arena, parts);
+        rx_unpack_parts(bundle, arena, parts, space->diagnostics);
+    } else if (rx_looks_like_npy(body) || rx_looks_like_safetensors(body)) {
+        RX_PUSH(arena, &bundle->files, (rx_part){.name = "", .content = body});
+    } else {
+        rx_unpack_body(bundle, arena, body, space->diagnostics);
+    }
 }

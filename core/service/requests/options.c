@@ -1,22 +1,37 @@
+#include "service/requests/options.h"
+
 #include <string.h>
 
 #include "formats/json/writer.h"
-#include "service/job.h"
+
+enum { COMPILED = 1, KEYS_COMPILED = 2, STORED = 4 };
 
 static const struct option {
     const char *name;
     rx_option_form form;
-    bool compiled;
+    int traits;
     size_t offset;
 } all_options[] = {
-#define RX_OPTION(name, form, compiled)                                                            \
-    {#name, RX_FORM_##form, compiled, offsetof(rx_options, name)},
+#define RX_OPTION(name, part, form, traits)                                                        \
+    {#name, RX_FORM_##form, traits, offsetof(rx_options, part.name)},
 #include "service/requests/options.def"
 #undef RX_OPTION
 };
 
+/* A row's form must suit the type of its member. */
+typedef const rx_json *type_of_ANY, *type_of_ITEMS, *type_of_OBJECT;
+typedef rx_string_option type_of_STRING;
+typedef rx_list_option type_of_STRINGS, type_of_NAMES;
+typedef rx_flag_option type_of_FLAG;
+typedef rx_integer_option type_of_INTEGER, type_of_POSITIVE;
+typedef rx_number_option type_of_NUMBER;
+#define RX_OPTION(name, part, form, traits)                                                        \
+    _Static_assert(_Generic(((rx_options *)0)->part.name, type_of_##form : 1, default : 0), #name);
+#include "service/requests/options.def"
+#undef RX_OPTION
+
 static const char *const option_names[] = {
-#define RX_OPTION(name, form, compiled) #name,
+#define RX_OPTION(name, part, form, traits) #name,
 #include "service/requests/options.def"
 #undef RX_OPTION
     NULL};
@@ -28,18 +43,16 @@ static const struct option *find_option(const char *name) {
     return NULL;
 }
 
-static const rx_json **slot_of(const rx_options *options, const struct option *option) {
-    return (const rx_json **)((const char *)options + option->offset);
-}
-
 rx_option_form rx_form_of_option(const char *name) {
     const struct option *option = find_option(name);
     return option ? option->form : RX_FORM_NO_OPTION;
 }
 
-int64_t rx_option_int(const rx_json *option, int64_t fallback) {
-    int64_t value;
-    return rx_json_to_int(option, &value) ? value : fallback;
+bool rx_list_has(const rx_list_option *list, const char *string) {
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i].value, string) == 0)
+            return true;
+    return false;
 }
 
 bool rx_name_matches(const char *pattern, const char *name) {
@@ -61,44 +74,73 @@ bool rx_name_matches(const char *pattern, const char *name) {
     return pattern[strspn(pattern, "*")] == '\0';
 }
 
-typedef struct form_check {
-    const rx_json_reader *reader;
-    const rx_json *value;
-    rx_option_form form;
-} form_check;
+static rx_string_option read_string(const rx_json_reader *reader, const rx_json *json) {
+    return (rx_string_option){true, rx_json_expect_string(reader, json), rx_json_origin(json)};
+}
 
-static void check_form(void *argument) {
-    const form_check *check = argument;
-    const rx_json_reader *reader = check->reader;
-    const rx_json *value = check->value;
-    double number;
-    switch (check->form) {
+static rx_list_option read_list(const rx_json_reader *reader, const rx_json *json) {
+    RX_VECTOR(rx_string_option) strings = {0};
+    if (json->kind == RX_JSON_STRING)
+        RX_PUSH(reader->arena, &strings, read_string(reader, json));
+    else
+        RX_JSON_EACH (item, rx_json_expect(reader, json, RX_JSON_ARRAY))
+            RX_PUSH(reader->arena, &strings, read_string(reader, item));
+    return (rx_list_option){true, strings.items, strings.count, rx_json_origin(json)};
+}
+
+static rx_integer_option read_integer(const rx_json_reader *reader, const rx_json *json,
+                                      bool is_positive) {
+    int64_t value = rx_json_expect_int(reader, json);
+    if (is_positive && value < 1)
+        rx_json_expected(reader, json, "at least 1");
+    return (rx_integer_option){true, value, rx_json_origin(json)};
+}
+
+static rx_number_option read_number(const rx_json_reader *reader, const rx_json *json) {
+    double value;
+    if (!rx_json_to_double(json, &value) || !(value >= 0))
+        rx_json_expected(reader, json, "a number that is at least 0");
+    return (rx_number_option){true, value, rx_json_origin(json)};
+}
+
+typedef struct member_reading {
+    const rx_json_reader *reader;
+    const rx_json *json;
+    rx_option_form form;
+    void *slot;
+} member_reading;
+
+static void read_member(void *argument) {
+    const member_reading *work = argument;
+    const rx_json_reader *reader = work->reader;
+    const rx_json *json = work->json;
+    switch (work->form) {
     case RX_FORM_STRING:
-        rx_json_expect(reader, value, RX_JSON_STRING);
+        *(rx_string_option *)work->slot = read_string(reader, json);
         break;
     case RX_FORM_STRINGS:
     case RX_FORM_NAMES:
-        if (value->kind != RX_JSON_STRING)
-            RX_JSON_EACH (item, rx_json_expect(reader, value, RX_JSON_ARRAY))
-                rx_json_expect(reader, item, RX_JSON_STRING);
-        break;
-    case RX_FORM_OBJECT:
-        rx_json_expect(reader, value, RX_JSON_OBJECT);
+        *(rx_list_option *)work->slot = read_list(reader, json);
         break;
     case RX_FORM_FLAG:
-        rx_json_expect_bool(reader, value);
+        *(rx_flag_option *)work->slot =
+            (rx_flag_option){true, rx_json_expect_bool(reader, json), rx_json_origin(json)};
         break;
     case RX_FORM_INTEGER:
     case RX_FORM_POSITIVE:
-        if (rx_json_expect_int(reader, value) < 1 && check->form == RX_FORM_POSITIVE)
-            rx_json_expected(reader, value, "at least 1");
+        *(rx_integer_option *)work->slot =
+            read_integer(reader, json, work->form == RX_FORM_POSITIVE);
         break;
     case RX_FORM_NUMBER:
-        if (!rx_json_to_double(value, &number) || !(number >= 0))
-            rx_json_expected(reader, value, "a number that is at least 0");
+        *(rx_number_option *)work->slot = read_number(reader, json);
+        break;
+    case RX_FORM_OBJECT:
+        *(const rx_json **)work->slot = rx_json_expect(reader, json, RX_JSON_OBJECT);
         break;
     case RX_FORM_ANY:
     case RX_FORM_ITEMS:
+        *(const rx_json **)work->slot = json;
+        break;
     case RX_FORM_NO_OPTION:
         break;
     }
@@ -111,9 +153,10 @@ static void read_members(const rx_json_reader *reader, const rx_json *json, cons
         const struct option *option = find_option(member->key);
         if (!option || member->kind == RX_JSON_NULL)
             continue;
-        sound &= rx_attempt(reader->diagnostics, NULL, check_form,
-                            &(form_check){reader, member, option->form});
-        *slot_of(out, option) = member;
+        sound &= rx_attempt(
+            reader->diagnostics, NULL, read_member,
+            &(member_reading){reader, member, option->form, (char *)out + option->offset});
+        out->as_written[option - all_options] = member;
     }
     if (!sound)
         rx_abandon();
@@ -124,32 +167,50 @@ void rx_read_options_from(const rx_json_reader *reader, const rx_json *envelope,
         read_members(reader, envelope, "the request", out);
 }
 
-void rx_read_job_options(rx_job *job) {
-    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
-    rx_options *options = &job->options;
-    rx_read_options_from(&reader, job->bundle.envelope, options);
-    const rx_json *module = options->module;
-    if (job->query.count)
-        read_members(&reader, rx_query_as_json(job), "the query", options);
-    if (options->module != module)
-        rx_json_fail(&reader, options->module, "a module goes in the body, not in the query");
-    if (options->format && !rx_reply_format_named(rx_json_string(options->format), &job->format))
-        rx_json_expected(&reader, options->format, "json, text, dot, npy or safetensors");
-    const char *encoding = rx_json_string(options->encoding);
-    if (encoding && strcmp(encoding, "base64") != 0 && strcmp(encoding, "decimal") != 0)
-        rx_json_expected(&reader, options->encoding, "\"base64\" or \"decimal\"");
+void rx_read_request_options(const rx_json_reader *reader, const rx_json *envelope,
+                             const rx_pairs *query, rx_options *out, rx_reply_format *format) {
+    rx_read_options_from(reader, envelope, out);
+    const rx_json *module = out->reading.module;
+    if (query->count)
+        read_members(reader, rx_query_as_json(reader, query), "the query", out);
+    if (out->reading.module != module)
+        rx_json_fail(reader, out->reading.module, "a module goes in the body, not in the query");
+    if (out->reply.format.given && !rx_reply_format_named(out->reply.format.value, format))
+        rx_json_expected(reader, out->as_written[RX_ROW_OF_format],
+                         "json, text, dot, npy or safetensors");
+    const char *encoding = out->reply.encoding.value;
+    if (encoding && !rx_is_one_of(encoding, RX_KEYS("base64", "decimal")))
+        rx_json_expected(reader, out->as_written[RX_ROW_OF_encoding], "\"base64\" or \"decimal\"");
+}
+
+static void put_members(rx_text *out, const rx_options *options, int trait) {
+    for (size_t i = 0; i < RX_COUNT_OF(all_options); i++) {
+        const rx_json *value = options->as_written[i];
+        if (value && (all_options[i].traits & trait)) {
+            rx_json_key(out, all_options[i].name);
+            rx_json_put_raw(out, rx_json_text(value).data, rx_json_text(value).size);
+        }
+    }
 }
 
 const char *rx_compilation_key(rx_arena *arena, const rx_options *options) {
     rx_text key = {.arena = arena};
+    put_members(&key, options, COMPILED);
     for (size_t i = 0; i < RX_COUNT_OF(all_options); i++) {
-        const rx_json *value = *slot_of(options, &all_options[i]);
-        if (value && all_options[i].compiled) {
-            rx_json_key(&key, all_options[i].name);
-            rx_json_put_raw(&key, rx_json_text(value).data, rx_json_text(value).size);
-        }
+        if (!options->as_written[i] || !(all_options[i].traits & KEYS_COMPILED))
+            continue;
+        rx_json_open_member(&key, all_options[i].name, '[');
+        RX_JSON_EACH (member, options->as_written[i])
+            rx_json_put_string(&key, member->key);
+        rx_json_close(&key, ']');
     }
-    RX_JSON_EACH (compared, options->compare)
-        rx_json_put_string(&key, compared->key);
     return rx_text_string(&key);
+}
+
+rx_bytes rx_stored_envelope(rx_arena *arena, const rx_options *options) {
+    rx_text out = {.arena = arena};
+    rx_json_open(&out, '{');
+    put_members(&out, options, STORED);
+    rx_json_close(&out, '}');
+    return (rx_bytes){out.data, out.length > 2 ? out.length : 0};
 }

@@ -1,14 +1,14 @@
+#include "service/runs/inputs.h"
+
 #include <string.h>
 
 #include "formats/encodings.h"
 #include "formats/json/values.h"
-#include "formats/tensor_files.h"
-#include "service/protocol/protocol.h"
-#include "service/runs/corrections.h"
-#include "service/runs/run.h"
 
 typedef struct gathering {
-    rx_job *job;
+    const rx_call_space *space;
+    const rx_function *entry;
+    const rx_input_offer *offer;
     const rx_node_list *params;
     rx_table by_name; /* to a parameter's slot in `params` */
     rx_value **values;
@@ -24,15 +24,15 @@ typedef struct gathering {
 static void read_json_input(void *argument) {
     gathering *work = argument;
     const rx_node *param = work->params->items[work->index];
-    rx_json_reader reader = rx_job_reader(work->job, RX_CODE_INVALID_VALUE);
-    reader.within = &(rx_origin){.function = work->job->model->entry->name, .binding = param->name};
+    rx_json_reader reader = rx_reader_in(work->space, RX_CODE_INVALID_VALUE);
+    reader.within = &(rx_origin){.function = work->entry->name, .binding = param->name};
     work->sources[work->index] = work->json;
     work->values[work->index] = rx_json_read_value(&reader, work->json, param->type);
 }
 
 /* Sets `index`, or reports that no parameter has the name, or that it has a value already. */
 static bool claim(gathering *work, const char *name, const rx_origin *origin) {
-    rx_diagnostics *diagnostics = &work->job->diagnostics;
+    rx_diagnostics *diagnostics = work->space->diagnostics;
     rx_node *const *slot = rx_table_get(&work->by_name, name);
     if (slot && work->offered[slot - work->params->items]) {
         rx_report(diagnostics, origin, NULL, RX_CODE_INVALID_REQUEST,
@@ -44,24 +44,23 @@ static bool claim(gathering *work, const char *name, const rx_origin *origin) {
         work->offered[work->index] = true;
         return true;
     }
-    if (rx_correct_default(work->job, name))
+    if (rx_correct_default(work->offer->corrector, work->entry, name))
         return false;
-    rx_diagnostic *error =
-        rx_report(diagnostics, origin, NULL, RX_CODE_UNKNOWN_INPUT, "`%s` has no parameter `%s`",
-                  work->job->model->entry->name, name);
+    rx_diagnostic *error = rx_report(diagnostics, origin, NULL, RX_CODE_UNKNOWN_INPUT,
+                                     "`%s` has no parameter `%s`", work->entry->name, name);
     rx_hint_nearest_key(diagnostics, error, name, &work->by_name);
     return false;
 }
 
 static void gather_json(gathering *work, const rx_json *inputs) {
-    rx_job *job = work->job;
-    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
+    const rx_call_space *space = work->space;
+    rx_json_reader reader = rx_reader_in(space, RX_CODE_INVALID_REQUEST);
     if (inputs->kind != RX_JSON_OBJECT && inputs->kind != RX_JSON_ARRAY)
         rx_json_expected(&reader, inputs, "an object, an array or \"random\"");
     if (inputs->kind == RX_JSON_ARRAY && inputs->count > work->params->count) {
         rx_json_complain(&reader, inputs, RX_CODE_UNKNOWN_INPUT,
                          "`inputs` has %zu values, but `%s` takes %zu", inputs->count,
-                         job->model->entry->name, work->params->count)
+                         work->entry->name, work->params->count)
             ->hint = "an array holds one value for each parameter; an object gives them by name";
         rx_abandon();
     }
@@ -69,7 +68,7 @@ static void gather_json(gathering *work, const rx_json *inputs) {
         rx_origin origin = rx_json_origin(input);
         work->json = input;
         if (claim(work, input->key ? input->key : work->params->items[input->index]->name, &origin))
-            rx_attempt(&job->diagnostics, &origin, read_json_input, work);
+            rx_attempt(space->diagnostics, &origin, read_json_input, work);
     }
 }
 
@@ -88,7 +87,7 @@ static void read_as_shape(rx_value *value) {
 
 /* The file's own bytes serve where kernels can read them as they lie. */
 static void take_tensor(gathering *work, const rx_tensor *tensor) {
-    rx_arena *arena = &work->job->arena;
+    rx_arena *arena = work->space->arena;
     rx_value *value = work->values[work->index] = RX_NEW(arena, rx_value);
     bool is_prim =
         work->params->items[work->index]->type->kind == RX_TYPE_PRIM && tensor->rank == 0;
@@ -102,8 +101,7 @@ static void take_tensor(gathering *work, const rx_tensor *tensor) {
 }
 
 static bool is_input(const gathering *work, const char *name) {
-    return rx_table_get(&work->by_name, name) ||
-           rx_table_get(&work->job->model->entry->defaults, name);
+    return rx_table_get(&work->by_name, name) || rx_table_get(&work->entry->defaults, name);
 }
 
 /* An input whose name means something else as a part's, such as `weights`, goes as ./NAME. */
@@ -116,11 +114,11 @@ static const char *input_name(const gathering *work, const char *part_name) {
  * has no name, and is for the first parameter. */
 static void read_part(void *argument) {
     gathering *work = argument;
-    rx_job *job = work->job;
+    const rx_call_space *space = work->space;
     rx_bytes content = work->part->content;
     const char *name = input_name(work, work->part->name);
     if (rx_looks_like_safetensors(content)) {
-        rx_named_tensors tensors = rx_read_safetensors(&job->arena, content, &job->diagnostics);
+        rx_named_tensors tensors = rx_read_safetensors(space->arena, content, space->diagnostics);
         bool named_by_part = tensors.count == 1 && is_input(work, name);
         for (size_t i = 0; i < tensors.count; i++)
             if (claim(work, named_by_part ? name : tensors.items[i].name, NULL))
@@ -130,100 +128,86 @@ static void read_part(void *argument) {
     if (!claim(work, *name || work->params->count == 0 ? name : work->params->items[0]->name, NULL))
         return;
     if (rx_looks_like_npy(content)) {
-        rx_tensor tensor = rx_read_npy(&job->arena, content);
+        rx_tensor tensor = rx_read_npy(space->arena, content);
         take_tensor(work, &tensor);
     } else {
-        rx_reject_foreign_file(&job->arena, content);
+        rx_reject_foreign_file(space->arena, content);
         work->json =
-            rx_json_parse(&job->arena, rx_text_as_utf8(&job->arena, content), &job->diagnostics);
+            rx_json_parse(space->arena, rx_text_as_utf8(space->arena, content), space->diagnostics);
         read_json_input(work);
     }
 }
 
-static void gather_parts(gathering *work) {
-    rx_job *job = work->job;
-    rx_parts parts = rx_unused_files(job);
+static void gather_parts(gathering *work, rx_parts parts) {
+    const rx_call_space *space = work->space;
+
     for (size_t i = 0; i < parts.count; i++) {
-        size_t first = job->diagnostics.list.count;
+        size_t first = space->diagnostics->list.count;
         work->part = &parts.items[i];
-        rx_attempt(&job->diagnostics, NULL, read_part, work);
-        for (size_t j = first; *work->part->name && j < job->diagnostics.list.count; j++) {
-            rx_diagnostic *error = job->diagnostics.list.items[j];
+        rx_attempt(space->diagnostics, NULL, read_part, work);
+        for (size_t j = first; *work->part->name && j < space->diagnostics->list.count; j++) {
+            rx_diagnostic *error = space->diagnostics->list.items[j];
             error->message =
-                rx_format(&job->arena, "in the part `%s`: %s", work->part->name, error->message);
+                rx_format(space->arena, "in the part `%s`: %s", work->part->name, error->message);
         }
     }
 }
 
 /* One that a misspelt name was meant for is not reported again. */
 static void report_missing(gathering *work) {
-    rx_job *job = work->job;
+    const rx_call_space *space = work->space;
     size_t misspelt = 0, missing = 0;
-    for (size_t i = 0; i < job->diagnostics.list.count; i++)
-        misspelt += job->diagnostics.list.items[i]->code == RX_CODE_UNKNOWN_INPUT &&
-                    job->diagnostics.list.items[i]->severity == RX_ERROR &&
-                    job->diagnostics.list.items[i]->hint;
+    for (size_t i = 0; i < space->diagnostics->list.count; i++)
+        misspelt += space->diagnostics->list.items[i]->code == RX_CODE_UNKNOWN_INPUT &&
+                    space->diagnostics->list.items[i]->severity == RX_ERROR &&
+                    space->diagnostics->list.items[i]->hint;
     for (size_t i = 0; i < work->params->count; i++)
         missing += !work->offered[i];
     for (size_t i = 0; missing > misspelt && i < work->params->count; i++) {
         const rx_node *param = work->params->items[i];
         if (work->offered[i])
             continue;
-        rx_origin origin =
-            job->options.inputs ? rx_json_origin(job->options.inputs) : (rx_origin){0};
-        origin.function = job->model->entry->name;
+        rx_origin origin = work->offer->json ? rx_json_origin(work->offer->json) : (rx_origin){0};
+        origin.function = work->entry->name;
         origin.binding = param->name;
-        rx_diagnostic *error = rx_report(&job->diagnostics, &origin, NULL, RX_CODE_MISSING_INPUT,
+        rx_diagnostic *error = rx_report(space->diagnostics, &origin, NULL, RX_CODE_MISSING_INPUT,
                                          "the input `%s` (%s) is missing", param->name,
-                                         rx_type_string(&job->arena, param->type));
-        if (rx_is_reserved_part(param->name) && !job->protocol)
-            rx_hint(&job->diagnostics, error, "as a part, it goes by the name `./%s`", param->name);
-        else if (missing == work->params->count && !job->options.inputs && !job->protocol)
+                                         rx_type_string(space->arena, param->type));
+        if (rx_is_reserved_part(param->name) && !work->offer->tensors)
+            rx_hint(space->diagnostics, error, "as a part, it goes by the name `./%s`",
+                    param->name);
+        else if (missing == work->params->count && !work->offer->json && !work->offer->tensors)
             error->hint = "give it in `inputs`, or run on made-up data with \"inputs\": \"random\"";
     }
 }
 
-rx_value **rx_gather_inputs(rx_job *job) {
-    const rx_node_list *params = &job->model->entry->body.params;
-    gathering work = {.job = job,
+rx_value **rx_gather_inputs(const rx_call_space *space, const rx_model *model,
+                            const rx_input_offer *offer, rx_run_report *report) {
+    const rx_node_list *params = &model->entry->body.params;
+    gathering work = {.space = space,
+                      .entry = model->entry,
+                      .offer = offer,
                       .params = params,
-                      .values = RX_NEW_ARRAY(&job->arena, rx_value *, params->count),
-                      .sources = RX_NEW_ARRAY(&job->arena, const rx_json *, params->count),
-                      .offered = RX_NEW_ARRAY(&job->arena, bool, params->count)};
+                      .values = RX_NEW_ARRAY(space->arena, rx_value *, params->count),
+                      .sources = RX_NEW_ARRAY(space->arena, const rx_json *, params->count),
+                      .offered = RX_NEW_ARRAY(space->arena, bool, params->count)};
     for (size_t i = 0; i < params->count; i++)
-        rx_table_set(&work.by_name, &job->arena, params->items[i]->name, &params->items[i]);
-    job->report->input_sources = work.sources;
-    const char *word = rx_json_string(job->options.inputs);
+        rx_table_set(&work.by_name, space->arena, params->items[i]->name, &params->items[i]);
+    report->input_sources = work.sources;
+    const char *word = rx_json_string(offer->json);
     if (word && strcmp(word, "random") == 0) {
-        rx_reject_unused_files(job);
-        rx_stop_on_error(job);
-        rx_make_random_inputs(job, work.values);
+        rx_reject_unused_files(space, model, offer->files);
+        rx_stop_on_error(space);
+        rx_make_random_inputs(space, model, offer->seed, report, work.values);
         return work.values;
     }
-    if (job->options.inputs)
-        gather_json(&work, job->options.inputs);
-    if (job->protocol && job->protocol->is_raw && job->tensors.count == 0)
-        rx_read_raw_input(job);
-    for (size_t i = 0; i < job->tensors.count; i++)
-        if (claim(&work, job->tensors.items[i].name, NULL))
-            take_tensor(&work, &job->tensors.items[i].tensor);
-    gather_parts(&work);
+    if (offer->json)
+        gather_json(&work, offer->json);
+    for (size_t i = 0; offer->tensors && i < offer->tensors->count; i++)
+        if (claim(&work, offer->tensors->items[i].name, NULL))
+            take_tensor(&work, &offer->tensors->items[i].tensor);
+    gather_parts(&work, rx_unused_files(space->arena, model, offer->files));
     report_missing(&work);
-    rx_stop_on_error(job);
+    rx_stop_on_error(space);
     return work.values;
-}
-
-void rx_blame_inputs(rx_job *job) {
-    const rx_node_list *params = &job->model->entry->body.params;
-    for (size_t i = 0; i < job->diagnostics.list.count; i++) {
-        rx_diagnostic *error = job->diagnostics.list.items[i];
-        if (error->code != RX_CODE_INPUT_MISMATCH || !error->binding)
-            continue;
-        for (size_t j = 0; j < params->count; j++) {
-            const rx_json *input =
-                job->report->input_sources[(size_t)error->rank * params->count + j];
-            if (input && strcmp(params->items[j]->name, error->binding) == 0)
-                error->location = rx_json_location(input, &job->arena);
-        }
-    }
 }

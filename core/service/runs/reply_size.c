@@ -2,9 +2,10 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/wording.h"
 #include "service/protocol/protocol.h"
 #include "service/runs/reply_size.h"
-#include "service/runs/run.h"
+#include "service/runs/run_action.h"
 
 typedef struct estimate {
     rx_job *job;
@@ -96,7 +97,7 @@ static void add_result(estimate *work, const char *name, const rx_type *type,
 
 typedef struct attempt {
     estimate *work;
-    rx_value *const *const *inputs;
+    rx_rank_inputs inputs;
     int ranks;
 } attempt;
 
@@ -104,8 +105,8 @@ static void add_ranks(void *argument) {
     const attempt *all = argument;
     estimate *work = all->work;
     rx_job *job = work->job;
-    const rx_block *body = &job->model->entry->body;
-    size_t symbol_count = job->model->module->dims.symbol_count;
+    const rx_block *body = &job->pipeline.model->entry->body;
+    size_t symbol_count = job->pipeline.model->module->dims.symbol_count;
     work->symbols = RX_NEW_ARRAY(&job->arena, int64_t, symbol_count);
     work->known = RX_NEW_ARRAY(&job->arena, bool, symbol_count);
     for (int rank = 0; rank < all->ranks; rank++) {
@@ -117,9 +118,9 @@ static void add_ranks(void *argument) {
     }
 }
 
-void rx_refuse_large_reply(rx_job *job, rx_value *const *const *inputs, int ranks) {
+void rx_refuse_large_reply(rx_job *job, rx_rank_inputs inputs, int ranks) {
     /* Text shows only the corners of a tensor, and `stop_at` gives another value. */
-    if ((job->format == RX_REPLY_TEXT && !job->protocol) || job->options.stop_at)
+    if ((job->format == RX_REPLY_TEXT && !job->protocol) || job->options.debugging.stop_at.given)
         return;
     estimate work = {job};
     rx_failure failure;
@@ -133,8 +134,8 @@ void rx_refuse_large_reply(rx_job *job, rx_value *const *const *inputs, int rank
         return;
     rx_report(&job->diagnostics, NULL, NULL, RX_CODE_LIMIT_EXCEEDED,
               "the result would take at least %.0f bytes, past the limit of %lld bytes "
-              "(--max-reply-bytes), so it was not computed",
-              work.bytes, (long long)limit)
+              "(%s), so it was not computed",
+              work.bytes, (long long)limit, rx_current_wording()->reply_bytes)
         ->hint = "ask for fewer `outputs`, or give smaller inputs";
     rx_abandon();
 }

@@ -5,6 +5,6 @@
 
 /* Reports and throws if the entry's result is certain to pass the limit on replies. `inputs` are
  * those of each rank, or NULL while they have not been read. */
-void rx_refuse_large_reply(rx_job *job, rx_value *const *const *inputs, int ranks);
+void rx_refuse_large_reply(rx_job *job, rx_rank_inputs inputs, int ranks);
 
 #endif

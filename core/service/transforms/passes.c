@@ -1,10 +1,25 @@
-/* The passes that a request can name, and the actions that apply and list them. */
+#include "service/transforms/passes.h"
+
 #include <string.h>
 
 #include "formats/json/writer.h"
 #include "ops/registry.h"
 #include "passes/passes.h"
-#include "service/checks/inspect.h"
+
+/* The items of a value that is one string or an array. */
+static const rx_json *first_item(const rx_json *value) {
+    return value->kind == RX_JSON_STRING ? value : rx_json_first(value);
+}
+
+static const rx_json *next_item(const rx_json *value, const rx_json *item) {
+    return item == value ? NULL : rx_json_next(item);
+}
+
+/* What a pass is applied to. */
+typedef struct subject {
+    const rx_call_space *space;
+    rx_model *model;
+} subject;
 
 typedef struct pass_option {
     const char *name, *doc;
@@ -13,19 +28,19 @@ typedef struct pass_option {
 typedef struct pass {
     const char *name, *doc;
     /* `request` is the pass's item of `passes`; its keys have been checked. */
-    void (*apply)(rx_job *job, const rx_json_reader *reader, const rx_json *request);
+    void (*apply)(const subject *on, const rx_json_reader *reader, const rx_json *request);
     pass_option options[4]; /* ends with a NULL name */
 } pass;
 
 /* ---- gradient ---- */
 
-static rx_function *chosen_function(rx_job *job, const rx_json_reader *reader,
+static rx_function *chosen_function(const subject *on, const rx_json_reader *reader,
                                     const rx_json *name) {
     if (!name) {
-        rx_require_entry(job);
-        return job->model->entry;
+        rx_require_entry(on->space, on->model);
+        return on->model->entry;
     }
-    const rx_module *module = job->model->module;
+    const rx_module *module = on->model->module;
     const char *wanted = rx_json_expect_string(reader, name);
     rx_function *function = rx_find_function(module, wanted);
     if (function && function->body.result)
@@ -54,7 +69,7 @@ static rx_node_list named_variables(const rx_json_reader *reader, const rx_funct
     rx_node_list found = {0};
     if (names->kind != RX_JSON_STRING)
         rx_json_expect(reader, names, RX_JSON_ARRAY);
-    RX_EACH_STRING (item, names) {
+    for (const rx_json *item = first_item(names); item; item = next_item(names, item)) {
         const char *name = rx_json_expect_string(reader, item);
         rx_node *node = rx_table_get(&variables, name);
         if (!node) {
@@ -72,17 +87,18 @@ static rx_node_list named_variables(const rx_json_reader *reader, const rx_funct
     return found;
 }
 
-static void apply_gradient(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
-    const rx_function *function = chosen_function(job, reader, rx_json_given(request, "function"));
+static void apply_gradient(const subject *on, const rx_json_reader *reader,
+                           const rx_json *request) {
+    const rx_function *function = chosen_function(on, reader, rx_json_given(request, "function"));
     const rx_json *names = rx_json_given(request, "wrt");
     const rx_node_list *params = &function->body.params;
     rx_node_list wrt = names ? named_variables(reader, function, names) : (rx_node_list){0};
     for (size_t i = 0; !names && i < params->count; i++)
         if (rx_has_gradient(params->items[i]->type))
             RX_PUSH(reader->arena, &wrt, params->items[i]);
-    rx_stop_on_error(job);
-    rx_add_adjoint(job->model->module, function, (rx_nodes){wrt.items, wrt.count},
-                   &job->diagnostics);
+    rx_stop_on_error(on->space);
+    rx_add_adjoint(on->model->module, function, (rx_nodes){wrt.items, wrt.count},
+                   on->space->diagnostics);
 }
 
 /* ---- convert_layout ---- */
@@ -117,48 +133,49 @@ static const rx_wanted_layouts *read_layouts(const rx_json_reader *reader, const
                          rx_format(reader->arena, "the layout of the data%s%s",
                                    most == 3 ? ", then if need be the weight's" : "",
                                    most > 1 ? " and the result's" : ""));
-    RX_EACH_STRING (item, member) {
+    for (const rx_json *item = first_item(member); item; item = next_item(member, item)) {
         RX_ASSERT(count < most);
         *slots[count++] = rx_json_expect_string(reader, item);
     }
     return layouts;
 }
 
-static void apply_layouts(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
+static void apply_layouts(const subject *on, const rx_json_reader *reader, const rx_json *request) {
     const rx_json *layouts =
         rx_json_require(reader, request, "layouts", "the pass `convert_layout`");
     rx_table wanted = {0};
     RX_JSON_EACH (member, rx_json_expect(reader, layouts, RX_JSON_OBJECT))
         rx_table_set(&wanted, reader->arena, member->key, read_layouts(reader, member));
-    rx_convert_layouts(job->model->module, &wanted, &job->diagnostics);
+    rx_convert_layouts(on->model->module, &wanted, on->space->diagnostics);
 }
 
 /* ---- The others ---- */
 
-static void apply_fold(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
+static void apply_fold(const subject *on, const rx_json_reader *reader, const rx_json *request) {
     (void)reader;
     (void)request;
-    rx_legalize_constant_calls(job->model->module, &job->diagnostics);
-    rx_fold_constants(job->model->module, job->model->arena, &job->diagnostics, &job->cpu);
-    rx_remove_dead_code(job->model->module);
+    rx_legalize_constant_calls(on->model->module, on->space->diagnostics);
+    rx_fold_constants(on->model->module, on->model->arena, on->space->diagnostics, on->space->cpu);
+    rx_remove_dead_code(on->model->module);
 }
 
-static void apply_fuse(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
+static void apply_fuse(const subject *on, const rx_json_reader *reader, const rx_json *request) {
     (void)reader;
     (void)request;
-    rx_legalize(job->model->module, &job->diagnostics, 0);
-    rx_fuse_maps(job->model->module, &job->diagnostics);
+    rx_legalize(on->model->module, on->space->diagnostics, 0);
+    rx_fuse_maps(on->model->module, on->space->diagnostics);
 }
 
-static void apply_dead_code(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
+static void apply_dead_code(const subject *on, const rx_json_reader *reader,
+                            const rx_json *request) {
     (void)reader;
     (void)request;
-    rx_remove_dead_code(job->model->module);
+    rx_remove_dead_code(on->model->module);
 }
 
-static void apply_shard(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
-    rx_function *entry = chosen_function(job, reader, rx_json_given(request, "function"));
-    rx_shard(job->model->module, entry, &job->diagnostics);
+static void apply_shard(const subject *on, const rx_json_reader *reader, const rx_json *request) {
+    rx_function *entry = chosen_function(on, reader, rx_json_given(request, "function"));
+    rx_shard(on->model->module, entry, on->space->diagnostics);
 }
 
 static const pass passes[] = {
@@ -183,7 +200,7 @@ static const pass passes[] = {
      apply_dead_code},
 };
 
-/* ---- transform ---- */
+/* ---- Applying them ---- */
 
 /* An item of `passes` is a name, or an object with a name and options. */
 static const pass *read_pass(const rx_json_reader *reader, const rx_json *request) {
@@ -211,35 +228,26 @@ static const pass *read_pass(const rx_json_reader *reader, const rx_json *reques
     rx_abandon();
 }
 
-void rx_check_passes(rx_job *job, const rx_json *requests) {
-    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
+void rx_check_passes(const rx_call_space *space, const rx_json *requests) {
+    rx_json_reader reader = rx_reader_in(space, RX_CODE_INVALID_REQUEST);
     if (requests->kind != RX_JSON_STRING)
         rx_json_expect(&reader, requests, RX_JSON_ARRAY);
-    RX_EACH_STRING (request, requests)
+    for (const rx_json *request = first_item(requests); request;
+         request = next_item(requests, request))
         read_pass(&reader, request);
 }
 
-void rx_apply_passes(rx_job *job, const rx_json *requests) {
-    rx_json_reader reader = rx_job_reader(job, RX_CODE_INVALID_REQUEST);
-    RX_EACH_STRING (request, requests) {
-        rx_stop_on_error(job);
-        read_pass(&reader, request)->apply(job, &reader, request);
-        rx_verify(job->model->module);
+void rx_apply_passes(const rx_call_space *space, rx_model *model, const rx_json *requests) {
+    rx_json_reader reader = {model->arena, space->diagnostics, NULL, RX_CODE_INVALID_REQUEST};
+    for (const rx_json *request = first_item(requests); request;
+         request = next_item(requests, request)) {
+        rx_stop_on_error(space);
+        read_pass(&reader, request)->apply(&(subject){space, model}, &reader, request);
+        rx_verify(model->module);
     }
 }
 
-static void transform(rx_job *job) {
-    if (!job->options.passes)
-        rx_throw(RX_CODE_INVALID_REQUEST, "the request has no `passes`; GET /v1/passes lists them");
-    rx_check_passes(job, job->options.passes);
-    rx_infer_action.perform(job);
-    rx_apply_passes(job, job->options.passes);
-}
-
-const rx_service_action rx_transform_action = {"transform", transform, rx_put_module,
-                                               rx_put_program, rx_put_graph};
-
-/* ---- passes ---- */
+/* ---- Listing them ---- */
 
 static void open_described(rx_text *out, const char *name, const char *doc) {
     rx_json_open(out, '{');
@@ -247,9 +255,7 @@ static void open_described(rx_text *out, const char *name, const char *doc) {
     rx_json_string_member(out, "doc", doc);
 }
 
-static void put_passes(rx_job *job, rx_text *out) {
-    if (!rx_job_is_sound(job))
-        return;
+void rx_put_passes(rx_text *out) {
     rx_json_open_member(out, "passes", '[');
     for (const pass *p = passes; p < passes + RX_COUNT_OF(passes); p++) {
         open_described(out, p->name, p->doc);
@@ -264,12 +270,10 @@ static void put_passes(rx_job *job, rx_text *out) {
     rx_json_close(out, ']');
 }
 
-static void print_passes(rx_job *job, rx_text *out) {
-    for (const pass *p = passes; rx_job_is_sound(job) && p < passes + RX_COUNT_OF(passes); p++) {
+void rx_print_passes(rx_text *out) {
+    for (const pass *p = passes; p < passes + RX_COUNT_OF(passes); p++) {
         rx_text_printf(out, "%s\n    %s\n", p->name, p->doc);
         for (const pass_option *option = p->options; option->name; option++)
             rx_text_printf(out, "    %s: %s\n", option->name, option->doc);
     }
 }
-
-const rx_service_action rx_passes_action = {"passes", rx_reject_module, put_passes, print_passes};
