@@ -1,13 +1,14 @@
 /* Dimensions and conditions from their text. */
+#include "dim/parse.h"
+
 #include <string.h>
 #include <unistr.h>
 
 #include "dim/terms.h"
-#include "syntax/syntax.h"
 
 typedef struct reader {
     rx_dims *dims;
-    const char *text;
+    const char *text; /* or NULL */
     rx_resolve_symbol *resolve;
     void *argument;
     rx_dim_list *near_zero; /* or NULL */
@@ -16,6 +17,8 @@ typedef struct reader {
 static const rx_dim *read_integer(const reader *r, const rx_syntax *tree);
 
 static _Noreturn void fail(const char *text, const char *at, const char *problem) {
+    if (!text)
+        rx_throw(RX_CODE_INVALID_DIMENSION, "cannot read a dimension: %s", problem);
     size_t shown = strnlen(text, 200);
     const uint8_t *cut = u8_check((const uint8_t *)text, shown);
     shown = cut ? (size_t)((const char *)cut - text) : shown;
@@ -128,7 +131,7 @@ static const rx_cond *read_condition(const reader *r, const rx_syntax *tree) {
 
 static const rx_dim *read_extreme(const reader *r, const rx_syntax *call, binary *pick) {
     if (rx_syntax_operand_count(call) < 2)
-        fail(r->text, call->end - 1, "`,` is expected");
+        fail(r->text, call->start, "min and max take two integers or more");
     const rx_dim *result = read_integer(r, call->first);
     for (const rx_syntax *operand = call->first->next; operand; operand = operand->next)
         result = pick(result, read_integer(r, operand));
@@ -169,6 +172,16 @@ static const rx_dim *read_integer(const reader *r, const rx_syntax *tree) {
             fail(r->text, tree->start, "a number or a symbol is expected");
         return r->resolve(r->argument, tree->name);
     }
+}
+
+const rx_dim *rx_dim_of_tree(rx_dims *dims, const rx_syntax *tree, rx_resolve_symbol *resolve,
+                             void *argument) {
+    return read_integer(&(reader){dims, NULL, resolve, argument}, tree);
+}
+
+const rx_cond *rx_cond_of_tree(rx_dims *dims, const rx_syntax *tree, rx_resolve_symbol *resolve,
+                               void *argument) {
+    return read_condition(&(reader){dims, NULL, resolve, argument}, tree);
 }
 
 const rx_dim *rx_dim_parse(rx_dims *dims, const char *text, rx_resolve_symbol *resolve,

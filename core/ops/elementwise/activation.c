@@ -1,22 +1,8 @@
 /* Elementwise operators that are a short formula. */
 #include "ops/toolkit/family.h"
 
-static rx_node *constant_like(rx_builder *b, const rx_node *call, double value) {
-    return rx_scalar(b, call->type->dtype, value);
-}
-
-/* A formula of x0 with the constants x1, x2, ..., computed in full precision. */
-static rx_node *formula(rx_builder *b, const rx_node *call, const char *expression,
-                        const double *constants, size_t count) {
-    rx_dtype dtype = call->type->dtype, computed = rx_dtype_computed(dtype);
-    rx_node *inputs[RX_MAX_MAP_INPUTS] = {rx_cast(b, call->args[0], computed)};
-    for (size_t i = 0; i < count; i++)
-        inputs[i + 1] = rx_scalar(b, computed, constants[i]);
-    return rx_cast(b, rx_map(b, expression, (rx_nodes){inputs, count + 1}), dtype);
-}
-
 static rx_node *legalize_relu(rx_builder *b, const rx_node *call) {
-    return rx_binary(b, "maximum", call->args[0], constant_like(b, call, 0));
+    return rx_binary(b, "maximum", call->args[0], rx_scalar(b, call->type->dtype, 0));
 }
 
 static rx_node *legalize_relu6(rx_builder *b, const rx_node *call) {
@@ -44,21 +30,26 @@ static rx_node *legalize_clip(rx_builder *b, const rx_node *call) {
 }
 
 static rx_node *legalize_leaky_relu(rx_builder *b, const rx_node *call) {
-    const double constants[] = {0, rx_attr_float(call, "alpha")};
-    return formula(b, call, "where(greater(x0, x1), x0, multiply(x0, x2))", constants, 2);
+    rx_node *x = rx_widen(b, call->args[0]);
+    double alpha = rx_attr_float(call, "alpha");
+    rx_node *y = rx_formula(b, "where(x > 0, x, x * alpha)", RX_NAMED(x, alpha));
+    return rx_cast(b, y, call->type->dtype);
 }
 
 static rx_node *legalize_selu(rx_builder *b, const rx_node *call) {
-    static const double constants[] = {0, 1.6732632423543772, 1.0507009873554805};
-    return formula(b, call, "multiply(x3, where(greater(x0, x1), x0, multiply(x2, expm1(x0))))",
-                   constants, 3);
+    const double alpha = 1.6732632423543772, scale = 1.0507009873554805;
+    rx_node *x = rx_widen(b, call->args[0]);
+    rx_node *y =
+        rx_formula(b, "scale * where(x > 0, x, alpha * expm1(x))", RX_NAMED(x, alpha, scale));
+    return rx_cast(b, y, call->type->dtype);
 }
 
 static rx_node *legalize_softplus(rx_builder *b, const rx_node *call) {
-    const double constants[] = {0, rx_attr_float(call, "beta"), rx_attr_float(call, "threshold")};
-    return formula(
-        b, call, "t = multiply(x0, x2); where(greater(t, x3), x0, divide(log_add_exp(t, x1), x2))",
-        constants, 3);
+    rx_node *x = rx_widen(b, call->args[0]);
+    double beta = rx_attr_float(call, "beta"), threshold = rx_attr_float(call, "threshold");
+    rx_node *y = rx_formula(b, "t = x * beta; where(t > threshold, x, log_add_exp(t, 0) / beta)",
+                            RX_NAMED(x, beta, threshold));
+    return rx_cast(b, y, call->type->dtype);
 }
 
 static const rx_type *infer_prelu(rx_builder *b, const rx_node *call) {
@@ -75,8 +66,8 @@ static const rx_type *infer_prelu(rx_builder *b, const rx_node *call) {
 static rx_node *legalize_prelu(rx_builder *b, const rx_node *call) {
     int rank = call->type->rank;
     rx_node *alpha = rx_along_axis(b, call->args[1], rx_checked_axis(call, "axis", rank), rank);
-    return rx_map(b, "where(greater(x0, x2), x0, multiply(x0, x1))",
-                  RX_ARGS(call->args[0], alpha, constant_like(b, call, 0)));
+    rx_node *x = call->args[0];
+    return rx_formula(b, "where(x > 0, x, x * alpha)", RX_NAMED(x, alpha));
 }
 
 static const rx_type *infer_fma(rx_builder *b, const rx_node *call) {
@@ -94,7 +85,8 @@ static const rx_type *infer_fma(rx_builder *b, const rx_node *call) {
 }
 
 static rx_node *legalize_fma(rx_builder *b, const rx_node *call) {
-    return rx_map(b, "add(multiply(x0, x1), x2)", (rx_nodes){call->args, call->arg_count});
+    rx_node *x = call->args[0], *factor = call->args[1], *term = call->args[2];
+    return rx_formula(b, "x * factor + term", RX_NAMED(x, factor, term));
 }
 
 static const rx_type *infer_masked_fill(rx_builder *b, const rx_node *call) {

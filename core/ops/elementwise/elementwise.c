@@ -103,7 +103,8 @@ static rx_node *legalize_astype(rx_builder *b, const rx_node *call) {
 const rx_op rx_implied_astype = ASTYPE;
 
 static rx_node *legalize_square(rx_builder *b, const rx_node *call) {
-    return rx_map(b, "multiply(x0, x0)", operands_of(call));
+    rx_node *x = call->args[0];
+    return rx_formula(b, "x * x", RX_NAMED(x));
 }
 
 #define UNARY_WITH(kind, op_flags, op_name, function, dtypes, sentence)                            \

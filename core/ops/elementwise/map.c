@@ -61,61 +61,50 @@ static void lower_map(const rx_node *call, void *params) {
 
 #define MOST_SLOTS (RX_MAX_MAP_INPUTS + RX_MAX_MAP_STEPS)
 
-#define SQUARES "add(multiply(x1, x1), multiply(x2, x2))"
-#define ONE_LESS_SQUARE "subtract(1, multiply(x1, x1))"
-
-/* What each operand gets of the gradient x0, given the operands x1 and x2 and the result x3. Where
- * the result will do, it is used, since the next operator keeps it alive anyway. */
+/* What each operand gets of the gradient g, given the operands a and b and the result y. Where the
+ * result will do, it is used, since the next operator keeps it alive anyway. */
 static const char *const derivatives[RX_SCALAR_COUNT][2] = {
-    [RX_SCALAR_ADD] = {"x0", "x0"},
-    [RX_SCALAR_SUBTRACT] = {"x0", "negative(x0)"},
-    [RX_SCALAR_MULTIPLY] = {"multiply(x0, x2)", "multiply(x0, x1)"},
-    [RX_SCALAR_DIVIDE] = {"divide(x0, x2)", "negative(divide(multiply(x0, x3), x2))"},
-    [RX_SCALAR_MOD] = {"x0", "multiply(x0, round(divide(subtract(x3, x1), x2)))"},
-    [RX_SCALAR_FLOOR_MOD] = {"x0", "multiply(x0, round(divide(subtract(x3, x1), x2)))"},
-    [RX_SCALAR_POWER] =
-        {"multiply(multiply(x0, x2), "
-         "power(where(bitwise_and(equal(x2, 0), equal(x1, 0)), 1, x1), subtract(x2, 1)))",
-         "multiply(multiply(x0, x3), log(where(equal(x1, 0), 1, x1)))"},
-    [RX_SCALAR_MAXIMUM] = {"where(greater(x3, x2), x0, 0)", "where(greater(x3, x2), 0, x0)"},
-    [RX_SCALAR_MINIMUM] = {"where(less(x3, x2), x0, 0)", "where(less(x3, x2), 0, x0)"},
-    [RX_SCALAR_ATAN2] = {"divide(multiply(x0, x2), " SQUARES ")",
-                         "negative(divide(multiply(x0, x1), " SQUARES "))"},
-    [RX_SCALAR_LOG_ADD_EXP] = {"multiply(x0, sigmoid(subtract(x1, x2)))",
-                               "multiply(x0, sigmoid(subtract(x2, x1)))"},
-    [RX_SCALAR_ABS] = {"multiply(x0, sign(x1))"},
-    [RX_SCALAR_NEGATIVE] = {"negative(x0)"},
-    [RX_SCALAR_SQRT] = {"divide(x0, add(x3, x3))"},
-    [RX_SCALAR_RSQRT] = {"multiply(multiply(x0, -0.5), multiply(x3, multiply(x3, x3)))"},
-    [RX_SCALAR_EXP] = {"multiply(x0, x3)"},
-    [RX_SCALAR_EXPM1] = {"multiply(x0, exp(x1))"},
-    [RX_SCALAR_LOG] = {"divide(x0, x1)"},
-    [RX_SCALAR_LOG1P] = {"divide(x0, add(x1, 1))"},
-    [RX_SCALAR_ERF] =
-        {"multiply(multiply(x0, 1.128379167095513), exp(negative(multiply(x1, x1))))"},
-    [RX_SCALAR_SIN] = {"multiply(x0, cos(x1))"},
-    [RX_SCALAR_COS] = {"negative(multiply(x0, sin(x1)))"},
-    [RX_SCALAR_TAN] = {"multiply(x0, add(multiply(x3, x3), 1))"},
-    [RX_SCALAR_ASIN] = {"multiply(x0, rsqrt(" ONE_LESS_SQUARE "))"},
-    [RX_SCALAR_ACOS] = {"negative(multiply(x0, rsqrt(" ONE_LESS_SQUARE ")))"},
-    [RX_SCALAR_ATAN] = {"divide(x0, add(multiply(x1, x1), 1))"},
-    [RX_SCALAR_SINH] = {"multiply(x0, cosh(x1))"},
-    [RX_SCALAR_COSH] = {"multiply(x0, sinh(x1))"},
-    [RX_SCALAR_TANH] = {"multiply(x0, subtract(1, multiply(x3, x3)))"},
-    [RX_SCALAR_ASINH] = {"multiply(x0, rsqrt(add(multiply(x1, x1), 1)))"},
-    [RX_SCALAR_ACOSH] = {"multiply(x0, rsqrt(subtract(multiply(x1, x1), 1)))"},
-    [RX_SCALAR_ATANH] = {"divide(x0, " ONE_LESS_SQUARE ")"},
-    [RX_SCALAR_SIGMOID] = {"multiply(x0, multiply(x3, subtract(1, x3)))"},
-    [RX_SCALAR_SILU] = {"s = sigmoid(x1); multiply(x0, add(s, multiply(x3, subtract(1, s))))"},
-    [RX_SCALAR_GELU] =
-        {"density = multiply(exp(multiply(multiply(x1, x1), -0.5)), 0.398942280401433);"
-         "below = multiply(add(erf(multiply(x1, 0.707106781186548)), 1), 0.5);"
-         "multiply(x0, add(below, multiply(x1, density)))"},
-    [RX_SCALAR_GELU_TANH] =
-        {"c = multiply(multiply(x1, x1), 0.044715); u = multiply(x1, 1.595769121605731);"
-         "s = sigmoid(multiply(u, add(c, 1)));"
-         "slope = multiply(multiply(s, subtract(1, s)), u);"
-         "multiply(x0, add(s, multiply(slope, add(multiply(c, 3), 1))))"},
+    [RX_SCALAR_ADD] = {"g", "g"},
+    [RX_SCALAR_SUBTRACT] = {"g", "-g"},
+    [RX_SCALAR_MULTIPLY] = {"g * b", "g * a"},
+    [RX_SCALAR_DIVIDE] = {"g / b", "-(g * y / b)"},
+    [RX_SCALAR_MOD] = {"g", "g * round((y - a) / b)"},
+    [RX_SCALAR_FLOOR_MOD] = {"g", "g * round((y - a) / b)"},
+    [RX_SCALAR_POWER] = {"g * b * power(where(b == 0 and a == 0, 1, a), b - 1)",
+                         "g * y * log(where(a == 0, 1, a))"},
+    [RX_SCALAR_MAXIMUM] = {"where(y > b, g, 0)", "where(y > b, 0, g)"},
+    [RX_SCALAR_MINIMUM] = {"where(y < b, g, 0)", "where(y < b, 0, g)"},
+    [RX_SCALAR_ATAN2] = {"g * b / (a * a + b * b)", "-(g * a / (a * a + b * b))"},
+    [RX_SCALAR_LOG_ADD_EXP] = {"g * sigmoid(a - b)", "g * sigmoid(b - a)"},
+    [RX_SCALAR_ABS] = {"g * sign(a)"},
+    [RX_SCALAR_NEGATIVE] = {"-g"},
+    [RX_SCALAR_SQRT] = {"g / (y + y)"},
+    [RX_SCALAR_RSQRT] = {"g * -0.5 * (y * (y * y))"},
+    [RX_SCALAR_EXP] = {"g * y"},
+    [RX_SCALAR_EXPM1] = {"g * exp(a)"},
+    [RX_SCALAR_LOG] = {"g / a"},
+    [RX_SCALAR_LOG1P] = {"g / (a + 1)"},
+    [RX_SCALAR_ERF] = {"g * 1.128379167095513 * exp(-(a * a))"},
+    [RX_SCALAR_SIN] = {"g * cos(a)"},
+    [RX_SCALAR_COS] = {"-(g * sin(a))"},
+    [RX_SCALAR_TAN] = {"g * (y * y + 1)"},
+    [RX_SCALAR_ASIN] = {"g * rsqrt(1 - a * a)"},
+    [RX_SCALAR_ACOS] = {"-(g * rsqrt(1 - a * a))"},
+    [RX_SCALAR_ATAN] = {"g / (a * a + 1)"},
+    [RX_SCALAR_SINH] = {"g * cosh(a)"},
+    [RX_SCALAR_COSH] = {"g * sinh(a)"},
+    [RX_SCALAR_TANH] = {"g * (1 - y * y)"},
+    [RX_SCALAR_ASINH] = {"g * rsqrt(a * a + 1)"},
+    [RX_SCALAR_ACOSH] = {"g * rsqrt(a * a - 1)"},
+    [RX_SCALAR_ATANH] = {"g / (1 - a * a)"},
+    [RX_SCALAR_SIGMOID] = {"g * (y * (1 - y))"},
+    [RX_SCALAR_SILU] = {"s = sigmoid(a); g * (s + y * (1 - s))"},
+    [RX_SCALAR_GELU] = {"density = exp(a * a * -0.5) * 0.398942280401433;"
+                        "below = (erf(a * 0.707106781186548) + 1) * 0.5;"
+                        "g * (below + a * density)"},
+    [RX_SCALAR_GELU_TANH] = {"c = a * a * 0.044715; u = a * 1.595769121605731;"
+                             "s = sigmoid(u * (c + 1)); slope = s * (1 - s) * u;"
+                             "g * (s + slope * (c * 3 + 1))"},
 };
 
 /* An input, or the result of a step. */
@@ -138,7 +127,7 @@ static rx_node *value_of(rx_builder *b, const rx_scalar_step *step, const slot *
 static void receive(rx_builder *b, slot *operand, rx_node *share, rx_node *chosen) {
     const rx_type *type = operand->value->type;
     if (chosen)
-        share = rx_formula(b, "where(x1, x0, 0)", RX_ARGS(share, chosen));
+        share = rx_masked(b, share, chosen);
     rx_node *summed = rx_unbroadcast(b, share, type);
     chosen = summed == share ? chosen : NULL;
     if (!operand->gradient)
@@ -162,11 +151,12 @@ static void step_back(rx_builder *b, const rx_scalar_step *step, slot *slots, co
         } else if (step->op == RX_SCALAR_CAST) {
             receive(b, operand, rx_cast(b, result->gradient, first->type->dtype), result->chosen);
         } else if (derivatives[step->op][k]) {
-            rx_node *second = slots[step->operands[count - 1]].value;
-            receive(b, operand,
-                    rx_formula(b, derivatives[step->op][k],
-                               RX_ARGS(result->gradient, first, second, result->value)),
-                    result->chosen);
+            struct {
+                rx_node *g, *a, *b, *y;
+            } at = {result->gradient, first, slots[step->operands[count - 1]].value, result->value};
+            rx_node *share =
+                rx_formula(b, derivatives[step->op][k], RX_NAMED(at.g, at.a, at.b, at.y));
+            receive(b, operand, share, result->chosen);
         }
     }
 }

@@ -10,8 +10,8 @@ static rx_node *diagonal_mask(rx_builder *b, const rx_node *call, const char *re
     rx_node *rows = rx_insert_axis(b, rx_iota(b, matrix[0]), 1);
     rx_node *columns = rx_iota(b, matrix[1]);
     rx_node *k = rx_arg(call, index) ? call->args[index] : rx_scalar_int(b, RX_INT64, 0);
-    return rx_map(b, rx_format(b->arena, "%s(subtract(x1, x0), int64(x2))", relation),
-                  RX_ARGS(rows, columns, k));
+    return rx_formula(b, rx_format(b->arena, "columns - rows %s int64(k)", relation),
+                      RX_NAMED(rows, columns, k));
 }
 
 static const rx_type *infer_triangle(rx_builder *b, const rx_node *call) {
@@ -23,7 +23,7 @@ static const rx_type *infer_triangle(rx_builder *b, const rx_node *call) {
 
 /* `variant` is 1 for the upper triangle. */
 static rx_node *legalize_triangle(rx_builder *b, const rx_node *call) {
-    rx_node *kept = diagonal_mask(b, call, call->op->variant ? "greater_equal" : "less_equal", 1);
+    rx_node *kept = diagonal_mask(b, call, call->op->variant ? ">=" : "<=", 1);
     return rx_where(b, kept, call->args[0], rx_scalar(b, call->type->dtype, 0));
 }
 
@@ -50,8 +50,7 @@ static const rx_type *infer_eye_like(rx_builder *b, const rx_node *call) {
 
 /* `variant` is the index of the argument `k`. */
 static rx_node *legalize_eye(rx_builder *b, const rx_node *call) {
-    return rx_cast(b, diagonal_mask(b, call, "equal", (size_t)call->op->variant),
-                   call->type->dtype);
+    return rx_cast(b, diagonal_mask(b, call, "==", (size_t)call->op->variant), call->type->dtype);
 }
 
 static const rx_type *infer_one_hot(rx_builder *b, const rx_node *call) {
@@ -71,8 +70,10 @@ static rx_node *legalize_one_hot(rx_builder *b, const rx_node *call) {
     int rank = call->type->rank, axis = rx_checked_axis(call, "axis", rank);
     rx_node *classes = rx_along_axis(b, rx_iota(b, call->type->shape[axis]), axis, rank);
     rx_node *indices = rx_insert_axis(b, call->args[0], axis);
-    return rx_map(b, "where(equal(int64(x0), x1), x2, x3)",
-                  RX_ARGS(indices, classes, call->args[1], call->args[2]));
+    rx_node *on = call->args[1];
+    rx_node *off = call->args[2];
+    return rx_formula(b, "where(int64(indices) == classes, on, off)",
+                      RX_NAMED(indices, classes, on, off));
 }
 
 static const rx_type *infer_hamming_window(rx_builder *b, const rx_node *call) {
@@ -90,9 +91,11 @@ static rx_node *legalize_hamming_window(rx_builder *b, const rx_node *call) {
     const rx_dim *steps = rx_dim_sub(size, rx_cond_indicator(is_symmetric));
     rx_node *period = rx_dim_tensor(b, RX_FLOAT64, rx_dim_max(steps, rx_int(b, 1)));
     rx_node *turns = rx_binary(b, "divide", rx_cast(b, rx_iota(b, size), RX_FLOAT64), period);
-    rx_node *window = rx_map(
-        b, "subtract(float64(x1), multiply(float64(x2), cos(x0)))",
-        RX_ARGS(rx_binary_scalar(b, "multiply", turns, 2 * M_PI), call->args[2], call->args[3]));
+    rx_node *angle = rx_binary_scalar(b, "multiply", turns, 2 * M_PI);
+    rx_node *alpha = call->args[2];
+    rx_node *beta = call->args[3];
+    rx_node *window =
+        rx_formula(b, "float64(alpha) - float64(beta) * cos(angle)", RX_NAMED(angle, alpha, beta));
     rx_node *is_lone = rx_dim_tensor(b, RX_BOOL, rx_cond_indicator(rx_cond_eq_int(size, 1)));
     return rx_cast(b, rx_where(b, is_lone, rx_scalar(b, RX_FLOAT64, 1), window), call->type->dtype);
 }

@@ -48,19 +48,18 @@ static rx_node *sum_windows(rx_builder *b, rx_node *x, int axis, const rx_dim *p
         *out_widths = rx_dim_tensor(b, dtype, width);
         return sum_equal_windows(b, x, axis, places, width);
     }
-    rx_node *operands[3] = {rx_insert_axis(b, rx_iota(b, places), 1)};
-    operands[1] = rx_dim_tensor(b, RX_INT64, extent);
-    operands[2] = rx_dim_tensor(b, RX_INT64, places);
-    rx_node *start = rx_map(b, "floor_divide(multiply(x0, x1), x2)", (rx_nodes){operands, 3});
-    rx_node *end = rx_formula(b, "negative(floor_divide(multiply(subtract(-1, x0), x1), x2))",
-                              (rx_nodes){operands, 3});
+    rx_node *place = rx_insert_axis(b, rx_iota(b, places), 1);
+    rx_node *from = rx_dim_tensor(b, RX_INT64, extent);
+    rx_node *to = rx_dim_tensor(b, RX_INT64, places);
+    rx_node *start = rx_formula(b, "place * from // to", RX_NAMED(place, from, to));
+    rx_node *end = rx_formula(b, "-((-1 - place) * from // to)", RX_NAMED(place, from, to));
     *out_widths =
         rx_along_axis(b, rx_cast(b, rx_binary(b, "subtract", end, start), dtype), axis, rank);
     rx_node *taps = rx_binary(b, "add", start, rx_iota(b, rx_dim_add_int(width, 2)));
     rx_node *inside = rx_binary(b, "less", taps, end);
     for (int after = axis + 1; after < rank; after++)
         inside = rx_insert_axis(b, inside, inside->type->rank);
-    x = rx_formula(b, "where(x1, x0, 0)", RX_ARGS(rx_take_clamped(b, x, taps, axis), inside));
+    x = rx_masked(b, rx_take_clamped(b, x, taps, axis), inside);
     return rx_reduce(b, "sum", x, rx_axis_range(axis + 1, axis + 2), false);
 }
 

@@ -81,9 +81,11 @@ static const rx_type *infer_valid_counts(rx_builder *b, const rx_node *call) {
 static rx_node *legalize_valid_counts(rx_builder *b, const rx_node *call) {
     rx_node *rows = call->args[0], *valid = field_of(b, call, rows, "score_index");
     valid = rx_binary_scalar(b, "greater", valid, rx_attr_float(call, "score_threshold"));
-    if (rx_attr_int(call, "id_index") >= 0)
-        valid = rx_formula(b, "bitwise_and(greater_equal(x0, 0), x1)",
-                           RX_ARGS(field_of(b, call, rows, "id_index"), valid));
+    if (rx_attr_int(call, "id_index") >= 0) {
+        rx_node *id = field_of(b, call, rows, "id_index");
+
+        valid = rx_formula(b, "id >= 0 and valid", RX_NAMED(id, valid));
+    }
     rx_node *order = true_first(b, valid), *fields[3] = {count_of(b, valid, RX_INT32, false)};
     fields[1] = packed(b, rows, valid, order, -1);
     fields[2] = packed(b, rx_positions(b, RX_INT32, rows->type->shape[1]), valid, order, -1);
@@ -120,8 +122,8 @@ static rx_node *valid_scores(rx_builder *b, const rx_node *call, rx_node *positi
     const rx_dim *column[] = {rows->type->shape[0], rx_int(b, 1)};
     rx_node *counts = rx_reshape(b, rx_cast(b, call->args[1], RX_INT64), 2, column);
     rx_node *scores = field_of(b, call, rows, "score_index");
-    rx_node *valid =
-        rx_map(b, "bitwise_and(less(x0, x1), equal(x2, x2))", RX_ARGS(positions, counts, scores));
+    rx_node *valid = rx_formula(b, "positions < counts and scores == scores",
+                                RX_NAMED(positions, counts, scores));
     return or_else(b, scores, valid, -INFINITY);
 }
 

@@ -3,11 +3,9 @@
 #include <string.h>
 
 #include "ops/toolkit/family.h"
-#include "ops/toolkit/interpolate.h"
 #include "ops/toolkit/layout.h"
+#include "ops/toolkit/sample.h"
 #include "ops/toolkit/window.h"
-
-#define CUBIC_ALPHA (-0.75)
 
 static const rx_type *infer_affine_grid(rx_builder *b, const rx_node *call) {
     const rx_node *matrices = call->args[0];
@@ -43,17 +41,17 @@ static rx_node *legalize_affine_grid(rx_builder *b, const rx_node *call) {
     const rx_type *size = call->args[1]->type;
     int rank = 2 + size->rank;
     rx_dtype real = rx_real_dtype(call->type->dtype);
-    const char *formula = rx_attr_bool(call, "align_corners")
-                              ? "subtract(divide(add(x0, x0), maximum(subtract(x1, 1), 1)), 1)"
-                              : "subtract(divide(add(add(x0, x0), 1), x1), 1)";
+    const char *formula = rx_attr_bool(call, "align_corners") ? "(at + at) / max(extent - 1, 1) - 1"
+                                                              : "(at + at + 1) / extent - 1";
     rx_node *matrices = rx_cast(b, call->args[0], real);
     rx_node *grid = column_of(b, matrices, size->rank, rank);
     for (int i = 0; i < size->rank; i++) {
         rx_node *at = rx_positions(b, real, size->shape[i]);
-        at = rx_formula(b, formula, RX_ARGS(at, rx_dim_tensor(b, real, size->shape[i])));
+        rx_node *extent = rx_dim_tensor(b, real, size->shape[i]);
+        at = rx_formula(b, formula, RX_NAMED(at, extent));
         at = rx_along_axis(b, at, 2 + i, rank);
-        grid = rx_map(b, "add(x0, multiply(x1, x2))",
-                      RX_ARGS(grid, at, column_of(b, matrices, size->rank - 1 - i, rank)));
+        rx_node *column = column_of(b, matrices, size->rank - 1 - i, rank);
+        grid = rx_formula(b, "grid + at * column", RX_NAMED(grid, at, column));
     }
     return rx_cast(b, grid, call->type->dtype);
 }
@@ -88,89 +86,33 @@ static const rx_type *infer_grid_sample(rx_builder *b, const rx_node *call) {
     return rx_laid_out_type(b, call->args[0]->type->dtype, shape, &layout);
 }
 
-/* Brings a coordinate into the image, unless the padding is zeros. */
-static rx_node *padded(rx_builder *b, const rx_node *call, rx_node *at, rx_node *extent) {
-    if (rx_attr_is(call, "padding_mode", "zeros"))
-        return at;
-    if (rx_attr_is(call, "padding_mode", "reflection")) {
-        /* The mirrors stand this far beyond the first and the last position. */
-        rx_node *margin =
-            rx_scalar(b, at->type->dtype, rx_attr_bool(call, "align_corners") ? 0 : 0.5);
-        at = rx_formula(b,
-                        "span = maximum(add(subtract(x1, 1), add(x2, x2)), 1);"
-                        "along = mod(abs(add(x0, x2)), add(span, span));"
-                        "subtract(minimum(along, subtract(add(span, span), along)), x2)",
-                        RX_ARGS(at, extent, margin));
-    }
-    return rx_formula(b, "minimum(maximum(x0, 0), subtract(x1, 1))", RX_ARGS(at, extent));
-}
-
-static rx_axis_taps taps_of(rx_builder *b, const rx_node *call, rx_node *at, const rx_dim *size) {
-    rx_node *extent = rx_dim_tensor(b, at->type->dtype, size);
-    at = rx_formula(b,
-                    rx_attr_bool(call, "align_corners")
-                        ? "multiply(multiply(add(x0, 1), subtract(x1, 1)), 0.5)"
-                        : "subtract(multiply(multiply(add(x0, 1), x1), 0.5), 0.5)",
-                    RX_ARGS(at, extent));
-    if (rx_attr_is(call, "method", "bicubic")) {
-        rx_axis_taps taps = rx_cubic_taps(b, at, CUBIC_ALPHA);
-        for (int i = 0; i < taps.count; i++)
-            taps.positions[i] = padded(b, call, taps.positions[i], extent);
-        return taps;
-    }
-    at = padded(b, call, at, extent);
-    if (rx_attr_is(call, "method", "bilinear"))
-        return rx_linear_taps(b, at);
-    return (rx_axis_taps){.count = 1, .positions = {rx_unary(b, "round", at)}};
-}
-
-typedef struct sampler {
-    const rx_type *image;
-    rx_node *pixels; /* [batch * spatial..., channels] */
-    rx_axis_taps taps[RX_MAX_SPATIAL_RANK];
-} sampler;
-
-/* Interpolates over `axis` and those after it. `row` counts the pixels over the axes before it. */
-static rx_node *sample(rx_builder *b, const sampler *s, int axis, rx_node *row) {
-    int rank = s->image->rank;
-    if (axis == rank)
-        return rx_take_clamped(b, s->pixels, rx_remove_axis(b, row, rank - 1), 0);
-    const rx_axis_taps *taps = &s->taps[axis - 2];
-    rx_node *extent = rx_dim_tensor(b, RX_INT64, s->image->shape[axis]), *sum = NULL;
-    for (int i = 0; i < taps->count; i++) {
-        rx_node *term = sample(b, s, axis + 1,
-                               rx_map(b, "add(multiply(x0, x1), int64(x2))",
-                                      RX_ARGS(row, extent, taps->positions[i])));
-        if (taps->weights[i])
-            term = rx_binary(b, "multiply", term, taps->weights[i]);
-        term =
-            rx_formula(b, "where(x1, 0, x0)",
-                       RX_ARGS(term, rx_is_outside(b, taps->positions[i], s->image->shape[axis])));
-        sum = sum ? rx_binary(b, "add", sum, term) : term;
-    }
-    return sum;
+static rx_sampling sampling_of(const rx_node *call) {
+    rx_sampling how = {RX_LINEAR, RX_BORDER_ZEROS, rx_attr_bool(call, "align_corners")};
+    if (!rx_attr_is(call, "method", "bilinear"))
+        how.interpolation = rx_attr_is(call, "method", "nearest") ? RX_NEAREST : RX_CUBIC;
+    if (!rx_attr_is(call, "padding_mode", "zeros"))
+        how.border =
+            rx_attr_is(call, "padding_mode", "border") ? RX_BORDER_REPEATS : RX_BORDER_REFLECTS;
+    return how;
 }
 
 static rx_node *legalize_grid_sample(rx_builder *b, const rx_node *call) {
     rx_layout layout = layout_of(b, call);
+    rx_sampling how = sampling_of(call);
     rx_node *image = rx_to_standard(b, call->args[0], &layout), *grid = call->args[1];
     int rank = image->type->rank;
-    const rx_dim *const *shape = image->type->shape;
     rx_dtype real = rx_real_dtype(grid->type->dtype);
-    if (!rx_attr_is(call, "method", "nearest")) {
+    if (how.interpolation != RX_NEAREST) {
         real = real == RX_FLOAT64 ? real : rx_real_dtype(image->type->dtype);
         image = rx_cast(b, image, real);
     }
-    const rx_dim *flat[] = {
-        rx_dim_mul(shape[0], rx_dim_product(b->dims, shape + 2, (size_t)rank - 2)), shape[1]};
-    sampler s = {image->type, rx_reshape(b, rx_move_axis(b, image, 1, rank - 1), 2, flat)};
     grid = rx_move_axis(b, rx_cast(b, grid, real), 1, rank - 1);
+    rx_node *coordinates[RX_MAX_SPATIAL_RANK];
     for (int axis = 2; axis < rank; axis++)
-        s.taps[axis - 2] =
-            taps_of(b, call, rx_pick(b, grid, rank - 1, rank - 1 - axis), shape[axis]);
-    rx_node *batch = rx_along_axis(b, rx_iota(b, grid->type->shape[0]), 0, rank);
-    rx_node *sampled = rx_cast(b, sample(b, &s, 2, batch), call->type->dtype);
-    return rx_from_standard(b, rx_move_axis(b, sampled, rank - 1, 1), &layout);
+        coordinates[axis - 2] = rx_grid_to_pixels(
+            b, &how, rx_pick(b, grid, rank - 1, rank - 1 - axis), image->type->shape[axis]);
+    rx_node *sampled = rx_cast(b, rx_sample(b, &how, image, coordinates), call->type->dtype);
+    return rx_from_standard(b, sampled, &layout);
 }
 
 /* Each image has a grid of its own. */

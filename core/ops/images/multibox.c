@@ -43,15 +43,13 @@ static rx_node *decode_boxes(rx_builder *b, const rx_node *call) {
             rx_binary_scalar(b, "multiply", rx_pick(b, offsets, 2, axis), variances[axis]);
         rx_node *growth =
             rx_binary_scalar(b, "multiply", rx_pick(b, offsets, 2, 2 + axis), variances[2 + axis]);
-        rx_node *center =
-            rx_formula(b, "add(x0, multiply(add(x1, 0.5), x2))", RX_ARGS(low, shift, size));
-        rx_node *half =
-            rx_formula(b, "multiply(multiply(exp(x0), x1), 0.5)", RX_ARGS(growth, size));
+        rx_node *center = rx_formula(b, "low + (shift + 0.5) * size", RX_NAMED(low, shift, size));
+        rx_node *half = rx_formula(b, "exp(growth) * size * 0.5", RX_NAMED(growth, size));
         corners[1 - axis] = rx_binary(b, "subtract", center, half);
         corners[3 - axis] = rx_binary(b, "add", center, half);
     }
     rx_node *boxes = rx_concat(b, (rx_nodes){corners, 4}, 2);
-    return rx_attr_bool(call, "clip") ? rx_formula(b, "maximum(minimum(x0, 1), 0)", RX_ARGS(boxes))
+    return rx_attr_bool(call, "clip") ? rx_formula(b, "max(min(boxes, 1), 0)", RX_NAMED(boxes))
                                       : boxes;
 }
 
@@ -60,11 +58,13 @@ static rx_node *legalize_multibox(rx_builder *b, const rx_node *call) {
     rx_node *scores = rx_emit(b, "nn.softmax", RX_ARGS(rx_widen(b, call->args[CLASSES])),
                               RX_WITH({"axis", RX_INT(1)}));
     rx_node *dropped = rx_binary_scalar(b, "less", scores, rx_attr_float(call, "threshold"));
-    if (!rx_attr_bool(call, "keep_background"))
-        dropped = rx_formula(b, "bitwise_or(equal(x0, 0), x1)",
-                             RX_ARGS(rx_insert_axis(b, rx_iota(b, classes->shape[1]), 1), dropped));
-    scores =
-        rx_cast(b, rx_formula(b, "where(x1, 0, x0)", RX_ARGS(scores, dropped)), classes->dtype);
+    if (!rx_attr_bool(call, "keep_background")) {
+        rx_node *class_id = rx_insert_axis(b, rx_iota(b, classes->shape[1]), 1);
+
+        dropped = rx_formula(b, "class_id == 0 or dropped", RX_NAMED(class_id, dropped));
+    }
+    scores = rx_cast(b, rx_formula(b, "where(dropped, 0, scores)", RX_NAMED(scores, dropped)),
+                     classes->dtype);
     return rx_build_tuple(b, RX_ARGS(rx_cast(b, decode_boxes(b, call), classes->dtype), scores));
 }
 

@@ -83,17 +83,16 @@ static rx_node *onto_maxima(rx_builder *b, const rx_node *call, rx_node *data, r
 static rx_node *counted_taps(rx_builder *b, const rx_window *window, int i, const rx_dim *extent,
                              const rx_dim *places, bool counts_padding) {
     int64_t before = window->pad_before[i], after = counts_padding ? window->pad_after[i] : 0;
-    rx_node *operands[5] = {
-        rx_binary_scalar(b, "multiply", rx_iota(b, places), (double)window->stride[i])};
-    operands[1] = rx_scalar_int(b, RX_INT64, counts_padding ? 0 : before);
-    operands[2] = rx_dim_tensor(b, RX_INT64, rx_dim_add_int(extent, before + after));
-    operands[3] = rx_scalar_int(b, RX_INT64, window->dilation[i]);
-    operands[4] = rx_scalar_int(b, RX_INT64, window->size[i]);
+    rx_node *start = rx_binary_scalar(b, "multiply", rx_iota(b, places), (double)window->stride[i]);
+    rx_node *low = rx_scalar_int(b, RX_INT64, counts_padding ? 0 : before);
+    rx_node *high = rx_dim_tensor(b, RX_INT64, rx_dim_add_int(extent, before + after));
+    rx_node *dilation = rx_scalar_int(b, RX_INT64, window->dilation[i]);
+    rx_node *size = rx_scalar_int(b, RX_INT64, window->size[i]);
     return rx_formula(b,
-                      "first = maximum(negative(floor_divide(subtract(x0, x1), x3)), 0);"
-                      "end = minimum(negative(floor_divide(subtract(x0, x2), x3)), x4);"
-                      "maximum(subtract(end, first), 1)",
-                      (rx_nodes){operands, RX_COUNT_OF(operands)});
+                      "first = max(-((start - low) // dilation), 0);"
+                      "end = min(-((start - high) // dilation), size);"
+                      "max(end - first, 1)",
+                      RX_NAMED(start, low, high, dilation, size));
 }
 
 static rx_node *over_windows(rx_builder *b, const rx_node *call, const rx_type *data,

@@ -117,9 +117,9 @@ static rx_node *spread_samples(rx_builder *b, const rx_node *call, int axis, rx_
     rx_node *number = grid_positions(b, dtype, out->most, SAMPLES + axis);
     out->exists = rx_binary(b, "less", number, count);
     out->count = rx_binary_scalar(b, "maximum", count, 1);
-    rx_node *along = rx_formula(
-        b, "add(x2, divide(add(x0, 0.5), x1))",
-        RX_ARGS(number, out->count, grid_positions(b, dtype, rx_int(b, bins), BINS + axis)));
+    rx_node *bin = grid_positions(b, dtype, rx_int(b, bins), BINS + axis);
+    rx_node *along =
+        rx_formula(b, "bin + (number + 0.5) / count", RX_NAMED(number, out->count, bin));
     return rx_binary_scalar(b, "divide", along, (double)bins);
 }
 
@@ -129,25 +129,23 @@ static samples place_samples(rx_builder *b, const rx_node *call, int axis, const
     rx_node *high = rx_binary_scalar(b, "multiply", box_column(b, call, 4 - axis), scale);
     rx_node *given = rx_binary(b, "subtract", high, low);
     /* A box that is not finite gets no gradient, as if it lay outside the image. */
-    low = rx_formula(b, "where(isfinite(x1), x0, -4)", RX_ARGS(low, given));
-    given = rx_formula(b, "where(isfinite(x0), x0, 0)", RX_ARGS(given));
+    low = rx_formula(b, "where(isfinite(given), low, -4)", RX_NAMED(low, given));
+    given = rx_formula(b, "where(isfinite(given), given, 0)", RX_NAMED(given));
     rx_node *length =
         rx_attr_bool(call, "aligned") ? given : rx_binary_scalar(b, "maximum", given, 1);
 
     samples placed = {0};
     rx_node *along = spread_samples(b, call, axis, length, &placed);
-    placed.pull = rx_formula(b, "where(equal(x1, x2), x0, 0)", RX_ARGS(along, length, given));
-    rx_node *at = rx_map(b, "add(x0, multiply(x1, x2))", RX_ARGS(low, along, length));
+    placed.pull = rx_formula(b, "where(length == given, along, 0)", RX_NAMED(along, length, given));
+    rx_node *at = rx_formula(b, "low + along * length", RX_NAMED(low, along, length));
     rx_node *last = rx_dim_tensor(b, at->type->dtype, rx_dim_add_int(images->shape[2 + axis], -1));
-    placed.near = rx_formula(
-        b, "bitwise_and(x2, bitwise_and(greater_equal(x0, -1), less_equal(x0, add(x1, 1))))",
-        RX_ARGS(at, last, placed.exists));
-    placed.moves =
-        rx_formula(b, "bitwise_and(greater_equal(x0, 0), less(x0, x1))", RX_ARGS(at, last));
-    at = rx_formula(b, "maximum(minimum(x0, x1), 0)", RX_ARGS(at, last));
-    placed.pixels[0] = rx_formula(b, "int64(x0)", RX_ARGS(at));
-    placed.pixels[1] = rx_formula(b, "int64(minimum(add(floor(x0), 1), x1))", RX_ARGS(at, last));
-    placed.fraction = rx_cast(b, rx_map(b, "subtract(x0, floor(x0))", RX_ARGS(at)), images->dtype);
+    placed.near =
+        rx_formula(b, "exists and at >= -1 and at <= last + 1", RX_NAMED(at, last, placed.exists));
+    placed.moves = rx_formula(b, "at >= 0 and at < last", RX_NAMED(at, last));
+    at = rx_formula(b, "max(min(at, last), 0)", RX_NAMED(at, last));
+    placed.pixels[0] = rx_formula(b, "int64(at)", RX_NAMED(at));
+    placed.pixels[1] = rx_formula(b, "int64(min(floor(at) + 1, last))", RX_NAMED(at, last));
+    placed.fraction = rx_cast(b, rx_formula(b, "at - floor(at)", RX_NAMED(at)), images->dtype);
     return placed;
 }
 
@@ -169,9 +167,10 @@ static surroundings surroundings_in(rx_builder *b, const rx_node *call, rx_node 
     surroundings found;
     for (int row = 0; row < 2; row++) {
         for (int column = 0; column < 2; column++) {
-            rx_node *index = rx_map(
-                b, "add(multiply(add(multiply(x0, x1), x2), x3), x4)",
-                RX_ARGS(image, height, along[0].pixels[row], width, along[1].pixels[column]));
+            rx_node *y = along[0].pixels[row];
+            rx_node *x = along[1].pixels[column];
+            rx_node *index = rx_formula(b, "(image * height + y) * width + x",
+                                        RX_NAMED(image, height, y, width, x));
             found.at[row][column] =
                 rx_take_clamped(b, pixels, rx_remove_axis(b, index, CHANNELS), 0);
         }
@@ -180,8 +179,8 @@ static surroundings surroundings_in(rx_builder *b, const rx_node *call, rx_node 
 }
 
 static rx_node *between(rx_builder *b, rx_node *first, rx_node *second, const samples *along) {
-    return rx_map(b, "add(x0, multiply(subtract(x1, x0), x2))",
-                  RX_ARGS(first, second, along->fraction));
+    return rx_formula(b, "first + (second - first) * fraction",
+                      RX_NAMED(first, second, along->fraction));
 }
 
 /* Interpolated along the other axis, in the row or column `side` of `axis`. */
@@ -198,8 +197,9 @@ static rx_node *is_winner(rx_builder *b, const surroundings *guide, const sample
     rx_node *above = value_on_side(b, guide, along, 0, 0);
     rx_node *value = between(b, above, value_on_side(b, guide, along, 0, 1), &along[0]);
     rx_node *exists = rx_binary(b, "logical_and", along[0].exists, along[1].exists);
-    value = rx_formula(b, "where(x2, where(x1, x0, 0), x3)",
-                       RX_ARGS(value, near, exists, rx_scalar(b, value->type->dtype, -INFINITY)));
+    rx_node *absent = rx_scalar(b, value->type->dtype, -INFINITY);
+    value = rx_formula(b, "where(exists, where(near, value, 0), absent)",
+                       RX_NAMED(value, near, exists, absent));
     rx_type *merged = rx_type_copy(b->arena, value->type);
     merged->shape[SAMPLES] = rx_dim_mul(along[0].most, along[1].most);
     merged->shape[SAMPLES + 1] = rx_int(b, 1);
@@ -225,7 +225,7 @@ static rx_node *sample_weights(rx_builder *b, const rx_node *call, rx_node *bins
         return rx_binary(b, "divide", bins, rx_cast(b, count, bins->type->dtype));
     }
     surroundings around = surroundings_in(b, call, guide, along);
-    return rx_formula(b, "where(x1, x0, 0)", RX_ARGS(bins, is_winner(b, &around, along, near)));
+    return rx_masked(b, bins, is_winner(b, &around, along, near));
 }
 
 static rx_node *sum_by_region(rx_builder *b, rx_node *x) {
@@ -245,12 +245,12 @@ static rx_node *boxes_gradient(rx_builder *b, const rx_node *call, rx_node *imag
     rx_node *columns[5];
     for (int axis = 0; axis < 2; axis++) {
         rx_node *before = value_on_side(b, &around, along, axis, 0);
+        rx_node *after = value_on_side(b, &around, along, axis, 1);
         rx_node *slope =
-            rx_map(b, "multiply(x0, subtract(x2, x1))",
-                   RX_ARGS(weights, before, value_on_side(b, &around, along, axis, 1)));
+            rx_formula(b, "weights * (after - before)", RX_NAMED(weights, before, after));
         slope = rx_reduce(b, "sum", slope, rx_axis_range(CHANNELS, GRID_RANK), true);
-        slope = rx_formula(b, "where(bitwise_and(x1, x2), x0, 0)",
-                           RX_ARGS(slope, near, along[axis].moves));
+        rx_node *moves = along[axis].moves;
+        slope = rx_formula(b, "where(near and moves, slope, 0)", RX_NAMED(slope, near, moves));
         rx_node *pull = rx_cast(b, along[axis].pull, slope->type->dtype);
         columns[4 - axis] = sum_by_region(b, rx_binary(b, "multiply", slope, pull));
         columns[2 - axis] = rx_binary(b, "subtract", sum_by_region(b, slope), columns[4 - axis]);

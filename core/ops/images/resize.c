@@ -1,7 +1,7 @@
 /* Resizing images, one axis after the other. `variant` is the spatial rank. */
 #include "ops/toolkit/family.h"
-#include "ops/toolkit/interpolate.h"
 #include "ops/toolkit/layout.h"
+#include "ops/toolkit/resample.h"
 #include "ops/toolkit/window.h"
 
 static rx_layout layout_of(rx_builder *b, const rx_node *call) {
@@ -36,105 +36,48 @@ static bool transforms_by(const rx_node *call, const char *mode) {
     return rx_attr_is(call, "coordinate_transformation_mode", mode);
 }
 
-/* Of the output position x0, the input's extent x1 and the output's x2; a crop is x3 to x4. */
-static const char *coordinate_formula(const rx_node *call) {
-    if (transforms_by(call, "half_pixel"))
-        return "subtract(multiply(add(x0, 0.5), divide(x1, x2)), 0.5)";
-    if (transforms_by(call, "pytorch_half_pixel"))
-        return "where(greater(x2, 1), subtract(multiply(add(x0, 0.5), divide(x1, x2)), 0.5), 0)";
-    if (transforms_by(call, "tf_half_pixel_for_nn"))
-        return "multiply(add(x0, 0.5), divide(x1, x2))";
-    if (transforms_by(call, "align_corners"))
-        return "multiply(x0, divide(subtract(x1, 1), maximum(subtract(x2, 1), 1)))";
-    if (transforms_by(call, "asymmetric"))
-        return "multiply(x0, divide(x1, x2))";
-    return "last = subtract(x1, 1); along = multiply(multiply(x0, subtract(x4, x3)), last);"
-           "where(greater(x2, 1), add(multiply(x3, last), divide(along, subtract(x2, 1))),"
-           "multiply(multiply(0.5, add(x3, x4)), last))";
+static const char *rounding_of(const rx_node *call) {
+    if (!rx_attr_is(call, "rounding_method", ""))
+        return rx_attr_string(call, "rounding_method");
+    return transforms_by(call, "align_corners") ? "round" : "floor";
 }
 
-/* Where in the input each output position of a spatial axis lies. */
-static rx_node *source_coordinates(rx_builder *b, const rx_node *call, int spatial_axis,
-                                   const rx_dim *extent, rx_dtype dtype) {
-    const rx_dim *size = call->args[1]->type->shape[spatial_axis];
-    rx_node *operands[5] = {rx_positions(b, dtype, size)};
-    size_t count = 1;
-    operands[count++] = rx_dim_tensor(b, dtype, extent);
-    operands[count++] = rx_dim_tensor(b, dtype, size);
+/* `roi` has all the starts and then all the ends, or one value for them all. */
+static rx_node *crop_bound(rx_builder *b, const rx_node *call, int index, rx_dtype dtype) {
     const rx_attr *roi = rx_attr_of(call, "roi");
-    for (int end = 0; end < 2 && transforms_by(call, "tf_crop_and_resize"); end++) {
-        int index = end * call->op->variant + spatial_axis;
-        operands[count++] =
-            rx_scalar(b, dtype, roi->count ? roi->reals[(size_t)index % roi->count] : 0);
-    }
-    return rx_formula(b, coordinate_formula(call), (rx_nodes){operands, count});
-}
-
-static const char *rounding_formula(const rx_node *call) {
-    bool by_default = rx_attr_is(call, "rounding_method", "");
-    if (rx_attr_is(call, "rounding_method", "round") ||
-        (by_default && transforms_by(call, "align_corners")))
-        return "int64(round(x0))";
-    if (rx_attr_is(call, "rounding_method", "round_prefer_floor"))
-        return "int64(ceil(subtract(x0, 0.5)))";
-    if (rx_attr_is(call, "rounding_method", "round_prefer_ceil"))
-        return "int64(floor(add(x0, 0.5)))";
-    /* The margin keeps a coordinate that should be whole from going the wrong way. */
-    return rx_attr_is(call, "rounding_method", "ceil") ? "int64(ceil(subtract(x0, 0.00001)))"
-                                                       : "int64(floor(add(x0, 0.00001)))";
-}
-
-static void exclude_outside(rx_builder *b, rx_axis_taps *taps, const rx_dim *extent) {
-    rx_node *sum = NULL;
-    for (int i = 0; i < taps->count; i++) {
-        taps->weights[i] =
-            rx_formula(b, "where(x1, 0, x0)",
-                       RX_ARGS(taps->weights[i], rx_is_outside(b, taps->positions[i], extent)));
-        sum = sum ? rx_binary(b, "add", sum, taps->weights[i]) : taps->weights[i];
-    }
-    for (int i = 0; i < taps->count; i++)
-        taps->weights[i] = rx_binary(b, "divide", taps->weights[i], sum);
-}
-
-static rx_node *interpolate(rx_builder *b, const rx_node *call, rx_node *x, int axis, rx_node *at) {
-    bool is_cubic = rx_attr_is(call, "method", "cubic");
-    rx_axis_taps taps =
-        is_cubic ? rx_cubic_taps(b, at, rx_attr_float(call, "cubic_alpha")) : rx_linear_taps(b, at);
-    if (is_cubic && rx_attr_int(call, "cubic_exclude"))
-        exclude_outside(b, &taps, x->type->shape[axis]);
-    rx_node *sum = NULL;
-    for (int i = 0; i < taps.count; i++) {
-        rx_node *term = rx_take_clamped(b, x, rx_cast(b, taps.positions[i], RX_INT64), axis);
-        term =
-            rx_binary(b, "multiply", term, rx_along_axis(b, taps.weights[i], axis, x->type->rank));
-        sum = sum ? rx_binary(b, "add", sum, term) : term;
-    }
-    return sum;
+    if (!transforms_by(call, "tf_crop_and_resize"))
+        return NULL;
+    return rx_scalar(b, dtype, roi->count ? roi->reals[(size_t)index % roi->count] : 0);
 }
 
 static rx_node *legalize_resize(rx_builder *b, const rx_node *call) {
     rx_layout layout = layout_of(b, call);
-    rx_node *x = rx_to_standard(b, call->args[0], &layout), *outside = NULL;
-    const rx_type *data = x->type;
+    rx_node *x = rx_to_standard(b, call->args[0], &layout);
     bool is_nearest = rx_attr_is(call, "method", "nearest_neighbor");
+    bool is_cubic = rx_attr_is(call, "method", "cubic");
     /* Which neighbour is nearest must not depend on the dtype of the data. */
-    rx_dtype real = is_nearest ? RX_FLOAT32 : rx_real_dtype(data->dtype);
-    x = is_nearest ? x : rx_cast(b, x, real);
-    /* The innermost axis is the slowest to gather, so it goes while an enlarged image is small. */
-    for (int axis = data->rank - 1; axis >= 2; axis--) {
-        rx_node *at = source_coordinates(b, call, axis - 2, data->shape[axis], real);
-        x = is_nearest
-                ? rx_take_clamped(b, x, rx_formula(b, rounding_formula(call), RX_ARGS(at)), axis)
-                : interpolate(b, call, x, axis, at);
-        if (transforms_by(call, "tf_crop_and_resize")) {
-            at = rx_along_axis(b, rx_is_outside(b, at, data->shape[axis]), axis, data->rank);
-            outside = outside ? rx_binary(b, "logical_or", outside, at) : at;
-        }
+    rx_dtype real = is_nearest ? RX_FLOAT32 : rx_real_dtype(x->type->dtype);
+    rx_resampling how = {
+        .interpolation = is_nearest ? RX_NEAREST
+                         : is_cubic ? RX_CUBIC
+                                    : RX_LINEAR,
+        .transformation = rx_attr_string(call, "coordinate_transformation_mode"),
+        .coordinate_dtype = real,
+        .rounding_margin = 1e-5,
+        .cubic_alpha = rx_attr_float(call, "cubic_alpha"),
+        .excludes_outside = is_cubic && rx_attr_int(call, "cubic_exclude"),
+        .extrapolation = rx_attr_float(call, "extrapolation_value"),
+        .out_dtype = call->type->dtype,
+    };
+    int count = call->op->variant;
+    rx_resampled_axis axes[RX_MAX_SPATIAL_RANK];
+    for (int i = 0; i < count; i++) {
+        axes[i] = (rx_resampled_axis){2 + i, x->type->shape[2 + i], call->args[1]->type->shape[i],
+                                      .rounding = rounding_of(call)};
+        axes[i].start = crop_bound(b, call, i, real);
+        axes[i].end = crop_bound(b, call, count + i, real);
     }
-    x = rx_cast(b, x, call->type->dtype);
-    if (outside)
-        x = rx_where(b, outside,
-                     rx_scalar(b, x->type->dtype, rx_attr_float(call, "extrapolation_value")), x);
+    x = rx_resample(b, &how, axes, count, is_nearest ? x : rx_cast(b, x, real));
     return rx_from_standard(b, x, &layout);
 }
 

@@ -54,10 +54,11 @@ static rx_node *as_member(rx_builder *b, rx_node *x, int member) {
     return rx_insert_axis(b, x, member == FIRST ? SECOND : FIRST);
 }
 
-/* A formula of x0 for the first box of each pair, and x1 for the second. */
+/* A formula of the values of `x` for the `first` and the `second` box of each pair. */
 static rx_node *pairwise(rx_builder *b, const char *formula, rx_node *x) {
     rx_node *first = as_member(b, x, FIRST);
-    return rx_formula(b, formula, RX_ARGS(first, as_member(b, x, SECOND)));
+    rx_node *second = as_member(b, x, SECOND);
+    return rx_formula(b, formula, RX_NAMED(first, second));
 }
 
 static rx_node *sum_over(rx_builder *b, rx_node *x, int axis) {
@@ -73,26 +74,26 @@ static overlaps find_overlaps(rx_builder *b, const rx_node *call, rx_dtype real)
     const rx_dim *shape[] = {call->type->shape[0], call->type->shape[2], rx_int(b, 4)};
     rx_node *boxes = rx_reshape(b, rx_cast(b, call->args[RX_SUPPRESS_BOXES], real), 3, shape);
     /* A box that was dropped may hold anything. */
-    boxes = rx_formula(b, "where(isfinite(x0), x0, 0)", RX_ARGS(boxes));
+    boxes = rx_formula(b, "where(isfinite(boxes), boxes, 0)", RX_NAMED(boxes));
     overlaps found = {0};
     for (int64_t i = 0; i < 2; i++)
         found.corners[i] = rx_slice(b, boxes, 2, rx_int(b, 2 * i), rx_int(b, 2), 1);
     found.low = rx_binary(b, "minimum", found.corners[0], found.corners[1]);
     found.high = rx_binary(b, "maximum", found.corners[0], found.corners[1]);
     found.size = rx_binary(b, "subtract", found.high, found.low);
-    rx_node *end = pairwise(b, "minimum(x0, x1)", found.high);
-    found.shared = rx_formula(b, "maximum(subtract(x0, x1), 0)",
-                              RX_ARGS(end, pairwise(b, "maximum(x0, x1)", found.low)));
+    rx_node *end = pairwise(b, "min(first, second)", found.high);
+    rx_node *start = pairwise(b, "max(first, second)", found.low);
+    found.shared = rx_formula(b, "max(end - start, 0)", RX_NAMED(end, start));
     rx_node *intersection = area_of(b, found.shared);
-    found.together =
-        rx_formula(b, "where(greater(x0, 0), subtract(x1, x0), 1)",
-                   RX_ARGS(intersection, pairwise(b, "add(x0, x1)", area_of(b, found.size))));
+    rx_node *areas = pairwise(b, "first + second", area_of(b, found.size));
+    found.together = rx_formula(b, "where(intersection > 0, areas - intersection, 1)",
+                                RX_NAMED(intersection, areas));
     found.ratio = rx_binary(b, "divide", intersection, found.together);
     if (rx_arg(call, RX_SUPPRESS_IDS)) {
         shape[2] = rx_int(b, 1);
         rx_node *compete =
-            pairwise(b, "equal(x0, x1)", rx_reshape(b, call->args[RX_SUPPRESS_IDS], 3, shape));
-        found.ratio = rx_formula(b, "where(x1, x0, 0)", RX_ARGS(found.ratio, compete));
+            pairwise(b, "first == second", rx_reshape(b, call->args[RX_SUPPRESS_IDS], 3, shape));
+        found.ratio = rx_masked(b, found.ratio, compete);
     }
     return found;
 }
@@ -101,33 +102,33 @@ static overlaps find_overlaps(rx_builder *b, const rx_node *call, rx_dtype real)
  * tell; but a negative score rises toward 0. */
 static rx_node *chosen_before(rx_builder *b, rx_node *scores, rx_node *kept) {
     size_t count;
-    rx_node *negatives =
-        rx_formula(b, "int64(bitwise_and(less(x0, 0), x1))", RX_ARGS(scores, kept));
+    rx_node *negatives = rx_formula(b, "int64(scores < 0 and kept)", RX_NAMED(scores, kept));
     RX_REQUIRE(b, rx_cond_eq_int(rx_read_dims(b, rx_unary(b, "sum", negatives), &count)[0], 0),
                RX_CODE_NOT_DIFFERENTIABLE,
                "soft suppression has no gradient where it keeps a negative score");
     rx_node *numbers =
         rx_reshape(b, rx_iota(b, scores->type->shape[1]), 3,
                    (const rx_dim *[]){rx_int(b, 1), scores->type->shape[1], rx_int(b, 1)});
-    rx_node *better = pairwise(b, "greater(x0, x1)", scores);
-    rx_node *tied = pairwise(b, "equal(x0, x1)", scores);
-    rx_node *earlier = pairwise(b, "less(x0, x1)", numbers);
-    return rx_map(b, "bitwise_and(x0, bitwise_or(x1, bitwise_and(x2, x3)))",
-                  RX_ARGS(as_member(b, kept, SECOND), better, tied, earlier));
+    rx_node *better = pairwise(b, "first > second", scores);
+    rx_node *tied = pairwise(b, "first == second", scores);
+    rx_node *earlier = pairwise(b, "first < second", numbers);
+    rx_node *second_is_kept = as_member(b, kept, SECOND);
+    return rx_formula(b, "second_is_kept and (better or (tied and earlier))",
+                      RX_NAMED(second_is_kept, better, tied, earlier));
 }
 
 /* From the gradient of each pair's IoU, whichever box is its first, to that of the corners. */
 static rx_node *boxes_gradient(rx_builder *b, const overlaps *found, rx_node *of_ratio) {
     of_ratio = rx_binary(b, "add", of_ratio, rx_move_axis(b, of_ratio, FIRST, SECOND));
     of_ratio = rx_binary(b, "divide", of_ratio, found->together);
-    rx_node *of_shared =
-        rx_formula(b, "multiply(multiply(x0, add(x1, 1)), x2)",
-                   RX_ARGS(of_ratio, found->ratio, rx_reversed(b, found->shared, LAST)));
+    rx_node *other_side = rx_reversed(b, found->shared, LAST);
+    rx_node *of_shared = rx_formula(b, "of_ratio * (ratio + 1) * other_side",
+                                    RX_NAMED(of_ratio, found->ratio, other_side));
     rx_node *of_area = sum_over(b, rx_binary(b, "multiply", of_ratio, found->ratio), SECOND);
     rx_node *against_size = rx_binary(b, "multiply", of_area, rx_reversed(b, found->size, 2));
     /* An edge moves the intersection where it is the inner one, and by half at a tie. */
-    const char *is_less = "multiply(add(sign(subtract(x1, x0)), 1), 0.5)";
-    const char *is_greater = "multiply(add(sign(subtract(x0, x1)), 1), 0.5)";
+    const char *is_less = "(sign(second - first) + 1) * 0.5";
+    const char *is_greater = "(sign(first - second) + 1) * 0.5";
     rx_node *of_high = rx_binary(b, "multiply", of_shared, pairwise(b, is_less, found->high));
     of_high = rx_binary(b, "subtract", sum_over(b, of_high, SECOND), against_size);
     rx_node *of_low = rx_binary(b, "multiply", of_shared, pairwise(b, is_greater, found->low));
@@ -145,10 +146,9 @@ static void soft_gradient(rx_builder *b, rx_pullback *back, double sigma) {
     rx_node *scores = rx_move_axis(b, rx_cast(b, back->call, real), 1, 2);
     rx_node *kept = rx_binary_scalar(b, "greater", scores, -INFINITY);
     rx_node *gradient = rx_move_axis(b, rx_cast(b, back->gradient, real), 1, 2);
-    gradient = rx_formula(b, "where(x1, x0, 0)", RX_ARGS(gradient, kept));
+    gradient = rx_masked(b, gradient, kept);
     overlaps found = find_overlaps(b, call, real);
-    rx_node *harm =
-        rx_formula(b, "where(x1, x0, 0)", RX_ARGS(found.ratio, chosen_before(b, scores, kept)));
+    rx_node *harm = rx_masked(b, found.ratio, chosen_before(b, scores, kept));
 
     rx_node *exponent = sum_over(b, rx_binary(b, "multiply", harm, harm), FIRST);
     rx_node *factor = rx_unary(b, "exp", rx_binary_scalar(b, "multiply", exponent, -0.5 / sigma));
@@ -157,7 +157,7 @@ static void soft_gradient(rx_builder *b, rx_pullback *back, double sigma) {
     if (!back->wanted[RX_SUPPRESS_BOXES])
         return;
     rx_node *pull =
-        rx_formula(b, "multiply(x0, where(x2, x1, 0))", RX_ARGS(gradient, scores, kept));
+        rx_formula(b, "gradient * where(kept, scores, 0)", RX_NAMED(gradient, scores, kept));
     pull = sum_over(b, rx_binary(b, "multiply", harm, as_member(b, pull, SECOND)), LAST);
     back->out[RX_SUPPRESS_BOXES] =
         boxes_gradient(b, &found, rx_binary_scalar(b, "multiply", pull, -1 / sigma));
@@ -170,8 +170,7 @@ static void suppress_gradient(rx_builder *b, rx_pullback *back) {
         return;
     }
     rx_node *kept = rx_binary_scalar(b, "greater", back->call, -INFINITY);
-    back->out[RX_SUPPRESS_SCORES] =
-        rx_formula(b, "where(x1, x0, 0)", RX_ARGS(back->gradient, kept));
+    back->out[RX_SUPPRESS_SCORES] = rx_masked(b, back->gradient, kept);
 }
 
 const rx_op rx_suppress_ops[] = {

@@ -54,10 +54,8 @@ static rx_node *legalize_take(rx_builder *b, const rx_node *call) {
     rx_node *x = call->args[0], *indices = rx_cast(b, rx_as_tensor(b, call->args[1]), RX_INT64);
     int axis = rx_checked_axis(call, "axis", x->type->rank);
     rx_node *taken = rx_take_clamped(b, x, indices, axis);
-    rx_node *zero = rx_scalar_int(b, RX_INT64, 0);
-    rx_node *inside =
-        rx_map(b, "bitwise_and(greater_equal(x0, x1), less(x0, x2))",
-               RX_ARGS(indices, zero, rx_dim_tensor(b, RX_INT64, x->type->shape[axis])));
+    rx_node *extent = rx_dim_tensor(b, RX_INT64, x->type->shape[axis]);
+    rx_node *inside = rx_formula(b, "indices >= 0 and indices < extent", RX_NAMED(indices, extent));
     for (int after = axis + 1; after < x->type->rank; after++)
         inside = rx_insert_axis(b, inside, inside->type->rank);
     return rx_where(b, inside, taken, rx_scalar(b, x->type->dtype, NAN));

@@ -31,9 +31,11 @@ static rx_node *positions_on(rx_builder *b, const rx_node *x, int axis, rx_node 
         return take_on(b, rx_iota(b, extent), axis, indices, mode);
     /* Taking from a broadcast checks them at no cost for the positions that they do not name. */
     rx_node *zeros = rx_broadcast(b, rx_scalar_int(b, RX_INT8, 0), 1, &extent);
-    return rx_formula(b, "add(where(less(x0, 0), add(x0, x1), x0), int64(x2))",
-                      RX_ARGS(rx_cast(b, indices, RX_INT64), rx_dim_tensor(b, RX_INT64, extent),
-                              take_on(b, zeros, axis, indices, mode)));
+    rx_node *given = rx_cast(b, indices, RX_INT64);
+    rx_node *size = rx_dim_tensor(b, RX_INT64, extent);
+    rx_node *checked = take_on(b, zeros, axis, indices, mode);
+    return rx_formula(b, "where(given < 0, given + size, given) + int64(checked)",
+                      RX_NAMED(given, size, checked));
 }
 
 /* Writes `count` slices of `x`. Each of `coordinates` holds theirs on one leading axis. */
@@ -43,10 +45,12 @@ static rx_node *scatter_slices(rx_builder *b, rx_node *x, rx_nodes coordinates, 
     rx_node *rows = rx_scalar_int(b, RX_INT64, 0);
     for (int axis = 0; axis < (int)coordinates.count; axis++) {
         rx_node *own = positions_on(b, x, axis, coordinates.items[axis], "fast");
-        rows = axis == 0
-                   ? own
-                   : rx_map(b, "add(multiply(x0, x1), x2)",
-                            RX_ARGS(rows, rx_dim_tensor(b, RX_INT64, type->shape[axis]), own));
+        if (axis == 0) {
+            rows = own;
+            continue;
+        }
+        rx_node *extent = rx_dim_tensor(b, RX_INT64, type->shape[axis]);
+        rows = rx_formula(b, "rows * extent + own", RX_NAMED(rows, extent, own));
     }
     const rx_dim *shape[2] = {rx_dim_product(b->dims, type->shape, coordinates.count)};
     shape[1] = rx_dim_product(b->dims, type->shape + coordinates.count,
@@ -187,8 +191,8 @@ static rx_node *legalize_slice_scatter(rx_builder *b, const rx_node *call) {
     rx_span span = replaced_span(b, call, axis);
     rx_node *positions = rx_iota(b, source->type->shape[axis]);
     rx_node *start = rx_dim_tensor(b, RX_INT64, span.start);
-    positions = rx_map(b, "add(x0, multiply(x1, x2))",
-                       RX_ARGS(start, positions, rx_dim_tensor(b, RX_INT64, span.step)));
+    rx_node *step = rx_dim_tensor(b, RX_INT64, span.step);
+    positions = rx_formula(b, "start + positions * step", RX_NAMED(start, positions, step));
     return scatter(b, x, rx_along_axis(b, positions, axis, x->type->rank), source, axis, "update");
 }
 
@@ -231,7 +235,8 @@ static rx_node *legalize_take_backward(rx_builder *b, const rx_node *call) {
     taken->shape[axis] = indices->type->shape[0];
     rx_node *gradient = rx_reshape(b, call->args[0], rank, taken->shape);
     if (drops_outliers) {
-        rx_node *inside = rx_map(b, "equal(x0, int64(x1))", RX_ARGS(positions, indices));
+        rx_node *inside =
+            rx_formula(b, "positions == int64(indices)", RX_NAMED(positions, indices));
         inside = rx_along_axis(b, inside, axis, rank);
         gradient = rx_where(b, inside, gradient, rx_scalar(b, call->type->dtype, 0));
     }

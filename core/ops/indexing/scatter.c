@@ -74,8 +74,9 @@ static void replaced_gradient(const scattering *s, rx_pullback *back) {
     rx_node *order = rx_along_axis(b, rx_iota(b, type->shape[s->axis]), s->axis, type->rank);
     rx_node *overwritten = rx_cast(b, followers(s, order), RX_BOOL);
     back->out[DATA] = combined(s, "update", back->gradient, rx_scalar(b, s->data->type->dtype, 0));
+    rx_node *gradient = at_updates(s, back->gradient);
     back->out[UPDATES] =
-        rx_formula(b, "where(x1, 0, x0)", RX_ARGS(at_updates(s, back->gradient), overwritten));
+        rx_formula(b, "where(overwritten, 0, gradient)", RX_NAMED(gradient, overwritten));
 }
 
 /* Each update halves what the element has taken in before it. */
@@ -90,8 +91,16 @@ static void averaged_gradient(const scattering *s, rx_pullback *back) {
                        RX_WITH({"axis", RX_INT(s->axis)}, {"dtype", RX_DTYPE(RX_INT64)}));
     rx_node *later = rx_cast(b, followers(s, rank), dtype);
     back->out[DATA] = combined(s, "mul", back->gradient, rx_scalar(b, dtype, 0.5));
-    back->out[UPDATES] = rx_formula(b, "multiply(x0, power(0.5, add(x1, 1)))",
-                                    RX_ARGS(at_updates(s, back->gradient), later));
+    rx_node *gradient = at_updates(s, back->gradient);
+    back->out[UPDATES] =
+        rx_formula(b, "gradient * power(0.5, later + 1)", RX_NAMED(gradient, later));
+}
+
+/* `product` leaves out the factors that are 0, of which there are `zeros`. */
+static rx_node *without_factor(rx_builder *b, rx_node *product, rx_node *factor, rx_node *zeros,
+                               rx_node *is_zero) {
+    return rx_formula(b, "where(zeros == is_zero, product / factor, 0)",
+                      RX_NAMED(product, factor, zeros, is_zero));
 }
 
 /* Each factor gets the product of the others, which is found without dividing by 0. */
@@ -99,25 +108,27 @@ static void multiplied_gradient(const scattering *s, rx_pullback *back) {
     rx_builder *b = s->b;
     rx_node *factors[] = {s->data, s->updates}, *is_zero[2];
     for (int i = 0; i < 2; i++) {
-        is_zero[i] = rx_formula(b, "int64(equal(x0, 0))", RX_ARGS(factors[i]));
-        factors[i] = rx_formula(b, "where(equal(x0, 0), 1, x0)", RX_ARGS(factors[i]));
+        rx_node *x = factors[i];
+        is_zero[i] = rx_formula(b, "int64(x == 0)", RX_NAMED(x));
+        factors[i] = rx_formula(b, "where(x == 0, 1, x)", RX_NAMED(x));
     }
     rx_node *zeros = combined(s, "add", is_zero[0], is_zero[1]);
     rx_node *product =
         rx_binary(b, "multiply", back->gradient, combined(s, "mul", factors[0], factors[1]));
-    const char *share = "where(equal(x2, x3), divide(x0, x1), 0)";
-    back->out[DATA] = rx_formula(b, share, RX_ARGS(product, factors[0], zeros, is_zero[0]));
+    back->out[DATA] = without_factor(b, product, factors[0], zeros, is_zero[0]);
     product = at_updates(s, product);
-    back->out[UPDATES] =
-        rx_formula(b, share, RX_ARGS(product, factors[1], at_updates(s, zeros), is_zero[1]));
+    back->out[UPDATES] = without_factor(b, product, factors[1], at_updates(s, zeros), is_zero[1]);
+}
+
+static rx_node *attains(rx_builder *b, rx_node *x, rx_node *extreme) {
+    return rx_formula(b, "where(x == extreme or isnan(x), 1, 0)", RX_NAMED(x, extreme));
 }
 
 /* Those that tie for the extreme share alike. */
 static void extreme_gradient(const scattering *s, rx_pullback *back) {
     rx_builder *b = s->b;
-    const char *attains = "where(bitwise_or(equal(x0, x1), isnan(x0)), 1, 0)";
-    rx_node *of_data = rx_formula(b, attains, RX_ARGS(s->data, back->call));
-    rx_node *of_updates = rx_formula(b, attains, RX_ARGS(s->updates, at_updates(s, back->call)));
+    rx_node *of_data = attains(b, s->data, back->call);
+    rx_node *of_updates = attains(b, s->updates, at_updates(s, back->call));
     rx_node *share =
         rx_binary(b, "divide", back->gradient, combined(s, "add", of_data, of_updates));
     back->out[DATA] = rx_binary(b, "multiply", share, of_data);

@@ -74,9 +74,8 @@ static rx_node *slices_as_rows(rx_builder *b, rx_node *x, int axis) {
 static rx_node *group_starts(rx_builder *b, rx_node *sorted) {
     rx_node *positions = rx_iota(b, sorted->type->shape[0]);
     rx_node *before = rx_take_clamped(b, sorted, rx_binary_scalar(b, "subtract", positions, 1), 0);
-    rx_node *differs =
-        rx_map(b, "bitwise_and(not_equal(x0, x1), bitwise_not(bitwise_and(isnan(x0), isnan(x1))))",
-               RX_ARGS(sorted, before));
+    rx_node *differs = rx_formula(b, "sorted != before and not (isnan(sorted) and isnan(before))",
+                                  RX_NAMED(sorted, before));
     differs = rx_reduce(b, "max", differs, rx_axis_range(1, 2), false);
     return rx_binary(b, "logical_or", differs, rx_binary_scalar(b, "equal", positions, 0));
 }

@@ -128,10 +128,10 @@ static bool is_causal(const rx_node *call) {
 static rx_node *causal_mask(rx_builder *b, const rx_node *call, places at) {
     rx_node *last = rx_attr_is(call, "causal_mask", "TopLeft")
                         ? at.queries
-                        : rx_map(b, "add(x0, abs(x1))", RX_ARGS(at.queries, at.offset));
+                        : rx_formula(b, "queries + abs(offset)", RX_NAMED(at.queries, at.offset));
     int64_t window = rx_attr_int(call, "window_size");
-    return rx_map(b, "bitwise_and(less_equal(x1, x0), less(subtract(x0, x1), x2))",
-                  RX_ARGS(last, at.keys, rx_scalar_int(b, RX_INT64, window ? window : INT64_MAX)));
+    rx_node *reach = rx_scalar_int(b, RX_INT64, window ? window : INT64_MAX);
+    return rx_formula(b, "keys <= last and last - keys < reach", RX_NAMED(last, at.keys, reach));
 }
 
 /* [batch, key heads, heads for each of those, sequence, width] */
@@ -143,12 +143,11 @@ static rx_node *by_head(rx_builder *b, rx_node *x, const rx_dim *const *leading,
 
 /* A row that is wholly masked has weights of 0. */
 static rx_node *weights_of(rx_builder *b, rx_node *scores) {
-    rx_node *seen = rx_formula(b, "int32(not_equal(x0, x1))",
-                               RX_ARGS(scores, rx_scalar(b, scores->type->dtype, -INFINITY)));
+    const double hidden = -INFINITY;
+    rx_node *seen = rx_formula(b, "int32(scores != hidden)", RX_NAMED(scores, hidden));
     seen = rx_cast(b, rx_reduce(b, "sum", seen, rx_axis_range(4, 5), true), RX_BOOL);
-    rx_node *weights =
-        rx_unary(b, "nn.softmax", rx_formula(b, "where(x1, x0, 0)", RX_ARGS(scores, seen)));
-    return rx_formula(b, "where(x1, x0, 0)", RX_ARGS(weights, seen));
+    rx_node *weights = rx_unary(b, "nn.softmax", rx_masked(b, scores, seen));
+    return rx_masked(b, weights, seen);
 }
 
 /* `bias` and `allowed` may be NULL. */
@@ -186,7 +185,7 @@ static void pull_back(rx_builder *b, rx_pullback *back, rx_node *bias, rx_node *
     rx_node *pulls = rx_binary(b, "matmul", gradient, rx_transposed(b, value));
     rx_node *mean =
         rx_reduce(b, "sum", rx_binary(b, "multiply", pulls, weights), rx_axis_range(4, 5), true);
-    pulls = rx_map(b, "multiply(x0, subtract(x1, x2))", RX_ARGS(weights, pulls, mean));
+    pulls = rx_formula(b, "weights * (pulls - mean)", RX_NAMED(weights, pulls, mean));
     if (bias)
         back->out[RX_ATTENTION_BIAS] = rx_unbroadcast(b, rx_reshape(b, pulls, 4, flat), bias->type);
     pulls = rx_binary(b, "multiply", pulls, scale);

@@ -139,17 +139,19 @@ static rx_node *allreduce(rx_builder *b, const rx_node *call, const char *op_typ
 /* The product of the other ranks' factors, found without dividing by 0. */
 static rx_node *product_of_others(rx_builder *b, const rx_node *call) {
     rx_node *x = rx_widen(b, call->args[0]);
-    rx_node *is_zero = rx_formula(b, "int32(equal(x0, 0))", RX_ARGS(x));
-    rx_node *factor = rx_formula(b, "where(equal(x0, 0), 1, x0)", RX_ARGS(x));
+    rx_node *is_zero = rx_formula(b, "int32(x == 0)", RX_NAMED(x));
+    rx_node *factor = rx_formula(b, "where(x == 0, 1, x)", RX_NAMED(x));
     rx_node *zeros = allreduce(b, call, "sum", is_zero);
-    return rx_formula(b, "where(equal(x2, x3), divide(x1, x0), 0)",
-                      RX_ARGS(factor, allreduce(b, call, "prod", factor), zeros, is_zero));
+    rx_node *product = allreduce(b, call, "prod", factor);
+    return rx_formula(b, "where(zeros == is_zero, product / factor, 0)",
+                      RX_NAMED(factor, product, zeros, is_zero));
 }
 
 /* The ranks that tie for the extreme share alike. */
 static rx_node *share_of_extreme(rx_builder *b, rx_node *call) {
-    rx_node *attains =
-        rx_map(b, "bitwise_or(equal(x0, x1), isnan(x0))", RX_ARGS(call->args[0], call));
+    rx_node *x = call->args[0];
+    rx_node *extreme = call;
+    rx_node *attains = rx_formula(b, "x == extreme or isnan(x)", RX_NAMED(x, extreme));
     attains = rx_cast(b, attains, rx_dtype_computed(call->type->dtype));
     return rx_binary(b, "divide", attains, allreduce(b, call, "sum", attains));
 }
@@ -177,7 +179,7 @@ static void from_worker0_gradient(rx_builder *b, rx_pullback *back) {
     rx_node *collected = rx_emit(b, call->op->variant ? "ccl.allgather" : "ccl.allreduce",
                                  RX_ARGS(back->gradient), rx_attrs_of(b->arena, call));
     rx_node *worker = rx_emit(b, "ccl.worker_id", RX_NO_ARGS, RX_NO_ATTRS);
-    back->out[0] = rx_formula(b, "where(bool(x1), 0, x0)", RX_ARGS(collected, worker));
+    back->out[0] = rx_formula(b, "where(bool(worker), 0, collected)", RX_NAMED(collected, worker));
 }
 
 const rx_op rx_collective_ops[] = {

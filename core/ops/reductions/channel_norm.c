@@ -46,7 +46,7 @@ static const rx_type *infer_batch_norm(rx_builder *b, const rx_node *call) {
 
 static rx_node *inverse_deviation(rx_builder *b, const rx_node *call, rx_node *variance) {
     rx_node *epsilon = rx_scalar(b, variance->type->dtype, rx_attr_float(call, "epsilon"));
-    return rx_map(b, "rsqrt(add(x0, x1))", RX_ARGS(variance, epsilon));
+    return rx_formula(b, "rsqrt(variance + epsilon)", RX_NAMED(variance, epsilon));
 }
 
 /* One product and one sum, which the optimizer can move into a convolution. */
@@ -54,8 +54,8 @@ static rx_node *with_moving_statistics(rx_builder *b, const rx_node *call, int a
     rx_node *factor = inverse_deviation(b, call, per_channel(b, call, MOVING_VARIANCE, axis));
     if (rx_attr_bool(call, "scale"))
         factor = rx_binary(b, "multiply", factor, per_channel(b, call, GAMMA, axis));
-    rx_node *shift = rx_map(b, "negative(multiply(x0, x1))",
-                            RX_ARGS(factor, per_channel(b, call, MOVING_MEAN, axis)));
+    rx_node *mean = per_channel(b, call, MOVING_MEAN, axis);
+    rx_node *shift = rx_formula(b, "-(factor * mean)", RX_NAMED(factor, mean));
     if (rx_attr_bool(call, "center"))
         shift = rx_binary(b, "add", shift, per_channel(b, call, BETA, axis));
     rx_node *scaled = rx_binary(b, "multiply", rx_widen(b, call->args[DATA]), factor);
@@ -67,8 +67,9 @@ static rx_node *moved_toward(rx_builder *b, const rx_node *call, size_t index, r
     const rx_type *type = call->args[index]->type;
     rx_node *old = rx_widen(b, call->args[index]);
     rx_node *momentum = rx_scalar(b, old->type->dtype, rx_attr_float(call, "momentum"));
-    rx_node *moved = rx_formula(b, "add(multiply(subtract(1, x1), x0), multiply(x1, x2))",
-                                RX_ARGS(old, momentum, rx_reshape(b, batch, 1, type->shape)));
+    rx_node *fresh = rx_reshape(b, batch, 1, type->shape);
+    rx_node *moved =
+        rx_formula(b, "(1 - momentum) * old + momentum * fresh", RX_NAMED(old, momentum, fresh));
     return rx_cast(b, moved, type->dtype);
 }
 

@@ -97,7 +97,7 @@ static rx_node *along_predictions(rx_builder *b, const rx_type *predictions, rx_
 /* A gather would count these from the end. */
 static void require_no_negative_class(rx_builder *b, rx_node *classes) {
     size_t count;
-    rx_node *negatives = sum_all(b, rx_formula(b, "int64(less(x0, 0))", RX_ARGS(classes)));
+    rx_node *negatives = sum_all(b, rx_formula(b, "int64(classes < 0)", RX_NAMED(classes)));
     RX_REQUIRE(b, rx_cond_eq_int(rx_read_dims(b, negatives, &count)[0], 0),
                RX_CODE_INDEX_OUT_OF_RANGE, "a target is negative, but is not `ignore_index`");
 }
@@ -108,14 +108,14 @@ static targets read_targets(rx_builder *b, const rx_node *call) {
     rx_node *given = along_predictions(b, predictions, rx_cast(b, call->args[first + 1], RX_INT64));
     rx_node *ignored = rx_scalar_int(b, RX_INT64, rx_attr_int(call, "ignore_index"));
     targets read = {.counted = rx_binary(b, "not_equal", given, ignored)};
-    read.classes = rx_formula(b, "where(x1, x0, 0)", RX_ARGS(given, read.counted));
+    read.classes = rx_masked(b, given, read.counted);
     require_no_negative_class(b, read.classes);
     rx_node *table = rx_arg(call, first + 2);
     table = table ? rx_widen(b, table)
                   : rx_full(b, rx_dtype_computed(predictions->dtype), 1, 1,
                             &predictions->shape[class_axis(predictions)]);
     rx_node *weights = rx_binary(b, "take", table, read.classes);
-    read.weights = rx_formula(b, "where(x1, x0, 0)", RX_ARGS(weights, read.counted));
+    read.weights = rx_masked(b, weights, read.counted);
     return read;
 }
 
@@ -123,8 +123,9 @@ static rx_node *legalize_nll_loss(rx_builder *b, const rx_node *call) {
     int axis = class_axis(call->args[0]->type);
     targets wanted = read_targets(b, call);
     rx_node *picked = rx_gather_elements(b, call->args[0], wanted.classes, axis);
-    rx_node *loss = rx_formula(b, "where(x2, negative(multiply(x0, x1)), 0)",
-                               RX_ARGS(rx_widen(b, picked), wanted.weights, wanted.counted));
+    rx_node *prediction = rx_widen(b, picked);
+    rx_node *loss = rx_formula(b, "where(counted, -(prediction * weights), 0)",
+                               RX_NAMED(prediction, wanted.weights, wanted.counted));
     loss = rx_attr_is(call, "reduction", "none") ? rx_remove_axis(b, loss, axis) : sum_all(b, loss);
     if (rx_attr_is(call, "reduction", "mean"))
         loss = rx_binary(b, "divide", loss, sum_all(b, wanted.weights));
@@ -143,8 +144,8 @@ static rx_node *legalize_nll_loss_backward(rx_builder *b, const rx_node *call) {
     rx_node *every_class =
         rx_along_axis(b, rx_iota(b, predictions->shape[axis]), axis, predictions->rank);
     gradient =
-        rx_formula(b, "where(bitwise_and(x2, equal(x3, x4)), negative(multiply(x0, x1)), 0)",
-                   RX_ARGS(gradient, wanted.weights, wanted.counted, wanted.classes, every_class));
+        rx_formula(b, "where(counted and classes == every_class, -(gradient * weights), 0)",
+                   RX_NAMED(gradient, wanted.weights, wanted.counted, wanted.classes, every_class));
     return rx_cast(b, gradient, predictions->dtype);
 }
 

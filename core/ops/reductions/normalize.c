@@ -57,8 +57,8 @@ static void normalize_gradient(rx_builder *b, rx_pullback *back) {
     }
     rx_node *along = rx_reduce(b, "mean", rx_binary(b, "multiply", gradient, x), axes, true);
     gradient = centers ? rx_centered(b, gradient, axes) : gradient;
-    back->out[DATA] = rx_map(b, "multiply(subtract(x0, multiply(x1, x2)), x3)",
-                             RX_ARGS(gradient, x, along, factor));
+    back->out[DATA] =
+        rx_formula(b, "(gradient - x * along) * factor", RX_NAMED(gradient, x, along, factor));
 }
 
 static void relate_normalize(rx_axis_labels *labels) {

@@ -138,10 +138,10 @@ static rx_node *product_gradient(rx_builder *b, const reduction *r) {
 
 /* Those that tie for the extreme share alike. */
 static rx_node *extreme_gradient(rx_builder *b, const reduction *r) {
-    rx_node *attains = rx_map(b, "bitwise_or(equal(x0, x1), isnan(x0))", RX_ARGS(r->x, r->result));
+    rx_node *attains = rx_formula(b, "x == result or isnan(x)", RX_NAMED(r->x, r->result));
     rx_node *gradient = rx_widen(b, r->gradient);
     rx_node *ties = rx_reduce(b, "sum", rx_cast(b, attains, gradient->type->dtype), r->axes, true);
-    return rx_formula(b, "where(x2, divide(x0, x1), 0)", RX_ARGS(gradient, ties, attains));
+    return rx_formula(b, "where(attains, gradient / ties, 0)", RX_NAMED(gradient, ties, attains));
 }
 
 static rx_node *per_element(rx_builder *b, const reduction *r) {
@@ -164,8 +164,9 @@ static void reduction_gradient(rx_builder *b, rx_pullback *back) {
 static void std_gradient(rx_builder *b, rx_pullback *back) {
     reduction r = read_reduction(b, back);
     rx_node *factor = per_element(b, &r);
-    factor = rx_formula(b, "where(equal(x1, 0), 0, divide(x0, x1))",
-                        RX_ARGS(factor, rx_widen(b, r.result)));
+    rx_node *deviation = rx_widen(b, r.result);
+    factor =
+        rx_formula(b, "where(deviation == 0, 0, factor / deviation)", RX_NAMED(factor, deviation));
     back->out[0] = rx_binary(b, "multiply", factor, rx_centered(b, rx_widen(b, r.x), r.axes));
 }
 

@@ -38,17 +38,18 @@ static void lower_scan(const rx_node *call, void *lowered) {
 static rx_node *running_product_gradient(rx_builder *b, const rx_pullback *back, int axis,
                                          bool exclusive) {
     rx_node *x = back->call->args[0];
-    rx_node *zeros =
-        rx_scan(b, "cumsum", rx_formula(b, "int64(equal(x0, 0))", RX_ARGS(x)), axis, false);
-    rx_node *is_first = rx_formula(b, "bitwise_and(equal(x0, 1), x1)",
-                                   RX_ARGS(zeros, rx_binary_scalar(b, "equal", x, 0)));
-    rx_node *skipping = rx_formula(b, "where(x1, 1, x0)", RX_ARGS(x, is_first));
+    rx_node *zeros = rx_scan(b, "cumsum", rx_formula(b, "int64(x == 0)", RX_NAMED(x)), axis, false);
+    rx_node *is_zero = rx_binary_scalar(b, "equal", x, 0);
+    rx_node *is_first = rx_formula(b, "zeros == 1 and is_zero", RX_NAMED(zeros, is_zero));
+    rx_node *skipping = rx_formula(b, "where(is_first, 1, x)", RX_NAMED(x, is_first));
     rx_node *follows[] = {back->call, rx_scan(b, "cumprod", skipping, axis, exclusive)};
     for (int i = 0; i < 2; i++)
         follows[i] = rx_scan_backward(
             b, "cumsum", rx_binary(b, "multiply", back->gradient, follows[i]), axis, exclusive);
-    return rx_formula(b, "where(x3, x2, divide(x1, where(equal(x0, 0), 1, x0)))",
-                      RX_ARGS(x, follows[0], follows[1], is_first));
+    rx_node *plain = follows[0];
+    rx_node *at_first_zero = follows[1];
+    return rx_formula(b, "where(is_first, at_first_zero, plain / where(x == 0, 1, x))",
+                      RX_NAMED(x, plain, at_first_zero, is_first));
 }
 
 static void scan_gradient(rx_builder *b, rx_pullback *back) {

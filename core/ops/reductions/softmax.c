@@ -20,9 +20,8 @@ static void softmax_gradient(rx_builder *b, rx_pullback *back) {
     rx_node *y = rx_widen(b, back->call), *gradient = rx_widen(b, back->gradient);
     rx_node *total = rx_reduce(b, "sum", is_log ? gradient : rx_binary(b, "multiply", gradient, y),
                                rx_axis_range(axis, axis + 1), true);
-    back->out[0] =
-        rx_map(b, is_log ? "subtract(x0, multiply(exp(x1), x2))" : "multiply(x1, subtract(x0, x2))",
-               RX_ARGS(gradient, y, total));
+    back->out[0] = rx_formula(b, is_log ? "gradient - exp(y) * total" : "y * (gradient - total)",
+                              RX_NAMED(gradient, y, total));
 }
 
 #define SOFTMAX(op_name, kind, sentence)                                                           \

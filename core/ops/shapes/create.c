@@ -104,13 +104,14 @@ static rx_node *legalize_arange(rx_builder *b, const rx_node *call) {
     rx_node *start = tensor_or(b, asked.start, exact, 0),
             *step = tensor_or(b, asked.step, exact, 1);
     if (!length) {
-        rx_node *steps = rx_map(b, "int64(ceil(divide(subtract(x0, x1), x2)))",
-                                RX_ARGS(tensor_or(b, asked.end, exact, 0), start, step));
+        rx_node *end = tensor_or(b, asked.end, exact, 0);
+        rx_node *steps =
+            rx_formula(b, "int64(ceil((end - start) / step))", RX_NAMED(end, start, step));
         length = rx_unary(b, "item", steps)->type->values[0];
         length = rx_dim_max(length, rx_int(b, 0));
     }
     rx_node *index = rx_cast(b, rx_iota(b, length), exact);
-    return rx_cast(b, rx_map(b, "add(x1, multiply(x0, x2))", RX_ARGS(index, start, step)),
+    return rx_cast(b, rx_formula(b, "start + index * step", RX_NAMED(index, start, step)),
                    call->type->dtype);
 }
 

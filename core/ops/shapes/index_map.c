@@ -140,8 +140,8 @@ static rx_node *evaluated(rx_builder *b, const rx_dim *expression, const rx_type
         rx_node *total = rx_scalar_int(b, RX_INT64, expression->value);
         for (size_t i = 0; i < expression->count; i++) {
             rx_node *factor = rx_scalar_int(b, RX_INT64, expression->coefficients[i]);
-            total = rx_map(b, "add(x0, multiply(x1, x2))",
-                           RX_ARGS(total, factor, evaluated(b, expression->operands[i], x)));
+            rx_node *term = evaluated(b, expression->operands[i], x);
+            total = rx_formula(b, "total + factor * term", RX_NAMED(total, factor, term));
         }
         return total;
     }
@@ -156,8 +156,8 @@ static rx_node *legalize_layout_transform(rx_builder *b, const rx_node *call) {
     rx_node *places = rx_scalar_int(b, RX_INT64, 0);
     for (int axis = 0; axis < map->rank; axis++) {
         rx_node *extent = rx_dim_tensor(b, RX_INT64, type->shape[axis]);
-        places = rx_map(b, "add(multiply(x0, x1), x2)",
-                        RX_ARGS(places, extent, evaluated(b, map->to[axis], x)));
+        rx_node *index = evaluated(b, map->to[axis], x);
+        places = rx_formula(b, "places * extent + index", RX_NAMED(places, extent, index));
     }
     places = rx_unary(b, "flatten", rx_broadcast(b, places, x->rank, x->shape));
     const rx_attr *pad = rx_attr_of(call, "pad_value");

@@ -64,8 +64,8 @@ rx_node *rx_pad_axis(rx_builder *b, rx_node *x, int axis, const rx_dim *before, 
     if (strcmp(mode, "reflect") == 0) {
         const rx_dim *period = rx_dim_add_int(rx_dim_mul_int(x->type->shape[axis], 2), -2);
         rx_node *length = rx_dim_tensor(b, RX_INT64, rx_dim_max(period, rx_int(b, 1)));
-        positions = rx_map(b, "t0 = floor_mod(x0, x1); minimum(t0, subtract(x1, t0))",
-                           RX_ARGS(positions, length));
+        positions = rx_formula(b, "t = positions % length; min(t, length - t)",
+                               RX_NAMED(positions, length));
     }
     const char *outside = strcmp(mode, "circular") == 0 ? "wrap" : "clip";
     return rx_emit(b, "take", RX_ARGS(x, positions),

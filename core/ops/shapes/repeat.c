@@ -123,10 +123,9 @@ static rx_node *legalize_reverse_sequence(rx_builder *b, const rx_node *call) {
     rx_node *lengths = rx_along_axis(b, call->args[1], batch, type->rank);
     rx_node *steps = rx_along_axis(b, rx_iota(b, type->shape[sequence]), sequence, type->rank);
     rx_node *extent = rx_dim_tensor(b, RX_INT64, type->shape[sequence]);
-    rx_node *sources = rx_map(b,
-                              "t0 = minimum(int64(x1), x2); "
-                              "where(less(x0, t0), subtract(subtract(t0, x3), x0), x0)",
-                              RX_ARGS(steps, lengths, extent, rx_scalar_int(b, RX_INT64, 1)));
+    rx_node *sources =
+        rx_formula(b, "t = min(int64(lengths), extent); where(steps < t, t - 1 - steps, steps)",
+                   RX_NAMED(steps, lengths, extent));
     return rx_gather_elements(b, call->args[0], rx_broadcast(b, sources, type->rank, type->shape),
                               sequence);
 }

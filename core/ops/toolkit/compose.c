@@ -26,10 +26,6 @@ rx_node *rx_where(rx_builder *b, rx_node *condition, rx_node *x, rx_node *y) {
     return rx_emit(b, "where", RX_ARGS(condition, x, y), RX_NO_ATTRS);
 }
 
-rx_node *rx_map(rx_builder *b, const char *expression, rx_nodes inputs) {
-    return rx_emit(b, "map", inputs, RX_WITH({"expression", RX_STRING(expression)}));
-}
-
 rx_node *rx_map_step(rx_builder *b, rx_scalar_op op, rx_dtype cast_to, rx_nodes operands) {
     return rx_map_of_step(b, (rx_scalar_step){op, cast_to}, operands);
 }
@@ -88,7 +84,7 @@ rx_node *rx_prims(rx_builder *b, const rx_dim *const *values, size_t count) {
 }
 
 static rx_node *converted(rx_builder *b, rx_node *prim, rx_dtype dtype) {
-    return rx_map(b, rx_format(b->arena, "%s(x0)", rx_dtype_name(dtype)), RX_ARGS(prim));
+    return rx_map_step(b, RX_SCALAR_CAST, dtype, RX_ARGS(prim));
 }
 
 rx_node *rx_dim_tensor(rx_builder *b, rx_dtype dtype, const rx_dim *value) {

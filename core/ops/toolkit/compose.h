@@ -16,8 +16,6 @@ rx_node *rx_binary(rx_builder *b, const char *op, rx_node *x, rx_node *y);
 /* `x op value`, with the value in the dtype of `x`. */
 rx_node *rx_binary_scalar(rx_builder *b, const char *op, rx_node *x, double value);
 rx_node *rx_where(rx_builder *b, rx_node *condition, rx_node *x, rx_node *y);
-/* The primitive map of an expression (see ir/expression.h): rx_map(b, "exp(negative(x0))", ...) */
-rx_node *rx_map(rx_builder *b, const char *expression, rx_nodes inputs);
 /* The map of one scalar function. `cast_to` matters only to a cast. */
 rx_node *rx_map_step(rx_builder *b, rx_scalar_op op, rx_dtype cast_to, rx_nodes operands);
 /* `x` itself if it has that dtype. This only gives a result its dtype: a run may hold a computed

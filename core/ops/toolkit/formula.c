@@ -2,58 +2,70 @@
 
 #include <string.h>
 
+#include "ir/expression.h"
 #include "ops/toolkit/compose.h"
 
-#define DIGITS "0123456789"
+/* The inputs of the map, in the order in which the text first names them. */
+typedef struct formula {
+    rx_builder *b;
+    rx_named_values values;
+    rx_node *inputs[RX_MAX_MAP_INPUTS];
+    const rx_named_value *sources[RX_MAX_MAP_INPUTS]; /* NULL for a number in the text */
+    int count;
+} formula;
 
-/* strtod would follow the locale. */
-static double read_decimal(const char **at) {
-    double sign = **at == '-' ? -1 : 1, digits = 0, scale = 1;
-    bool in_fraction = false;
-    for (*at += sign < 0; **at && strchr(DIGITS ".", **at); ++*at) {
-        scale *= in_fraction ? 10 : 1;
-        if (**at == '.')
-            in_fraction = true;
-        else
-            digits = 10 * digits + (**at - '0');
-    }
-    return sign * digits / scale;
+static bool goes_by(const rx_named_value *value, const char *name) {
+    const char *last_word = value->source;
+    for (const char *at = value->source; *at; at++)
+        last_word = *at == '.' || *at == '>' ? at + 1 : last_word;
+    return strcmp(last_word, name) == 0;
 }
 
-typedef struct operands {
-    rx_node *nodes[RX_MAX_MAP_INPUTS];
-    size_t count;
-} operands;
+static const rx_named_value *value_named(const formula *f, const char *name) {
+    for (size_t i = 0; i < f->values.count; i++)
+        if (goes_by(&f->values.items[i], name))
+            return &f->values.items[i];
+    rx_throw(RX_CODE_INTERNAL_ERROR, "a formula has no value `%s`", name);
+}
 
-static size_t index_among(operands *used, rx_node *node) {
-    for (size_t i = 0; i < used->count; i++)
-        if (used->nodes[i] == node)
+static int add_input(formula *f, rx_node *node, const rx_named_value *source) {
+    RX_ASSERT(node && f->count < RX_MAX_MAP_INPUTS);
+    for (int i = 0; i < f->count; i++)
+        if (f->inputs[i] == node)
             return i;
-    RX_ASSERT(used->count < RX_MAX_MAP_INPUTS);
-    used->nodes[used->count] = node;
-    return used->count++;
+    f->inputs[f->count] = node;
+    f->sources[f->count] = source;
+    return f->count++;
 }
 
-rx_node *rx_formula(rx_builder *b, const char *text, rx_nodes inputs) {
-    if (strcmp(text, "x0") == 0)
-        return inputs.items[0];
-    operands used = {0};
-    rx_text expression = {.arena = b->arena};
-    for (const char *at = text; *at;) {
-        bool starts_operand = at > text && strchr("(, ", at[-1]);
-        bool is_input = starts_operand && *at == 'x';
-        if (!is_input && !(starts_operand && strchr(DIGITS "-", *at))) {
-            rx_text_append(&expression, at++, 1);
-            continue;
-        }
-        at += is_input;
-        double number = read_decimal(&at);
-        RX_ASSERT(!is_input || number < (double)inputs.count);
-        rx_node *operand = is_input ? inputs.items[(size_t)number]
-                                    : rx_scalar(b, inputs.items[0]->type->dtype, number);
-        rx_text_printf(&expression, "x%zu", index_among(&used, operand));
-    }
-    return rx_map(b, rx_text_string(&expression), (rx_nodes){used.nodes, used.count});
+static rx_node *constant(const formula *f, double number) {
+    return rx_scalar(f->b, f->values.items[0].node->type->dtype, number);
+}
+
+static int find_input(void *argument, const rx_syntax *leaf) {
+    formula *f = argument;
+    if (leaf->kind == RX_SYNTAX_INTEGER)
+        return add_input(f, constant(f, (double)leaf->integer), NULL);
+    if (leaf->kind == RX_SYNTAX_REAL)
+        return add_input(f, constant(f, leaf->real), NULL);
+    const rx_named_value *value = value_named(f, leaf->name);
+    for (int i = 0; i < f->count; i++)
+        if (f->sources[i] == value)
+            return i;
+    return add_input(f, value->is_number ? constant(f, value->number) : value->node, value);
+}
+
+rx_node *rx_formula(rx_builder *b, const char *text, rx_named_values values) {
+    formula f = {b, values};
+    const rx_expression *expression = rx_expression_parse_with(b->arena, text, find_input, &f);
+    if (expression->step_count == 0)
+        return f.inputs[0];
+    return rx_emit(b, "map", (rx_nodes){f.inputs, (size_t)f.count},
+                   RX_WITH({"expression", RX_EXPRESSION(expression)}));
+}
+
+rx_node *rx_masked(rx_builder *b, rx_node *x, rx_node *kept) {
+    return rx_formula(b, "where(kept, x, 0)", RX_NAMED(x, kept));
 }
 
 rx_node *rx_widen(rx_builder *b, rx_node *x) {

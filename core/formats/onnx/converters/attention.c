@@ -83,7 +83,7 @@ rx_node *rx_onnx_scale_scores(rx_builder *b, rx_node *scores, double scale, cons
 static rx_node *heads_for_queries(rx_builder *b, const onnx_attention *a, rx_node *x) {
     const rx_dim *const *shape = x->type->shape;
     const rx_dim *share = rx_onnx_divide_evenly(b, a->query, 2, shape[2]);
-    x = rx_insert_axis(b, rx_onnx_swap_heads(b, rx_onnx_widen(b, x)), 2);
+    x = rx_insert_axis(b, rx_onnx_swap_heads(b, rx_widen(b, x)), 2);
     x = rx_broadcast(b, x, 5, ONNX_DIMS(shape[0], shape[2], share, shape[1], shape[3]));
     return rx_onnx_merge_axes(b, x, 1, 3);
 }
@@ -91,7 +91,7 @@ static rx_node *heads_for_queries(rx_builder *b, const onnx_attention *a, rx_nod
 static rx_node *capped(rx_builder *b, const onnx_attention *a, rx_node *scores) {
     if (a->softcap <= 0)
         return scores;
-    return ONNX_FORMULA(b, "multiply(x1, tanh(divide(x0, x1)))", scores, a->softcap);
+    return rx_formula(b, "softcap * tanh(scores / softcap)", RX_NAMED(scores, a->softcap));
 }
 
 static rx_node *weights_of(rx_builder *b, const onnx_attention *a, rx_node *scores) {
@@ -107,9 +107,9 @@ static rx_node *weights_of(rx_builder *b, const onnx_attention *a, rx_node *scor
 rx_node *rx_onnx_attend_in_stages(rx_builder *b, onnx_attention *a,
                                   rx_node *out_stages[ONNX_STAGE_COUNT]) {
     spell_out_causal_mask(b, a);
-    rx_node *query = rx_onnx_swap_heads(b, rx_onnx_widen(b, a->query));
+    rx_node *query = rx_onnx_swap_heads(b, rx_widen(b, a->query));
     rx_node *scores =
-        rx_binary(b, "matmul", query, rx_onnx_transpose(b, heads_for_queries(b, a, a->key)));
+        rx_binary(b, "matmul", query, rx_transposed(b, heads_for_queries(b, a, a->key)));
     rx_node *zero = rx_scalar(b, scores->type->dtype, 0);
     rx_node *bias = a->bias ? rx_cast(b, a->bias, scores->type->dtype) : zero;
     rx_check_broadcast_to(b, bias, 4, scores->type->shape);
@@ -238,14 +238,12 @@ rx_node *rx_onnx_rotate(rx_builder *b, rx_node *x, rx_node *cosines, rx_node *si
     int member_axis = interleaved ? 4 : 3;
     rx_node *paired = rx_onnx_regroup(b, rx_onnx_piece(b, x, 3, 0, turned), 3, 4, 2,
                                       interleaved ? ONNX_DIMS(pairs, two) : ONNX_DIMS(two, pairs));
-    rx_node *operands[4];
-    operands[0] = rx_onnx_select(b, paired, member_axis, 0);
-    operands[1] = rx_onnx_select(b, paired, member_axis, 1);
-    operands[2] = rx_insert_axis(b, cosines, 2);
-    operands[3] = rx_insert_axis(b, sines, 2);
-    rx_node *first =
-        rx_map(b, "subtract(multiply(x0, x2), multiply(x1, x3))", (rx_nodes){operands, 4});
-    rx_node *second = rx_map(b, "add(multiply(x0, x3), multiply(x1, x2))", (rx_nodes){operands, 4});
+    rx_node *u = rx_onnx_select(b, paired, member_axis, 0);
+    rx_node *v = rx_onnx_select(b, paired, member_axis, 1);
+    rx_node *cosine = rx_insert_axis(b, cosines, 2);
+    rx_node *sine = rx_insert_axis(b, sines, 2);
+    rx_node *first = rx_formula(b, "u * cosine - v * sine", RX_NAMED(u, v, cosine, sine));
+    rx_node *second = rx_formula(b, "u * sine + v * cosine", RX_NAMED(u, v, cosine, sine));
     rx_node *y = rx_onnx_merge_axes(b, rx_onnx_stack(b, RX_ARGS(first, second), member_axis), 3, 5);
     return rx_dim_is(rest, 0) ? y : rx_concat(b, RX_ARGS(y, rx_slice(b, x, 3, turned, rest, 1)), 3);
 }

@@ -89,7 +89,7 @@ static rx_node *convert_matmul_n_bits(rx_builder *b, onnx_call *call) {
         y = omitted_product(b, call, rows, depth);
     } else {
         rx_node *weight = rx_cast(b, n_bits_weight(b, call, rows, depth), x->type->dtype);
-        y = rx_binary(b, "matmul", x, rx_onnx_transpose(b, weight));
+        y = rx_binary(b, "matmul", x, rx_transposed(b, weight));
     }
     if (!rx_onnx_optional(call, NBITS_BIAS))
         return y;
@@ -139,7 +139,7 @@ static rx_node *convert_matmul_bnb4(rx_builder *b, onnx_call *call) {
     rx_node *weight = rx_cast(b, rx_onnx_dequantize(b, w), x->type->dtype);
     weight = ONNX_RESHAPE(b, weight, rows, depth);
     return rx_binary(b, "matmul", x,
-                     rx_onnx_flag(call, "transB", true) ? rx_onnx_transpose(b, weight) : weight);
+                     rx_onnx_flag(call, "transB", true) ? rx_transposed(b, weight) : weight);
 }
 
 /* ---- GatherBlockQuantized ---- */
@@ -157,12 +157,10 @@ static lookup read_lookup(rx_builder *b, const onnx_call *call, const rx_type *t
     rx_node *indices =
         rx_cast(b, rx_unary(b, "flatten", rx_onnx_input(call, GATHER_INDICES)), RX_INT64);
     rx_node *extent = rx_dim_tensor(b, RX_INT64, table->shape[found.axis]);
-    rx_node *zero = rx_scalar_int(b, RX_INT64, 0);
     rx_node *places =
-        rx_map(b, "where(less(x0, x2), add(x0, x1), x0)", RX_ARGS(indices, extent, zero));
-    found.is_inside = rx_map(b, "bitwise_and(greater_equal(x0, x2), less(x0, x1))",
-                             RX_ARGS(places, extent, zero));
-    found.places = rx_map(b, "where(x0, x1, x2)", RX_ARGS(found.is_inside, places, zero));
+        rx_formula(b, "where(indices < 0, indices + extent, indices)", RX_NAMED(indices, extent));
+    found.is_inside = rx_formula(b, "places >= 0 and places < extent", RX_NAMED(places, extent));
+    found.places = rx_masked(b, places, found.is_inside);
     return found;
 }
 

@@ -10,15 +10,14 @@ typedef enum round_mode { ROUND_UP, ROUND_DOWN, ROUND_NEAREST } round_mode;
 /* To float8_e8m0fnu. Our own cast gives the nearest power of two, and NaN for 0. */
 static rx_node *to_power_of_two(rx_builder *b, rx_node *x, bool saturates, round_mode mode) {
     x = rx_unary(b, "abs", rx_cast(b, x, RX_FLOAT64));
-    rx_node *inside =
-        ONNX_FORMULA(b, "minimum(maximum(x0, x1), x2)", x, LEAST_POWER, GREATEST_POWER);
-    x = saturates ? inside : rx_map(b, "multiply(x0, float64(equal(x0, x1)))", RX_ARGS(inside, x));
+    double least = LEAST_POWER;
+    double greatest = GREATEST_POWER;
+    rx_node *inside = rx_formula(b, "min(max(x, least), greatest)", RX_NAMED(x, least, greatest));
+    x = saturates ? inside : rx_formula(b, "inside * float64(inside == x)", RX_NAMED(inside, x));
     if (mode == ROUND_UP)
-        x = rx_map(b, "p = float64(float8_e8m0fnu(x0)); where(less(p, x0), add(p, p), p)",
-                   RX_ARGS(x));
+        x = rx_formula(b, "p = float64(float8_e8m0fnu(x)); where(p < x, p + p, p)", RX_NAMED(x));
     else if (mode == ROUND_DOWN)
-        x = ONNX_FORMULA(
-            b, "p = float64(float8_e8m0fnu(x0)); where(greater(p, x0), divide(p, x1), p)", x, 2);
+        x = rx_formula(b, "p = float64(float8_e8m0fnu(x)); where(p > x, p / 2, p)", RX_NAMED(x));
     return rx_cast(b, x, RX_FLOAT8_E8M0FNU);
 }
 
@@ -26,8 +25,11 @@ static rx_node *to_power_of_two(rx_builder *b, rx_node *x, bool saturates, round
  * that is out of range, but its tests expect 0. */
 static rx_node *to_narrow_integer(rx_builder *b, rx_node *x, rx_dtype dtype) {
     int count = 1 << rx_dtype_bits(dtype), least = rx_dtype_is(dtype, RX_SIGNED) ? -count / 2 : 0;
-    x = ONNX_FORMULA(b, "where(bitwise_and(greater(x0, x1), less(x0, x2)), round(x0), x3)",
-                     rx_cast(b, x, RX_FLOAT64), least - 1, least + count, 0);
+    rx_node *real = rx_cast(b, x, RX_FLOAT64);
+    double below = least - 1;
+    double above = least + count;
+    x = rx_formula(b, "where(real > below and real < above, round(real), 0)",
+                   RX_NAMED(real, below, above));
     return rx_cast(b, x, dtype);
 }
 

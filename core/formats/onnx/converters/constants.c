@@ -43,15 +43,14 @@ static rx_node *convert_constant_of_shape(rx_builder *b, onnx_call *call) {
 }
 
 static rx_node *float_range(rx_builder *b, onnx_call *call) {
-    rx_node *operands[3];
-    for (size_t i = 0; i < 3; i++)
-        operands[i] = rx_cast(b, rx_onnx_scalar(call, i), RX_FLOAT64);
+    rx_node *start = rx_cast(b, rx_onnx_scalar(call, 0), RX_FLOAT64);
+    rx_node *limit = rx_cast(b, rx_onnx_scalar(call, 1), RX_FLOAT64);
+    rx_node *delta = rx_cast(b, rx_onnx_scalar(call, 2), RX_FLOAT64);
     rx_node *count =
-        rx_map(b, "int64(ceil(divide(subtract(x1, x0), x2)))", (rx_nodes){operands, 3});
+        rx_formula(b, "int64(ceil((limit - start) / delta))", RX_NAMED(start, limit, delta));
     const rx_dim *length = rx_dim_max(rx_onnx_integer(b, count), rx_int(b, 0));
     rx_node *steps = rx_iota(b, length);
-    return rx_map(b, "add(x0, multiply(float64(x1), x2))",
-                  RX_ARGS(operands[0], steps, operands[2]));
+    return rx_formula(b, "start + float64(steps) * delta", RX_NAMED(start, steps, delta));
 }
 
 static rx_node *convert_range(rx_builder *b, onnx_call *call) {

@@ -2,7 +2,7 @@
 #include <float.h>
 #include <math.h>
 
-#include "formats/onnx/converters/interpolation.h"
+#include "formats/onnx/converters/shared.h"
 
 typedef struct region_pool {
     rx_node *x;
@@ -27,21 +27,22 @@ static bin_taps taps_of_bins(rx_builder *b, const region_pool *pool, rx_node *bo
         size = rx_binary_scalar(b, "maximum", size, 1);
     rx_node *bin_size = rx_binary_scalar(b, "divide", size, (double)pool->bins[axis]);
     if (pool->samples == 0)
-        samples = rx_dim_max(rx_onnx_integer(b, rx_map(b, "int64(ceil(x0))", RX_ARGS(bin_size))),
-                             rx_int(b, 0));
+        samples = rx_dim_max(
+            rx_onnx_integer(b, rx_formula(b, "int64(ceil(bin_size))", RX_NAMED(bin_size))),
+            rx_int(b, 0));
     rx_node *within = rx_binary_scalar(b, "add", rx_onnx_positions(b, dtype, samples, 1, 2), 0.5);
     within = rx_onnx_binary_dim(b, "divide", within, samples);
     rx_node *bins = rx_onnx_positions(b, dtype, rx_int(b, pool->bins[axis]), 0, 2);
-    rx_node *at =
-        rx_map(b, "add(x0, multiply(add(x1, x2), x3))", RX_ARGS(start, bins, within, bin_size));
+    rx_node *at = rx_formula(b, "start + (bins + within) * bin_size",
+                             RX_NAMED(start, bins, within, bin_size));
     /* A sample up to one element outside the image reads its border, and one further out is 0. */
-    rx_node *near =
-        rx_onnx_is_inside(b, rx_binary_scalar(b, "add", at, 1), rx_dim_add_int(extent, 2));
+    rx_node *bound = rx_dim_tensor(b, dtype, rx_dim_add_int(extent, 1));
+    rx_node *near = rx_formula(b, "at + 1 >= 0 and at + 1 <= bound", RX_NAMED(at, bound));
     const rx_dim *last = rx_dim_add_int(extent, -1);
     at = rx_onnx_binary_dim(b, "minimum", rx_binary_scalar(b, "maximum", at, 0), last);
-    rx_node *positions = rx_onnx_neighbours(b, at, rx_int(b, 1));
-    rx_node *weights = rx_onnx_weigh(b, ONNX_LINEAR, 0, rx_binary(b, "subtract", positions, at));
-    weights = rx_where(b, near, weights, rx_scalar(b, dtype, 0));
+    rx_axis_taps taps = rx_linear_taps(b, at);
+    rx_node *positions = rx_onnx_stack(b, (rx_nodes){taps.positions, 2}, 0);
+    rx_node *weights = rx_masked(b, rx_onnx_stack(b, (rx_nodes){taps.weights, 2}, 0), near);
     return (bin_taps){rx_onnx_binary_dim(b, "minimum", rx_cast(b, positions, RX_INT64), last),
                       weights};
 }
@@ -75,7 +76,7 @@ static rx_node *align_region(rx_builder *b, void *argument, rx_nodes params) {
 
 static rx_node *convert_roi_align(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_ranked(call, 0, 4, 4), *boxes = rx_onnx_ranked(call, 1, 2, 2);
-    region_pool pool = {.x = rx_onnx_widen(b, x),
+    region_pool pool = {.x = rx_widen(b, x),
                         .images = rx_onnx_ranked(call, 2, 1, 1),
                         .bins = {rx_onnx_positive(call, "output_height", 1),
                                  rx_onnx_positive(call, "output_width", 1)},
@@ -85,8 +86,10 @@ static rx_node *convert_roi_align(rx_builder *b, onnx_call *call) {
                                                           "half_pixel|output_half_pixel") == 0;
     rx_check_extent(b, boxes, 1, rx_int(b, 4), "the corners of a box");
     const rx_dim *count = rx_same_extent(b, boxes, 0, pool.images, 0);
-    pool.boxes = ONNX_FORMULA(b, "subtract(multiply(x0, x1), x2)", rx_onnx_widen(b, boxes),
-                              rx_onnx_float(call, "spatial_scale", 1), pool.half_pixel ? 0.5 : 0);
+    rx_node *corners = rx_widen(b, boxes);
+    double scale = rx_onnx_float(call, "spatial_scale", 1);
+    double shift = pool.half_pixel ? 0.5 : 0;
+    pool.boxes = rx_formula(b, "corners * scale - shift", RX_NAMED(corners, scale, shift));
     if (pool.takes_maximum)
         return rx_cast(b, rx_onnx_repeat(b, count, RX_NO_ARGS, align_region, &pool).items[0],
                        x->type->dtype);
@@ -130,8 +133,10 @@ static rx_node *convert_non_max_suppression(rx_builder *b, onnx_call *call) {
     args[1] = rx_onnx_ranked(call, 1, 3, 3);
     args[2] = scalar_or(b, call, 2, RX_INT64, 0);
     /* The operator drops a box at the threshold, and ONNX only above it. */
-    args[3] = ONNX_FORMULA(b, "add(multiply(x0, x1), x2)", scalar_or(b, call, 3, RX_FLOAT32, 0),
-                           1 + FLT_EPSILON, FLT_MIN);
+    rx_node *threshold = scalar_or(b, call, 3, RX_FLOAT32, 0);
+    double stretch = 1 + FLT_EPSILON;
+    double tiny = FLT_MIN;
+    args[3] = rx_formula(b, "threshold * stretch + tiny", RX_NAMED(threshold, stretch, tiny));
     args[4] = scalar_or(b, call, 4, RX_FLOAT32, -INFINITY);
     rx_nodes found = rx_fields(
         b, rx_emit(b, "vision.all_class_non_max_suppression", (rx_nodes){args, 5}, RX_NO_ATTRS));

@@ -106,41 +106,32 @@ static rx_node *convert_clip(rx_builder *b, onnx_call *call) {
 
 /* ---- Activations ---- */
 
-/* In each formula x1 is alpha, x2 is beta, x3 is 0 and x4 is 1. A NaN stays one. */
+/* The formulas call the two parameters alpha and beta, whatever ONNX does. A NaN stays one. */
 static const onnx_activation activations[] = {
-    {"Affine", "add(multiply(x1, x0), x2)", {"alpha", "beta"}, {1, 0}},
-    {"Celu", "where(greater(x0, x3), x0, multiply(x1, expm1(divide(x0, x1))))", {"alpha"}, {1}},
-    {"Clip", "minimum(maximum(x0, x1), x2)", {"min", "max"}, {-INFINITY, INFINITY}},
-    {"Elu", "where(less(x0, x3), multiply(x1, expm1(x0)), x0)", {"alpha"}, {1}},
-    {"Expm1", "expm1(x0)"},
-    {"HardSigmoid",
-     "minimum(maximum(add(multiply(x0, x1), x2), x3), x4)",
-     {"alpha", "beta"},
-     {0.2, 0.5}},
-    {"HardSwish",
-     "multiply(x0, minimum(maximum(add(multiply(x0, x1), x2), x3), x4))",
-     {NULL, NULL},
-     {1.0 / 6, 0.5}},
-    {"LeakyRelu", "where(less(x0, x3), multiply(x0, x1), x0)", {"alpha"}, {0.01}},
-    {"Log1p", "log1p(x0)"},
-    {"Mish", "multiply(x0, tanh(log_add_exp(x0, x3)))"},
-    {"ParametricSoftplus",
-     "multiply(x1, log_add_exp(multiply(x2, x0), x3))",
-     {"alpha", "beta"},
-     {1, 1}},
-    {"QuickGelu", "multiply(x0, sigmoid(multiply(x0, x1)))", {"alpha"}, {1.702}},
-    {"Relu", "maximum(x0, x3)"},
-    {"ScaledTanh", "multiply(x1, tanh(multiply(x2, x0)))", {"alpha", "beta"}, {1, 1}},
+    {"Affine", "alpha * x + beta", {"alpha", "beta"}, {1, 0}},
+    {"Celu", "where(x > 0, x, alpha * expm1(x / alpha))", {"alpha"}, {1}},
+    {"Clip", "min(max(x, alpha), beta)", {"min", "max"}, {-INFINITY, INFINITY}},
+    {"Elu", "where(x < 0, alpha * expm1(x), x)", {"alpha"}, {1}},
+    {"Expm1", "expm1(x)"},
+    {"HardSigmoid", "min(max(x * alpha + beta, 0), 1)", {"alpha", "beta"}, {0.2, 0.5}},
+    {"HardSwish", "x * min(max(x * alpha + beta, 0), 1)", {NULL, NULL}, {1.0 / 6, 0.5}},
+    {"LeakyRelu", "where(x < 0, x * alpha, x)", {"alpha"}, {0.01}},
+    {"Log1p", "log1p(x)"},
+    {"Mish", "x * tanh(log_add_exp(x, 0))"},
+    {"ParametricSoftplus", "alpha * log_add_exp(beta * x, 0)", {"alpha", "beta"}, {1, 1}},
+    {"QuickGelu", "x * sigmoid(x * alpha)", {"alpha"}, {1.702}},
+    {"Relu", "max(x, 0)"},
+    {"ScaledTanh", "alpha * tanh(beta * x)", {"alpha", "beta"}, {1, 1}},
     {"Selu",
-     "multiply(x2, where(greater(x0, x3), x0, multiply(x1, expm1(x0))))",
+     "beta * where(x > 0, x, alpha * expm1(x))",
      {"alpha", "gamma"},
      {1.6732632423543772, 1.0507009873554805}},
-    {"Sigmoid", "sigmoid(x0)"},
-    {"Softplus", "log_add_exp(x0, x3)"},
-    {"Softsign", "divide(x0, add(x4, abs(x0)))"},
-    {"Swish", "multiply(x0, sigmoid(multiply(x0, x1)))", {"alpha"}, {1}},
-    {"Tanh", "tanh(x0)"},
-    {"ThresholdedRelu", "where(greater(x0, x1), x0, x3)", {"alpha"}, {1}},
+    {"Sigmoid", "sigmoid(x)"},
+    {"Softplus", "log_add_exp(x, 0)"},
+    {"Softsign", "x / (1 + abs(x))"},
+    {"Swish", "x * sigmoid(x * alpha)", {"alpha"}, {1}},
+    {"Tanh", "tanh(x)"},
+    {"ThresholdedRelu", "where(x > alpha, x, 0)", {"alpha"}, {1}},
 };
 
 const onnx_activation *rx_onnx_find_activation(const char *name) {
@@ -160,25 +151,10 @@ const onnx_activation *rx_onnx_named_activation(const onnx_call *call) {
     return activation;
 }
 
-/* A map takes just the inputs that it reads, so the formula's are numbered afresh. */
 rx_node *rx_onnx_activate(rx_builder *b, const onnx_activation *activation, rx_node *x,
                           const double parameters[2]) {
-    const double all[] = {0, parameters[0], parameters[1], 0, 1};
-    double used[RX_COUNT_OF(all)];
-    char digits[RX_COUNT_OF(all)] = {'0'};
-    size_t count = 0;
-    char *formula = rx_format(b->arena, "%s", activation->formula);
-    for (char *at = formula; *at; at++) {
-        if (at[0] != 'x' || at[1] < '0' || at[1] > '4')
-            continue;
-        int input = at[1] - '0';
-        if (!digits[input]) {
-            used[count++] = all[input];
-            digits[input] = (char)('0' + count);
-        }
-        at[1] = digits[input];
-    }
-    return rx_onnx_formula(b, formula, x, used, count);
+    double alpha = parameters[0], beta = parameters[1];
+    return rx_formula(b, activation->formula, RX_NAMED(x, alpha, beta));
 }
 
 static rx_node *convert_activation(rx_builder *b, onnx_call *call) {
@@ -225,10 +201,11 @@ static rx_node *convert_shrink(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_input(call, 0);
     rx_dtype dtype = x->type->dtype;
     rx_node *real = rx_dtype_is(dtype, RX_FLOATS) ? x : rx_cast(b, x, RX_FLOAT64);
-    rx_node *shrunk = ONNX_FORMULA(
-        b,
-        "where(less(x0, negative(x1)), add(x0, x2), where(greater(x0, x1), subtract(x0, x2), x3))",
-        real, rx_onnx_float(call, "lambd", 0.5), rx_onnx_float(call, "bias", 0), 0);
+    double bound = rx_onnx_float(call, "lambd", 0.5);
+    double bias = rx_onnx_float(call, "bias", 0);
+    rx_node *shrunk =
+        rx_formula(b, "where(real < -bound, real + bias, where(real > bound, real - bias, 0))",
+                   RX_NAMED(real, bound, bias));
     return rx_cast(b, shrunk, dtype);
 }
 

@@ -87,8 +87,8 @@ static rx_node *tq1_0(const gguf_blocks *in) {
     for (size_t i = 0; i < RX_COUNT_OF(groups); i++) {
         rx_node *bytes = rx_gguf_series(in, groups[i].byte, 8, groups[i].count);
         for (int digit = 0, place = 1; digit < groups[i].digits; digit++, place *= 3)
-            *next++ = ONNX_FORMULA(in->b, "divide(multiply(mod(multiply(x0, x1), x2), x3), x2)",
-                                   bytes, place, 256, 3);
+            *next++ = rx_formula(in->b, "divide(mod(bytes * place, 256) * 3, 256)",
+                                 RX_NAMED(bytes, place));
     }
     return scaled_by_half(in, rx_concat(in->b, (rx_nodes){pieces, RX_COUNT_OF(pieces)}, 1), 1, 52);
 }

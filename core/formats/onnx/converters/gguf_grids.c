@@ -44,7 +44,7 @@ static rx_node *signs_of(const gguf_blocks *in, rx_node *codes, bool has_parity)
 
 /* `base` times `unit` times the odd number that each code counts to. */
 static rx_node *odd_scales(const gguf_blocks *in, rx_node *codes, rx_node *base, double unit) {
-    rx_node *odd = ONNX_FORMULA(in->b, "add(add(x0, x0), x1)", codes, 1);
+    rx_node *odd = rx_formula(in->b, "codes + codes + 1", RX_NAMED(codes));
     return rx_binary_scalar(in->b, "multiply", rx_gguf_scaled(in, odd, 0, base), unit);
 }
 
@@ -109,7 +109,7 @@ static rx_node *shifted_rows(const gguf_blocks *in, rx_node *codes, gguf_field d
     rx_node *rows = rx_onnx_regroup(b, rows_of(in, &iq1, codes), 1, 2, 2,
                                     ONNX_DIMS(rx_int(b, 32), rx_int(b, 8)));
     rx_node *bits = rx_cast(b, rx_insert_axis(b, rx_gguf_read(in, downs), 2), RX_FLOAT32);
-    rx_node *shifts = ONNX_FORMULA(b, "subtract(x1, multiply(x0, x2))", bits, 0.125, 0.25);
+    rx_node *shifts = rx_formula(b, "0.125 - bits * 0.25", RX_NAMED(bits));
     return rx_onnx_merge_axes(b, rx_binary(b, "add", rows, shifts), 1, 3);
 }
 

@@ -170,9 +170,12 @@ static void rotate_heads(rx_builder *b, const step *s, rx_node *parts[3]) {
     rx_node *positions =
         rx_onnx_optional(call, POSITIONS) ? given_positions(b, s) : query_positions(b, s);
     /* The padding of a chunk may lie past the end of the tables. */
-    if (rx_onnx_optional(call, QUERY_LENGTHS))
-        positions = rx_map(b, "multiply(x0, int64(less(x1, x2)))",
-                           RX_ARGS(positions, rx_iota(b, s->queries), s->valid));
+    if (rx_onnx_optional(call, QUERY_LENGTHS)) {
+        rx_node *query = rx_iota(b, s->queries);
+
+        positions =
+            rx_formula(b, "positions * int64(query < valid)", RX_NAMED(positions, query, s->valid));
+    }
     for (size_t i = QUERY; i <= KEY; i++) {
         rx_node *own = rx_onnx_piece(b, positions, 1, 0, parts[i]->type->shape[1]);
         rx_node *cosines = rx_onnx_take(b, rx_onnx_ranked(call, COSINES, 2, 2), own, 0);
@@ -286,8 +289,7 @@ static rx_node *attend_showing_scores(rx_builder *b, const step *s, onnx_attenti
         rx_fail(b, NULL, RX_CODE_UNSUPPORTED, "output 3 is not supported with a sliding cache");
     rx_node *stages[ONNX_STAGE_COUNT], *y = rx_onnx_attend_in_stages(b, a, stages);
     rx_node *scores = stages[shown == BEFORE_SOFTMAX ? ONNX_STAGE_BIASED : ONNX_STAGE_WEIGHTS];
-    scores = rx_map(b, "where(isinf(x0), x2, x1)",
-                    RX_ARGS(mask, scores, rx_scalar(b, scores->type->dtype, 0)));
+    scores = rx_formula(b, "where(isinf(mask), 0, scores)", RX_NAMED(scores, mask));
     rx_onnx_set_output(s->call, 3,
                        rx_cast(b, rx_onnx_resize_axis(b, scores, 3, s->total), y->type->dtype));
     return y;

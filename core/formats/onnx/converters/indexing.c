@@ -81,11 +81,11 @@ static rx_node *pad_with_copies(rx_builder *b, rx_node *x, int axis, const rx_di
                           : mode == PAD_EDGE  ? last
                                               : rx_dim_max(extent, one);
     const char *source = mode == PAD_REFLECT
-                             ? "t0 = floor_mod(subtract(x0, x1), x2); minimum(t0, subtract(x2, t0))"
-                         : mode == PAD_EDGE ? "minimum(subtract(maximum(x0, x1), x1), x2)"
-                                            : "floor_mod(subtract(x0, x1), x2)";
-    rx_node *indices =
-        rx_map(b, source, RX_ARGS(positions, offset, rx_dim_tensor(b, RX_INT64, bound)));
+                             ? "at = (positions - offset) % limit; min(at, limit - at)"
+                         : mode == PAD_EDGE ? "min(max(positions, offset) - offset, limit)"
+                                            : "(positions - offset) % limit";
+    rx_node *limit = rx_dim_tensor(b, RX_INT64, bound);
+    rx_node *indices = rx_formula(b, source, RX_NAMED(positions, offset, limit));
     return rx_onnx_take(b, x, indices, axis);
 }
 
@@ -172,8 +172,9 @@ static rx_node *convert_one_hot(rx_builder *b, onnx_call *call) {
     RX_REQUIRE(b, rx_cond_at_least(depth, 1), RX_CODE_INVALID_ARGUMENT,
                "the depth must be at least 1, not %s", rx_dim_string(depth));
     rx_node *classes = rx_onnx_positions(b, RX_INT64, depth, axis, rank);
-    rx_node *hot = rx_map(b, "bitwise_or(equal(x0, x1), equal(add(x0, x2), x1))",
-                          RX_ARGS(rx_insert_axis(b, indices, axis), classes, given_depth));
+    rx_node *wanted = rx_insert_axis(b, indices, axis);
+    rx_node *hot = rx_formula(b, "wanted == classes or wanted + given_depth == classes",
+                              RX_NAMED(wanted, classes, given_depth));
     rx_node *on = rx_onnx_select(b, values, 0, 1);
     return rx_where(b, hot, on, rx_onnx_select(b, values, 0, 0));
 }

@@ -18,7 +18,7 @@ static signed_operand make_signed(rx_builder *b, rx_node *data, rx_node *zero) {
     if (zero->type->rank > 0 && rx_static_count(zero->type) == 1)
         zero = rx_reshape(b, zero, 0, NULL);
     if (dtype == RX_UINT8) {
-        data = ONNX_FORMULA(b, "int8(bitwise_xor(x0, x1))", data, -INT8_MIN);
+        data = rx_formula(b, "int8(bitwise_xor(data, 128))", RX_NAMED(data));
         zero = rx_binary_scalar(b, "add", zero, INT8_MIN);
     }
     rx_node *any = rx_unary(b, "max", rx_unary(b, "abs", zero));
@@ -79,7 +79,7 @@ static rx_node *integer_product(rx_builder *b, onnx_quantized left, onnx_quantiz
 static rx_node *joint_scale(rx_builder *b, rx_node *left, rx_node *right) {
     rx_node *factors[] = {left, right};
     for (size_t i = 0; i < 2; i++) {
-        factors[i] = rx_onnx_widen(b, factors[i]);
+        factors[i] = rx_widen(b, factors[i]);
         if (factors[i]->type->rank == 1 && rx_static_count(factors[i]->type) == 1)
             factors[i] = rx_remove_axis(b, factors[i], 0);
     }
@@ -148,7 +148,7 @@ static rx_node *convert_qgemm(rx_builder *b, onnx_call *call) {
         operands[i] = rx_onnx_quantized_input(call, 3 * i);
         rx_onnx_ranked(call, 3 * i, 2, 2);
         if (rx_onnx_flag(call, i == 0 ? "transA" : "transB", false))
-            operands[i].data = rx_onnx_transpose(b, operands[i].data);
+            operands[i].data = rx_transposed(b, operands[i].data);
     }
     rx_node *sums = add_optional(b, call, integer_product(b, operands[0], operands[1]), 6);
     rx_node *scale = joint_scale(b, operands[0].scale, operands[1].scale);

@@ -16,9 +16,9 @@ static rx_node *scaled(rx_builder *b, rx_node *x, double factor) {
 /* alpha times the product of the first two inputs, each transposed if its attribute says so. */
 static rx_node *scaled_product(rx_builder *b, onnx_call *call, rx_node *left, rx_node *right) {
     if (rx_onnx_flag(call, "transA", false) && left->type->rank > 1)
-        left = rx_onnx_transpose(b, left);
+        left = rx_transposed(b, left);
     if (rx_onnx_flag(call, "transB", false) && right->type->rank > 1)
-        right = rx_onnx_transpose(b, right);
+        right = rx_transposed(b, right);
     return scaled(b, rx_binary(b, "matmul", left, right), rx_onnx_float(call, "alpha", 1));
 }
 
@@ -76,9 +76,8 @@ static rx_node *multiply_group(rx_builder *b, void *argument, rx_nodes params) {
     rx_node *rows = rx_onnx_take(b, p->rows, rx_onnx_select(b, places, 0, 0), 0);
     rx_node *products =
         rx_binary(b, "matmul", rows, rx_onnx_take(b, p->weights, params.items[0], 0));
-    rx_node *filled =
-        rx_emit(b, "scatter_nd", RX_ARGS(params.items[1], rx_onnx_transpose(b, places), products),
-                RX_NO_ATTRS);
+    rx_node *filled = rx_emit(
+        b, "scatter_nd", RX_ARGS(params.items[1], rx_transposed(b, places), products), RX_NO_ATTRS);
     return rx_onnx_go_on(b, RX_ARGS(filled));
 }
 
@@ -86,7 +85,7 @@ static rx_node *convert_grouped_matmul(rx_builder *b, onnx_call *call) {
     grouped_product p = {rx_onnx_ranked(call, 0, 2, 2), rx_onnx_ranked(call, 1, 3, 3)};
     p.groups = rx_cast(b, rx_onnx_ranked(call, 2, 2, 2), RX_INT64);
     if (rx_onnx_flag(call, "transB", false))
-        p.weights = rx_onnx_transpose(b, p.weights);
+        p.weights = rx_transposed(b, p.weights);
     const rx_dim *rows = rx_same_extent(b, p.rows, 0, p.groups, 0);
     rx_node *blank = rx_full(b, p.rows->type->dtype, 0, 3,
                              ONNX_DIMS(rows, p.groups->type->shape[1], p.weights->type->shape[2]));
@@ -105,22 +104,23 @@ static rx_node *eliminate_column(rx_builder *b, void *argument, rx_nodes params)
     const rx_type *type = matrix->type;
     rx_node *at_step = ONNX_RESHAPE(b, step, rx_int(b, 1));
     rx_node *rows = rx_onnx_positions(b, RX_INT64, type->shape[1], 1, 3);
-    rx_node *column = rx_onnx_take(b, matrix, at_step, 2), *one = rx_scalar(b, type->dtype, 1);
+    rx_node *column = rx_onnx_take(b, matrix, at_step, 2);
     rx_node *sizes =
-        rx_map(b, "where(less(x1, x2), negative(x3), abs(x0))", RX_ARGS(column, rows, step, one));
+        rx_formula(b, "where(rows < step, -1, abs(column))", RX_NAMED(column, rows, step));
     rx_node *best = rx_emit(b, "argmax", RX_ARGS(sizes),
                             RX_WITH({"axis", RX_INT(1)}, {"keepdims", RX_FLAG(true)}));
-    rx_node *order = rx_map(b, "where(equal(x0, x1), x2, where(equal(x0, x2), x1, x0))",
-                            RX_ARGS(rows, step, best));
+    rx_node *order = rx_formula(b, "where(rows == step, best, where(rows == best, step, rows))",
+                                RX_NAMED(rows, step, best));
     matrix = rx_emit(b, "gather_elements", RX_ARGS(matrix, rx_broadcast(b, order, 3, type->shape)),
                      RX_WITH({"axis", RX_INT(1)}));
     column = rx_onnx_take(b, matrix, at_step, 2);
     rx_node *row = rx_onnx_take(b, matrix, at_step, 1), *pivot = rx_onnx_take(b, row, at_step, 2);
     /* Below a pivot of 0 the column is all zeros, so any divisor will do. */
-    rx_node *reduced = rx_map(b, "subtract(x0, multiply(divide(x1, where(bool(x2), x2, x4)), x3))",
-                              RX_ARGS(matrix, column, pivot, row, one));
-    rx_node *product = rx_map(b, "multiply(x0, where(equal(x2, x3), x1, negative(x1)))",
-                              RX_ARGS(params.items[2], pivot, best, step));
+    rx_node *reduced = rx_formula(b, "matrix - column / where(bool(pivot), pivot, 1) * row",
+                                  RX_NAMED(matrix, column, pivot, row));
+    rx_node *so_far = params.items[2];
+    rx_node *product = rx_formula(b, "so_far * where(best == step, pivot, -pivot)",
+                                  RX_NAMED(so_far, pivot, best, step));
     return rx_onnx_go_on(b, RX_ARGS(reduced, product));
 }
 

@@ -28,14 +28,14 @@ typedef struct moments {
 } moments;
 
 static moments moments_of(rx_builder *b, rx_node *x, rx_axis_set axes, bool center) {
-    x = rx_onnx_widen(b, x);
+    x = rx_widen(b, x);
     rx_node *mean = rx_reduce(b, "mean", x, axes, true);
     rx_node *squares = rx_unary(b, "square", center ? rx_binary(b, "subtract", x, mean) : x);
     return (moments){mean, rx_reduce(b, "mean", squares, axes, true)};
 }
 
 static rx_node *inverse_deviation(rx_builder *b, rx_node *variance, double epsilon) {
-    return ONNX_FORMULA(b, "rsqrt(add(x0, x1))", variance, epsilon);
+    return rx_formula(b, "rsqrt(variance + epsilon)", RX_NAMED(variance, epsilon));
 }
 
 /* ---- Over the last axes ---- */
@@ -134,7 +134,8 @@ static rx_node *convert_embed_layer_norm(rx_builder *b, onnx_call *call) {
     ONNX_IGNORE(call, "mask_index_type"); /* it says only whether the output is of use */
     rx_node *lengths = rx_full(b, RX_INT32, 0, 1, ids->type->shape);
     if (rx_onnx_optional(call, 7)) {
-        rx_node *kept = ONNX_FORMULA(b, "int32(equal(x0, x1))", rx_onnx_ranked(call, 7, 2, 2), 1);
+        rx_node *mask = rx_onnx_ranked(call, 7, 2, 2);
+        rx_node *kept = rx_formula(b, "int32(mask == 1)", RX_NAMED(mask));
         lengths = rx_reduce(b, "sum", kept, rx_axis_range(1, 2), false);
     }
     rx_onnx_set_output(call, 1, lengths);
@@ -157,7 +158,7 @@ static rx_node *per_channel(rx_builder *b, const onnx_call *call, size_t index, 
 }
 
 static rx_node *scale_and_shift(rx_builder *b, rx_node *x, rx_node *scale, rx_node *shift) {
-    rx_node *scaled = rx_binary(b, "multiply", rx_onnx_widen(b, x), scale);
+    rx_node *scaled = rx_binary(b, "multiply", rx_widen(b, x), scale);
     return rx_cast(b, rx_binary(b, "add", scaled, shift), x->type->dtype);
 }
 
@@ -176,8 +177,7 @@ static rx_node *convert_batch_norm(rx_builder *b, onnx_call *call) {
     /* With `spatial` off, the operands have a value for each element of a sample. */
     bool spatial = rx_onnx_flag(call, "spatial", true) || rx_onnx_input(call, 1)->type->rank == 1;
     for (size_t i = 1; i < 5; i++)
-        operands[i] =
-            spatial ? per_channel(b, call, i, x) : rx_onnx_widen(b, rx_onnx_input(call, i));
+        operands[i] = spatial ? per_channel(b, call, i, x) : rx_widen(b, rx_onnx_input(call, i));
     moments m = {operands[3], operands[4]};
     ONNX_IGNORE(call, "momentum", "is_test"); /* before opset 14, the outputs tell the mode */
     if (call->opset >= 14 ? rx_onnx_flag(call, "training_mode", false) : rx_onnx_wants(call, 1)) {
@@ -227,24 +227,26 @@ static rx_node *convert_group_norm(rx_builder *b, onnx_call *call) {
 static rx_node *convert_lrn(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_ranked(call, 0, 2, RX_MAX_RANK);
     int64_t size = rx_onnx_positive(call, "size", 0);
-    rx_node *squares = rx_unary(b, "square", rx_onnx_widen(b, x));
+    rx_node *squares = rx_unary(b, "square", rx_widen(b, x));
     squares = ONNX_RESHAPE(b, squares, x->type->shape[0], rx_int(b, 1), x->type->shape[1],
                            rx_onnx_volume(b, x, 2, x->type->rank));
     rx_node *means = rx_emit(b, "nn.avg_pool2d", RX_ARGS(squares),
                              RX_WITH({"pool_size", RX_INTS(size, 1)},
                                      {"padding", RX_INTS((size - 1) / 2, 0, size / 2, 0)},
                                      {"count_include_pad", RX_FLAG(true)}));
-    rx_node *divisor =
-        ONNX_FORMULA(b, "power(add(x1, multiply(x2, x0)), x3)", rx_onnx_reshape_like(b, means, x),
-                     rx_onnx_float(call, "bias", 1), rx_onnx_float(call, "alpha", 1e-4),
-                     rx_onnx_float(call, "beta", 0.75));
-    return rx_cast(b, rx_binary(b, "divide", rx_onnx_widen(b, x), divisor), x->type->dtype);
+    rx_node *mean_square = rx_onnx_reshape_like(b, means, x);
+    double bias = rx_onnx_float(call, "bias", 1);
+    double alpha = rx_onnx_float(call, "alpha", 1e-4);
+    double beta = rx_onnx_float(call, "beta", 0.75);
+    rx_node *divisor = rx_formula(b, "power(bias + alpha * mean_square, beta)",
+                                  RX_NAMED(mean_square, bias, alpha, beta));
+    return rx_cast(b, rx_binary(b, "divide", rx_widen(b, x), divisor), x->type->dtype);
 }
 
 /* ---- Over any axes ---- */
 
 static rx_node *convert_lp_norm(rx_builder *b, onnx_call *call) {
-    rx_node *x = rx_onnx_input(call, 0), *wide = rx_onnx_widen(b, x);
+    rx_node *x = rx_onnx_input(call, 0), *wide = rx_widen(b, x);
     int axis = rx_onnx_axis(call, "axis", -1, x->type->rank);
     int64_t p = rx_onnx_int(call, "p", 2);
     if (p != 1 && p != 2)
@@ -254,7 +256,7 @@ static rx_node *convert_lp_norm(rx_builder *b, onnx_call *call) {
     rx_node *norm = rx_reduce(b, "sum", terms, rx_axis_range(axis, axis + 1), true);
     if (p == 2)
         norm = rx_unary(b, "sqrt", norm);
-    rx_node *result = rx_map(b, "where(bool(x1), divide(x0, x1), x1)", RX_ARGS(wide, norm));
+    rx_node *result = rx_formula(b, "where(bool(norm), wide / norm, norm)", RX_NAMED(wide, norm));
     return rx_cast(b, result, x->type->dtype);
 }
 
@@ -268,11 +270,12 @@ static rx_node *convert_mean_variance_norm(rx_builder *b, onnx_call *call) {
         axes.count = 0;
     rx_axis_set listed = rx_check_axes(b, "axes", axes.items, axes.count, x->type->rank, NULL);
     moments m = moments_of(b, x, listed ? listed : rx_axis_range(0, x->type->rank), true);
-    rx_node *deviation = ONNX_FORMULA(b, "add(sqrt(x0), x1)", m.variance, epsilon_of(call, 1e-9));
+    double epsilon = epsilon_of(call, 1e-9);
+    rx_node *deviation = rx_formula(b, "sqrt(variance) + epsilon", RX_NAMED(m.variance, epsilon));
     if (!rx_onnx_flag(call, "normalize_variance", true))
         deviation = rx_scalar(b, deviation->type->dtype, 1);
-    rx_node *result =
-        rx_map(b, "divide(subtract(x0, x1), x2)", RX_ARGS(rx_onnx_widen(b, x), m.mean, deviation));
+    rx_node *wide = rx_widen(b, x);
+    rx_node *result = rx_formula(b, "(wide - mean) / deviation", RX_NAMED(wide, m.mean, deviation));
     return rx_cast(b, result, x->type->dtype);
 }
 

@@ -28,15 +28,18 @@ static packing read_packing(const onnx_call *call) {
 
 /* int64[count]: 1, radix, radix^2, ... */
 static rx_node *place_values(rx_builder *b, int64_t radix, int64_t count) {
-    return ONNX_FORMULA(b, "power(x1, x0)", rx_iota(b, rx_int(b, count)), (double)radix);
+    rx_node *exponent = rx_iota(b, rx_int(b, count));
+    double base = (double)radix;
+    return rx_formula(b, "power(base, exponent)", RX_NAMED(exponent, base));
 }
 
 /* Along the last axis, writes each number as `count` digits. */
 static rx_node *to_digits(rx_builder *b, rx_node *numbers, int64_t radix, int64_t count) {
     int rank = numbers->type->rank;
     rx_node *places = place_values(b, radix, count), *base = rx_scalar_int(b, RX_INT64, radix);
-    rx_node *digits = rx_map(b, "uint8(mod(divide(int64(x0), x1), x2))",
-                             RX_ARGS(rx_insert_axis(b, numbers, rank), places, base));
+    rx_node *number = rx_insert_axis(b, numbers, rank);
+    rx_node *digits = rx_formula(b, "uint8(mod(divide(int64(number), places), base))",
+                                 RX_NAMED(number, places, base));
     return rx_onnx_merge_axes(b, digits, rank - 1, rank + 1);
 }
 
@@ -46,8 +49,8 @@ static rx_node *from_digits(rx_builder *b, rx_node *digits, int64_t radix, int64
     int last = digits->type->rank - 1;
     digits = rx_onnx_resize_axis(b, digits, last, rx_dim_mul_int(length, count));
     digits = rx_onnx_regroup(b, digits, last, last + 1, 2, ONNX_DIMS(length, rx_int(b, count)));
-    rx_node *terms =
-        rx_map(b, "multiply(int64(x0), x1)", RX_ARGS(digits, place_values(b, radix, count)));
+    rx_node *places = place_values(b, radix, count);
+    rx_node *terms = rx_formula(b, "int64(digits) * places", RX_NAMED(digits, places));
     return rx_reduce(b, "sum", terms, rx_axis_range(last + 1, last + 2), false);
 }
 

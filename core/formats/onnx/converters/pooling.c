@@ -77,7 +77,8 @@ static rx_node *column_major(rx_builder *b, rx_node *offsets, int rank,
     rx_node *result = rx_scalar_int(b, RX_INT64, 0);
     for (int axis = rank - 1; axis >= 0; axis--) {
         rx_node *extent = rx_dim_tensor(b, RX_INT64, extents[axis]);
-        result = rx_map(b, "add(multiply(x0, x2), mod(x1, x2))", RX_ARGS(result, offsets, extent));
+        result = rx_formula(b, "result * extent + mod(offsets, extent)",
+                            RX_NAMED(result, offsets, extent));
         offsets = rx_binary(b, "divide", offsets, extent);
     }
     return result;
@@ -93,14 +94,14 @@ static rx_node *max_indices(rx_builder *b, const onnx_call *call, const onnx_win
     rx_node *peaks = rx_insert_axis(b, rx_onnx_merge_axes(b, maxima, 2, rank), 2);
     rx_node *area = rx_dim_tensor(b, RX_INT64, rx_onnx_volume(b, x, 2, rank));
     rx_node *hits =
-        rx_map(b, "where(bitwise_and(x2, bitwise_or(equal(x0, x1), isnan(x0))), x3, x4)",
-               RX_ARGS(values, peaks, taps.inside, taps.offsets, area));
+        rx_formula(b, "where(inside and (values == peaks or isnan(values)), offsets, area)",
+                   RX_NAMED(values, peaks, taps.inside, taps.offsets, area));
     rx_node *offsets = rx_reduce(b, "min", hits, rx_axis_range(2, 3), false);
     if (rx_onnx_flag(call, "storage_order", false))
         offsets = column_major(b, offsets, window->rank, shape + 2);
     rx_node *images =
         ONNX_RESHAPE(b, rx_iota(b, rx_onnx_volume(b, x, 0, 2)), shape[0], shape[1], rx_int(b, 1));
-    rx_node *indices = rx_map(b, "add(multiply(x0, x1), x2)", RX_ARGS(images, area, offsets));
+    rx_node *indices = rx_formula(b, "images * area + offsets", RX_NAMED(images, area, offsets));
     return rx_onnx_reshape_like(b, indices, maxima);
 }
 
@@ -146,7 +147,9 @@ static double norm_order(const onnx_call *call) {
 }
 
 static rx_node *powers(rx_builder *b, const onnx_call *call, rx_node *x) {
-    return ONNX_FORMULA(b, "power(abs(x0), x1)", rx_onnx_widen(b, x), norm_order(call));
+    rx_node *wide = rx_widen(b, x);
+    double p = norm_order(call);
+    return rx_formula(b, "power(abs(wide), p)", RX_NAMED(wide, p));
 }
 
 static rx_node *roots(rx_builder *b, const onnx_call *call, rx_node *sums) {

@@ -44,9 +44,9 @@ onnx_quantized rx_onnx_quantize_dynamically(rx_builder *b, rx_node *x) {
     rx_node *all = rx_unary(b, "flatten", rx_cast(b, x, RX_FLOAT32));
     rx_node *low = rx_binary_scalar(b, "minimum", rx_reduce(b, "min", all, 1, false), 0);
     rx_node *high = rx_binary_scalar(b, "maximum", rx_reduce(b, "max", all, 1, false), 0);
-    rx_node *scale = ONNX_FORMULA(b, "where(bool(x0), divide(x0, x1), x2)",
-                                  rx_binary(b, "subtract", high, low), UINT8_MAX, 1);
-    rx_node *zero = rx_map(b, "uint8(round(negative(divide(x0, x1))))", RX_ARGS(low, scale));
+    rx_node *range = rx_binary(b, "subtract", high, low);
+    rx_node *scale = rx_formula(b, "where(bool(range), range / 255, 1)", RX_NAMED(range));
+    rx_node *zero = rx_formula(b, "uint8(round(-(low / scale)))", RX_NAMED(low, scale));
     return (onnx_quantized){rx_onnx_quantize(b, (onnx_quantized){x, scale, zero}, RX_UINT8), scale,
                             zero};
 }

@@ -15,10 +15,10 @@ static rx_node *word(rx_builder *b, uint64_t value) {
 
 /* rx_hash_mix, on uint64 scalars. */
 static rx_node *mix(rx_builder *b, rx_node *key, rx_node *other) {
-    rx_node *inputs[4] = {key, other, word(b, golden_ratio)};
-    inputs[3] = word(b, 32);
-    return rx_map(b, "t0 = multiply(bitwise_xor(x0, x1), x2); bitwise_xor(t0, right_shift(t0, x3))",
-                  (rx_nodes){inputs, RX_COUNT_OF(inputs)});
+    rx_node *multiplier = word(b, golden_ratio);
+    return rx_formula(
+        b, "z = bitwise_xor(key, other) * multiplier; bitwise_xor(z, right_shift(z, 32))",
+        RX_NAMED(key, other, multiplier));
 }
 
 /* Nodes with the same `seed` draw the same, as in ONNX Runtime. The others start from the run's. */
@@ -72,22 +72,20 @@ static rx_node *key_of(rx_builder *b, const onnx_call *call) {
 /* float64 in (0, 1). Each `stream` of a key is independent of the others. */
 static rx_node *uniform(rx_builder *b, rx_node *key, uint64_t stream, int rank,
                         const rx_dim *const *shape) {
-    /* The increment, shifts and multipliers of SplitMix64. */
-    const uint64_t constants[] = {
-        golden_ratio, 30, UINT64_C(0xbf58476d1ce4e5b9), 27, UINT64_C(0x94d049bb133111eb), 12};
-    rx_node *inputs[2 + RX_COUNT_OF(constants)];
-    inputs[0] = rx_iota(b, rx_dim_product(b->dims, shape, (size_t)rank));
-    inputs[1] = mix(b, key, word(b, stream));
-    for (size_t i = 0; i < RX_COUNT_OF(constants); i++)
-        inputs[i + 2] = word(b, constants[i]);
-    rx_node *bits = rx_map(b,
-                           "t0 = add(x1, multiply(uint64(x0), x2)); "
-                           "t1 = multiply(bitwise_xor(t0, right_shift(t0, x3)), x4); "
-                           "t2 = multiply(bitwise_xor(t1, right_shift(t1, x5)), x6); "
-                           "float64(right_shift(t2, x7))",
-                           (rx_nodes){inputs, RX_COUNT_OF(inputs)});
-    return rx_reshape(b, ONNX_FORMULA(b, "multiply(add(x0, x1), x2)", bits, 0.5, 0x1p-52), rank,
-                      shape);
+    rx_node *index = rx_iota(b, rx_dim_product(b->dims, shape, (size_t)rank));
+    rx_node *start = mix(b, key, word(b, stream));
+    /* SplitMix64. */
+    rx_node *increment = word(b, golden_ratio);
+    rx_node *first = word(b, UINT64_C(0xbf58476d1ce4e5b9));
+    rx_node *second = word(b, UINT64_C(0x94d049bb133111eb));
+    rx_node *bits = rx_formula(b,
+                               "z = start + uint64(index) * increment;"
+                               "z = bitwise_xor(z, right_shift(z, 30)) * first;"
+                               "z = bitwise_xor(z, right_shift(z, 27)) * second;"
+                               "float64(right_shift(z, 12))",
+                               RX_NAMED(start, index, increment, first, second));
+    double unit = 0x1p-52;
+    return rx_reshape(b, rx_formula(b, "(bits + 0.5) * unit", RX_NAMED(bits, unit)), rank, shape);
 }
 
 /* What the result is to be like: the input, or what the attributes say. */
@@ -114,7 +112,8 @@ static rx_node *convert_uniform(rx_builder *b, onnx_call *call) {
     const rx_type *type = wanted_type(b, call);
     double low = rx_onnx_float(call, "low", 0), high = rx_onnx_float(call, "high", 1);
     rx_node *draws = uniform(b, key_of(b, call), 0, type->rank, type->shape);
-    return rx_cast(b, ONNX_FORMULA(b, "add(x1, multiply(x0, x2))", draws, low, high - low),
+    double width = high - low;
+    return rx_cast(b, rx_formula(b, "low + draws * width", RX_NAMED(draws, low, width)),
                    type->dtype);
 }
 
@@ -122,13 +121,15 @@ static rx_node *convert_uniform(rx_builder *b, onnx_call *call) {
 static rx_node *convert_normal(rx_builder *b, onnx_call *call) {
     const rx_type *type = wanted_type(b, call);
     rx_node *key = key_of(b, call);
-    rx_node *radii = ONNX_FORMULA(b, "sqrt(multiply(log(x0), x1))",
-                                  uniform(b, key, 0, type->rank, type->shape), -2);
-    rx_node *cosines = ONNX_FORMULA(b, "cos(multiply(x0, x1))",
-                                    uniform(b, key, 1, type->rank, type->shape), 2 * M_PI);
-    rx_node *draws =
-        ONNX_FORMULA(b, "add(x1, multiply(x0, x2))", rx_binary(b, "multiply", radii, cosines),
-                     rx_onnx_float(call, "mean", 0), rx_onnx_float(call, "scale", 1));
+    rx_node *for_radius = uniform(b, key, 0, type->rank, type->shape);
+    rx_node *radii = rx_formula(b, "sqrt(log(for_radius) * -2)", RX_NAMED(for_radius));
+    rx_node *for_angle = uniform(b, key, 1, type->rank, type->shape);
+    double turn = 2 * M_PI;
+    rx_node *cosines = rx_formula(b, "cos(for_angle * turn)", RX_NAMED(for_angle, turn));
+    rx_node *standard = rx_binary(b, "multiply", radii, cosines);
+    double mean = rx_onnx_float(call, "mean", 0);
+    double scale = rx_onnx_float(call, "scale", 1);
+    rx_node *draws = rx_formula(b, "mean + standard * scale", RX_NAMED(standard, mean, scale));
     return rx_cast(b, draws, type->dtype);
 }
 
@@ -172,12 +173,11 @@ static rx_node *convert_dropout(rx_builder *b, onnx_call *call) {
     }
     rx_node *ratio =
         rx_onnx_optional(call, 1) ? rx_onnx_scalar(call, 1) : rx_scalar(b, RX_FLOAT64, 0.5);
-    ratio = rx_map(b, "multiply(float64(x0), float64(x1))", RX_ARGS(ratio, training));
+    ratio = rx_formula(b, "float64(ratio) * float64(training)", RX_NAMED(ratio, training));
     rx_node *kept = rx_binary(b, "greater_equal",
                               uniform(b, key_of(b, call), 0, type->rank, type->shape), ratio);
     rx_onnx_set_output(call, 1, kept);
-    rx_node *gain =
-        rx_cast(b, ONNX_FORMULA(b, "divide(x1, subtract(x1, x0))", ratio, 1), type->dtype);
+    rx_node *gain = rx_cast(b, rx_formula(b, "1 / (1 - ratio)", RX_NAMED(ratio)), type->dtype);
     rx_node *scaled = rx_binary(b, "multiply", x, gain);
     return rx_where(b, kept, scaled, rx_scalar(b, type->dtype, 0));
 }

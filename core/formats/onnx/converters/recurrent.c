@@ -49,9 +49,11 @@ static rx_node *activate(rx_builder *b, const cell *c, int function, rx_node *x)
 }
 
 static rx_node *open_gate(rx_builder *b, const cell *c, int function, rx_node *x) {
-    if (rx_onnx_has(c->call, "clip"))
-        x = ONNX_FORMULA(b, "minimum(maximum(x0, negative(x1)), x1)", x,
-                         rx_onnx_float(c->call, "clip", 0));
+    if (rx_onnx_has(c->call, "clip")) {
+        double clip = rx_onnx_float(c->call, "clip", 0);
+
+        x = rx_formula(b, "min(max(x, -clip), clip)", RX_NAMED(x, clip));
+    }
     return activate(b, c, function, x);
 }
 
@@ -91,16 +93,19 @@ static void gru_step(rx_builder *b, const cell *c, rx_node *x, rx_node **states)
             : recur(b, c, rx_binary(b, "multiply", gates[RESET], hidden), CANDIDATE, 1);
     rx_node *candidate =
         open_gate(b, c, 1, rx_binary(b, "add", gate_of(b, c, x, CANDIDATE), memory));
-    states[0] = rx_map(b, "add(x1, multiply(x0, subtract(x2, x1)))",
-                       RX_ARGS(gates[UPDATE], candidate, hidden));
+    rx_node *update = gates[UPDATE];
+    states[0] = rx_formula(b, "candidate + update * (hidden - candidate)",
+                           RX_NAMED(update, candidate, hidden));
 }
 
 static rx_node *lstm_gate(rx_builder *b, const cell *c, rx_node *gates, int index,
                           rx_node *memory) {
     rx_node *sum = gate_of(b, c, gates, index);
-    if (c->peepholes)
-        sum = rx_map(b, "add(x0, multiply(x1, x2))",
-                     RX_ARGS(sum, gate_of(b, c, c->peepholes, index), memory));
+    if (c->peepholes) {
+        rx_node *peephole = gate_of(b, c, c->peepholes, index);
+
+        sum = rx_formula(b, "sum + peephole * memory", RX_NAMED(sum, peephole, memory));
+    }
     return open_gate(b, c, 0, sum);
 }
 
@@ -109,11 +114,12 @@ static void lstm_step(rx_builder *b, const cell *c, rx_node *x, rx_node **states
     rx_node *gates = rx_binary(b, "add", recur(b, c, states[0], INPUT, 4), x);
     rx_node *input = lstm_gate(b, c, gates, INPUT, states[1]);
     rx_node *forget = rx_onnx_flag(c->call, "input_forget", false)
-                          ? ONNX_FORMULA(b, "subtract(x1, x0)", input, 1)
+                          ? rx_formula(b, "1 - input", RX_NAMED(input))
                           : lstm_gate(b, c, gates, FORGET, states[1]);
     rx_node *candidate = open_gate(b, c, 1, gate_of(b, c, gates, CANDIDATE));
-    states[1] = rx_map(b, "add(multiply(x0, x1), multiply(x2, x3))",
-                       RX_ARGS(forget, states[1], input, candidate));
+    rx_node *previous = states[1];
+    states[1] = rx_formula(b, "forget * previous + input * candidate",
+                           RX_NAMED(forget, previous, input, candidate));
     rx_node *output = lstm_gate(b, c, gates, OUTPUT, states[1]);
     states[0] = rx_binary(b, "multiply", output, activate(b, c, 2, states[1]));
 }
@@ -176,7 +182,7 @@ static rx_node *operand(const onnx_call *call, size_t index, int rank, const rx_
     rx_node *given = rx_onnx_ranked(call, index, rank, rank);
     for (int axis = 0; axis < rank; axis++)
         rx_check_extent(b, given, axis, shape[axis], NULL);
-    return rx_reshape(b, rx_onnx_widen(b, given), rank, shape);
+    return rx_reshape(b, rx_widen(b, given), rank, shape);
 }
 
 typedef struct layer {
@@ -189,7 +195,7 @@ typedef struct layer {
 
 static layer read_layer(rx_builder *b, const onnx_call *call, const cell_kind *kind, int count) {
     layer l = {{call, kind}, rx_onnx_flag(call, "layout", false)};
-    l.x = rx_move_axis(b, rx_onnx_widen(b, rx_onnx_ranked(call, INPUT_X, 3, 3)), l.batch_first, 0);
+    l.x = rx_move_axis(b, rx_widen(b, rx_onnx_ranked(call, INPUT_X, 3, 3)), l.batch_first, 0);
     const rx_dim *directions = rx_int(b, count), *batch = l.x->type->shape[1];
     const rx_dim *width = rx_onnx_has(call, "hidden_size")
                               ? rx_int(b, rx_onnx_positive(call, "hidden_size", 0))
@@ -225,7 +231,7 @@ static onnx_quantized weight_of(rx_builder *b, const layer *l, size_t index, con
     rx_onnx_input(call, index);
     if (call->inputs.count <= INPUT_W_SCALE) {
         rx_node *all = operand(call, index, 3, ONNX_DIMS(l->directions, gates, depth));
-        return (onnx_quantized){rx_onnx_transpose(b, rx_onnx_select(b, all, 0, direction))};
+        return (onnx_quantized){rx_transposed(b, rx_onnx_select(b, all, 0, direction))};
     }
     size_t scale = index == INPUT_W ? INPUT_W_SCALE : INPUT_R_SCALE;
     onnx_quantized weight = {rx_onnx_select(

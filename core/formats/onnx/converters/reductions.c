@@ -38,7 +38,7 @@ static rx_node *convert_reduce(rx_builder *b, onnx_call *call) {
 /* The variant is what is summed. */
 static rx_node *convert_reduce_mapped(rx_builder *b, onnx_call *call) {
     reduction r = read_reduction(b, call);
-    rx_node *terms = rx_unary(b, call->converter->variant, rx_onnx_widen(b, r.x));
+    rx_node *terms = rx_unary(b, call->converter->variant, rx_widen(b, r.x));
     return rx_cast(b, reduce(b, &r, "sum", terms), r.x->type->dtype);
 }
 
@@ -60,11 +60,11 @@ static rx_node *convert_reduce_log_sum_exp(rx_builder *b, onnx_call *call) {
     if (r.axes == 0)
         return r.x;
     rx_node *x = rx_onnx_as_real(b, r.x);
-    rx_node *shift =
-        ONNX_FORMULA(b, "where(isfinite(x0), x0, x1)", rx_reduce(b, "max", x, r.axes, true), 0);
-    rx_node *sum = reduce(b, &r, "sum", rx_map(b, "exp(subtract(x0, x1))", RX_ARGS(x, shift)));
+    rx_node *peak = rx_reduce(b, "max", x, r.axes, true);
+    rx_node *shift = rx_formula(b, "where(isfinite(peak), peak, 0)", RX_NAMED(peak));
+    rx_node *sum = reduce(b, &r, "sum", rx_formula(b, "exp(x - shift)", RX_NAMED(x, shift)));
     shift = rx_onnx_reshape_like(b, shift, sum);
-    return rx_cast(b, rx_map(b, "add(log(x0), x1)", RX_ARGS(sum, shift)), r.x->type->dtype);
+    return rx_cast(b, rx_formula(b, "log(sum) + shift", RX_NAMED(sum, shift)), r.x->type->dtype);
 }
 
 static rx_node *arg_reduce(rx_builder *b, const char *op, rx_node *x, int axis, bool keep_axis) {
@@ -106,7 +106,7 @@ static rx_node *add_exponential(rx_builder *b, void *x, rx_nodes params) {
 static rx_node *convert_log_cum_sum_exp(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_input(call, 0);
     int axis = rx_onnx_axis(call, "axis", 0, x->type->rank);
-    rx_node *terms = rx_move_axis(b, rx_onnx_widen(b, x), axis, 0);
+    rx_node *terms = rx_move_axis(b, rx_widen(b, x), axis, 0);
     const rx_type *type = terms->type;
     rx_node *nothing = rx_full(b, type->dtype, -INFINITY, type->rank - 1, type->shape + 1);
     rx_nodes sums = rx_onnx_repeat(b, type->shape[0], RX_ARGS(nothing), add_exponential, terms);

@@ -2,15 +2,6 @@
 
 #include "host/run.h"
 
-rx_node *rx_onnx_formula(rx_builder *b, const char *expression, rx_node *x, const double *numbers,
-                         size_t count) {
-    rx_node **inputs = RX_NEW_ARRAY(b->arena, rx_node *, count + 1);
-    inputs[0] = x;
-    for (size_t i = 0; i < count; i++)
-        inputs[i + 1] = rx_scalar(b, x->type->dtype, numbers[i]);
-    return rx_map(b, expression, (rx_nodes){inputs, count + 1});
-}
-
 rx_node *rx_onnx_as_tensor(rx_builder *b, rx_node *x) {
     if (x->type->kind == RX_TYPE_TENSOR)
         return x;
@@ -51,10 +42,6 @@ rx_node *rx_onnx_reshape_like(rx_builder *b, rx_node *x, const rx_node *model) {
     return rx_reshape(b, x, model->type->rank, model->type->shape);
 }
 
-rx_node *rx_onnx_transpose(rx_builder *b, rx_node *x) {
-    return rx_move_axis(b, x, x->type->rank - 1, x->type->rank - 2);
-}
-
 rx_node *rx_onnx_reverse(rx_builder *b, rx_node *x, int axis) {
     return rx_emit(b, "flip", RX_ARGS(x), RX_WITH({"axis", RX_INT(axis)}));
 }
@@ -85,12 +72,8 @@ rx_node *rx_onnx_binary_dim(rx_builder *b, const char *op, rx_node *x, const rx_
     return rx_binary(b, op, x, operand);
 }
 
-rx_node *rx_onnx_widen(rx_builder *b, rx_node *x) {
-    return rx_cast(b, x, rx_dtype_computed(x->type->dtype));
-}
-
 rx_node *rx_onnx_as_real(rx_builder *b, rx_node *x) {
-    return rx_dtype_is(x->type->dtype, RX_FLOATS) ? rx_onnx_widen(b, x) : rx_cast(b, x, RX_FLOAT64);
+    return rx_dtype_is(x->type->dtype, RX_FLOATS) ? rx_widen(b, x) : rx_cast(b, x, RX_FLOAT64);
 }
 
 rx_node *rx_onnx_add_channel_bias(rx_builder *b, rx_node *x, rx_node *bias) {
@@ -192,6 +175,14 @@ const rx_dim *rx_onnx_name_extent(rx_builder *b, const rx_dim *extent) {
     const rx_dim *symbol = rx_dim_fresh(b->dims, 0);
     rx_build_match_cast(b, rx_build_shape(b, 1, &extent), rx_shape_type(b->arena, 1, &symbol));
     return symbol;
+}
+
+rx_interpolation rx_onnx_interpolation(const onnx_call *call, rx_interpolation fallback) {
+    static const rx_interpolation meanings[] = {RX_NEAREST, RX_LINEAR, RX_CUBIC, RX_LINEAR,
+                                                RX_CUBIC};
+    if (!rx_onnx_has(call, "mode"))
+        return fallback;
+    return meanings[rx_onnx_choice(call, "mode", "nearest|linear|cubic|bilinear|bicubic")];
 }
 
 rx_nodes rx_onnx_repeat(rx_builder *b, const rx_dim *count, rx_nodes carried, rx_build_body *build,

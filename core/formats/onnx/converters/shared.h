@@ -3,18 +3,14 @@
 #define RX_FORMATS_ONNX_CONVERTERS_SHARED_H
 
 #include "formats/onnx/convert.h"
+#include "ops/toolkit/formula.h"
+#include "ops/toolkit/interpolate.h"
 
 #define ONNX_DIMS(...) ((const rx_dim *const[]){__VA_ARGS__})
 /* rx_reshape and rx_permute with their lists written out. */
 #define ONNX_RESHAPE(b, x, ...)                                                                    \
     rx_reshape(b, x, (int)RX_LENGTH(const rx_dim *, __VA_ARGS__), ONNX_DIMS(__VA_ARGS__))
 #define ONNX_PERMUTE(b, x, ...) rx_permute(b, x, (const int[]){__VA_ARGS__})
-/* A map in which x0 is `x`, and x1, x2, ... are numbers in its dtype. */
-#define ONNX_FORMULA(b, expression, x, ...)                                                        \
-    rx_onnx_formula(b, expression, x, (const double[]){__VA_ARGS__}, RX_LENGTH(double, __VA_ARGS__))
-
-rx_node *rx_onnx_formula(rx_builder *b, const char *expression, rx_node *x, const double *numbers,
-                         size_t count);
 
 /* `x` as a tensor, which the run checks where it might be a sequence or an empty optional. */
 rx_node *rx_onnx_as_tensor(rx_builder *b, rx_node *x);
@@ -26,8 +22,6 @@ rx_node *rx_onnx_regroup(rx_builder *b, rx_node *x, int first, int end, int coun
 /* Makes one axis of those. */
 rx_node *rx_onnx_merge_axes(rx_builder *b, rx_node *x, int first, int end);
 rx_node *rx_onnx_reshape_like(rx_builder *b, rx_node *x, const rx_node *model);
-/* Exchanges the last two axes. */
-rx_node *rx_onnx_transpose(rx_builder *b, rx_node *x);
 rx_node *rx_onnx_reverse(rx_builder *b, rx_node *x, int axis);
 /* Piece `index` of an axis that is cut into pieces of `size`. */
 rx_node *rx_onnx_piece(rx_builder *b, rx_node *x, int axis, int64_t index, const rx_dim *size);
@@ -39,9 +33,7 @@ rx_node *rx_onnx_stack(rx_builder *b, rx_nodes tensors, int axis);
 rx_node *rx_onnx_positions(rx_builder *b, rx_dtype dtype, const rx_dim *count, int axis, int rank);
 /* `x op value`, with the dimension in the dtype of `x`. */
 rx_node *rx_onnx_binary_dim(rx_builder *b, const char *op, rx_node *x, const rx_dim *value);
-/* `x` in the dtype that its arithmetic happens in. */
-rx_node *rx_onnx_widen(rx_builder *b, rx_node *x);
-/* The same, with integers in float64. */
+/* rx_widen, with integers in float64. */
 rx_node *rx_onnx_as_real(rx_builder *b, rx_node *x);
 /* Adds a vector along axis 1; `bias` may be NULL. */
 rx_node *rx_onnx_add_channel_bias(rx_builder *b, rx_node *x, rx_node *bias);
@@ -61,6 +53,9 @@ const rx_dim *rx_onnx_name_extent(rx_builder *b, const rx_dim *extent);
 /* Requires an extent to be a multiple of `divisor`, and returns the quotient. */
 const rx_dim *rx_onnx_divide_evenly(rx_builder *b, const rx_node *x, int axis,
                                     const rx_dim *divisor);
+
+/* The attribute `mode`, in its spelling of any opset. */
+rx_interpolation rx_onnx_interpolation(const onnx_call *call, rx_interpolation fallback);
 
 /* A loop that runs `count` times. Gives the last carried values, then what it collected. */
 rx_nodes rx_onnx_repeat(rx_builder *b, const rx_dim *count, rx_nodes carried, rx_build_body *build,

@@ -29,7 +29,7 @@ static rx_node *inverse_of_half(rx_builder *b, rx_node *x, const rx_dim *length)
     rx_node *doubled = rx_binary_scalar(
         b, "multiply", rx_onnx_positions(b, RX_INT64, half_spectrum(length), axis, rank), 2);
     rx_node *mirrored = rx_onnx_binary_dim(b, "mod", doubled, length);
-    x = rx_map(b, "where(bool(x1), add(x0, x0), x0)", RX_ARGS(x, mirrored));
+    x = rx_formula(b, "where(bool(mirrored), x + x, x)", RX_NAMED(x, mirrored));
     return rx_onnx_piece(b, transform(b, rx_onnx_resize_axis(b, x, axis, length), true), rank - 1,
                          0, rx_int(b, 1));
 }
@@ -99,10 +99,9 @@ static rx_node *cosine_window(rx_builder *b, onnx_call *call, double a0, double 
     rx_node *turns =
         rx_onnx_binary_dim(b, "divide", rx_cast(b, rx_iota(b, size), RX_FLOAT64),
                            rx_dim_add_int(size, rx_onnx_flag(call, "periodic", true) - 1));
-    rx_node *window = ONNX_FORMULA(b,
-                                   "t0 = multiply(x0, x1); add(subtract(x2, multiply(x3, "
-                                   "cos(t0))), multiply(x4, cos(add(t0, t0))))",
-                                   turns, 2 * M_PI, a0, a1, a2);
+    double turn = 2 * M_PI;
+    rx_node *window = rx_formula(b, "t = turns * turn; a0 - a1 * cos(t) + a2 * cos(t + t)",
+                                 RX_NAMED(turns, turn, a0, a1, a2));
     rx_dtype dtype = rx_onnx_dtype_attribute(call, "output_datatype", RX_FLOAT32);
     /* A peak that falls short of 1 in its last digit must not become the integer 0. */
     return rx_cast(b, rx_dtype_is(dtype, RX_FLOATS) ? window : rx_cast(b, window, RX_FLOAT32),
@@ -124,33 +123,35 @@ static rx_node *convert_blackman(rx_builder *b, onnx_call *call) {
     return cosine_window(b, call, 0.42, 0.5, 0.08);
 }
 
+static rx_node *to_mels(rx_builder *b, rx_node *hertz) {
+    hertz = rx_cast(b, hertz, RX_FLOAT64);
+    return rx_formula(b, "log1p(hertz / 700)", RX_NAMED(hertz));
+}
+
 /* Triangular filters whose corners are evenly spaced in mel, which is log(1 + hertz / 700) times a
  * constant that cancels out. */
 static rx_node *convert_mel_weight_matrix(rx_builder *b, onnx_call *call) {
     const rx_dim *filters = positive_length(b, rx_onnx_dim(call, 0), "num_mel_bins");
     const rx_dim *length = positive_length(b, rx_onnx_dim(call, 1), "dft_length");
     const rx_dim *corner_count = rx_dim_add_int(filters, 2);
-    rx_node *edges[2], *operands[5];
-    for (size_t i = 0; i < 2; i++)
-        edges[i] = ONNX_FORMULA(b, "log1p(divide(x0, x1))",
-                                rx_cast(b, rx_onnx_scalar(call, 3 + i), RX_FLOAT64), 700);
+    rx_node *low = to_mels(b, rx_onnx_scalar(call, 3));
+    rx_node *high = to_mels(b, rx_onnx_scalar(call, 4));
     rx_node *shares = rx_onnx_binary_dim(
         b, "divide", rx_cast(b, rx_iota(b, corner_count), RX_FLOAT64), corner_count);
-    rx_node *mels =
-        rx_map(b, "add(x1, multiply(x0, subtract(x2, x1)))", RX_ARGS(shares, edges[0], edges[1]));
-    rx_node *hertz = ONNX_FORMULA(b, "multiply(expm1(x0), x1)", mels, 700);
+    rx_node *mels = rx_formula(b, "low + shares * (high - low)", RX_NAMED(shares, low, high));
+    rx_node *hertz = rx_formula(b, "expm1(mels) * 700", RX_NAMED(mels));
     rx_node *corners = rx_onnx_binary_dim(b, "multiply", hertz, rx_dim_add_int(length, 1));
     corners =
         rx_binary(b, "floor_divide", corners, rx_cast(b, rx_onnx_scalar(call, 2), RX_FLOAT64));
-    operands[0] = rx_onnx_positions(b, RX_FLOAT64, half_spectrum(length), 0, 2);
-    for (int i = 0; i < 3; i++)
-        operands[i + 1] = rx_slice(b, corners, 0, rx_int(b, i), filters, 1);
-    operands[4] = rx_scalar(b, RX_FLOAT64, 1);
-    rx_node *heights = rx_map(
-        b,
-        "where(equal(x0, x2), x4, where(less(x0, x2), divide(subtract(x0, x1), subtract(x2, x1)), "
-        "divide(subtract(x3, x0), subtract(x3, x2))))",
-        (rx_nodes){operands, 5});
+    rx_node *bin = rx_onnx_positions(b, RX_FLOAT64, half_spectrum(length), 0, 2);
+    rx_node *left = rx_slice(b, corners, 0, rx_int(b, 0), filters, 1);
+    rx_node *peak = rx_slice(b, corners, 0, rx_int(b, 1), filters, 1);
+    rx_node *right = rx_slice(b, corners, 0, rx_int(b, 2), filters, 1);
+    rx_node *heights = rx_formula(b,
+                                  "rising = (bin - left) / (peak - left);"
+                                  "falling = (right - bin) / (right - peak);"
+                                  "where(bin == peak, 1, where(bin < peak, rising, falling))",
+                                  RX_NAMED(bin, left, peak, right));
     return rx_cast(b, rx_binary_scalar(b, "maximum", heights, 0),
                    rx_onnx_dtype_attribute(call, "output_datatype", RX_FLOAT32));
 }

@@ -15,13 +15,13 @@ static rx_node *convert_causal_conv(rx_builder *b, onnx_call *call) {
     rx_node *joined = rx_concat(b, RX_ARGS(past, x), 2);
     rx_onnx_set_output(call, 1, rx_slice(b, joined, 2, shape[2], history, 1));
     /* One more position, which is then dropped, lets the window fit an empty input too. */
-    rx_node *wide = rx_onnx_widen(b, joined);
-    rx_node *y = rx_emit(b, "nn.conv1d", RX_ARGS(wide, rx_onnx_widen(b, weight)),
+    rx_node *wide = rx_widen(b, joined);
+    rx_node *y = rx_emit(b, "nn.conv1d", RX_ARGS(wide, rx_widen(b, weight)),
                          RX_WITH({"dilation", RX_INT(dilation)}, {"groups", RX_INT(channels)},
                                  {"padding", RX_INTS(0, 1)}));
     y = rx_onnx_piece(b, y, 2, 0, shape[2]);
     if (rx_onnx_optional(call, 2))
-        y = rx_onnx_add_channel_bias(b, y, rx_onnx_widen(b, rx_onnx_input(call, 2)));
+        y = rx_onnx_add_channel_bias(b, y, rx_widen(b, rx_onnx_input(call, 2)));
     if (rx_onnx_choice(call, "activation", "none|silu|swish") != 0)
         y = rx_unary(b, "nn.silu", y);
     return rx_cast(b, y, x->type->dtype);
@@ -48,8 +48,8 @@ static rx_node *build_token_step(rx_builder *b, void *argument, rx_nodes params)
         value = rx_binary(b, "subtract", value, rx_binary(b, "matmul", key, state));
         value = rx_binary(b, "multiply", value, rx_onnx_take(b, a->rate, token, 1));
     }
-    state =
-        rx_map(b, "add(x0, multiply(x1, x2))", RX_ARGS(state, rx_onnx_transpose(b, key), value));
+    rx_node *key_column = rx_transposed(b, key);
+    state = rx_formula(b, "state + key_column * value", RX_NAMED(state, key_column, value));
     /* Without a token, only the inferred shapes say what the loop collects. */
     state = rx_onnx_reshape_like(b, state, a->first_state);
     rx_node *results[] = {
@@ -95,7 +95,7 @@ static rx_node *convert_linear_attention(rx_builder *b, onnx_call *call) {
         repeat_heads(b, by_head(b, call, KEY, rx_int(b, key_heads), one), state_heads / key_heads);
     a.values = by_head(b, call, VALUE, heads, one);
     if (rule == GATED || rule == GATED_DELTA)
-        a.decay = rx_unary(b, "exp", rx_onnx_transpose(b, by_head(b, call, DECAY, heads, one)));
+        a.decay = rx_unary(b, "exp", rx_transposed(b, by_head(b, call, DECAY, heads, one)));
     if (rule == DELTA || rule == GATED_DELTA)
         a.rate = rx_insert_axis(
             b, rx_insert_axis(b, rx_cast(b, rx_onnx_ranked(call, RATE, 3, 3), RX_FLOAT32), 3), 3);

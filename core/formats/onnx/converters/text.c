@@ -35,8 +35,10 @@ static void number_keys(rx_builder *b, int64_t *keys, int64_t count, rx_node **f
     }
     rx_node *positions = rx_binary(b, "bucketize", *found, int_vector(b, sorted, count));
     rx_node *nearest = rx_onnx_take(b, int_vector(b, sorted, count + 1), positions, 0);
-    *found = rx_map(b, "where(equal(x0, x1), x2, x3)",
-                    RX_ARGS(*found, nearest, positions, rx_scalar_int(b, RX_INT64, count)));
+    rx_node *sought = *found;
+    rx_node *absent = rx_scalar_int(b, RX_INT64, count);
+    *found = rx_formula(b, "where(sought == nearest, positions, absent)",
+                        RX_NAMED(sought, nearest, positions, absent));
 }
 
 /* The n-grams of the pool that have one length. */

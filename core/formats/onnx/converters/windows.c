@@ -93,10 +93,10 @@ onnx_taps rx_onnx_locate_taps(rx_builder *b, const onnx_window *window, const rx
     for (int axis = 0; axis < window->rank; axis++) {
         rx_node *coordinates = rx_onnx_tap_coordinates(b, window, counts, axis);
         rx_node *extent = rx_dim_tensor(b, RX_INT64, extents[axis]);
-        taps.inside = rx_map(b, "bitwise_and(x0, bitwise_and(less_equal(x2, x1), less(x1, x3)))",
-                             RX_ARGS(taps.inside, coordinates, zero, extent));
-        taps.offsets =
-            rx_map(b, "add(multiply(x0, x1), x2)", RX_ARGS(taps.offsets, extent, coordinates));
+        taps.inside = rx_formula(b, "inside and 0 <= coordinates and coordinates < extent",
+                                 RX_NAMED(coordinates, taps.inside, extent));
+        taps.offsets = rx_formula(b, "offsets * extent + coordinates",
+                                  RX_NAMED(taps.offsets, extent, coordinates));
     }
     taps.offsets = rx_where(b, taps.inside, taps.offsets, zero);
     return taps;
