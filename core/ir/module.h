@@ -101,8 +101,8 @@ typedef struct rx_function {
     const rx_type *type;
     RX_VECTOR(rx_binding) bindings; /* in order, those of branches and loops included */
     RX_VECTOR(rx_claim) claims;
-    /* For a loop-level function, the JSON of its statements, which `body` runs. Otherwise NULL. */
-    const char *loops;
+    /* For a loop-level function, the tree of its statements, which `body` runs. Otherwise NULL. */
+    const struct rx_json *loops;
     /* The outputs of an ONNX graph. With more than one, the result is a tuple of them. */
     const char *const *output_names;
     size_t output_count;

@@ -62,9 +62,6 @@ _Noreturn void rx_loop_fail(rx_loop_compiler *c, rx_code code, const char *forma
 /* `json` is a string, a number or a bool. */
 rx_operand rx_loop_expression(rx_loop_compiler *c, const rx_json *json);
 rx_place rx_loop_place(rx_loop_compiler *c, const rx_json *json);
-/* The same from a tree. Errors point at `c->json` and quote `c->text`. */
-rx_operand rx_loop_value_of(rx_loop_compiler *c, const rx_syntax *tree);
-rx_place rx_loop_place_of(rx_loop_compiler *c, const rx_syntax *tree);
 
 /* Returns the position of the instruction. */
 int rx_loop_emit(rx_loop_compiler *c, rx_instruction instruction);

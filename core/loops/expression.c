@@ -4,9 +4,12 @@
 
 #include "ir/expression.h"
 #include "loops/compiler.h"
+#include "syntax/build.h"
 
 /* A message quotes at most this much of an expression. */
 #define LONGEST_QUOTE 120
+
+static rx_operand value_of(rx_loop_compiler *c, const rx_syntax *tree);
 
 bool rx_is_loop_name(const char *name) {
     return rx_is_symbol_name(name) && !rx_is_one_of(name, RX_KEYS("true", "false", "inf", "nan"));
@@ -16,6 +19,14 @@ static const char *quoted(rx_loop_compiler *c, const char *start, const char *en
     bool is_long = end - start > LONGEST_QUOTE;
     return rx_format(c->reader.arena, "%.*s%s", is_long ? LONGEST_QUOTE : (int)(end - start), start,
                      is_long ? "..." : "");
+}
+
+static const char *quoted_tree(rx_loop_compiler *c, const rx_syntax *tree) {
+    if (tree->start)
+        return quoted(c, tree->start, tree->end);
+    const char *text = rx_syntax_string(c->reader.arena, tree, LONGEST_QUOTE);
+    size_t length = strlen(text);
+    return length > LONGEST_QUOTE ? quoted(c, text, text + length) : text;
 }
 
 void rx_loop_fail(rx_loop_compiler *c, rx_code code, const char *format, ...) {
@@ -37,7 +48,7 @@ static rx_operand real_literal(double value) {
 }
 
 static rx_operand read_condition(rx_loop_compiler *c, const rx_syntax *tree) {
-    return rx_loop_coerce(c, rx_loop_value_of(c, tree), RX_BOOL, "a condition");
+    return rx_loop_coerce(c, value_of(c, tree), RX_BOOL, "a condition");
 }
 
 /* ---- Calls ---- */
@@ -58,7 +69,7 @@ static rx_operand read_select(rx_loop_compiler *c, const rx_syntax *call) {
     rx_operand choices[2];
     for (int i = 0; i < 2; i++) {
         operand = operand->next;
-        choices[i] = rx_loop_value_of(c, operand);
+        choices[i] = value_of(c, operand);
         moves[i] = rx_loop_emit(c, (rx_instruction){RX_DO_MOVE, result});
         int earlier = skip;
         skip = i == 0 ? rx_loop_emit(c, (rx_instruction){RX_DO_JUMP}) : skip;
@@ -87,13 +98,12 @@ static rx_operand read_call(rx_loop_compiler *c, const rx_syntax *call) {
     rx_dtype dtype = rx_dtype_named(call->name);
     if (rx_dtype_executes(dtype)) {
         expect_operands(c, call, 1);
-        return rx_loop_cast(c, rx_loop_value_of(c, call->first), dtype);
+        return rx_loop_cast(c, value_of(c, call->first), dtype);
     }
     rx_scalar_op op = function_named(c, call->name);
     expect_operands(c, call, rx_scalar_infos[op].operand_count);
-    rx_operand x = rx_loop_value_of(c, call->first);
-    return rx_loop_compute(c, op, x,
-                           call->first->next ? rx_loop_value_of(c, call->first->next) : x);
+    rx_operand x = value_of(c, call->first);
+    return rx_loop_compute(c, op, x, call->first->next ? value_of(c, call->first->next) : x);
 }
 
 /* ---- Variables and elements ---- */
@@ -132,14 +142,14 @@ static rx_place read_place(rx_loop_compiler *c, const rx_syntax *tree) {
         return place;
     int rank = c->code.buffers.items[place.name->buffer].rank, indices[RX_MAX_RANK], count = 0;
     for (const rx_syntax *operand = tree->first; operand; operand = operand->next, count++) {
-        int index = rx_loop_coerce(c, rx_loop_value_of(c, operand), RX_INT64, "an index").reg;
+        int index = rx_loop_coerce(c, value_of(c, operand), RX_INT64, "an index").reg;
         if (count < rank)
             indices[count] = index;
     }
     if (count != rank)
         rx_loop_fail(c, RX_CODE_RANK_MISMATCH, "`%s` has %d axes, but gets %d indices", tree->name,
                      rank, count);
-    place.text = tree->start ? quoted(c, tree->start, tree->end) : tree->name;
+    place.text = quoted_tree(c, tree);
     index_buffer(c, &place, indices, rank);
     return place;
 }
@@ -165,7 +175,7 @@ static rx_operand read_prefixed(rx_loop_compiler *c, const rx_syntax *tree) {
         rx_operand x = read_condition(c, tree->first);
         return rx_loop_compute(c, RX_SCALAR_BITWISE_NOT, x, x);
     }
-    rx_operand x = rx_loop_value_of(c, tree->first);
+    rx_operand x = value_of(c, tree->first);
     return x.is_literal && x.dtype == RX_FLOAT32 ? real_literal(-x.real)
                                                  : rx_loop_compute(c, RX_SCALAR_NEGATIVE, x, x);
 }
@@ -183,7 +193,7 @@ static rx_operand read_logical(rx_loop_compiler *c, rx_operand left, const rx_sy
 static rx_operand read_right_side(rx_loop_compiler *c, rx_operand left, const rx_syntax *operand) {
     if (operand->infix == RX_INFIX_OR || operand->infix == RX_INFIX_AND)
         return read_logical(c, left, operand);
-    rx_operand right = rx_loop_value_of(c, operand);
+    rx_operand right = value_of(c, operand);
     if (rx_infix_compares(operand->infix) && operand->next)
         rx_loop_fail(c, RX_CODE_INVALID_MODULE, "comparisons are joined with `and`");
     if (operand->infix == RX_INFIX_DIVIDE && !rx_dtype_is(left.dtype, RX_FLOATS) &&
@@ -218,7 +228,7 @@ static rx_operand read_tree(rx_loop_compiler *c, const rx_syntax *tree) {
     return left;
 }
 
-rx_operand rx_loop_value_of(rx_loop_compiler *c, const rx_syntax *tree) {
+static rx_operand value_of(rx_loop_compiler *c, const rx_syntax *tree) {
     if (++c->depth > RX_MAX_LOOP_NESTING)
         fail_too_deep(c);
     rx_operand value = read_tree(c, tree);
@@ -226,7 +236,7 @@ rx_operand rx_loop_value_of(rx_loop_compiler *c, const rx_syntax *tree) {
     return value;
 }
 
-rx_place rx_loop_place_of(rx_loop_compiler *c, const rx_syntax *tree) {
+static rx_place place_of(rx_loop_compiler *c, const rx_syntax *tree) {
     bool is_named = tree->kind == RX_SYNTAX_NAME || tree->kind == RX_SYNTAX_INDEX;
     rx_place place = is_named ? read_place(c, tree) : (rx_place){0};
     if (!is_named || place.name->kind == RX_NAMES_CONSTANT)
@@ -262,16 +272,23 @@ static const rx_syntax *parse(rx_loop_compiler *c, const rx_json *json) {
     rx_bytes text = json->kind == RX_JSON_STRING ? rx_json_string_bytes(json) : rx_json_text(json);
     rx_parser parser = rx_parser_of(&dialect, c->reader.arena, text.data, text.size);
     parser.context = c;
-    c->json = json;
     c->text = quoted(c, parser.text, parser.end);
-    c->depth = 0;
     return rx_parse_all(&parser);
 }
 
+static const rx_syntax *open_expression(rx_loop_compiler *c, const rx_json *json) {
+    c->json = json;
+    c->depth = 0;
+    if (json->form != RX_JSON_INFIX)
+        return parse(c, json);
+    c->text = quoted_tree(c, json->infix);
+    return json->infix;
+}
+
 rx_operand rx_loop_expression(rx_loop_compiler *c, const rx_json *json) {
-    return rx_loop_value_of(c, parse(c, json));
+    return value_of(c, open_expression(c, json));
 }
 
 rx_place rx_loop_place(rx_loop_compiler *c, const rx_json *json) {
-    return rx_loop_place_of(c, parse(c, json));
+    return place_of(c, open_expression(c, json));
 }

@@ -292,7 +292,6 @@ void rx_read_loops(rx_builder *b, const rx_json_reader *reader, const rx_json *b
     read_block(c, body);
     rx_loop_emit(c, (rx_instruction){RX_DO_STOP});
 
-    rx_bytes text = rx_json_text(body);
-    b->function->loops = rx_string_copy(b->arena, text.data, text.size);
+    b->function->loops = body;
     rx_end_function(b, rx_build_bytecode_call(b, &c->code, inputs));
 }

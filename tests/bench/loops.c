@@ -4,7 +4,7 @@
 #include <string.h>
 #include <time.h>
 
-#include "formats/json/module.h"
+#include "formats/module/module.h"
 #include "host/run.h"
 #include "kernels/cpu/counts.h"
 
@@ -60,7 +60,7 @@ static void measure(void *argument) {
     rx_arena *arena = run->arena;
     const rx_json *json =
         rx_json_parse(arena, (rx_bytes){module_text, strlen(module_text)}, run->diagnostics);
-    rx_module *module = rx_read_json_module(arena, json, &(rx_read_options){0}, run->diagnostics);
+    rx_module *module = rx_build_module(arena, json, &(rx_read_options){0}, run->diagnostics);
     RX_ASSERT(rx_diagnostics_status(run->diagnostics) == RX_OK);
     const rx_program *program =
         rx_compile(module, module->functions.items[0], RX_OPTIMIZE, run->cpu, run->diagnostics);

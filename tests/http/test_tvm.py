@@ -146,3 +146,50 @@ def test_an_inner_function_is_no_variable(client, documents):
     assert later is not binding
     later["data"]["var"] = inner
     assert "as a variable" in client.post("/v1/infer", document).error(422)["message"]
+
+
+def renamed_overreader(documents):
+    """No function, block or buffer has the name that TVM gave it."""
+    text = json.dumps(documents["overreading lowered"])
+    for name in ("slice_scatter", "T_take", "max_pool2d_backward", "maxpool_grad_argmax"):
+        assert name in text
+        text = text.replace(name, name[::-1])
+    return json.loads(text)
+
+
+def stray_read_error(client, document):
+    inputs = {name: encode(x) for name, x in PROGRAMS["overreading"][0].items()}
+    reply = client.post("/v1/run", {"module": document, "inputs": inputs})
+    return reply.error(422, "index-out-of-range")["message"]
+
+
+def test_needless_reads_past_a_buffer_are_known_by_their_form(client, documents):
+    inputs, oracle = PROGRAMS["overreading"]
+    assert_close(run(client, renamed_overreader(documents), inputs), oracle(**inputs))
+
+
+def test_a_gathered_element_that_is_out_of_range_fails_once_it_is_chosen(client, documents):
+    document = documents["overreading lowered"]
+
+    def is_load(index):
+        return document["nodes"][index]["type"].endswith("Load")
+
+    (choice,) = [
+        x["data"]
+        for _, x in nodes_of(document, "Select")
+        if is_load(x["data"]["true_value"])
+        and is_load(x["data"]["false_value"])
+        and document["nodes"][x["data"]["condition"]]["type"].endswith("LT")
+    ]
+    choice["true_value"], choice["false_value"] = choice["false_value"], choice["true_value"]
+    message = stray_read_error(client, document)
+    assert "index 2 is out of range for axis 3 of `y`, whose extent is 2" in message
+
+
+@pytest.mark.parametrize(("kind", "other"), [("EQ", "NE"), ("Add", "Max")])
+def test_only_a_sum_over_matches_passes_over_missing_entries(client, documents, kind, other):
+    document = documents["overreading lowered"]
+    for _, node in nodes_of(document, kind):
+        if document["nodes"][node["data"]["a"]]["type"].endswith("Load"):
+            node["type"] = node["type"].removesuffix(kind) + other
+    assert "of `maxpool_grad_argmax" in stray_read_error(client, document)

@@ -5,6 +5,8 @@
 #include "base/memory.h"
 #include "formats/decimal.h"
 #include "formats/json/scan.h"
+#include "formats/json/writer.h"
+#include "syntax/build.h"
 
 /* Up to this many keys are compared in pairs, and more go through a table. */
 #define FEW_KEYS 12
@@ -13,20 +15,24 @@ static void delete_tree(void *root) {
     cJSON_Delete(root);
 }
 
-/* Pairs each node with its value, whose position it keeps in `valueint`. Returns the position of
- * the value after all that `node` holds. */
-static int link_values(rx_json *values, int position, cJSON *node) {
-    rx_json *value = &values[position];
-    value->node = node;
+/* Links `value` to what it holds, which follows it in the scan's order. Returns the value after all
+ * of that. */
+static rx_json *link_values(rx_json *value, const cJSON *node) {
+    rx_json *item = value + 1;
     value->key = node->string;
-    node->valueint = position++;
-    size_t index = 0;
-    for (cJSON *child = node->child; child; child = child->next) {
-        values[position].parent = value;
-        values[position].index = index++;
-        position = link_values(values, position, child);
+    if (node->child)
+        value->first = item;
+    else
+        value->string = node->valuestring;
+    uint32_t index = 0;
+    for (const cJSON *child = node->child; child; child = child->next) {
+        rx_json *after = link_values(item, child);
+        item->parent = value;
+        item->index = index++;
+        item->next = child->next ? after : NULL;
+        item = after;
     }
-    return position;
+    return item;
 }
 
 static const rx_json *find_repeated_key(const rx_json *object) {
@@ -42,7 +48,7 @@ static const rx_json *find_repeated_key(const rx_json *object) {
     return NULL;
 }
 
-static void reject_repeated_keys(const rx_json *value, rx_diagnostics *diagnostics) {
+void rx_json_reject_repeated_keys(const rx_json *value, rx_diagnostics *diagnostics) {
     const rx_json *repeated = value->kind == RX_JSON_OBJECT ? find_repeated_key(value) : NULL;
     if (!repeated)
         return;
@@ -63,9 +69,9 @@ static rx_json *parse(rx_json_scan *scan) {
         rx_throw_out_of_memory(scan->values.count * sizeof *root);
     rx_arena_defer(arena, delete_tree, root);
     arena->bytes += scan->values.count * sizeof *root + scan->skeleton.length;
-    link_values(scan->values.items, 0, root);
+    link_values(scan->values.items, root);
     for (size_t i = 0; i < scan->values.count; i++)
-        reject_repeated_keys(&scan->values.items[i], scan->diagnostics);
+        rx_json_reject_repeated_keys(&scan->values.items[i], scan->diagnostics);
     return scan->values.items;
 }
 
@@ -99,6 +105,7 @@ static const rx_json *expand(const rx_json *array) {
                                           .limit = text + array->end,
                                           .bulk_from = text + array->end});
     copy->parent = array->parent;
+    copy->next = array->next;
     copy->index = array->index;
     copy->key = array->key;
     return copy;
@@ -107,12 +114,7 @@ static const rx_json *expand(const rx_json *array) {
 const rx_json *rx_json_first(const rx_json *container) {
     if (!container || container->count == 0)
         return NULL;
-    return (container->bulk ? expand(container) : container) + 1;
-}
-
-const rx_json *rx_json_next(const rx_json *item) {
-    const cJSON *next = item ? item->node->next : NULL;
-    return next ? item + (next->valueint - item->node->valueint) : NULL;
+    return (container->bulk ? expand(container) : container)->first;
 }
 
 const rx_json *rx_json_get(const rx_json *object, const char *key) {
@@ -129,17 +131,35 @@ const rx_json *rx_json_given(const rx_json *object, const char *key) {
     return rx_json_is(member, RX_JSON_NULL) ? NULL : member;
 }
 
+static rx_bytes bytes_of(const char *string) {
+    return (rx_bytes){string, strlen(string)};
+}
+
+rx_bytes rx_json_text(const rx_json *value) {
+    if (value->form == RX_JSON_PARSED)
+        return (rx_bytes){value->document->text + value->start, value->end - value->start};
+    if (value->kind >= RX_JSON_ARRAY)
+        return bytes_of("");
+    if (value->form == RX_JSON_BUILT && value->kind != RX_JSON_STRING)
+        return bytes_of(value->string);
+    rx_text text = {.arena = value->document->arena};
+    rx_json_put_tree(&text, value);
+    return bytes_of(rx_text_string(&text));
+}
+
 rx_bytes rx_json_string_bytes(const rx_json *string) {
     if (!string->bulk)
-        return (rx_bytes){string->node->valuestring, strlen(string->node->valuestring)};
+        return bytes_of(rx_json_string(string));
     return (rx_bytes){string->document->text + string->start + 1, string->end - string->start - 2};
 }
 
 const char *rx_json_string(const rx_json *value) {
     if (!rx_json_is(value, RX_JSON_STRING))
         return NULL;
+    if (value->form == RX_JSON_INFIX)
+        return rx_syntax_string(value->document->arena, value->infix, SIZE_MAX);
     if (!value->bulk)
-        return value->node->valuestring;
+        return value->string;
     rx_bytes content = rx_json_string_bytes(value);
     return rx_string_copy(value->document->arena, content.data, content.size);
 }
@@ -147,8 +167,12 @@ const char *rx_json_string(const rx_json *value) {
 bool rx_json_to_int(const rx_json *value, int64_t *out_value) {
     if (!rx_json_is(value, RX_JSON_NUMBER))
         return false;
-    const char *start = value->document->text + value->start;
-    const char *end = value->document->text + value->end;
+    if (value->form == RX_JSON_INTEGER) {
+        *out_value = value->integer;
+        return true;
+    }
+    rx_bytes text = rx_json_text(value);
+    const char *start = text.data, *end = start + text.size;
     if (!rx_json_number_end(start, end))
         return false;
     rx_decimal decimal = rx_decimal_read(start, end);
@@ -161,13 +185,21 @@ bool rx_json_to_int(const rx_json *value, int64_t *out_value) {
 }
 
 bool rx_json_to_double(const rx_json *value, double *out_value) {
-    if (!value)
+    if (!value || value->form == RX_JSON_INFIX)
         return false;
-    const char *start = value->document->text + value->start;
-    const char *end = value->document->text + value->end;
-    if (rx_json_non_finite(start, end, out_value))
+    if (value->form == RX_JSON_INTEGER) {
+        *out_value = (double)value->integer;
         return true;
-    if (value->kind != RX_JSON_NUMBER)
+    }
+    bool is_string = value->kind == RX_JSON_STRING;
+    if (!is_string && value->kind != RX_JSON_NUMBER)
+        return false;
+    rx_bytes text =
+        is_string && value->form == RX_JSON_BUILT ? bytes_of(value->string) : rx_json_text(value);
+    const char *start = text.data, *end = start + text.size;
+    if (text.size && rx_json_non_finite(start, end, out_value) == text.size)
+        return value->form == RX_JSON_PARSED || *start != '"';
+    if (is_string)
         return false;
     rx_decimal decimal = rx_decimal_read(start, end);
     *out_value = rx_decimal_to_float(&decimal, RX_FLOAT64);

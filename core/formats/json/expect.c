@@ -32,8 +32,12 @@ void rx_json_fail(const rx_json_reader *reader, const rx_json *value, const char
     rx_abandon();
 }
 
-void rx_json_point_at_key(const rx_json_reader *reader, const rx_json *member,
-                          rx_diagnostic *diagnostic) {
+static size_t start_of_key(const rx_json *member) {
+    if (member->form != RX_JSON_PARSED)
+        return member->key_start;
+    /* Bulk data in a tree that was built has no key in quotes before it. */
+    if (member->parent->form != RX_JSON_PARSED)
+        return member->start;
     const char *text = member->document->text;
     size_t at = member->start - 1;
     while (text[at] != '"')
@@ -41,7 +45,13 @@ void rx_json_point_at_key(const rx_json_reader *reader, const rx_json *member,
     do
         at--;
     while (text[at] != '"' || text[at - 1] == '\\');
-    rx_json_place_offset(member->document, at, reader->diagnostics->arena, &diagnostic->location);
+    return at;
+}
+
+void rx_json_point_at_key(const rx_json_reader *reader, const rx_json *member,
+                          rx_diagnostic *diagnostic) {
+    rx_json_place(member->document, start_of_key(member), reader->diagnostics->arena,
+                  &diagnostic->location);
 }
 
 static const char *kind_name(rx_json_kind kind) {
@@ -62,7 +72,7 @@ static const char *role_of(rx_arena *arena, const rx_json *value) {
     if (value->key)
         return rx_format(arena, "`%s`", value->key);
     if (value->parent)
-        return rx_format(arena, "item %zu of %s", value->index, role_of(arena, value->parent));
+        return rx_format(arena, "item %u of %s", value->index, role_of(arena, value->parent));
     return "the JSON";
 }
 

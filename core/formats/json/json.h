@@ -1,14 +1,15 @@
-/* JSON documents whose values know where they stand.
+/* Trees of values that know where they stand: parsed from JSON, or built by the reader of another
+ * notation (see module/tree.h).
  *
- * A strict scan checks the text, notes the extent of every value, and hands cJSON a skeleton
- * without the numbers and the bulk data. Those are read from the text itself, which a document
- * borrows. */
+ * In parsing, a strict scan checks the text, notes the extent of every value, and hands cJSON a
+ * skeleton without the numbers and the bulk data. Those are read from the text itself, which a
+ * document borrows. */
 #ifndef RX_FORMATS_JSON_JSON_H
 #define RX_FORMATS_JSON_JSON_H
 
 #include "base/diagnostics.h"
 
-typedef enum rx_json_kind {
+typedef enum __attribute__((packed)) rx_json_kind {
     RX_JSON_NULL,
     RX_JSON_BOOL,
     RX_JSON_NUMBER, /* also the bare words NaN, Infinity and -Infinity */
@@ -17,46 +18,58 @@ typedef enum rx_json_kind {
     RX_JSON_OBJECT,
 } rx_json_kind;
 
-/* JSON that was translated from another notation says here where each part of it came from. */
-typedef struct rx_json_mark {
-    size_t offset, original_offset;
-} rx_json_mark;
+/* What holds the content of a value. */
+typedef enum __attribute__((packed)) rx_json_form {
+    RX_JSON_PARSED,  /* the document's text, from `start` to `end` */
+    RX_JSON_BUILT,   /* `first`, or `string`, which spells a number, a bool or null too */
+    RX_JSON_INTEGER, /* a number */
+    RX_JSON_INFIX,   /* a string that is a dimension or a loop-level expression */
+    RX_JSON_TENSOR,  /* an object that is a constant */
+} rx_json_form;
 
 typedef struct rx_json_document {
     rx_source source; /* its items are values */
     rx_arena *arena;
     const char *text;
-    rx_bytes original;         /* what the user wrote; empty where lines would mean nothing */
-    const rx_json_mark *marks; /* in order; none where `text` is the original */
-    size_t mark_count;
-    /* Constants that a translator has read already, and writes as {"const": INDEX}. */
-    const struct rx_tensor *tensors;
-    size_t tensor_count;
+    rx_bytes original;                 /* the same; empty where lines would mean nothing */
     struct rx_checkpoint *checkpoints; /* made for the first diagnostic */
 } rx_json_document;
 
 typedef struct rx_json {
     rx_json_kind kind;
-    bool bulk;    /* a long string or array of numbers, which cJSON has not seen */
-    size_t count; /* of items or members */
-    size_t index; /* in its parent */
-    size_t start, end;
+    rx_json_form form;
+    bool bulk;      /* a long string or array of numbers, which is left in the text */
+    uint32_t index; /* in its parent */
+    size_t count;   /* of items or members */
+    size_t start;
+    union {
+        size_t end;
+        size_t key_start; /* of a member that is not parsed */
+    };
     const char *key; /* of a member */
-    const struct rx_json *parent;
+    const struct rx_json *parent, *next;
     rx_json_document *document;
-    const struct cJSON *node;
+    union {
+        const struct rx_json *first;
+        const char *string;
+        int64_t integer;
+        const struct rx_syntax *infix;
+        const struct rx_tensor *tensor;
+    };
 } rx_json;
 
 /* Reports a syntax error and throws. */
 const rx_json *rx_json_parse(rx_arena *arena, rx_bytes text, rx_diagnostics *diagnostics);
-/* A document without values, in which a translator can report and then parse what it has made. */
+/* A document without values yet. */
 rx_json_document *rx_json_document_new(rx_arena *arena, rx_bytes original);
 const rx_json *rx_json_parse_as(rx_json_document *document, rx_bytes text,
                                 rx_diagnostics *diagnostics);
 
 /* These take NULL, and values of any kind. */
 const rx_json *rx_json_first(const rx_json *container);
-const rx_json *rx_json_next(const rx_json *item);
+static inline const rx_json *rx_json_next(const rx_json *item) {
+    return item ? item->next : NULL;
+}
 const rx_json *rx_json_get(const rx_json *object, const char *key);
 /* The same, but a member that is null counts as left out. */
 const rx_json *rx_json_given(const rx_json *object, const char *key);
@@ -70,13 +83,11 @@ static inline bool rx_json_is(const rx_json *value, rx_json_kind kind) {
     return value && value->kind == kind;
 }
 
-static inline bool rx_json_is_true(const rx_json *value) {
-    return rx_json_is(value, RX_JSON_BOOL) && value->document->text[value->start] == 't';
-}
+/* The value as it is written. An array or an object has no text unless it was parsed. */
+rx_bytes rx_json_text(const rx_json *value);
 
-/* The value as it is written. */
-static inline rx_bytes rx_json_text(const rx_json *value) {
-    return (rx_bytes){value->document->text + value->start, value->end - value->start};
+static inline bool rx_json_is_true(const rx_json *value) {
+    return rx_json_is(value, RX_JSON_BOOL) && *(const char *)rx_json_text(value).data == 't';
 }
 
 /* The content of a string, which is not copied. */
@@ -96,13 +107,8 @@ static inline rx_origin rx_json_origin(const rx_json *value) {
 
 rx_location rx_json_location(const rx_json *value, rx_arena *arena);
 /* Sets all but the path to the place of an offset into the original. */
-void rx_json_place(rx_json_document *document, size_t original_offset, rx_arena *arena,
+void rx_json_place(rx_json_document *document, size_t offset, rx_arena *arena,
                    rx_location *location);
-/* What the last mark up to an offset into the JSON says; without marks, that offset. */
-size_t rx_json_original_offset(const rx_json_document *document, size_t offset);
-/* rx_json_place for an offset into the JSON. */
-void rx_json_place_offset(rx_json_document *document, size_t offset, rx_arena *arena,
-                          rx_location *location);
 
 typedef struct rx_json_reader {
     rx_arena *arena; /* for what is read */
@@ -118,6 +124,8 @@ _Noreturn void rx_json_fail(const rx_json_reader *reader, const rx_json *value, 
 /* Points at the key of a member, not at its value. */
 void rx_json_point_at_key(const rx_json_reader *reader, const rx_json *member,
                           rx_diagnostic *diagnostic);
+/* Reports a key that `value` has twice, and throws. */
+void rx_json_reject_repeated_keys(const rx_json *value, rx_diagnostics *diagnostics);
 /* "the string \"a\"", "an array", "3.5" */
 const char *rx_json_describe(rx_arena *arena, const rx_json *value);
 

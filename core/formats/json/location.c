@@ -79,31 +79,14 @@ static void take_excerpt(rx_bytes original, size_t offset, rx_arena *arena, rx_l
     location->excerpt = rx_text_string(&excerpt);
 }
 
-void rx_json_place(rx_json_document *document, size_t original_offset, rx_arena *arena,
+void rx_json_place(rx_json_document *document, size_t offset, rx_arena *arena,
                    rx_location *location) {
     if (document->original.size == 0)
         return;
-    rx_checkpoint position = position_of(document, original_offset);
+    rx_checkpoint position = position_of(document, offset);
     location->line = position.line;
     location->column = position.column;
-    take_excerpt(document->original, original_offset, arena, location);
-}
-
-size_t rx_json_original_offset(const rx_json_document *document, size_t offset) {
-    size_t low = 0, high = document->mark_count;
-    while (high - low > 1) {
-        size_t middle = (low + high) / 2;
-        if (document->marks[middle].offset <= offset)
-            low = middle;
-        else
-            high = middle;
-    }
-    return document->mark_count ? document->marks[low].original_offset : offset;
-}
-
-void rx_json_place_offset(rx_json_document *document, size_t offset, rx_arena *arena,
-                          rx_location *location) {
-    rx_json_place(document, rx_json_original_offset(document, offset), arena, location);
+    take_excerpt(document->original, offset, arena, location);
 }
 
 static void add_path(rx_text *path, const rx_json *value) {
@@ -111,7 +94,7 @@ static void add_path(rx_text *path, const rx_json *value) {
         return;
     add_path(path, value->parent);
     if (!value->key) {
-        rx_text_printf(path, "/%zu", value->index);
+        rx_text_printf(path, "/%u", value->index);
         return;
     }
     rx_text_add(path, "/");
@@ -138,7 +121,7 @@ rx_location rx_json_location(const rx_json *value, rx_arena *arena) {
     rx_text path = {.arena = arena};
     add_path(&path, value);
     rx_location location = {.path = rx_text_string(&path)};
-    rx_json_place_offset(value->document, value->start, arena, &location);
+    rx_json_place(value->document, value->start, arena, &location);
     return location;
 }
 

@@ -1,14 +1,10 @@
-/* The JSON form of a module, both ways. */
+/* A module as JSON. */
 #ifndef RX_FORMATS_JSON_MODULE_H
 #define RX_FORMATS_JSON_MODULE_H
 
-#include "formats/json/json.h"
-#include "formats/reader.h"
+#include "base/text.h"
+#include "ir/module.h"
 #include "kernels/cpu/cpu.h"
-
-/* The document of `json` must live as long as the module. */
-rx_module *rx_read_json_module(rx_arena *arena, const rx_json *json, const rx_read_options *options,
-                               rx_diagnostics *diagnostics);
 
 typedef enum rx_module_detail {
     RX_WITH_WEIGHTS, /* all that it takes to post the module back */

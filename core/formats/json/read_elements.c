@@ -1,4 +1,5 @@
-/* Nested arrays go from the text, which the scan has checked, straight into a tensor. */
+/* Nested arrays go from the text, which the scan has checked, straight into a tensor. Those
+ * that were built are walked down to their numbers or their bulk data. */
 #include <inttypes.h>
 #include <math.h>
 #include <string.h>
@@ -13,6 +14,7 @@
 typedef struct elements {
     const rx_json_reader *reader;
     const rx_json *json;
+    const rx_json *part; /* of `json`: what `at` and `limit` are the text of */
     const char *at, *limit;
     rx_tensor tensor;
     size_t element_size;
@@ -31,8 +33,10 @@ static _Noreturn void fail_at(const elements *state, const char *at, int depth,
     for (int axis = 0; axis < depth; axis++)
         error->location.path =
             rx_format(arena, "%s/%" PRId64, error->location.path, state->index[axis]);
-    rx_json_place_offset(json->document, (size_t)(at - json->document->text), arena,
-                         &error->location);
+    bool is_parsed = state->part->form == RX_JSON_PARSED;
+    rx_json_place(json->document,
+                  is_parsed ? (size_t)(at - json->document->text) : state->part->start, arena,
+                  &error->location);
     rx_abandon();
 }
 
@@ -53,6 +57,15 @@ static _Noreturn void reject_ragged(const elements *state, const char *at, int d
             rx_format(arena, "ragged array: its first rows give it the shape %s, but %s",
                       rx_ints_string(arena, state->tensor.shape, (size_t)state->tensor.rank),
                       fault));
+}
+
+static _Noreturn void reject_length(const elements *state, const char *row, int axis) {
+    bool is_short = state->index[axis] < state->tensor.shape[axis];
+    reject_ragged(state, row, axis, is_short ? "this row is shorter" : "this row is longer");
+}
+
+static _Noreturn void reject_depth(const elements *state, const char *at) {
+    fail_at(state, at, 0, "the array is nested deeper than any tensor can be");
 }
 
 static void store_float(elements *state, const rx_decimal *decimal) {
@@ -142,20 +155,52 @@ static void read_rows(elements *state, int axis) {
         state->at = rx_json_skip_blanks(state->at + (*state->at == ','), state->limit);
     }
     if (*index < extent || *state->at != ']')
-        reject_ragged(state, start, axis,
-                      *index < extent ? "this row is shorter" : "this row is longer");
+        reject_length(state, start, axis);
     state->at++;
+}
+
+static void enter(elements *state, const rx_json *part) {
+    rx_bytes text = rx_json_text(part);
+    /* What was built has no text of its own, and is known by its bracket. */
+    if (text.size == 0)
+        text = (rx_bytes){part->kind == RX_JSON_ARRAY ? "[" : "{", 1};
+    state->part = part;
+    state->at = text.data;
+    state->limit = state->at + text.size;
+}
+
+static bool is_built_array(const rx_json *json) {
+    return json->kind == RX_JSON_ARRAY && json->form == RX_JSON_BUILT;
+}
+
+static void read_part(elements *state, const rx_json *part, int axis) {
+    enter(state, part);
+    if (axis == state->tensor.rank) {
+        read_element(state);
+        return;
+    }
+    if (!is_built_array(part)) {
+        read_rows(state, axis);
+        return;
+    }
+    int64_t extent = state->tensor.shape[axis], *index = &state->index[axis];
+    const rx_json *item = rx_json_first(part);
+    for (*index = 0; *index < extent && item; ++*index, item = rx_json_next(item))
+        read_part(state, item, axis + 1);
+    state->part = part;
+    if (*index < extent || item)
+        reject_length(state, NULL, axis);
 }
 
 /* Takes the extents from the first row at each depth, in one pass over the first outer row. A
  * string with a comma or a bracket in it may mislead this, but is rejected when the elements are
  * read. */
-static int measure(const elements *state, int64_t *shape) {
+static int measure_text(const elements *state, int outer_rank, int64_t *shape) {
     const char *at = state->at;
     int rank = 0;
     for (; at < state->limit && *at == '['; at = rx_json_skip_blanks(at + 1, state->limit)) {
-        if (rank == RX_MAX_RANK)
-            fail_at(state, at, 0, "the array is nested deeper than any tensor can be");
+        if (outer_rank + rank == RX_MAX_RANK)
+            reject_depth(state, at);
         shape[rank++] = 1;
     }
     if (rank > 0 && *at == ']')
@@ -169,30 +214,60 @@ static int measure(const elements *state, int64_t *shape) {
             open--;
     }
     if (rank > 0)
-        shape[0] = (int64_t)state->json->count;
+        shape[0] = (int64_t)state->part->count;
     return rank;
 }
 
-rx_dtype rx_json_natural_dtype(const rx_json *json) {
+static int measure(elements *state, int64_t *shape) {
+    int rank = 0;
+    for (const rx_json *part = state->json; part; part = rx_json_first(part)) {
+        enter(state, part);
+        if (!is_built_array(part))
+            return rank + measure_text(state, rank, shape + rank);
+        if (rank == RX_MAX_RANK)
+            reject_depth(state, NULL);
+        shape[rank++] = (int64_t)part->count;
+    }
+    return rank;
+}
+
+/* No fewer than it holds. */
+static size_t most_elements(const rx_json *json) {
+    if (json->form == RX_JSON_PARSED)
+        return (json->end - json->start + 1) / 2;
+    size_t count = 1;
+    RX_JSON_EACH (item, json)
+        count += most_elements(item);
+    return count;
+}
+
+typedef enum spelling { HAS_BOOL = 1, HAS_DIGIT = 2, HAS_FLOAT = 4 } spelling;
+
+static unsigned spellings_in(const rx_json *json) {
+    unsigned found = 0;
+    RX_JSON_EACH (item, is_built_array(json) ? json : NULL)
+        found |= spellings_in(item);
     rx_bytes text = rx_json_text(json);
     const char *start = text.data;
-    bool has_digit = false, has_bool = false;
     for (const char *at = start; at < start + text.size; at++) {
         bool exponent = (*at == 'e' || *at == 'E') && at > start && at[-1] <= '9';
         if (*at == '.' || *at == 'N' || *at == 'I' || exponent)
-            return RX_FLOAT32;
-        has_digit |= *at >= '0' && *at <= '9';
-        has_bool |= *at == 'e';
+            return HAS_FLOAT;
+        found |= *at >= '0' && *at <= '9' ? HAS_DIGIT : 0;
+        found |= *at == 'e' ? HAS_BOOL : 0;
     }
-    if (has_digit)
-        return RX_INT64;
-    return has_bool ? RX_BOOL : RX_FLOAT32;
+    return found;
+}
+
+rx_dtype rx_json_natural_dtype(const rx_json *json) {
+    unsigned found = spellings_in(json);
+    if (!found || (found & HAS_FLOAT))
+        return RX_FLOAT32;
+    return found & HAS_DIGIT ? RX_INT64 : RX_BOOL;
 }
 
 rx_tensor rx_json_read_elements(const rx_json_reader *reader, const rx_json *json, rx_dtype dtype) {
-    const char *text = json->document->text;
-    elements state = {
-        .reader = reader, .json = json, .at = text + json->start, .limit = text + json->end};
+    elements state = {.reader = reader, .json = json};
     if (dtype == RX_DTYPE_UNKNOWN)
         dtype = rx_json_natural_dtype(json);
     int64_t shape[RX_MAX_RANK];
@@ -201,14 +276,11 @@ rx_tensor rx_json_read_elements(const rx_json_reader *reader, const rx_json *jso
     state.element_size = rx_dtype_size(dtype);
     state.floats = rx_dtype_is(dtype, RX_FLOATS);
 
-    /* The first rows of a ragged array may promise far more elements than the text can hold. */
-    size_t room = (json->end - json->start + 1) / 2;
+    /* The first rows of a ragged array may promise far more elements than it holds. */
+    size_t room = most_elements(json);
     if ((size_t)rx_tensor_count(&state.tensor) < room)
         room = (size_t)rx_tensor_count(&state.tensor);
     state.tensor.data = state.next = rx_arena_buffer(reader->arena, room * state.element_size);
-    if (rank > 0)
-        read_rows(&state, 0);
-    else
-        read_element(&state);
+    read_part(&state, json, 0);
     return state.tensor;
 }

@@ -84,6 +84,8 @@ static void read_bytes(const rx_json_reader *reader, const rx_json *base64, rx_t
 
 rx_tensor rx_json_read_tensor(const rx_json_reader *reader, const rx_json *json, rx_dtype dtype,
                               bool may_be_absent) {
+    if (json->form == RX_JSON_TENSOR)
+        return *json->tensor;
     if (json->kind != RX_JSON_OBJECT)
         return rx_json_read_elements(reader, json, dtype);
     rx_json_expect_object(

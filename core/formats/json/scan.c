@@ -169,28 +169,56 @@ static const char *escape_end(const rx_json_scan *scan, const char *at) {
     return at + 12;
 }
 
+/* The end of the character or the escape at `at`, in the string that starts at `scan->at`. */
+static const char *character_end(const rx_json_scan *scan, const char *at) {
+    if (*at == '\\')
+        return escape_end(scan, at);
+    if (*at == '\n' || *at == '\r')
+        rx_json_reject(scan, scan->at, "close it with `\"`, or write a line break as `\\n`",
+                       "a string is not closed before the end of its line");
+    if ((unsigned char)*at < ' ')
+        rx_json_reject(scan, at, NULL, "a string holds the control character \\u%04x unescaped",
+                       (unsigned)*at);
+    int length = u8_mblen((const uint8_t *)at, (size_t)(scan->limit - at));
+    if (length < 0)
+        rx_json_reject(scan, at, "save the file as UTF-8",
+                       "the byte 0x%02x in a string is not valid UTF-8", (unsigned char)*at);
+    return at + length;
+}
+
+/* The character that a checked escape stands for. */
+static ucs4_t escaped_character(const char *at, const char *end) {
+    static const char letters[] = "\"\\/bfnrt", meanings[] = "\"\\/\b\f\n\r\t";
+    if (at[1] != 'u')
+        return (ucs4_t)meanings[strchr(letters, at[1]) - letters];
+    uint16_t units[] = {(uint16_t)code_unit(at, end), (uint16_t)code_unit(at + 6, end)};
+    ucs4_t character;
+    u16_mbtouc(&character, units, RX_COUNT_OF(units));
+    return character;
+}
+
+const char *rx_json_unquote(const rx_json_scan *scan) {
+    char *string = RX_NEW_ARRAY(scan->document->arena, char, (size_t)(scan->limit - scan->at));
+    char *out = string;
+    for (const char *at = scan->at + 1, *end; at < scan->limit; at = end) {
+        end = is_plain(*at) ? plain_end(at, scan->limit) : character_end(scan, at);
+        if (*at == '\\') {
+            out += u8_uctomb((uint8_t *)out, escaped_character(at, end), end - at);
+        } else {
+            memcpy(out, at, (size_t)(end - at));
+            out += end - at;
+        }
+    }
+    return string;
+}
+
 /* Returns whether the string has an escape. */
 static bool scan_string(rx_json_scan *scan) {
     const char *at = scan->at + 1;
     bool escaped = false;
     while ((at = plain_end(at, scan->limit)) < scan->limit && *at != '"') {
-        if (*at == '\\') {
-            at = escape_end(scan, at);
-            escaped = true;
-        } else if (*at == '\n' || *at == '\r') {
-            rx_json_reject(scan, scan->at, "close it with `\"`, or write a line break as `\\n`",
-                           "a string is not closed before the end of its line");
-        } else if ((unsigned char)*at < ' ') {
-            rx_json_reject(scan, at, NULL, "a string holds the control character \\u%04x unescaped",
-                           (unsigned)*at);
-        } else {
-            int length = u8_mblen((const uint8_t *)at, (size_t)(scan->limit - at));
-            if (length < 0)
-                rx_json_reject(scan, at, "save the file as UTF-8",
-                               "the byte 0x%02x in a string is not valid UTF-8",
-                               (unsigned char)*at);
-            at += length;
-        }
+        escaped |= *at == '\\';
+        at = character_end(scan, at);
     }
     if (at == scan->limit)
         rx_json_reject(scan, scan->at, "the body may have been cut short",
@@ -253,7 +281,7 @@ static size_t scan_container(rx_json_scan *scan, char closer) {
     return count;
 }
 
-static bool skip_bulk_array(rx_json_scan *scan, size_t *out_count) {
+bool rx_json_skip_bulk_array(rx_json_scan *scan, size_t *out_count) {
     if (scan->at < scan->bulk_from)
         return false;
     const char *end = scan->at;
@@ -292,7 +320,7 @@ static void scan_value(rx_json_scan *scan) {
         count = scan_container(scan, '}');
     } else if (peek(scan) == '[') {
         kind = RX_JSON_ARRAY;
-        bulk = skip_bulk_array(scan, &count);
+        bulk = rx_json_skip_bulk_array(scan, &count);
         if (!bulk)
             count = scan_container(scan, ']');
     } else if (peek(scan) == '"') {

@@ -19,6 +19,11 @@ typedef struct rx_json_scan {
 /* Scans the one value between `at` and `limit`. Reports a syntax error and throws. */
 void rx_json_scan_all(rx_json_scan *scan);
 
+/* Passes over the array at `at` if it is long and holds only elements of a tensor. */
+bool rx_json_skip_bulk_array(rx_json_scan *scan, size_t *out_count);
+/* The content of a string with JSON's escapes, whose quotes of any kind are at `at` and `limit`. */
+const char *rx_json_unquote(const rx_json_scan *scan);
+
 /* Reports `message` at `at`. Where the text there is a well-known slip, it names that instead. */
 _Noreturn void rx_json_syntax_error(const rx_json_scan *scan, const char *at, const char *expected);
 _Noreturn void rx_json_reject(const rx_json_scan *scan, const char *at, const char *hint,

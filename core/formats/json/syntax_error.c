@@ -16,8 +16,8 @@ void rx_json_reject(const rx_json_scan *scan, const char *at, const char *hint, 
     va_end(arguments);
     rx_diagnostic *error = rx_report(diagnostics, NULL, NULL, RX_CODE_INVALID_JSON, "%s", message);
     error->hint = hint;
-    rx_json_place_offset(scan->document, (size_t)(at - scan->document->text), diagnostics->arena,
-                         &error->location);
+    rx_json_place(scan->document, (size_t)(at - scan->document->text), diagnostics->arena,
+                  &error->location);
     rx_abandon();
 }
 

@@ -295,7 +295,7 @@ static void put_function(module_writer *writer, const rx_function *function) {
     if (function->loops) {
         rx_json_string_member(out, "kind", "loops");
         rx_json_key(out, "body");
-        rx_json_put_raw(out, function->loops, strlen(function->loops));
+        rx_json_put_tree(out, function->loops);
     } else {
         put_block(writer, &function->body, NULL);
     }

@@ -4,6 +4,8 @@
 
 #include "base/text.h"
 
+struct rx_json;
+
 /* `bracket` is `{` or `[`. */
 void rx_json_open(rx_text *out, char bracket);
 void rx_json_close(rx_text *out, char bracket);
@@ -11,6 +13,8 @@ void rx_json_key(rx_text *out, const char *key);
 
 /* Text that is JSON already. */
 void rx_json_put_raw(rx_text *out, const char *json, size_t size);
+/* A value that was parsed or built, other than a tensor. */
+void rx_json_put_tree(rx_text *out, const struct rx_json *value);
 void rx_json_put_null(rx_text *out);
 void rx_json_put_bool(rx_text *out, bool value);
 void rx_json_put_int(rx_text *out, int64_t value);

@@ -2,28 +2,21 @@
 
 #include "formats/text/translator.h"
 
-static void translate_expression(rx_translator *t);
-static void translate_block(rx_translator *t);
+typedef rx_json *parse_part(rx_translator *t);
 
-static void translate_member(rx_translator *t, const char *key,
-                             void (*translate)(rx_translator *)) {
-    rx_json_key(&t->out, key);
-    translate(t);
-}
+static rx_json *parse_expression(rx_translator *t);
+static void parse_block(rx_translator *t, rx_json *block);
 
 /* ---- Calls ---- */
 
 /* An argument that goes on with arithmetic is a dimension, as in reshape(x, [n * 2, -1]). */
-static void translate_argument(rx_translator *t) {
-    rx_mark(t);
-    rx_translator before = *t;
-    translate_expression(t);
+static rx_json *parse_argument(rx_translator *t) {
+    const char *start = t->at;
+    rx_json *expression = parse_expression(t);
     if (!rx_peek(t) || !strchr("+-*/%", rx_peek(t)))
-        return;
-    t->at = before.at;
-    t->out.length = before.out.length;
-    t->marks.count = before.marks.count;
-    rx_translate_item(t);
+        return expression;
+    t->at = start;
+    return rx_parse_item(t);
 }
 
 /* The name of `name=value`, if that is next. */
@@ -39,324 +32,278 @@ static bool is_sinfo(rx_span label) {
     return label.length == strlen("sinfo") && memcmp(label.start, "sinfo", label.length) == 0;
 }
 
-/* Arguments, then attributes, then struct info. */
-static void translate_arguments(rx_translator *t) {
-    rx_text *out = &t->out;
+/* Arguments, then attributes, then struct info. Returns `call`. */
+static rx_json *parse_arguments(rx_translator *t, rx_json *call) {
     rx_expect(t, "(");
     bool more = rx_has_item(t, ")", true);
-    rx_json_open_member(out, "args", '[');
+    rx_json *args = rx_tree_set(call, "args", rx_tree_array(t->tree));
     for (; more && !peek_label(t).length; more = rx_has_item(t, ")", false))
-        translate_argument(t);
-    rx_json_close(out, ']');
+        rx_tree_add(args, parse_argument(t));
 
     if (more && !is_sinfo(peek_label(t))) {
-        rx_json_open_member(out, "attrs", '{');
+        rx_json *attrs = rx_tree_set(call, "attrs", rx_tree_object(t->tree));
         for (; more && peek_label(t).length && !is_sinfo(peek_label(t));
              more = rx_has_item(t, ")", false)) {
-            rx_translate_name(t);
+            const rx_json *name = rx_parse_name(t);
             rx_expect(t, "=");
-            rx_text_add(out, ":");
-            rx_translate_data(t);
+            rx_tree_set_named(attrs, name, rx_parse_data(t));
         }
-        rx_json_close(out, '}');
     }
-    if (!more)
-        return;
-    rx_json_open_member(out, "sinfo_args", '[');
+    rx_json *types = more ? rx_tree_set(call, "sinfo_args", rx_tree_array(t->tree)) : NULL;
     for (; more; more = rx_has_item(t, ")", false)) {
         if (!rx_accept_word(t, "sinfo"))
             rx_unexpected(t, "arguments, then attributes as name=value, then sinfo=STRUCT_INFO");
         rx_expect(t, "=");
-        rx_translate_type(t);
+        rx_tree_add(types, rx_parse_type(t));
     }
-    rx_json_close(out, ']');
+    return call;
 }
 
-/* ---- Forms that start with a keyword. Each writes the members of its object. ---- */
+/* ---- Forms that start with a keyword. Each sets the members of `form`. ---- */
 
-static void translate_const(rx_translator *t) {
+static rx_json *parse_enclosed(rx_translator *t, parse_part *parse) {
     rx_expect(t, "(");
-    rx_json_open_member(&t->out, "const", '{');
-    translate_member(t, "dtype", rx_translate_name);
-    translate_member(t, "shape", rx_translate_dims);
-    if (!rx_accept(t, ","))
-        rx_json_bool_member(&t->out, "absent", true);
-    else
-        translate_member(t, rx_accept_word(t, "base64") ? "base64" : "data", rx_translate_data);
-    rx_json_close(&t->out, '}');
+    rx_json *value = parse(t);
+    rx_expect(t, ")");
+    return value;
+}
+
+static void parse_const(rx_translator *t, rx_json *form) {
+    rx_expect(t, "(");
+    rx_json *tensor = rx_tree_set(form, "const", rx_tree_object(t->tree));
+    rx_tree_set(tensor, "dtype", rx_parse_name(t));
+    rx_tree_set(tensor, "shape", rx_parse_dims(t));
+    if (rx_accept(t, ",")) {
+        const char *key = rx_accept_word(t, "base64") ? "base64" : "data";
+        rx_tree_set(tensor, key, rx_parse_data(t));
+    } else {
+        rx_tree_set(tensor, "absent", rx_tree_bool(t->tree, true));
+    }
     rx_expect(t, ")");
 }
 
-static void translate_shape(rx_translator *t) {
-    translate_member(t, "shape", rx_translate_dims);
+static void parse_shape(rx_translator *t, rx_json *form) {
+    rx_tree_set(form, "shape", rx_parse_dims(t));
 }
 
-static void translate_prim(rx_translator *t) {
+static void parse_prim(rx_translator *t, rx_json *form) {
     rx_expect(t, "(");
-    translate_member(t, "prim", rx_translate_item);
+    rx_tree_set(form, "prim", rx_parse_item(t));
     if (rx_accept(t, ","))
-        translate_member(t, "dtype", rx_translate_name);
+        rx_tree_set(form, "dtype", rx_parse_name(t));
     rx_expect(t, ")");
 }
 
-static void translate_enclosed(rx_translator *t, const char *key,
-                               void (*translate)(rx_translator *)) {
-    rx_expect(t, "(");
-    translate_member(t, key, translate);
-    rx_expect(t, ")");
+static void parse_dtype(rx_translator *t, rx_json *form) {
+    rx_tree_set(form, "dtype", parse_enclosed(t, rx_parse_data));
 }
 
-static void translate_dtype(rx_translator *t) {
-    translate_enclosed(t, "dtype", rx_translate_data);
+static void parse_extern(rx_translator *t, rx_json *form) {
+    rx_tree_set(form, "extern", parse_enclosed(t, rx_parse_data));
 }
 
-static void translate_extern(rx_translator *t) {
-    translate_enclosed(t, "extern", rx_translate_data);
-}
-
-static void translate_call(rx_translator *t) {
-    translate_enclosed(t, "call", translate_expression);
-    translate_arguments(t);
+static void parse_call(rx_translator *t, rx_json *form) {
+    rx_tree_set(form, "call", parse_enclosed(t, parse_expression));
+    parse_arguments(t, form);
 }
 
 /* Its struct info is a second argument, or that of its binding. */
-static void translate_match_cast(rx_translator *t) {
+static void parse_match_cast(rx_translator *t, rx_json *form) {
     rx_expect(t, "(");
-    translate_member(t, "match_cast", translate_expression);
+    rx_tree_set(form, "match_cast", parse_expression(t));
     if (rx_accept(t, ","))
-        translate_member(t, "struct_info", rx_translate_type);
+        rx_tree_set(form, "struct_info", rx_parse_type(t));
     rx_expect(t, ")");
 }
 
-static void translate_branch(rx_translator *t) {
+static rx_json *parse_branch(rx_translator *t) {
     rx_mark(t);
-    rx_json_open(&t->out, '{');
-    translate_block(t);
-    rx_json_close(&t->out, '}');
+    rx_json *block = rx_tree_object(t->tree);
+    parse_block(t, block);
+    return block;
 }
 
-static void translate_if(rx_translator *t) {
-    translate_member(t, "if", translate_expression);
-    translate_member(t, "then", translate_branch);
+static void parse_if(rx_translator *t, rx_json *form) {
+    rx_tree_set(form, "if", parse_expression(t));
+    rx_tree_set(form, "then", parse_branch(t));
     if (!rx_accept_word(t, "else"))
         rx_unexpected(t, "`else`");
-    translate_member(t, "else", translate_branch);
+    rx_tree_set(form, "else", parse_branch(t));
 }
 
 /* loop (i, total = x) limit n while c { ... } */
-static void translate_loop(rx_translator *t) {
-    RX_VECTOR(const char *) names = {0};
+static void parse_loop(rx_translator *t, rx_json *form) {
     rx_expect(t, "(");
-    rx_json_open_member(&t->out, "carried", '[');
+    rx_json *carried = rx_tree_set(form, "carried", rx_tree_array(t->tree));
+    rx_json *params = rx_tree_array(t->tree);
     for (bool first = true; rx_has_item(t, ")", first); first = false) {
-        /* The names belong to the body, so they are only passed over here. */
-        rx_translator before = *t;
-        rx_translate_name(t);
-        RX_PUSH(t->out.arena, &names, before.at);
-        t->out.length = before.out.length;
-        t->marks.count = before.marks.count;
+        rx_tree_add(params, rx_parse_name(t));
         if (!first) {
             rx_expect(t, "=");
-            translate_expression(t);
+            rx_tree_add(carried, parse_expression(t));
         }
     }
-    rx_json_close(&t->out, ']');
     if (rx_accept_word(t, "limit"))
-        translate_member(t, "limit", translate_expression);
+        rx_tree_set(form, "limit", parse_expression(t));
     if (rx_accept_word(t, "while"))
-        translate_member(t, "while", translate_expression);
-
-    const char *body = t->at;
-    rx_json_open_member(&t->out, "loop", '{');
-    rx_json_open_member(&t->out, "params", '[');
-    for (size_t i = 0; i < names.count; i++) {
-        t->at = names.items[i];
-        rx_translate_name(t);
-    }
-    rx_json_close(&t->out, ']');
-    t->at = body;
-    translate_block(t);
-    rx_json_close(&t->out, '}');
+        rx_tree_set(form, "while", parse_expression(t));
+    parse_block(t, rx_tree_set(form, "loop", rx_tree_wrap("params", params)));
 }
 
 static const struct {
     const char *keyword;
-    void (*translate)(rx_translator *t);
+    void (*parse)(rx_translator *t, rx_json *form);
 } forms[] = {
-    {"const", translate_const}, {"shape", translate_shape},   {"prim", translate_prim},
-    {"dtype", translate_dtype}, {"extern", translate_extern}, {"call", translate_call},
-    {"if", translate_if},       {"loop", translate_loop},     {"match_cast", translate_match_cast},
+    {"const", parse_const}, {"shape", parse_shape},   {"prim", parse_prim},
+    {"dtype", parse_dtype}, {"extern", parse_extern}, {"call", parse_call},
+    {"if", parse_if},       {"loop", parse_loop},     {"match_cast", parse_match_cast},
 };
 
 /* ---- Expressions ---- */
 
-static void translate_global(rx_translator *t) {
-    size_t start = t->out.length;
-    rx_json_open(&t->out, '{');
-    translate_member(t, "global", rx_translate_name);
-    if (rx_peek(t) == '(') {
-        rx_insert(t, start, "{\"call\":");
-        rx_json_close(&t->out, '}');
-        translate_arguments(t);
-    }
-    rx_json_close(&t->out, '}');
+static rx_json *parse_global(rx_translator *t) {
+    rx_json *global = rx_tree_object(t->tree);
+    rx_tree_set(global, "global", rx_parse_name(t));
+    return rx_peek(t) == '(' ? parse_arguments(t, rx_tree_wrap("call", global)) : global;
 }
 
 /* Parentheses only group, unless they are empty or hold a comma. */
-static void translate_parentheses(rx_translator *t) {
-    size_t start = t->out.length;
-    if (rx_peek(t) != ')') {
-        translate_argument(t);
-        if (rx_accept(t, ")"))
-            return;
-    }
-    rx_insert(t, start, "{\"tuple\":[");
+static rx_json *parse_parentheses(rx_translator *t) {
+    rx_json *first = rx_peek(t) == ')' ? NULL : parse_argument(t);
+    if (first && rx_accept(t, ")"))
+        return first;
+    if (first)
+        t->tree->place = first->start;
+    rx_json *fields = rx_tree_array(t->tree);
+    rx_tree_add(fields, first);
     while (rx_has_item(t, ")", false))
-        translate_argument(t);
-    rx_text_add(&t->out, "]}");
+        rx_tree_add(fields, parse_argument(t));
+    return rx_tree_wrap("tuple", fields);
 }
 
-static void translate_word(rx_translator *t, rx_span word) {
+static rx_json *parse_brackets(rx_translator *t) {
+    rx_json *array = rx_parse_bulk(t);
+    if (array)
+        return array;
+    array = rx_tree_array(t->tree);
+    rx_expect(t, "[");
+    for (bool first = true; rx_has_item(t, "]", first); first = false)
+        rx_tree_add(array, parse_argument(t));
+    return array;
+}
+
+static rx_json *parse_word(rx_translator *t, rx_span word) {
     for (size_t i = 0; i < RX_COUNT_OF(forms); i++) {
         if (rx_accept_word(t, forms[i].keyword)) {
-            rx_json_open(&t->out, '{');
-            forms[i].translate(t);
-            rx_json_close(&t->out, '}');
-            return;
+            rx_json *form = rx_tree_object(t->tree);
+            forms[i].parse(t, form);
+            return form;
         }
     }
     if (word.length == strlen("return") && memcmp(word.start, "return", word.length) == 0)
         rx_unexpected(t, "an expression");
-    size_t start = t->out.length;
-    rx_translate_data(t);
-    if (rx_peek(t) == '(') {
-        rx_insert(t, start, "{\"op\":");
-        translate_arguments(t);
-        rx_json_close(&t->out, '}');
-    }
+    rx_json *value = rx_parse_data(t);
+    return rx_peek(t) == '(' ? parse_arguments(t, rx_tree_wrap("op", value)) : value;
 }
 
-static void translate_primary(rx_translator *t) {
+static rx_json *parse_primary(rx_translator *t) {
     char first = rx_peek(t);
-    if (rx_accept(t, "@")) {
-        translate_global(t);
-    } else if (rx_accept(t, "(")) {
-        translate_parentheses(t);
-    } else if (rx_accept(t, "[")) {
-        rx_json_open(&t->out, '[');
-        for (bool is_first = true; rx_has_item(t, "]", is_first); is_first = false)
-            translate_argument(t);
-        rx_json_close(&t->out, ']');
-    } else if (first == '"' || first == '\'') {
-        rx_json_open(&t->out, '{');
-        translate_member(t, "string", rx_translate_quoted);
-        rx_json_close(&t->out, '}');
-    } else if (first == '`') {
-        rx_translate_name(t);
-    } else if (rx_starts_word(first)) {
-        translate_word(t, rx_peek_word(t));
-    } else if (first == '-' || (first >= '0' && first <= '9')) {
-        rx_translate_data(t);
-    } else {
-        rx_unexpected(t, "an expression");
-    }
+    if (rx_accept(t, "@"))
+        return parse_global(t);
+    if (rx_accept(t, "("))
+        return parse_parentheses(t);
+    if (first == '[')
+        return parse_brackets(t);
+    if (first == '"' || first == '\'')
+        return rx_tree_wrap("string", rx_parse_quoted(t));
+    if (first == '`')
+        return rx_parse_name(t);
+    if (rx_starts_word(first))
+        return parse_word(t, rx_peek_word(t));
+    if (first == '-' || (first >= '0' && first <= '9'))
+        return rx_parse_data(t);
+    rx_unexpected(t, "an expression");
 }
 
-static void translate_expression(rx_translator *t) {
+static rx_json *parse_expression(rx_translator *t) {
     int depth = t->depth;
     rx_enter_nesting(t);
     rx_mark(t);
-    size_t start = t->out.length;
-    translate_primary(t);
+    rx_json *expression = parse_primary(t);
     while (rx_accept(t, "[")) {
         rx_enter_nesting(t);
-        rx_insert(t, start, "{\"get\":");
-        translate_member(t, "index", rx_translate_data);
-        rx_json_close(&t->out, '}');
+        expression = rx_tree_wrap("get", expression);
+        rx_tree_set(expression, "index", rx_parse_data(t));
         rx_expect(t, "]");
     }
     t->depth = depth;
+    return expression;
 }
 
 /* ---- Statements and functions ---- */
 
-static void translate_statement(rx_translator *t) {
-    rx_text *out = &t->out;
+static rx_json *parse_statement(rx_translator *t) {
     rx_mark(t);
-    rx_json_open(out, '{');
+    rx_json *statement = rx_tree_object(t->tree);
     if (rx_accept_word(t, "require")) {
-        translate_enclosed(t, "require", rx_translate_item);
-        rx_json_close(out, '}');
-        return;
+        rx_tree_set(statement, "require", parse_enclosed(t, rx_parse_item));
+        return statement;
     }
     if (!rx_starts_word(rx_peek(t)) && rx_peek(t) != '`')
         rx_unexpected(t, "a binding such as `y = nn.relu(x)`, or `return`");
-    translate_member(t, "let", rx_translate_name);
+    rx_tree_set(statement, "let", rx_parse_name(t));
     if (rx_accept(t, ":"))
-        translate_member(t, "struct_info", rx_translate_type);
+        rx_tree_set(statement, "struct_info", rx_parse_type(t));
     rx_expect(t, "=");
-    rx_text_add(out, ",");
-    size_t start = out->length;
-    translate_expression(t);
-    /* The members of an object become the binding's own. */
-    if (out->data[start] == '{') {
-        out->data[start] = ' ';
-    } else {
-        rx_insert(t, start, "\"var\":");
-        rx_json_close(out, '}');
-    }
+    rx_tree_bind(statement, parse_expression(t));
+    return statement;
 }
 
-/* Writes the members `body` and `return`. */
-static void translate_block(rx_translator *t) {
+/* Sets the members `body` and `return`. */
+static void parse_block(rx_translator *t, rx_json *block) {
     rx_expect(t, "{");
-    rx_json_open_member(&t->out, "body", '[');
+    rx_json *body = rx_tree_set(block, "body", rx_tree_array(t->tree));
     while (!rx_accept_word(t, "return")) {
-        translate_statement(t);
+        rx_tree_add(body, parse_statement(t));
         rx_accept(t, ";");
     }
-    rx_json_close(&t->out, ']');
-    translate_member(t, "return", translate_expression);
+    rx_tree_set(block, "return", parse_expression(t));
     rx_accept(t, ";");
     rx_expect(t, "}");
 }
 
-static void translate_params(rx_translator *t) {
+static rx_json *parse_params(rx_translator *t) {
     rx_expect(t, "(");
-    rx_json_open(&t->out, '[');
+    rx_json *params = rx_tree_array(t->tree);
     for (bool first = true; rx_has_item(t, ")", first); first = false) {
-        rx_mark(t);
-        rx_json_open(&t->out, '{');
-        translate_member(t, "name", rx_translate_name);
+        rx_json *param = rx_tree_add(params, rx_tree_wrap("name", rx_parse_name(t)));
         rx_expect(t, ":");
-        translate_member(t, "struct_info", rx_translate_type);
-        rx_json_close(&t->out, '}');
+        rx_tree_set(param, "struct_info", rx_parse_type(t));
     }
-    rx_json_close(&t->out, ']');
+    return params;
 }
 
-static void translate_function(rx_translator *t) {
+static void parse_function(rx_translator *t, rx_json *functions) {
     bool impure = rx_accept_word(t, "impure");
     if (!rx_accept_word(t, "fn"))
         rx_unexpected(t, "a function, which starts with `fn`");
-    rx_translate_name(t);
-    rx_text_add(&t->out, ":{");
+    const rx_json *name = rx_parse_name(t);
+    rx_json *function = rx_tree_set_named(functions, name, rx_tree_object(t->tree));
     if (impure)
-        rx_json_bool_member(&t->out, "pure", false);
-    translate_member(t, "params", translate_params);
+        rx_tree_set(function, "pure", rx_tree_bool(t->tree, false));
+    rx_tree_set(function, "params", parse_params(t));
     if (rx_accept(t, "->"))
-        translate_member(t, "return_struct_info", rx_translate_type);
+        rx_tree_set(function, "return_struct_info", rx_parse_type(t));
     if (rx_accept_word(t, "gradient"))
-        translate_member(t, "gradient", rx_translate_name);
+        rx_tree_set(function, "gradient", rx_parse_name(t));
     if (rx_accept_word(t, "outputs"))
-        translate_member(t, "outputs", rx_translate_data);
+        rx_tree_set(function, "outputs", rx_parse_data(t));
     if (rx_accept_word(t, "loops")) {
-        rx_json_string_member(&t->out, "kind", "loops");
-        translate_member(t, "body", rx_translate_data);
+        rx_tree_set_string(function, "kind", "loops");
+        rx_tree_set(function, "body", rx_parse_data(t));
     } else {
-        translate_block(t);
+        parse_block(t, function);
     }
-    rx_json_close(&t->out, '}');
 }
 
 /* A reply has its warnings and notes after the program, and can be posted back as it is. */
@@ -372,16 +319,14 @@ bool rx_looks_like_program(rx_bytes text) {
 const rx_json *rx_translate_program(rx_arena *arena, rx_bytes text, rx_diagnostics *diagnostics) {
     rx_translator t = {.at = text.data,
                        .end = (const char *)text.data + text.size,
-                       .document = rx_json_document_new(arena, text),
+                       .tree = RX_NEW(arena, rx_tree),
                        .diagnostics = diagnostics,
-                       .out = {.arena = arena}};
+                       .bulk_from = text.data};
+    *t.tree = rx_tree_for(arena, text);
     rx_mark(&t);
-    rx_text_add(&t.out, "{\"functions\":{");
+    rx_json *functions = rx_tree_object(t.tree);
     do
-        translate_function(&t);
+        parse_function(&t, functions);
     while (!is_finished(&t));
-    rx_text_add(&t.out, "}}");
-    t.document->marks = t.marks.items;
-    t.document->mark_count = t.marks.count;
-    return rx_json_parse_as(t.document, (rx_bytes){t.out.data, t.out.length}, diagnostics);
+    return rx_tree_finish(rx_tree_wrap("functions", functions), diagnostics);
 }

@@ -1,69 +1,61 @@
 /* Struct info and dimensions in a printed program. */
 #include "formats/text/translator.h"
 
-void rx_translate_dims(rx_translator *t) {
+rx_json *rx_parse_dims(rx_translator *t) {
     rx_mark(t);
     rx_expect(t, "[");
-    rx_json_open(&t->out, '[');
+    rx_json *dims = rx_tree_array(t->tree);
     for (bool first = true; rx_has_item(t, "]", first); first = false)
-        rx_translate_item(t);
-    rx_json_close(&t->out, ']');
+        rx_tree_add(dims, rx_parse_item(t));
+    return dims;
 }
 
-static void translate_optional_dims(rx_translator *t, const char *key) {
+/* NULL for an unknown rank. */
+static rx_json *parse_optional_dims(rx_translator *t) {
     const char *start = t->at;
     if (rx_accept(t, "[") && rx_accept(t, "...")) {
         rx_expect(t, "]");
-        return;
+        return NULL;
     }
     t->at = start;
-    rx_json_key(&t->out, key);
-    rx_translate_dims(t);
+    return rx_parse_dims(t);
 }
 
-static void translate_type_members(rx_translator *t) {
-    rx_text *out = &t->out;
+static void parse_type_members(rx_translator *t, rx_json *type) {
     if (rx_accept(t, "(")) {
-        rx_json_string_member(out, "kind", "tuple");
-        rx_json_open_member(out, "fields", '[');
+        rx_tree_set_string(type, "kind", "tuple");
+        rx_json *fields = rx_tree_set(type, "fields", rx_tree_array(t->tree));
         for (bool first = true; rx_has_item(t, ")", first); first = false)
-            rx_translate_type(t);
-        rx_json_close(out, ']');
+            rx_tree_add(fields, rx_parse_type(t));
     } else if (rx_accept_word(t, "object")) {
-        rx_json_string_member(out, "kind", "object");
+        rx_tree_set_string(type, "kind", "object");
     } else if (rx_accept_word(t, "shape")) {
-        rx_json_string_member(out, "kind", "shape");
-        translate_optional_dims(t, "values");
+        rx_tree_set_string(type, "kind", "shape");
+        rx_tree_set(type, "values", parse_optional_dims(t));
     } else if (rx_accept_word(t, "prim")) {
-        rx_json_string_member(out, "kind", "prim");
+        rx_tree_set_string(type, "kind", "prim");
         rx_expect(t, "[");
-        rx_json_key(out, "dtype");
-        rx_translate_name(t);
-        if (rx_accept(t, ",")) {
-            rx_json_key(out, "value");
-            rx_translate_item(t);
-        }
+        rx_tree_set(type, "dtype", rx_parse_name(t));
+        if (rx_accept(t, ","))
+            rx_tree_set(type, "value", rx_parse_item(t));
         rx_expect(t, "]");
     } else if (rx_accept(t, "?")) {
-        translate_optional_dims(t, "shape");
+        rx_tree_set(type, "shape", parse_optional_dims(t));
     } else if (rx_peek_word(t).length) {
-        rx_json_key(out, "dtype");
-        rx_translate_name(t);
-        translate_optional_dims(t, "shape");
+        rx_tree_set(type, "dtype", rx_parse_name(t));
+        rx_tree_set(type, "shape", parse_optional_dims(t));
     } else {
         rx_unexpected(t, "struct info, such as float32[n, 4]");
     }
 }
 
-void rx_translate_type(rx_translator *t) {
-    if (rx_peek(t) == '{') {
-        rx_translate_data(t);
-        return;
-    }
+rx_json *rx_parse_type(rx_translator *t) {
+    if (rx_peek(t) == '{')
+        return rx_parse_data(t);
     rx_enter_nesting(t);
     rx_mark(t);
-    rx_json_open(&t->out, '{');
-    translate_type_members(t);
-    rx_json_close(&t->out, '}');
+    rx_json *type = rx_tree_object(t->tree);
+    parse_type_members(t, type);
     t->depth--;
+    return type;
 }

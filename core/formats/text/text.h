@@ -13,7 +13,7 @@
 
 /* Whether `text` starts as a printed program does. */
 bool rx_looks_like_program(rx_bytes text);
-/* The JSON form of a printed program, whose diagnostics point into `text`. Reports a syntax error
+/* The syntax tree of a printed program, whose diagnostics point into `text`. Reports a syntax error
  * and throws. */
 const rx_json *rx_translate_program(rx_arena *arena, rx_bytes text, rx_diagnostics *diagnostics);
 

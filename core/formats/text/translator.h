@@ -1,16 +1,15 @@
-/* Inside the parser of the printed program, which writes JSON as it reads. */
+/* Inside the parser of the printed program, which builds the syntax tree as it reads. */
 #ifndef RX_FORMATS_TEXT_TRANSLATOR_H
 #define RX_FORMATS_TEXT_TRANSLATOR_H
 
-#include "formats/json/writer.h"
+#include "formats/module/tree.h"
 #include "formats/text/notation.h"
 
 typedef struct rx_translator {
     const char *at, *end;
-    rx_json_document *document;
+    rx_tree *tree;
     rx_diagnostics *diagnostics;
-    rx_text out;
-    RX_VECTOR(rx_json_mark) marks;
+    const char *bulk_from; /* no array that starts before this is tried as bulk data */
     int depth;
 } rx_translator;
 
@@ -33,20 +32,20 @@ bool rx_has_item(rx_translator *t, const char *closer, bool first);
 _Noreturn void rx_unexpected(rx_translator *t, const char *expected);
 void rx_enter_nesting(rx_translator *t);
 
-/* Says that what is written next comes from where the text now is. */
+/* Says that the values that are made next come from where the text now is. */
 void rx_mark(rx_translator *t);
-/* Puts `json` in front of what has been written since `offset`. */
-void rx_insert(rx_translator *t, size_t offset, const char *json);
 
-void rx_translate_name(rx_translator *t);
+rx_json *rx_parse_name(rx_translator *t);
 /* A string in the quotes that are next. */
-void rx_translate_quoted(rx_translator *t);
+rx_json *rx_parse_quoted(rx_translator *t);
 /* A number or a bool as it is, and anything else as a string. */
-void rx_translate_item(rx_translator *t);
+rx_json *rx_parse_item(rx_translator *t);
+/* NULL unless a long array of numbers is next. */
+rx_json *rx_parse_bulk(rx_translator *t);
 /* JSON, in which a word stands for a string, and Python's tuples and constants are known. */
-void rx_translate_data(rx_translator *t);
+rx_json *rx_parse_data(rx_translator *t);
 /* "[n, 4]" */
-void rx_translate_dims(rx_translator *t);
-void rx_translate_type(rx_translator *t);
+rx_json *rx_parse_dims(rx_translator *t);
+rx_json *rx_parse_type(rx_translator *t);
 
 #endif

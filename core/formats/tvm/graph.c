@@ -169,7 +169,7 @@ void rx_tvm_leave(rx_tvm *t) {
 }
 
 void rx_tvm_mark_origin(rx_tvm *t, const rx_tvm_node *node) {
-    RX_PUSH(t->reader.arena, &t->marks, (rx_json_mark){t->out.length, node->json->index});
+    t->tree.place = node->json->index;
 }
 
 /* ---- Variables ---- */

@@ -1,11 +1,11 @@
 /* Inside the translator. A document is a list of nodes, whose fields are the indices of earlier
- * nodes, or plain values where TVM's own field has a plain type. What is named rx_tvm_put_* writes
- * JSON, and rx_tvm_print_* a part of a string. */
+ * nodes, or plain values where TVM's own field has a plain type. */
 #ifndef RX_FORMATS_TVM_GRAPH_H
 #define RX_FORMATS_TVM_GRAPH_H
 
-#include "formats/json/writer.h"
+#include "formats/module/tree.h"
 #include "formats/tvm/tvm.h"
+#include "syntax/build.h"
 #include "tensor/tensor.h"
 
 typedef struct rx_tvm_node rx_tvm_node;
@@ -18,13 +18,13 @@ typedef struct rx_tvm_list {
 struct rx_tvm_node {
     const rx_json *json, *data;
     const char *type;
-    const char *kind;   /* the last part of `type`: releases move kinds between namespaces */
-    rx_tvm_list list;   /* of an array or a map, once it has been read */
-    const char *string; /* likewise, since each reading of a long one makes a copy */
-    size_t tensor;      /* of a tensor that has been read: 1 more than its index */
+    const char *kind;        /* the last part of `type`: releases move kinds between namespaces */
+    rx_tvm_list list;        /* of an array or a map, once it has been read */
+    const char *string;      /* likewise, since each reading of a long one makes a copy */
+    const rx_tensor *tensor; /* likewise */
 };
 
-/* A function that is being written. One inside another becomes a closure of a new global one. */
+/* A function that is being translated. One inside another becomes a closure of a new global one. */
 typedef struct rx_tvm_function {
     const char *name;
     rx_tvm_node *node;
@@ -43,22 +43,20 @@ typedef struct rx_tvm_variable {
 } rx_tvm_variable;
 
 typedef struct rx_tvm {
-    rx_json_document document; /* the translation; first, so that its source leads back here */
+    rx_tree tree; /* whose places are indices of nodes; first, so that its source leads back here */
     rx_json_reader reader;
     rx_tvm_node *nodes;
     bool boxes_integers; /* the value of an IntImm is a node of its own */
     rx_table globals;    /* each function's node, by name */
     size_t relax_function_count;
 
-    rx_text out;
-    RX_VECTOR(rx_json_mark) marks; /* whose originals are indices of nodes */
-    RX_VECTOR(rx_tensor) tensors;
+    rx_json *functions;
+    rx_table formulas; /* the trees of our own, by the address of their text */
     int depth;
     int64_t steps;
 
     /* These start afresh with each global function. */
     rx_tvm_function *function;
-    const char *block; /* the name of the innermost one of a PrimFunc, or NULL */
     RX_VECTOR(rx_tvm_function *) pending;
     rx_table variables, inner_functions; /* by the address of their nodes */
     rx_table taken_names;
@@ -93,13 +91,12 @@ int64_t rx_tvm_integer(rx_tvm *t, const rx_tvm_node *node);
 /* The name of the dtype of a PrimType, and of an expression of such a type; otherwise NULL. */
 const char *rx_tvm_dtype(rx_tvm *t, const rx_tvm_node *type);
 const char *rx_tvm_scalar_dtype(rx_tvm *t, const rx_tvm_node *expression);
-/* The index among `tensors` of a tensor node. */
-size_t rx_tvm_tensor(rx_tvm *t, rx_tvm_node *node);
+const rx_tensor *rx_tvm_tensor(rx_tvm *t, rx_tvm_node *node);
 
 /* Every recursion goes through these two, which bound its depth and its total work. */
 void rx_tvm_enter(rx_tvm *t, const rx_tvm_node *node);
 void rx_tvm_leave(rx_tvm *t);
-/* Says that what is written next comes from `node`. */
+/* Says that the values that are made next come from `node`. */
 void rx_tvm_mark_origin(rx_tvm *t, const rx_tvm_node *node);
 
 static inline bool rx_tvm_is_variable(const rx_tvm_node *node) {
@@ -112,20 +109,20 @@ rx_tvm_variable *rx_tvm_use(rx_tvm *t, rx_tvm_node *node);
 /* ---- Translation ---- */
 
 /* A scalar expression, as a dimension or for a loop-level function. */
-void rx_tvm_put_dim(rx_tvm *t, rx_tvm_node *expression);
-void rx_tvm_put_dims(rx_tvm *t, rx_tvm_list expressions);
-void rx_tvm_print_dim(rx_tvm *t, rx_tvm_node *expression);
-void rx_tvm_print_scalar(rx_tvm *t, rx_tvm_node *expression);
-void rx_tvm_print_element(rx_tvm *t, rx_tvm_node *buffer, rx_tvm_list indices);
+const rx_syntax *rx_tvm_dim_syntax(rx_tvm *t, rx_tvm_node *expression);
+const rx_syntax *rx_tvm_scalar(rx_tvm *t, rx_tvm_node *expression);
+const rx_syntax *rx_tvm_element(rx_tvm *t, rx_tvm_node *buffer, rx_tvm_list indices);
+rx_json *rx_tvm_dim(rx_tvm *t, rx_tvm_node *expression);
+rx_json *rx_tvm_dims(rx_tvm *t, rx_tvm_list expressions);
 
-void rx_tvm_put_type(rx_tvm *t, rx_tvm_node *type);
-/* The member `params` of `t->function`: its own, then those that it captures. */
-void rx_tvm_put_params(rx_tvm *t);
-/* The members of the `attrs` of a call. */
-void rx_tvm_put_attrs(rx_tvm *t, const rx_tvm_node *attrs);
+rx_json *rx_tvm_type(rx_tvm *t, rx_tvm_node *type);
+/* The parameters of `t->function`: its own, then those that it captures. */
+rx_json *rx_tvm_params(rx_tvm *t);
+/* `attrs` may be NULL. */
+rx_json *rx_tvm_attrs(rx_tvm *t, const rx_tvm_node *attrs);
 
-/* The members of `t->function`. */
-void rx_tvm_put_relax_function(rx_tvm *t);
-void rx_tvm_put_loop_function(rx_tvm *t);
+/* Both translate `t->function`. */
+rx_json *rx_tvm_relax_function(rx_tvm *t);
+rx_json *rx_tvm_loop_function(rx_tvm *t);
 
 #endif

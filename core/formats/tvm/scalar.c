@@ -1,63 +1,61 @@
 /* Scalar expressions. Dimensions and loop-level functions share a syntax; the first has only int64,
  * and fewer functions. */
-#include <inttypes.h>
-#include <math.h>
 #include <string.h>
 
 #include "formats/tvm/graph.h"
 #include "kernels/elements/scalar.h"
 
-/* In a template, a digit after `$` stands for an operand. */
+/* In a formula, a, b and c stand for the operands. */
 static const struct node_form {
-    const char *kind, *template, *as_dim;
+    const char *kind, *formula, *as_dim;
 } node_forms[] = {
-    {"Add", "($0 + $1)", ""},
-    {"Sub", "($0 - $1)", ""},
-    {"Mul", "($0 * $1)", ""},
-    {"Div", "divide($0, $1)", "($0 // $1)"},
-    {"Mod", "mod($0, $1)", "($0 % $1)"},
-    {"FloorDiv", "($0 // $1)", ""},
-    {"FloorMod", "($0 % $1)", ""},
-    {"Min", "min($0, $1)", ""},
-    {"Max", "max($0, $1)", ""},
-    {"EQ", "($0 == $1)", ""},
-    {"NE", "($0 != $1)", ""},
-    {"LT", "($0 < $1)", ""},
-    {"LE", "($0 <= $1)", ""},
-    {"GT", "($0 > $1)", ""},
-    {"GE", "($0 >= $1)", ""},
-    {"And", "($0 and $1)", ""},
-    {"Or", "($0 or $1)", ""},
-    {"Not", "(not $0)", ""},
-    {"Select", "select($0, $1, $2)", ""},
-    {"BitwiseAnd", "bitwise_and($0, $1)"},
-    {"BitwiseOr", "bitwise_or($0, $1)"},
-    {"BitwiseXor", "bitwise_xor($0, $1)"},
-    {"BitwiseNot", "bitwise_not($0)"},
-    {"LShift", "left_shift($0, $1)"},
-    {"RShift", "right_shift($0, $1)"},
+    {"Add", "a + b", ""},
+    {"Sub", "a - b", ""},
+    {"Mul", "a * b", ""},
+    {"Div", "divide(a, b)", "a // b"},
+    {"Mod", "mod(a, b)", "a % b"},
+    {"FloorDiv", "a // b", ""},
+    {"FloorMod", "a % b", ""},
+    {"Min", "min(a, b)", ""},
+    {"Max", "max(a, b)", ""},
+    {"EQ", "a == b", ""},
+    {"NE", "a != b", ""},
+    {"LT", "a < b", ""},
+    {"LE", "a <= b", ""},
+    {"GT", "a > b", ""},
+    {"GE", "a >= b", ""},
+    {"And", "a and b", ""},
+    {"Or", "a or b", ""},
+    {"Not", "not a", ""},
+    {"Select", "select(a, b, c)", ""},
+    {"BitwiseAnd", "bitwise_and(a, b)"},
+    {"BitwiseOr", "bitwise_or(a, b)"},
+    {"BitwiseXor", "bitwise_xor(a, b)"},
+    {"BitwiseNot", "bitwise_not(a)"},
+    {"LShift", "left_shift(a, b)"},
+    {"RShift", "right_shift(a, b)"},
 };
 
 /* The intrinsics that do not have the name of one of our scalar functions. */
 static const struct node_form intrinsics[] = {
-    {"if_then_else", "select($0, $1, $2)", ""},
-    {"likely", "$0", ""},
-    {"fabs", "abs($0)"},
-    {"nearbyint", "round($0)"},
-    {"pow", "power($0, $1)"},
-    {"fmod", "mod($0, $1)"},
-    {"fma", "($0 * $1 + $2)"},
-    {"hypot", "sqrt(power($0, 2) + power($1, 2))"},
-    {"exp2", "power(2, $0)"},
-    {"exp10", "power(10, $0)"},
-    {"log2", "(log($0) / 0.6931471805599453)"},
-    {"log10", "(log($0) / 2.302585092994046)"},
-    {"shift_left", "left_shift($0, $1)"},
-    {"shift_right", "right_shift($0, $1)"},
-    {"large_uint_imm", "(uint64($0) + left_shift(uint64($1), 32))"},
+    {"if_then_else", "select(a, b, c)", ""},
+    {"likely", "a", ""},
+    {"fabs", "abs(a)"},
+    {"nearbyint", "round(a)"},
+    {"pow", "power(a, b)"},
+    {"fmod", "mod(a, b)"},
+    {"fma", "a * b + c"},
+    {"hypot", "sqrt(power(a, 2) + power(b, 2))"},
+    {"exp2", "power(2, a)"},
+    {"exp10", "power(10, a)"},
+    {"log2", "log(a) / 0.6931471805599453"},
+    {"log10", "log(a) / 2.302585092994046"},
+    {"shift_left", "left_shift(a, b)"},
+    {"shift_right", "right_shift(a, b)"},
+    {"large_uint_imm", "uint64(a) + left_shift(uint64(b), 32)"},
 };
 
-static void print(rx_tvm *t, rx_tvm_node *node, bool is_dim);
+static const rx_syntax *scalar(rx_tvm *t, rx_tvm_node *node, bool is_dim);
 
 static const struct node_form *form_named(const struct node_form *forms, size_t count,
                                           const char *kind) {
@@ -67,51 +65,82 @@ static const struct node_form *form_named(const struct node_form *forms, size_t 
     return NULL;
 }
 
-/* An empty `as_dim` means the same template, and none means that a dimension cannot have it. */
-static void fill(rx_tvm *t, const rx_tvm_node *node, const struct node_form *form,
-                 rx_tvm_list operands, bool is_dim) {
-    if (is_dim && !form->as_dim)
-        rx_tvm_fail(t, node, RX_CODE_UNSUPPORTED, "TVM's `%s` is not supported in a dimension",
-                    form->kind);
-    for (const char *at = is_dim && *form->as_dim ? form->as_dim : form->template; *at; at++) {
-        if (*at != '$') {
-            rx_text_append(&t->out, at, 1);
-            continue;
-        }
-        size_t index = (size_t)(*++at - '0');
-        if (index >= operands.count)
-            rx_tvm_fail(t, node, RX_CODE_INVALID_TVM, "`%s` lacks an operand", form->kind);
-        print(t, operands.items[index], is_dim);
+/* An operation of TVM's, and what stands for it. */
+typedef struct operation {
+    const rx_tvm_node *node;
+    const struct node_form *form;
+    rx_tvm_list operands;
+    bool is_dim;
+} operation;
+
+static const rx_syntax *fill(rx_tvm *t, const operation *op, const rx_syntax *formula) {
+    if (formula->kind == RX_SYNTAX_NAME) {
+        size_t index = (size_t)(*formula->name - 'a');
+        if (index >= op->operands.count)
+            rx_tvm_fail(t, op->node, RX_CODE_INVALID_TVM, "`%s` lacks an operand", op->form->kind);
+        return scalar(t, op->operands.items[index], op->is_dim);
     }
+    rx_arena *arena = t->reader.arena;
+    const rx_syntax *operand = formula->first;
+    if (!operand)
+        return formula;
+    if (formula->kind == RX_SYNTAX_CHAIN) {
+        const rx_syntax *left = fill(t, op, operand);
+        return rx_syntax_join(arena, left, operand->next->infix, fill(t, op, operand->next));
+    }
+    rx_syntax *filled = rx_syntax_named(arena, formula->kind, formula->name);
+    for (; operand; operand = operand->next)
+        rx_syntax_add(arena, filled, fill(t, op, operand));
+    return filled;
 }
 
-static void print_call(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
+static const rx_syntax *formula_of(rx_tvm *t, const char *text) {
+    const rx_syntax *formula = rx_table_get_address(&t->formulas, text);
+    if (!formula) {
+        formula = rx_parse_trusted(t->reader.arena, text);
+        rx_table_set_address(&t->formulas, t->reader.arena, text, formula);
+    }
+    return formula;
+}
+
+/* An empty `as_dim` means the same formula, and none means that a dimension cannot have it. */
+static const rx_syntax *formula_for(rx_tvm *t, const operation *op) {
+    const struct node_form *form = op->form;
+    if (op->is_dim && !form->as_dim)
+        rx_tvm_fail(t, op->node, RX_CODE_UNSUPPORTED, "TVM's `%s` is not supported in a dimension",
+                    form->kind);
+    return formula_of(t, op->is_dim && *form->as_dim ? form->as_dim : form->formula);
+}
+
+static const rx_syntax *call(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
     const rx_tvm_node *callee = rx_tvm_field(t, node, "op");
     if (!rx_tvm_is(callee, "Op"))
         rx_tvm_unsupported(t, callee, "the callee in a scalar expression");
     const char *whole = rx_tvm_string(t, callee), *dot = strchr(whole, '.');
     const char *name = dot ? dot + 1 : whole;
     rx_tvm_list args = rx_tvm_list_field(t, node, "args");
-    const struct node_form *form = form_named(intrinsics, RX_COUNT_OF(intrinsics), name);
-    struct node_form own = {name};
-    for (int op = RX_SCALAR_ADD; !form && op < RX_SCALAR_COUNT; op++) {
-        if (strcmp(rx_scalar_infos[op].name, name) == 0) {
-            own.template = rx_format(t->reader.arena, "%s(%s)", name,
-                                     rx_scalar_infos[op].operand_count == 1 ? "$0" : "$0, $1");
-            form = &own;
-        }
+    operation op = {node, form_named(intrinsics, RX_COUNT_OF(intrinsics), name), args, is_dim};
+    if (op.form)
+        return fill(t, &op, formula_for(t, &op));
+    for (int own = RX_SCALAR_ADD; own < RX_SCALAR_COUNT; own++) {
+        if (strcmp(rx_scalar_infos[own].name, name) != 0)
+            continue;
+        struct node_form form = {name,
+                                 rx_scalar_infos[own].operand_count == 1 ? "f(a)" : "f(a, b)"};
+        op.form = &form;
+        rx_syntax formula = *formula_for(t, &op);
+        formula.name = name;
+        return fill(t, &op, &formula);
     }
-    if (!form && args.count > 0 && rx_tvm_is(args.items[0], "StringImm"))
+    if (args.count > 0 && rx_tvm_is(args.items[0], "StringImm"))
         rx_tvm_fail(t, node, RX_CODE_UNSUPPORTED,
                     "`%s` calls the external function `%s`; send the module from before it was "
                     "lowered",
                     whole, rx_tvm_string_field(t, args.items[0], "value"));
-    if (!form)
-        rx_tvm_fail(t, node, RX_CODE_UNSUPPORTED, "TVM's intrinsic `%s` is not supported", whole);
-    fill(t, node, form, args, is_dim);
+    rx_tvm_fail(t, node, RX_CODE_UNSUPPORTED, "TVM's intrinsic `%s` is not supported", whole);
 }
 
-static void print_operation(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
+static const rx_syntax *arithmetic(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
     const struct node_form *form = form_named(node_forms, RX_COUNT_OF(node_forms), node->kind);
     if (!form)
         rx_tvm_unsupported(t, node, is_dim ? "a dimension" : "a scalar expression");
@@ -121,91 +150,76 @@ static void print_operation(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
          *field; field++)
         if (rx_json_get(node->data, *field))
             operands[count++] = rx_tvm_field(t, node, *field);
-    fill(t, node, form, (rx_tvm_list){operands, count}, is_dim);
+    operation op = {node, form, {operands, count}, is_dim};
+    return fill(t, &op, formula_for(t, &op));
 }
 
-static void print_real(rx_tvm *t, const rx_tvm_node *node) {
+static const rx_syntax *real(rx_tvm *t, const rx_tvm_node *node) {
     const rx_json *json = rx_tvm_plain(t, node, "value");
     double value;
     if (!rx_json_to_double(json, &value))
         rx_json_expected(&t->reader, json, "a number");
-    if (isfinite(value))
-        rx_text_append(&t->out, rx_json_text(json).data, rx_json_text(json).size);
-    else
-        rx_text_add(&t->out, isnan(value) ? "nan" : value > 0 ? "inf" : "-inf");
+    return rx_syntax_real(t->reader.arena, value);
 }
 
 /* A literal or a cast: a value inside the name of its dtype. */
-static void print_typed(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
+static const rx_syntax *typed(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
+    rx_arena *arena = t->reader.arena;
     const char *dtype = rx_tvm_scalar_dtype(t, node);
     if (!dtype || (is_dim && rx_dtype_is(rx_dtype_named(dtype), RX_FLOATS)))
         rx_tvm_unsupported(t, node, is_dim ? "a dimension" : "a value without a dtype");
-    bool is_bare = is_dim || (rx_tvm_is(node, "IntImm") && strcmp(dtype, "int64") == 0);
-    if (!is_bare)
-        rx_text_printf(&t->out, "%s(", dtype);
+    const rx_syntax *value;
     if (rx_tvm_is(node, "IntImm"))
-        rx_text_printf(&t->out, "%" PRId64, rx_tvm_integer(t, node));
+        value = rx_syntax_integer(arena, rx_tvm_integer(t, node));
     else if (rx_tvm_is(node, "FloatImm"))
-        print_real(t, node);
+        value = real(t, node);
     else
-        print(t, rx_tvm_field(t, node, "value"), is_dim);
-    rx_text_add(&t->out, is_bare ? "" : ")");
+        value = scalar(t, rx_tvm_field(t, node, "value"), is_dim);
+    if (is_dim || (rx_tvm_is(node, "IntImm") && strcmp(dtype, "int64") == 0))
+        return value;
+    return rx_syntax_add(arena, rx_syntax_named(arena, RX_SYNTAX_CALL, dtype), value);
 }
 
-/* Two of TVM's own lowerings read past a buffer, for values that they then have no use for. */
-static bool reads_past_by_design(rx_tvm *t, rx_tvm_node *buffer) {
-    if (strstr(rx_tvm_use(t, buffer)->name, "maxpool_grad_argmax"))
-        return true;
-    return t->block && strcmp(t->block, "T_take") == 0 &&
-           strstr(t->function->name, "slice_scatter");
-}
-
-static void print_load(rx_tvm *t, rx_tvm_node *node) {
+static const rx_syntax *load(rx_tvm *t, rx_tvm_node *node) {
     if (rx_tvm_optional(t, node, "predicate"))
         rx_tvm_unsupported(t, node, "a masked load");
     rx_tvm_node *buffer =
         rx_tvm_field(t, node, rx_tvm_is(node, "TensorLoad") ? "source" : "buffer");
-    rx_tvm_list indices = rx_tvm_list_field(t, node, "indices");
-    if (!reads_past_by_design(t, buffer)) {
-        rx_tvm_print_element(t, buffer, indices);
-        return;
-    }
-    static const struct node_form inside = {"an index", " and 0 <= $0 and $0 < $1"};
-    rx_tvm_list shape = rx_tvm_list_field(t, rx_tvm_field(t, buffer, "ty"), "shape");
-    rx_text_add(&t->out, "select(true");
-    for (size_t axis = 0; axis < indices.count && axis < shape.count; axis++) {
-        rx_tvm_node *operands[] = {indices.items[axis], shape.items[axis]};
-        fill(t, node, &inside, (rx_tvm_list){operands, 2}, false);
-    }
-    rx_text_add(&t->out, ", ");
-    rx_tvm_print_element(t, buffer, indices);
-    rx_text_add(&t->out, ", 0)");
+    return rx_tvm_element(t, buffer, rx_tvm_list_field(t, node, "indices"));
 }
 
-static void print(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
-    rx_tvm_enter(t, node);
+static rx_syntax *mention(rx_tvm *t, rx_syntax_kind kind, const rx_tvm_variable *variable) {
+    rx_tree_charge(&t->tree, strlen(variable->name));
+    return rx_syntax_named(t->reader.arena, kind, variable->name);
+}
+
+static const rx_syntax *translate(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
     if (rx_tvm_is_variable(node)) {
         const rx_tvm_variable *variable = rx_tvm_use(t, node);
         if (variable->substitute)
-            print(t, variable->substitute, is_dim);
-        else if (rx_tvm_scalar_dtype(t, node))
-            rx_text_add(&t->out, variable->name);
-        else
+            return scalar(t, variable->substitute, is_dim);
+        if (!rx_tvm_scalar_dtype(t, node))
             rx_tvm_fail(t, node, RX_CODE_UNSUPPORTED, "`%s` is not a scalar", variable->name);
-    } else if (rx_tvm_is(node, "IntImm") || rx_tvm_is(node, "FloatImm") ||
-               rx_tvm_is(node, "Cast")) {
-        print_typed(t, node, is_dim);
-    } else if (rx_tvm_is(node, "Let")) {
-        rx_tvm_use(t, rx_tvm_field(t, node, "var"))->substitute = rx_tvm_field(t, node, "value");
-        print(t, rx_tvm_field(t, node, "body"), is_dim);
-    } else if (rx_tvm_is(node, "Call")) {
-        print_call(t, node, is_dim);
-    } else if (!is_dim && (rx_tvm_is(node, "BufferLoad") || rx_tvm_is(node, "TensorLoad"))) {
-        print_load(t, node);
-    } else {
-        print_operation(t, node, is_dim);
+        return mention(t, RX_SYNTAX_NAME, variable);
     }
+    if (rx_tvm_is(node, "IntImm") || rx_tvm_is(node, "FloatImm") || rx_tvm_is(node, "Cast"))
+        return typed(t, node, is_dim);
+    if (rx_tvm_is(node, "Let")) {
+        rx_tvm_use(t, rx_tvm_field(t, node, "var"))->substitute = rx_tvm_field(t, node, "value");
+        return scalar(t, rx_tvm_field(t, node, "body"), is_dim);
+    }
+    if (rx_tvm_is(node, "Call"))
+        return call(t, node, is_dim);
+    if (!is_dim && (rx_tvm_is(node, "BufferLoad") || rx_tvm_is(node, "TensorLoad")))
+        return load(t, node);
+    return arithmetic(t, node, is_dim);
+}
+
+static const rx_syntax *scalar(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
+    rx_tvm_enter(t, node);
+    const rx_syntax *tree = translate(t, node, is_dim);
     rx_tvm_leave(t);
+    return tree;
 }
 
 /* The buffers that an access passes through, from the one that has memory to the one it names. */
@@ -215,63 +229,64 @@ typedef struct view_chain {
 } view_chain;
 
 /* Axes are counted from the last, since a view may drop leading ones. */
-static void print_index(rx_tvm *t, const view_chain *views, rx_tvm_list indices, size_t from_end) {
-    for (; views && from_end <= views->ranges.count; views = views->next) {
-        print(t, rx_tvm_field(t, views->ranges.items[views->ranges.count - from_end], "min"),
-              false);
-        rx_text_add(&t->out, " + ");
-    }
-    if (!views && from_end <= indices.count)
-        print(t, indices.items[indices.count - from_end], false);
-    else
-        rx_text_add(&t->out, "0");
+static const rx_syntax *index_of(rx_tvm *t, const view_chain *views, rx_tvm_list indices,
+                                 size_t from_end) {
+    if (from_end > (views ? views->ranges.count : indices.count))
+        return rx_syntax_integer(t->reader.arena, 0);
+    if (!views)
+        return rx_tvm_scalar(t, indices.items[indices.count - from_end]);
+    const rx_tvm_node *range = views->ranges.items[views->ranges.count - from_end];
+    const rx_syntax *start = rx_tvm_scalar(t, rx_tvm_field(t, range, "min"));
+    return rx_syntax_join(t->reader.arena, start, RX_INFIX_ADD,
+                          index_of(t, views->next, indices, from_end));
 }
 
-static void print_access(rx_tvm *t, rx_tvm_node *buffer, const view_chain *views,
-                         rx_tvm_list indices) {
-    rx_tvm_enter(t, buffer);
+static const rx_syntax *element(rx_tvm *t, rx_tvm_node *buffer, const view_chain *views,
+                                rx_tvm_list indices) {
     const rx_tvm_variable *variable = rx_tvm_use(t, buffer);
     const rx_tvm_node *region = variable->region;
     if (region) {
+        rx_tvm_enter(t, buffer);
         view_chain outer = {rx_tvm_list_field(t, region, "region"), views};
         const char *source = rx_tvm_is(region, "TensorRegion") ? "source" : "buffer";
-        print_access(t, rx_tvm_field(t, region, source), &outer, indices);
-    } else {
-        rx_text_printf(&t->out, "%s[", variable->name);
-        for (size_t left = views ? views->ranges.count : indices.count; left > 0; left--) {
-            print_index(t, views, indices, left);
-            rx_text_add(&t->out, left > 1 ? ", " : "");
-        }
-        rx_text_add(&t->out, "]");
+        const rx_syntax *viewed = element(t, rx_tvm_field(t, region, source), &outer, indices);
+        rx_tvm_leave(t);
+        return viewed;
     }
+    size_t rank = views ? views->ranges.count : indices.count;
+    if (rank > RX_MAX_RANK)
+        rx_tvm_fail(t, buffer, RX_CODE_RANK_MISMATCH,
+                    "`%s` gets %zu indices, but a buffer has at most %d axes", variable->name, rank,
+                    RX_MAX_RANK);
+    rx_tvm_enter(t, buffer);
+    rx_syntax *tree = mention(t, RX_SYNTAX_INDEX, variable);
+    for (size_t left = rank; left > 0; left--)
+        rx_syntax_add(t->reader.arena, tree, index_of(t, views, indices, left));
     rx_tvm_leave(t);
+    return tree;
 }
 
-void rx_tvm_print_element(rx_tvm *t, rx_tvm_node *buffer, rx_tvm_list indices) {
-    print_access(t, buffer, NULL, indices);
+const rx_syntax *rx_tvm_element(rx_tvm *t, rx_tvm_node *buffer, rx_tvm_list indices) {
+    return element(t, buffer, NULL, indices);
 }
 
-void rx_tvm_print_scalar(rx_tvm *t, rx_tvm_node *expression) {
-    print(t, expression, false);
+const rx_syntax *rx_tvm_scalar(rx_tvm *t, rx_tvm_node *expression) {
+    return scalar(t, expression, false);
 }
 
-void rx_tvm_print_dim(rx_tvm *t, rx_tvm_node *expression) {
-    print(t, expression, true);
+const rx_syntax *rx_tvm_dim_syntax(rx_tvm *t, rx_tvm_node *expression) {
+    return scalar(t, expression, true);
 }
 
-void rx_tvm_put_dim(rx_tvm *t, rx_tvm_node *expression) {
-    if (rx_tvm_is(expression, "IntImm")) {
-        rx_json_put_int(&t->out, rx_tvm_integer(t, expression));
-        return;
-    }
-    rx_json_open(&t->out, '"');
-    print(t, expression, true);
-    rx_json_close(&t->out, '"');
+rx_json *rx_tvm_dim(rx_tvm *t, rx_tvm_node *expression) {
+    if (rx_tvm_is(expression, "IntImm"))
+        return rx_tree_int(&t->tree, rx_tvm_integer(t, expression));
+    return rx_tree_infix(&t->tree, rx_tvm_dim_syntax(t, expression));
 }
 
-void rx_tvm_put_dims(rx_tvm *t, rx_tvm_list expressions) {
-    rx_json_open(&t->out, '[');
+rx_json *rx_tvm_dims(rx_tvm *t, rx_tvm_list expressions) {
+    rx_json *dims = rx_tree_array(&t->tree);
     for (size_t i = 0; i < expressions.count; i++)
-        rx_tvm_put_dim(t, expressions.items[i]);
-    rx_json_close(&t->out, ']');
+        rx_tree_add(dims, rx_tvm_dim(t, expressions.items[i]));
+    return dims;
 }

@@ -57,11 +57,10 @@ static rx_tensor read_tensor(rx_tvm *t, const rx_tvm_node *node) {
     return tensor;
 }
 
-size_t rx_tvm_tensor(rx_tvm *t, rx_tvm_node *node) {
+const rx_tensor *rx_tvm_tensor(rx_tvm *t, rx_tvm_node *node) {
     if (!node->tensor) {
         rx_tensor tensor = read_tensor(t, node);
-        RX_PUSH(t->reader.arena, &t->tensors, tensor);
-        node->tensor = t->tensors.count;
+        node->tensor = RX_COPY_ARRAY(t->reader.arena, rx_tensor, &tensor, 1);
     }
-    return node->tensor - 1;
+    return node->tensor;
 }

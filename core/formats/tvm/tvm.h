@@ -4,7 +4,7 @@
 
 #include "formats/json/json.h"
 
-/* Gives the same module in our own JSON, whose diagnostics point at the nodes of `document`. Throws
+/* Gives the syntax tree of the module, whose diagnostics point at the nodes of `document`. Throws
  * after reporting the first error of each function. */
 const rx_json *rx_translate_tvm(rx_arena *arena, const rx_json *document,
                                 rx_diagnostics *diagnostics);

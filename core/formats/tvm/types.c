@@ -4,85 +4,77 @@
 
 #include "formats/tvm/graph.h"
 
-static void put_raw(rx_tvm *t, const rx_json *json) {
-    rx_json_put_raw(&t->out, rx_json_text(json).data, rx_json_text(json).size);
-}
+static rx_json *value_of(rx_tvm *t, rx_tvm_node *node);
 
 static int64_t plain_int(rx_tvm *t, const rx_tvm_node *node, const char *field) {
     return rx_json_expect_int(&t->reader, rx_tvm_plain(t, node, field));
 }
 
-static void put_device(rx_tvm *t, const char *kind, int64_t index) {
-    rx_json_put_string(&t->out, rx_format(t->reader.arena, "%.40s:%" PRId64, kind, index));
+static rx_json *device(rx_tvm *t, const char *kind, int64_t index) {
+    return rx_tree_string(&t->tree, rx_format(t->reader.arena, "%.40s:%" PRId64, kind, index));
 }
 
-static void put_placement(rx_tvm *t, const rx_tvm_node *node) {
+/* A placement is a string to operators too. */
+static rx_json *placement(rx_tvm *t, const rx_tvm_node *node) {
     rx_tvm_list axes = rx_tvm_list_field(t, node, "dim_specs");
-    rx_json_open(&t->out, '"');
+    rx_text text = {.arena = t->reader.arena};
     for (size_t i = 0; i < axes.count; i++) {
-        rx_text_add(&t->out, i ? ", " : "");
+        rx_text_add(&text, i ? ", " : "");
         if (plain_int(t, axes.items[i], "kind") == 0)
-            rx_text_printf(&t->out, "S[%" PRId64 "]", plain_int(t, axes.items[i], "axis"));
+            rx_text_printf(&text, "S[%" PRId64 "]", plain_int(t, axes.items[i], "axis"));
         else
-            rx_text_add(&t->out, "R");
+            rx_text_add(&text, "R");
     }
-    rx_json_close(&t->out, '"');
+    return rx_tree_string(&t->tree, rx_text_string(&text));
 }
 
-static void put_value(rx_tvm *t, rx_tvm_node *node);
-
-static void put_collection(rx_tvm *t, rx_tvm_node *node) {
+static rx_json *collection(rx_tvm *t, rx_tvm_node *node) {
     bool is_map = rx_tvm_is(node, "Map");
     rx_tvm_list list = rx_tvm_items(t, node);
-    rx_json_open(&t->out, is_map ? '{' : '[');
+    rx_json *values = is_map ? rx_tree_object(&t->tree) : rx_tree_array(&t->tree);
     for (size_t i = 0; i < list.count; i++) {
-        if (is_map && i % 2 == 0)
-            rx_json_key(&t->out, rx_tvm_string(t, list.items[i]));
-        else
-            put_value(t, list.items[i]);
+        const char *key = is_map ? rx_tvm_string(t, list.items[i++]) : NULL;
+        rx_tree_set(values, key, value_of(t, list.items[i]));
     }
-    rx_json_close(&t->out, is_map ? '}' : ']');
+    return values;
 }
 
-static void put_index_map(rx_tvm *t, const rx_tvm_node *node) {
-    rx_json_open(&t->out, '{');
-    rx_json_key(&t->out, "from");
-    rx_tvm_put_dims(t, rx_tvm_list_field(t, node, "initial_indices"));
-    rx_json_key(&t->out, "to");
-    rx_tvm_put_dims(t, rx_tvm_list_field(t, node, "final_indices"));
-    rx_json_close(&t->out, '}');
+static rx_json *index_map(rx_tvm *t, const rx_tvm_node *node) {
+    rx_json *map =
+        rx_tree_wrap("from", rx_tvm_dims(t, rx_tvm_list_field(t, node, "initial_indices")));
+    rx_tree_set(map, "to", rx_tvm_dims(t, rx_tvm_list_field(t, node, "final_indices")));
+    return map;
 }
 
-static void put_value(rx_tvm *t, rx_tvm_node *node) {
-    rx_tvm_enter(t, node);
-    if (rx_tvm_is(node, "None")) {
-        rx_json_put_null(&t->out);
-    } else if (rx_tvm_is(node, "Array") || rx_tvm_is(node, "Map")) {
-        put_collection(t, node);
-    } else if (rx_tvm_is(node, "IntImm")) {
-        rx_json_put_int(&t->out, rx_tvm_integer(t, node));
-    } else if (rx_tvm_is(node, "FloatImm")) {
-        put_raw(t, rx_tvm_plain(t, node, "value"));
-    } else if (rx_tvm_is(node, "IndexMap")) {
-        put_index_map(t, node);
-    } else if (rx_tvm_is(node, "VDevice")) {
+static rx_json *translate_value(rx_tvm *t, rx_tvm_node *node) {
+    if (rx_tvm_is(node, "None"))
+        return rx_tree_null(&t->tree);
+    if (rx_tvm_is(node, "Array") || rx_tvm_is(node, "Map"))
+        return collection(t, node);
+    if (rx_tvm_is(node, "IntImm"))
+        return rx_tree_int(&t->tree, rx_tvm_integer(t, node));
+    if (rx_tvm_is(node, "FloatImm"))
+        return rx_tree_copy(&t->tree, rx_tvm_plain(t, node, "value"));
+    if (rx_tvm_is(node, "IndexMap"))
+        return index_map(t, node);
+    if (rx_tvm_is(node, "VDevice")) {
         const char *kind = rx_tvm_string_field(t, rx_tvm_field(t, node, "target"), "kind");
-        put_device(t, kind, plain_int(t, node, "vdevice_id"));
-    } else if (rx_tvm_is(node, "DeviceMesh")) {
-        put_value(t, rx_tvm_field(t, node, "shape"));
-    } else if (rx_tvm_is(node, "Placement")) {
-        put_placement(t, node);
-    } else if (node->data && node->data->kind != RX_JSON_OBJECT) {
-        put_raw(t, node->data);
-    } else {
-        rx_tvm_unsupported(t, node, "an attribute");
+        return device(t, kind, plain_int(t, node, "vdevice_id"));
     }
-    rx_tvm_leave(t);
+    if (rx_tvm_is(node, "DeviceMesh"))
+        return value_of(t, rx_tvm_field(t, node, "shape"));
+    if (rx_tvm_is(node, "Placement"))
+        return placement(t, node);
+    if (!node->data || node->data->kind == RX_JSON_OBJECT)
+        rx_tvm_unsupported(t, node, "an attribute");
+    return rx_tree_copy(&t->tree, node->data);
 }
 
-static void put_member(rx_tvm *t, const char *key, rx_tvm_node *value) {
-    rx_json_key(&t->out, key);
-    put_value(t, value);
+static rx_json *value_of(rx_tvm *t, rx_tvm_node *node) {
+    rx_tvm_enter(t, node);
+    rx_json *value = translate_value(t, node);
+    rx_tvm_leave(t);
+    return value;
 }
 
 /* ---- Attributes ---- */
@@ -109,7 +101,7 @@ static bool is_plain(const rx_tvm_node *attrs, const rx_json *field) {
 }
 
 /* It names a device by DLPack's number for its type. */
-static void put_device_hint(rx_tvm *t, const rx_tvm_node *attrs) {
+static rx_json *hinted_device(rx_tvm *t, const rx_tvm_node *attrs) {
     static const char *const kinds[] = {
         [1] = "llvm",  [2] = "cuda",  [4] = "opencl", [7] = "vulkan",
         [8] = "metal", [10] = "rocm", [15] = "webgpu"};
@@ -117,8 +109,7 @@ static void put_device_hint(rx_tvm *t, const rx_tvm_node *attrs) {
     if ((uint64_t)type >= RX_COUNT_OF(kinds) || !kinds[type])
         rx_tvm_fail(t, attrs, RX_CODE_UNSUPPORTED, "the device type %" PRId64 " is not supported",
                     type);
-    rx_json_key(&t->out, "dst_vdevice");
-    put_device(t, kinds[type], plain_int(t, attrs, "index"));
+    return device(t, kinds[type], plain_int(t, attrs, "index"));
 }
 
 /* 0.27 has made a choice of what 0.26 always does, and take_backward leaves its mode empty. */
@@ -128,113 +119,99 @@ static bool means_default(rx_tvm *t, const rx_tvm_node *attrs, const rx_json *fi
     return strcmp(field->key, "apply_softmax") == 0 && rx_json_is_true(field);
 }
 
-void rx_tvm_put_attrs(rx_tvm *t, const rx_tvm_node *attrs) {
-    if (rx_tvm_is(attrs, "HintOnDeviceAttrs")) {
-        put_device_hint(t, attrs);
-        return;
-    }
-    RX_JSON_EACH (field, rx_json_is(attrs->data, RX_JSON_OBJECT) ? attrs->data : NULL) {
-        if (means_default(t, attrs, field))
-            continue;
-        rx_json_key(&t->out, field->key);
-        if (is_plain(attrs, field))
-            put_raw(t, field);
-        else
-            put_value(t, rx_tvm_follow(t, attrs, field));
-    }
+rx_json *rx_tvm_attrs(rx_tvm *t, const rx_tvm_node *attrs) {
+    if (attrs && rx_tvm_is(attrs, "HintOnDeviceAttrs"))
+        return rx_tree_wrap("dst_vdevice", hinted_device(t, attrs));
+    rx_json *values = rx_tree_object(&t->tree);
+    if (!attrs || !rx_json_is(attrs->data, RX_JSON_OBJECT))
+        return values;
+    RX_JSON_EACH (field, attrs->data)
+        if (!means_default(t, attrs, field))
+            rx_tree_set(values, field->key,
+                        is_plain(attrs, field) ? rx_tree_copy(&t->tree, field)
+                                               : value_of(t, rx_tvm_follow(t, attrs, field)));
+    return values;
 }
 
 /* ---- Types ---- */
 
-static void put_type_member(rx_tvm *t, const char *key, rx_tvm_node *type) {
-    rx_json_key(&t->out, key);
-    rx_tvm_put_type(t, type);
+static rx_json *types_in(rx_tvm *t, const rx_tvm_node *node, const char *field) {
+    rx_tvm_list list = rx_tvm_list_field(t, node, field);
+    rx_json *types = rx_tree_array(&t->tree);
+    for (size_t i = 0; i < list.count; i++)
+        rx_tree_add(types, rx_tvm_type(t, list.items[i]));
+    return types;
 }
 
-static void put_types(rx_tvm *t, const char *key, rx_tvm_list types) {
-    rx_json_open_member(&t->out, key, '[');
-    for (size_t i = 0; i < types.count; i++)
-        rx_tvm_put_type(t, types.items[i]);
-    rx_json_close(&t->out, ']');
-}
-
-static void put_extents(rx_tvm *t, const char *key, rx_tvm_list extents) {
-    rx_json_key(&t->out, key);
-    rx_tvm_put_dims(t, extents);
-}
-
-static void put_tensor_members(rx_tvm *t, const rx_tvm_node *type) {
+static void describe_tensor(rx_tvm *t, const rx_tvm_node *type, rx_json *out) {
     rx_tvm_node *shape = rx_tvm_optional(t, type, "shape");
-    rx_json_string_member(&t->out, "dtype", rx_tvm_dtype(t, rx_tvm_optional(t, type, "dtype")));
+    rx_tree_set_string(out, "dtype", rx_tvm_dtype(t, rx_tvm_optional(t, type, "dtype")));
     if (shape && rx_tvm_is(type, "BufferType"))
-        put_extents(t, "shape", rx_tvm_items(t, shape));
+        rx_tree_set(out, "shape", rx_tvm_dims(t, rx_tvm_items(t, shape)));
     else if (shape && rx_tvm_is(shape, "ShapeExpr"))
-        put_extents(t, "shape", rx_tvm_list_field(t, shape, "values"));
+        rx_tree_set(out, "shape", rx_tvm_dims(t, rx_tvm_list_field(t, shape, "values")));
     else if (shape)
-        rx_json_string_member(&t->out, "shape", rx_tvm_use(t, shape)->name);
+        rx_tree_set_string(out, "shape", rx_tvm_use(t, shape)->name);
     else
-        rx_json_int_member(&t->out, "ndim", plain_int(t, type, "ndim"));
+        rx_tree_set(out, "ndim", rx_tree_int(&t->tree, plain_int(t, type, "ndim")));
     if (rx_tvm_optional(t, type, "vdevice"))
-        put_member(t, "vdevice", rx_tvm_field(t, type, "vdevice"));
+        rx_tree_set(out, "vdevice", value_of(t, rx_tvm_field(t, type, "vdevice")));
 }
 
-static void put_type_members(rx_tvm *t, rx_tvm_node *type) {
-    rx_text *out = &t->out;
+static void describe(rx_tvm *t, rx_tvm_node *type, rx_json *out) {
     if (rx_tvm_is(type, "TensorType") || rx_tvm_is(type, "BufferType")) {
-        put_tensor_members(t, type);
+        describe_tensor(t, type, out);
     } else if (rx_tvm_dtype(t, type)) {
-        rx_json_string_member(out, "kind", "prim");
-        rx_json_string_member(out, "dtype", rx_tvm_dtype(t, type));
+        rx_tree_set_string(out, "kind", "prim");
+        rx_tree_set_string(out, "dtype", rx_tvm_dtype(t, type));
     } else if (rx_tvm_is(type, "ShapeType")) {
-        rx_json_string_member(out, "kind", "shape");
-        rx_json_int_member(out, "ndim", plain_int(t, type, "ndim"));
+        rx_tree_set_string(out, "kind", "shape");
+        rx_tree_set(out, "ndim", rx_tree_int(&t->tree, plain_int(t, type, "ndim")));
         if (rx_tvm_optional(t, type, "values"))
-            put_extents(t, "values", rx_tvm_list_field(t, type, "values"));
+            rx_tree_set(out, "values", rx_tvm_dims(t, rx_tvm_list_field(t, type, "values")));
     } else if (rx_tvm_is(type, "TupleType")) {
-        rx_json_string_member(out, "kind", "tuple");
-        put_types(t, "fields", rx_tvm_list_field(t, type, "fields"));
+        rx_tree_set_string(out, "kind", "tuple");
+        rx_tree_set(out, "fields", types_in(t, type, "fields"));
     } else if (strcmp(type->type, "relax.FuncType") == 0) {
-        rx_json_string_member(out, "kind", "func");
+        rx_tree_set_string(out, "kind", "func");
         if (rx_tvm_optional(t, type, "params"))
-            put_types(t, "params", rx_tvm_list_field(t, type, "params"));
-        put_type_member(t, "return", rx_tvm_field(t, type, "ret"));
-        rx_json_key(out, "pure");
-        put_raw(t, rx_tvm_plain(t, type, "purity"));
+            rx_tree_set(out, "params", types_in(t, type, "params"));
+        rx_tree_set(out, "return", rx_tvm_type(t, rx_tvm_field(t, type, "ret")));
+        rx_tree_set(out, "pure", rx_tree_copy(&t->tree, rx_tvm_plain(t, type, "purity")));
     } else if (rx_tvm_is(type, "DTensorType")) {
-        rx_json_string_member(out, "kind", "dtensor");
-        put_type_member(t, "tensor", rx_tvm_field(t, type, "tensor_ty"));
-        put_member(t, "mesh", rx_tvm_field(t, type, "device_mesh"));
-        put_member(t, "placement", rx_tvm_field(t, type, "placement"));
+        rx_tree_set_string(out, "kind", "dtensor");
+        rx_tree_set(out, "tensor", rx_tvm_type(t, rx_tvm_field(t, type, "tensor_ty")));
+        rx_tree_set(out, "mesh", value_of(t, rx_tvm_field(t, type, "device_mesh")));
+        rx_tree_set(out, "placement", value_of(t, rx_tvm_field(t, type, "placement")));
     } else {
-        rx_json_string_member(out, "kind", "object");
+        rx_tree_set_string(out, "kind", "object");
     }
 }
 
-void rx_tvm_put_type(rx_tvm *t, rx_tvm_node *type) {
+rx_json *rx_tvm_type(rx_tvm *t, rx_tvm_node *type) {
     rx_tvm_enter(t, type);
-    rx_json_open(&t->out, '{');
-    put_type_members(t, type);
-    rx_json_close(&t->out, '}');
+    rx_json *out = rx_tree_object(&t->tree);
+    describe(t, type, out);
     rx_tvm_leave(t);
+    return out;
 }
 
-static void put_param(rx_tvm *t, rx_tvm_node *node) {
+static void add_param(rx_tvm *t, rx_json *params, rx_tvm_node *node) {
     rx_tvm_mark_origin(t, node);
-    rx_json_open(&t->out, '{');
-    rx_json_string_member(&t->out, "name", rx_tvm_use(t, node)->name);
-    put_type_member(t, "struct_info", rx_tvm_field(t, node, "ty"));
-    rx_json_close(&t->out, '}');
+    rx_json *param = rx_tree_add(params, rx_tree_object(&t->tree));
+    rx_tree_set_string(param, "name", rx_tvm_use(t, node)->name);
+    rx_tree_set(param, "struct_info", rx_tvm_type(t, rx_tvm_field(t, node, "ty")));
 }
 
 /* Parameters are named before the symbols in their types, since inputs go by those names. */
-void rx_tvm_put_params(rx_tvm *t) {
-    rx_tvm_list params = rx_tvm_list_field(t, t->function->node, "params");
-    for (size_t i = 0; i < params.count; i++)
-        rx_tvm_use(t, params.items[i])->is_bound = true;
-    rx_json_open_member(&t->out, "params", '[');
-    for (size_t i = 0; i < params.count; i++)
-        put_param(t, params.items[i]);
+rx_json *rx_tvm_params(rx_tvm *t) {
+    rx_tvm_list own = rx_tvm_list_field(t, t->function->node, "params");
+    for (size_t i = 0; i < own.count; i++)
+        rx_tvm_use(t, own.items[i])->is_bound = true;
+    rx_json *params = rx_tree_array(&t->tree);
+    for (size_t i = 0; i < own.count; i++)
+        add_param(t, params, own.items[i]);
     for (size_t i = 0; i < t->function->captures.count; i++)
-        put_param(t, t->function->captures.items[i]);
-    rx_json_close(&t->out, ']');
+        add_param(t, params, t->function->captures.items[i]);
+    return params;
 }

@@ -1,7 +1,7 @@
 /* `expect`: the struct info that named bindings, or the result, must have. */
 #include <string.h>
 
-#include "formats/json/struct_info.h"
+#include "formats/module/type.h"
 #include "ir/match.h"
 #include "ir/scope.h"
 #include "service/checks/verdict.h"

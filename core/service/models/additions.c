@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-#include "formats/json/struct_info.h"
+#include "formats/module/type.h"
 #include "formats/tensor_files.h"
 
 typedef struct shape_rules {

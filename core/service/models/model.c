@@ -4,7 +4,7 @@
 #include <string.h>
 
 #include "base/memory.h"
-#include "formats/json/module.h"
+#include "formats/module/module.h"
 #include "formats/onnx/onnx.h"
 #include "formats/tvm/tvm.h"
 #include "service/models/additions.h"
@@ -116,14 +116,14 @@ static rx_module *read_module(const rx_call_space *space, rx_arena *arena, const
     const rx_json *json = bundle->module_json;
     switch (bundle->format) {
     case RX_JSON_MODULE:
-        return rx_read_json_module(arena, json, options, space->diagnostics);
+        return rx_build_module(arena, json, options, space->diagnostics);
     case RX_ONNX_MODULE:
         return rx_read_onnx(arena, bundle->module,
                             json ? rx_json_location(rx_json_get(json, "onnx"), arena).path : "",
                             options, space->diagnostics);
     case RX_TVM_MODULE:
-        return rx_read_json_module(arena, rx_translate_tvm(arena, json, space->diagnostics),
-                                   options, space->diagnostics);
+        return rx_build_module(arena, rx_translate_tvm(arena, json, space->diagnostics), options,
+                               space->diagnostics);
     default:
         rx_throw(RX_CODE_STORE_FAILURE, "the stored model holds no module");
     }

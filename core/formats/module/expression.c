@@ -1,7 +1,7 @@
 #include <string.h>
 
-#include "formats/json/function_reader.h"
 #include "formats/json/values.h"
+#include "formats/module/function_reader.h"
 
 bool rx_attempt_at(rx_function_reader *reader, const rx_json *json, rx_action *action,
                    void *argument) {
@@ -92,10 +92,6 @@ static rx_node *read_call(rx_function_reader *reader, const rx_json *json) {
 }
 
 static rx_node *read_const(rx_function_reader *reader, const rx_json *json) {
-    int64_t index;
-    if (rx_json_to_int(rx_json_get(json, "const"), &index) &&
-        (uint64_t)index < json->document->tensor_count)
-        return rx_build_const(&reader->b, &json->document->tensors[index]);
     rx_json_reader values = reader->types.json;
     values.code = RX_CODE_INVALID_VALUE;
     rx_tensor tensor =

@@ -2,7 +2,7 @@
 #include <ctype.h>
 #include <string.h>
 
-#include "formats/json/function_reader.h"
+#include "formats/module/function_reader.h"
 #include "ir/scope.h"
 
 /* ---- Variables ---- */
@@ -75,7 +75,12 @@ bool rx_check_new_name(rx_function_reader *reader, const rx_json *name) {
 }
 
 /* Every word of a pattern that could not be read may be a symbol that it would have bound. */
-static void lose_symbols(rx_function_reader *reader, rx_bytes text) {
+static void lose_symbols(rx_function_reader *reader, const rx_json *json) {
+    RX_JSON_EACH (item, json->bulk ? NULL : json)
+        lose_symbols(reader, item);
+    if (json->kind != RX_JSON_STRING)
+        return;
+    rx_bytes text = rx_json_string_bytes(json);
     const char *at = text.data, *end = at + text.size;
     while (at < end) {
         const char *word = at;
@@ -99,9 +104,9 @@ void rx_define_variable(rx_function_reader *reader, const rx_json *name, rx_node
     rx_table_set(&reader->variables, arena, key, variable);
     RX_PUSH(arena, &reader->names, key);
     if (!node)
-        lose_symbols(reader, rx_json_text(name));
+        lose_symbols(reader, name);
     if (!node && pattern)
-        lose_symbols(reader, rx_json_text(pattern));
+        lose_symbols(reader, pattern);
 }
 
 /* Ends the scope of all the variables but the first `kept`. */

@@ -2,7 +2,7 @@
 #include <math.h>
 #include <string.h>
 
-#include "formats/json/function_reader.h"
+#include "formats/module/function_reader.h"
 
 static rx_attr read_attr(const rx_json_reader *form, const rx_json *json, rx_attr_kind wanted) {
     bool wants_float = wanted == RX_ATTR_FLOAT || wanted == RX_ATTR_FLOATS;

@@ -1,7 +1,7 @@
 /* A function is read when the first call of it is, so that its type is known there. */
 #include <string.h>
 
-#include "formats/json/function_reader.h"
+#include "formats/module/function_reader.h"
 #include "loops/loops.h"
 
 typedef enum reading_state { UNREAD, READING, DONE } reading_state;
@@ -276,17 +276,17 @@ static void declare_function(rx_module_reader *reader, const rx_json *json, func
     rx_table_set(&reader->entries, arena, json->key, entry);
 }
 
-rx_module *rx_read_json_module(rx_arena *arena, const rx_json *json, const rx_read_options *options,
-                               rx_diagnostics *diagnostics) {
+rx_module *rx_build_module(rx_arena *arena, const rx_json *tree, const rx_read_options *options,
+                           rx_diagnostics *diagnostics) {
     rx_json_reader form = {arena, diagnostics, NULL, RX_CODE_INVALID_MODULE};
-    rx_json_expect(&form, json, RX_JSON_OBJECT);
-    if (!rx_json_check_keys(&form, json, RX_KEYS("functions", "format", "$schema"), "a module") &&
-        !rx_json_get(json, "functions"))
+    rx_json_expect(&form, tree, RX_JSON_OBJECT);
+    if (!rx_json_check_keys(&form, tree, RX_KEYS("functions", "format", "$schema"), "a module") &&
+        !rx_json_get(tree, "functions"))
         rx_abandon();
-    const rx_json *format = rx_json_given(json, "format");
+    const rx_json *format = rx_json_given(tree, "format");
     if (format && rx_json_expect_int(&form, format) != 1)
         rx_json_expected(&form, format, "1, the only format that this release reads");
-    const rx_json *functions = rx_json_require(&form, json, "functions", "a module");
+    const rx_json *functions = rx_json_require(&form, tree, "functions", "a module");
     rx_json_expect(&form, functions, RX_JSON_OBJECT);
 
     rx_module_reader reader = {rx_module_new(arena), options, diagnostics};

@@ -1,10 +1,10 @@
-/* Inside the module reader. What is named rx_try_* reports its errors and gives NULL; the rest
+/* Inside the builder of modules. What is named rx_try_* reports its errors and gives NULL; the rest
  * report and throw. */
-#ifndef RX_FORMATS_JSON_FUNCTION_READER_H
-#define RX_FORMATS_JSON_FUNCTION_READER_H
+#ifndef RX_FORMATS_MODULE_FUNCTION_READER_H
+#define RX_FORMATS_MODULE_FUNCTION_READER_H
 
-#include "formats/json/module.h"
-#include "formats/json/struct_info.h"
+#include "formats/module/module.h"
+#include "formats/module/type.h"
 
 typedef struct rx_module_reader rx_module_reader;
 

@@ -3,9 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "dim/parse.h"
 #include "formats/json/scan.h"
-#include "formats/json/struct_info.h"
 #include "formats/json/values.h"
+#include "formats/module/type.h"
+#include "syntax/syntax.h"
 
 #define WANTED_FORM "an object, or a string such as \"float32[n, 4]\""
 
@@ -19,13 +21,20 @@ typedef enum dim_role {
 typedef struct dim_text {
     rx_builder *b;
     const char *text;
+    const rx_syntax *tree; /* in place of `text` */
     dim_role role;
     const rx_dim *dim;
 } dim_text;
 
+static const rx_dim *symbol_named(void *b, const char *name) {
+    return rx_symbol(b, name, 0);
+}
+
 static void parse_dim_text(void *argument) {
     dim_text *job = argument;
-    if (job->role == CONDITION)
+    if (job->tree)
+        job->dim = rx_dim_of_tree(job->b->dims, job->tree, symbol_named, job->b);
+    else if (job->role == CONDITION)
         job->dim = rx_parse_cond(job->b, job->text);
     else if (job->role == VALUE && rx_is_symbol_name(job->text))
         job->dim = rx_symbol(job->b, job->text, RX_SYMBOL_SIGNED);
@@ -43,10 +52,10 @@ static void abandon_if_lost(const rx_type_reader *reader, const rx_dim *dim) {
     }
 }
 
-/* `text` is the value `at`, or a part of it. */
+/* `text` is the value `at`, or a part of it; NULL where that is a tree. */
 static const rx_dim *parse_dim(const rx_type_reader *reader, const rx_json *at, const char *text,
                                dim_role role) {
-    dim_text job = {reader->b, text, role};
+    dim_text job = {reader->b, text, text ? NULL : at->infix, role};
     rx_origin origin = reader->json.within ? *reader->json.within : (rx_origin){0};
     origin.source = &at->document->source;
     origin.item = at;
@@ -68,7 +77,10 @@ static const rx_dim *read_dim(const rx_type_reader *reader, const rx_json *json,
         return NULL;
     if (json->kind != RX_JSON_STRING)
         rx_json_expected(&reader->json, json, "a dimension: an integer, or a string such as \"n\"");
-    return parse_dim(reader, json, rx_json_string(json), role);
+    if (json->form != RX_JSON_INFIX)
+        return parse_dim(reader, json, rx_json_string(json), role);
+    return parse_dim(reader, json, json->infix->kind == RX_SYNTAX_NAME ? json->infix->name : NULL,
+                     role);
 }
 
 static void check_rank(const rx_type_reader *reader, const rx_json *at, int64_t rank) {

@@ -2,8 +2,8 @@
  * depend on the other arguments, so those are read first. */
 #include <string.h>
 
-#include "formats/json/function_reader.h"
 #include "formats/json/values.h"
+#include "formats/module/function_reader.h"
 #include "ops/registry.h"
 #include "ops/toolkit/sharding.h"
 
