@@ -185,7 +185,7 @@ static void map_gradient(rx_builder *b, rx_pullback *back) {
 
 const rx_op rx_map_ops[] = {
     {.name = "map",
-     .doc = "Computes a scalar expression, such as `add(x0, exp(x1))`, over broadcast operands.",
+     .doc = "Computes a scalar expression, such as `x0 + exp(x1)`, over broadcast operands.",
      .params = RX_PARAMS({"inputs", RX_TAKES_OPERAND, 0, RX_VARIADIC}),
      .attrs = RX_ATTRS({"expression", RX_ATTR_EXPRESSION, RX_REQUIRED}),
      .axes = {RX_AXES_ELEMENTWISE},
