@@ -5,7 +5,7 @@
 #define MOST_ROUNDS 32
 
 static void legalize_node(rx_builder *b, void *changed, rx_node *node) {
-    if (node->kind != RX_NODE_OP || !node->op->legalize || rx_call_is_open(node))
+    if (!node->op->legalize || rx_call_is_open(node))
         return;
     b->call = node;
     rx_node *replacement = node->op->legalize(b, node);
@@ -21,7 +21,7 @@ void rx_legalize(rx_module *module, rx_diagnostics *diagnostics, int rounds) {
     for (int round = 0; changed && (rounds <= 0 || round < rounds); round++) {
         RX_ASSERT(round < MOST_ROUNDS);
         changed = false;
-        rx_rewrite_module(module, diagnostics, legalize_node, &changed);
+        rx_rewrite_calls(module, diagnostics, legalize_node, &changed);
     }
     rx_remove_unnamed_dead_code(module);
 }

@@ -23,7 +23,9 @@ const rx_tensor *rx_constant_of(const rx_node *node) {
 }
 
 static float element_of(const rx_tensor *constant, int64_t index) {
-    return (float)rx_load_double(RX_FLOAT32, rx_tensor_element(constant, index));
+    float element;
+    memcpy(&element, rx_tensor_element(constant, index), sizeof element);
+    return element;
 }
 
 static rx_tensor new_vector_like(rx_builder *b, const rx_tensor *constant) {

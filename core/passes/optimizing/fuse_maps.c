@@ -90,7 +90,7 @@ static bool absorb(const rx_uses *uses, rx_arena *arena, rx_node *consumer,
 }
 
 static void fuse_node(rx_builder *b, void *uses, rx_node *node) {
-    if (node->kind != RX_NODE_OP || !rx_map_expression(node))
+    if (!rx_map_expression(node))
         return;
     /* A merge can leave this map the only user of an earlier input, so each starts the scan over.
      */
@@ -104,6 +104,6 @@ static void fuse_node(rx_builder *b, void *uses, rx_node *node) {
 void rx_fuse_maps(rx_module *module, rx_diagnostics *diagnostics) {
     rx_remove_dead_code(module);
     rx_uses uses = rx_count_uses(module);
-    rx_rewrite_module(module, diagnostics, fuse_node, &uses);
+    rx_rewrite_calls(module, diagnostics, fuse_node, &uses);
     rx_remove_dead_code(module);
 }

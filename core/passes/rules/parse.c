@@ -101,6 +101,7 @@ static const rx_term *read_call(const reader *r, const rx_syntax *tree) {
     term.op = rx_find_op(tree->name);
     term.op = term.op ? term.op : rx_find_fused_op(tree->name);
     expect(r, term.op != NULL, "it calls something that is no function, operator or word");
+    expect(r, term.op->role != RX_ROLE_MAP, "a map is written as its function");
     return keep(r, term);
 }
 
@@ -164,10 +165,31 @@ static bool can_be_emitted(const rx_term *term) {
     return can || term->kind == RX_TERM_HOLE || term->kind == RX_TERM_NUMBER;
 }
 
+static rx_step_set steps_at_root(const rx_term *term) {
+    rx_step_set steps = 0;
+    switch (term->kind) {
+    case RX_TERM_STEP:
+        return RX_STEP_BIT(term->step);
+    case RX_TERM_CALL:
+        return RX_STEP_BIT(RX_SCALAR_COUNT);
+    case RX_TERM_REGROUPED:
+        return RX_REGROUPED_STEPS;
+    case RX_TERM_EITHER:
+        for (size_t i = 0; i < term->count; i++)
+            steps |= steps_at_root(term->operands[i]);
+        return steps;
+    default:
+        return term->kind == RX_TERM_HOLE && term->count ? steps_at_root(term->operands[0])
+                                                         : RX_ALL_STEPS;
+    }
+}
+
 static void read_rule(rx_arena *arena, const rx_rule *rule, rx_pattern *out) {
     reader r = {arena, .pattern = out};
+    out->rule = rule;
     read_definitions(&r, rule->where);
     out->root = read_text(&r, rule->pattern);
+    out->root_steps = steps_at_root(out->root);
     expect(&r, !rule->becomes != !rule->emit, "it needs either `becomes` or `emit`");
     if (!rule->becomes)
         return;

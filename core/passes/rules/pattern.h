@@ -34,8 +34,18 @@ typedef struct rx_term {
     size_t count;
 } rx_term;
 
+/* A bit for each `step` that an rx_subject can have. */
+typedef uint64_t rx_step_set;
+_Static_assert(RX_SCALAR_COUNT < 64, "rx_step_set needs more bits");
+#define RX_STEP_BIT(step) ((rx_step_set)1 << (step))
+#define RX_ALL_STEPS (RX_STEP_BIT(RX_SCALAR_COUNT) * 2 - 1)
+#define RX_REGROUPED_STEPS                                                                         \
+    (RX_STEP_BIT(RX_SCALAR_ADD) | RX_STEP_BIT(RX_SCALAR_MULTIPLY) | RX_STEP_BIT(RX_SCALAR_DIVIDE))
+
 typedef struct rx_pattern {
+    const rx_rule *rule;
     const rx_term *root;
+    rx_step_set root_steps; /* rules out most nodes without a search */
     const rx_term *becomes; /* NULL for a rule that emits */
     const char *holes[RX_MAX_HOLES];
     size_t hole_count;

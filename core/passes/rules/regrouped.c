@@ -50,7 +50,7 @@ static bool add(const form *a, const form *b, form *out) {
 }
 
 static bool is_arithmetic(rx_scalar_op op) {
-    return op == RX_SCALAR_ADD || op == RX_SCALAR_MULTIPLY || op == RX_SCALAR_DIVIDE;
+    return RX_REGROUPED_STEPS & RX_STEP_BIT(op);
 }
 
 /* ---- The pattern ---- */

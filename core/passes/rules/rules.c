@@ -9,7 +9,7 @@
 
 rx_node *rx_hole(const rx_match *match, const char *name) {
     for (size_t i = 0; i < match->pattern->hole_count; i++)
-        if (strcmp(match->pattern->holes[i], name) == 0)
+        if (*match->pattern->holes[i] == *name && strcmp(match->pattern->holes[i], name) == 0)
             return match->holes[i];
     rx_throw(RX_CODE_INTERNAL_ERROR, "the pattern `%s` has no `%s`", match->rule->pattern, name);
 }
@@ -69,34 +69,42 @@ static rx_node *repeat_rule(const rx_match *first, rx_node *node) {
 }
 
 typedef struct application {
-    rx_rules *const *tables;
     rx_uses uses;
+    /* By a subject's step: the patterns that it could match, in the order of their rules. */
+    RX_VECTOR(const rx_pattern *) candidates[RX_SCALAR_COUNT + 1];
 } application;
 
+static void replace_root(rx_match *match) {
+    rx_node *replacement = emit_replacement(match);
+    if (match->rule->repeats)
+        replacement = repeat_rule(match, replacement);
+    if (replacement != match->root)
+        rx_replace_node(match->b, match->root, replacement);
+}
+
 static void apply_to_node(rx_builder *b, void *argument, rx_node *node) {
-    if (node->kind != RX_NODE_OP)
-        return;
     const application *work = argument;
     rx_subject subject = subject_of(node);
     rx_match match = {b, &work->uses, .root = node, .scale = 1};
-    for (rx_rules *const *table = work->tables; *table; table++) {
-        const rx_pattern *patterns = rx_patterns_of(*table);
-        for (size_t i = 0; i < (*table)->count; i++) {
-            match.rule = &(*table)->rules[i];
-            match.pattern = &patterns[i];
-            if (!rx_find_match(&match, &subject))
-                continue;
-            rx_node *replacement = emit_replacement(&match);
-            if (match.rule->repeats)
-                replacement = repeat_rule(&match, replacement);
-            if (replacement != node)
-                rx_replace_node(b, node, replacement);
+    for (size_t i = 0; i < work->candidates[subject.step].count; i++) {
+        match.pattern = work->candidates[subject.step].items[i];
+        match.rule = match.pattern->rule;
+        if (rx_find_match(&match, &subject)) {
+            replace_root(&match);
             return;
         }
     }
 }
 
+static void add_candidate(rx_arena *arena, application *work, const rx_pattern *pattern) {
+    for (rx_step_set left = pattern->root_steps; left; left &= left - 1)
+        RX_PUSH(arena, &work->candidates[__builtin_ctzll(left)], pattern);
+}
+
 void rx_apply_rules(rx_module *module, rx_diagnostics *diagnostics, rx_rules *const *tables) {
-    application work = {tables, rx_count_uses(module)};
-    rx_rewrite_module(module, diagnostics, apply_to_node, &work);
+    application work = {rx_count_uses(module)};
+    for (; *tables; tables++)
+        for (size_t i = 0; i < (*tables)->count; i++)
+            add_candidate(module->arena, &work, &rx_patterns_of(*tables)[i]);
+    rx_rewrite_calls(module, diagnostics, apply_to_node, &work);
 }

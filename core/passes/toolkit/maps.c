@@ -2,8 +2,9 @@
 
 const rx_expression *rx_map_expression(const rx_node *node) {
     node = rx_resolve(node);
-    bool is_map = rx_role_of(node) == RX_ROLE_MAP && !rx_call_is_open(node);
-    return is_map ? rx_attr_of(node, "expression")->expression : NULL;
+    bool is_map = node->kind == RX_NODE_OP && node->op->role == RX_ROLE_MAP;
+    /* A map has one attribute. */
+    return is_map && !rx_call_is_open(node) ? node->attrs[0].expression : NULL;
 }
 
 rx_dtype rx_find_step(const rx_node *map, bool (*wanted)(rx_scalar_op op, rx_dtype result)) {

@@ -6,6 +6,7 @@ typedef struct rewriter {
     rx_builder b;
     rx_rewrite_node *visit;
     void *argument;
+    bool only_calls;
     rx_node *node;
 } rewriter;
 
@@ -30,25 +31,39 @@ static void rewrite_nodes(rewriter *r, rx_block *block) {
             r->b = outside;
         }
         r->node = node;
-        if (!rx_build_attempt(&r->b, node->origin, visit_node, r))
+        bool is_wanted = !r->only_calls || node->kind == RX_NODE_OP;
+        if (is_wanted && !rx_build_attempt(&r->b, node->origin, visit_node, r))
             rx_abandon();
         rx_append(&r->b, node);
     }
+}
+
+static rx_builder rewrite_body(rewriter r, rx_function *function) {
+    r.b.lowering = true;
+    rewrite_nodes(&r, &function->body);
+    return r.b;
 }
 
 rx_builder rx_rewrite_function(rx_module *module, rx_function *function,
                                rx_diagnostics *diagnostics, rx_rewrite_node *visit,
                                void *argument) {
     rewriter r = {rx_builder_for(module, function, diagnostics), visit, argument};
-    r.b.lowering = true;
-    rewrite_nodes(&r, &function->body);
-    return r.b;
+    return rewrite_body(r, function);
 }
 
 void rx_rewrite_module(rx_module *module, rx_diagnostics *diagnostics, rx_rewrite_node *visit,
                        void *argument) {
     for (size_t i = 0; i < module->functions.count; i++)
         rx_rewrite_function(module, module->functions.items[i], diagnostics, visit, argument);
+}
+
+void rx_rewrite_calls(rx_module *module, rx_diagnostics *diagnostics, rx_rewrite_node *visit,
+                      void *argument) {
+    for (size_t i = 0; i < module->functions.count; i++) {
+        rx_function *function = module->functions.items[i];
+        rx_builder b = rx_builder_for(module, function, diagnostics);
+        rewrite_body((rewriter){b, visit, argument, .only_calls = true}, function);
+    }
 }
 
 static void leave_alone(rx_builder *b, void *argument, rx_node *node) {

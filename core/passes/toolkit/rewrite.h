@@ -9,7 +9,10 @@ typedef void rx_rewrite_node(rx_builder *b, void *argument, rx_node *node);
 /* A visit that fails is reported at its node, and the pass gives up. */
 void rx_rewrite_module(rx_module *module, rx_diagnostics *diagnostics, rx_rewrite_node *visit,
                        void *argument);
-/* The same for one function. Returns a builder at its end. */
+/* The same, but sees only the calls of operators, and so spares the other nodes a guard. */
+void rx_rewrite_calls(rx_module *module, rx_diagnostics *diagnostics, rx_rewrite_node *visit,
+                      void *argument);
+/* rx_rewrite_module for one function. Returns a builder at its end. */
 rx_builder rx_rewrite_function(rx_module *module, rx_function *function,
                                rx_diagnostics *diagnostics, rx_rewrite_node *visit, void *argument);
 /* A builder for a pass, after the nodes that a function has. */
