@@ -129,7 +129,7 @@ def test_a_primfunc_is_held_to_its_bounds(client, documents):
 
 def test_damaged_documents_get_an_answer(client, documents):
     chance = random.Random(0)
-    for name in ("control", "nested", "loops", "integers lowered") * 40:
+    for name in ("control", "nested", "loops", "integers lowered", "overreading lowered") * 40:
         nodes = list(documents[name]["nodes"])
         at = chance.choice([i for i, x in enumerate(nodes) if isinstance(x.get("data"), dict)])
         damage = {chance.choice(list(nodes[at]["data"])): chance.randrange(max(at, 1))}

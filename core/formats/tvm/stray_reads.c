@@ -34,8 +34,9 @@ typedef struct rewriter {
 
 /* ---- Expressions ---- */
 
-static bool is_call(const rx_syntax *tree, const char *name) {
-    return tree->kind == RX_SYNTAX_CALL && strcmp(tree->name, name) == 0;
+static bool is_select(const rx_syntax *tree) {
+    return tree->kind == RX_SYNTAX_CALL && strcmp(tree->name, "select") == 0 &&
+           rx_syntax_operand_count(tree) == 3;
 }
 
 static bool is_pair(const rx_syntax *tree, rx_infix infix) {
@@ -134,8 +135,7 @@ static bool survey_expression(rewriter *r, const rx_syntax *tree) {
     bool loads = false;
     for (const rx_syntax *operand = tree->first; operand; operand = operand->next) {
         loads |= survey_expression(r, operand);
-        buffer *choice =
-            is_call(tree, "select") && operand != tree->first ? buffer_of(r, operand) : NULL;
+        buffer *choice = is_select(tree) && operand != tree->first ? buffer_of(r, operand) : NULL;
         if (choice)
             choice->is_chosen = true;
     }
@@ -257,7 +257,7 @@ static void guard_sum(rewriter *r, const rx_json *store) {
     if (!is_pair(sum, RX_INFIX_ADD) || !rx_syntax_equal(sum->first, member(store, "set")))
         return;
     const rx_syntax *term = sum->first->next;
-    if (!is_call(term, "select") || !is_zero(term->first->next->next))
+    if (!is_select(term) || !is_zero(term->first->next->next))
         return;
     const rx_syntax *value = term->first->next;
     const buffer *values = shaped_buffer_of(r, value);
@@ -277,18 +277,17 @@ static void guard_sum(rewriter *r, const rx_json *store) {
 
 static void rewrite_list(rewriter *r, rx_json *list);
 
-static void rewrite_parts(rewriter *r, const rx_json *statement) {
-    RX_JSON_EACH (part, statement) {
-        bool is_target = part->key && strcmp(part->key, "set") == 0;
-        if (is_target)
-            for (const rx_syntax *index = part->infix->first; index; index = index->next)
-                guard_uses(r, index);
-        else if (part->form == RX_JSON_INFIX)
-            guard_uses(r, part->infix);
-        else if (part->kind == RX_JSON_ARRAY && strcmp(part->key, "shape") != 0)
-            rewrite_list(r, (rx_json *)part);
-        else
-            rewrite_parts(r, part);
+static void rewrite_part(rewriter *r, const rx_json *part) {
+    if (strcmp(part->key, "set") == 0) {
+        for (const rx_syntax *index = part->infix->first; index; index = index->next)
+            guard_uses(r, index);
+    } else if (strcmp(part->key, "shape") == 0) {
+        RX_JSON_EACH (extent, part)
+            guard_uses(r, extent->infix);
+    } else if (part->form == RX_JSON_INFIX) {
+        guard_uses(r, part->infix);
+    } else if (part->kind == RX_JSON_ARRAY) {
+        rewrite_list(r, (rx_json *)part);
     }
 }
 
@@ -296,7 +295,8 @@ static void rewrite_statement(rewriter *r, rx_json *list, rx_json *statement) {
     const char *allocated = rx_json_string(rx_json_get(statement, "alloc"));
     const rx_json *target = rx_json_get(statement, "set");
     const buffer *kept = target ? buffer_of(r, target->infix) : NULL;
-    rewrite_parts(r, statement);
+    RX_JSON_EACH (part, statement)
+        rewrite_part(r, part);
     r->tree->place = statement->start;
     if (allocated) {
         buffer *own = rx_table_get(&r->buffers, allocated);
