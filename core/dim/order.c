@@ -130,7 +130,7 @@ static void compare_where_zero(void *argument) {
     rx_term term = rx_term_at(zero, 0);
     if (rx_exact_quotient(difference, zero)) {
         asked->agree = true;
-    } else if (rx_term_count(zero) == 1 && term.monomial->kind == RX_DIM_SYMBOL) {
+    } else if (rx_term_count(zero) == 1 && term.monomial->kind != RX_DIM_PRODUCT) {
         const rx_dim *value = rx_dim_sub(term.monomial, zero);
         asked->agree =
             term.coefficient == 1 && rx_dim_is(rx_dim_replace(difference, term.monomial, value), 0);

@@ -106,8 +106,22 @@ static const rx_dim *combine(const rx_dim *a, int64_t scale, const rx_dim *b) {
     return finish(a->table, &sum);
 }
 
+/* Whether `padding` is (-x) % c, which takes `x` up to a multiple of c. */
+static bool pads(const rx_dim *padding, const rx_dim *x) {
+    return padding->kind == RX_DIM_MOD && rx_dim_is_int(padding->operands[1]) &&
+           !rx_dim_is_int(x) && rx_term_at(padding->operands[0], 0).coefficient < 0 &&
+           rx_dim_is(rx_dim_mod(combine(x, 1, padding->operands[0]), padding->operands[1]), 0);
+}
+
+/* As a multiple, a padded extent cancels when it is divided into windows. */
+static const rx_dim *rounded_up(const rx_dim *x, const rx_dim *step) {
+    return rx_dim_mul_int(rx_dim_ceil_div(x, step), step->value);
+}
+
 const rx_dim *rx_dim_add(const rx_dim *a, const rx_dim *b) {
-    return combine(a, 1, b);
+    if (pads(b, a))
+        return rounded_up(a, b->operands[1]);
+    return pads(a, b) ? rounded_up(b, a->operands[1]) : combine(a, 1, b);
 }
 
 const rx_dim *rx_dim_sub(const rx_dim *a, const rx_dim *b) {

@@ -7,7 +7,22 @@ typedef enum level { OR, AND, COMPARISON, SUM, PRODUCT, ATOM } level;
 
 static void print(rx_text *text, const rx_dim *dim, level needed);
 
+/* (n + 240) // 320 - 1, which reads better as (n - 80) // 320. Gives the numerator's new offset. */
+static bool is_shifted_quotient(const rx_dim *sum, int64_t *out_offset) {
+    if (sum->kind != RX_DIM_SUM || sum->count != 1 || sum->coefficients[0] != 1 || sum->value >= 0)
+        return false;
+    const rx_dim *quotient = sum->operands[0];
+    if (quotient->kind != RX_DIM_FLOOR_DIV || !rx_dim_is_int(quotient->operands[1]))
+        return false;
+    int64_t offset = rx_constant_term(quotient->operands[0]);
+    return offset > 0 && rx_term_at(quotient->operands[0], 0).coefficient > 0 &&
+           !__builtin_mul_overflow(sum->value, quotient->operands[1]->value, out_offset) &&
+           !__builtin_add_overflow(*out_offset, offset, out_offset);
+}
+
 static level level_of(const rx_dim *dim) {
+    if (is_shifted_quotient(dim, &(int64_t){0}))
+        return PRODUCT;
     switch (dim->kind) {
     case RX_DIM_INT:
         return dim->value < 0 ? SUM : ATOM;
@@ -71,7 +86,21 @@ static void print_offset(rx_text *text, int64_t value, int sign, bool after_term
         rx_text_printf(text, " %c %" PRIu64, negative ? '-' : '+', magnitude(value));
 }
 
+static void print_shifted_quotient(rx_text *text, const rx_dim *quotient, int64_t offset) {
+    rx_text_add(text, "(");
+    print_terms(text, quotient->operands[0], 1, "", " + ");
+    print_terms(text, quotient->operands[0], -1, " - ", " - ");
+    print_offset(text, offset, 1, true);
+    rx_text_add(text, ") // ");
+    print(text, quotient->operands[1], ATOM);
+}
+
 static void print_sum(rx_text *text, const rx_dim *sum) {
+    int64_t offset;
+    if (is_shifted_quotient(sum, &offset)) {
+        print_shifted_quotient(text, sum->operands[0], offset);
+        return;
+    }
     bool started = print_terms(text, sum, 1, "", " + ");
     bool constant_first = !started && sum->value > 0;
     if (constant_first)

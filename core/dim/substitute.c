@@ -73,6 +73,18 @@ static const rx_dim *apply(const substitution *change, const rx_dim *dim) {
     return result;
 }
 
+const rx_dim *rx_dim_map_operands(const rx_dim *dim, rx_change_operand *change, void *argument) {
+    if (dim->kind == RX_DIM_SELECT) {
+        const rx_cond *condition = change(argument, dim->operands[0]);
+        const rx_dim *then = change(argument, dim->operands[1]);
+        return rx_dim_select(condition, then, change(argument, dim->operands[2]));
+    }
+    const rx_dim *result = dim->count ? NULL : dim;
+    for (size_t i = 0; i < dim->count; i++)
+        result = rejoin(dim, result, i, change(argument, dim->operands[i]));
+    return result;
+}
+
 const rx_dim *rx_dim_substitute(const rx_dim *dim, rx_replace_symbol *replace,
                                 const void *argument) {
     return apply(&(substitution){replace, argument}, dim);

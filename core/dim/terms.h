@@ -51,6 +51,10 @@ const rx_dim *rx_scale_down(const rx_dim *dim, int64_t divisor);
 /* The polynomial q for which a = q * b, or NULL. */
 const rx_dim *rx_exact_quotient(const rx_dim *a, const rx_dim *b);
 
+/* `dim` built again from what `change` makes of each operand. */
+typedef const rx_dim *rx_change_operand(void *argument, const rx_dim *operand);
+const rx_dim *rx_dim_map_operands(const rx_dim *dim, rx_change_operand *change, void *argument);
+
 /* Quick and incomplete: false means "not known". */
 bool rx_is_nonnegative(const rx_dim *dim);
 bool rx_is_at_most(const rx_dim *a, const rx_dim *b);

@@ -8,6 +8,12 @@
 
 #include "ir/op.h"
 
+/* Picks a side wherever a rank depends on a condition, while a check goes through the cases. */
+typedef struct rx_supposition {
+    const rx_cond *(*decide)(void *argument, const rx_cond *condition);
+    void *argument;
+} rx_supposition;
+
 struct rx_builder {
     rx_module *module;
     rx_arena *arena;
@@ -19,6 +25,7 @@ struct rx_builder {
     struct rx_scope *scope;
     const rx_node *call; /* the call being inferred, which messages name */
     bool lowering;       /* a pass is at work, so the user has had every note and warning */
+    const rx_supposition *supposition; /* NULL in a function that may run */
 };
 
 typedef struct rx_nodes {
@@ -140,6 +147,10 @@ rx_node *rx_build_loop(rx_builder *b, rx_node *limit, rx_node *condition, rx_nod
 bool rx_is_established(const rx_builder *b, const rx_cond *condition);
 void rx_add_check(rx_builder *b, const rx_cond *condition, rx_code code, const char *format, ...)
     RX_PRINTF(4, 5);
+
+/* For a condition on which a rank depends: true or false if the builder is to suppose so, and
+ * otherwise the condition itself. */
+const rx_cond *rx_decided(rx_builder *b, const rx_cond *condition);
 
 /* Both put the operator's name before the message. `inside` is NULL, or from rx_at_arg or
  * rx_at_attr. rx_complain returns, so that a hint or a milder severity can be added. */

@@ -47,7 +47,9 @@ rx_node *rx_build_if(rx_builder *b, rx_node *condition, rx_build_branch *build, 
         rx_abandon();
     const rx_type *then = rx_type_seen_from(b->arena, node->blocks[0]->result->type, b->scope);
     const rx_type *otherwise = rx_type_seen_from(b->arena, node->blocks[1]->result->type, b->scope);
-    return rx_finish_node(b, node, rx_type_join(b->arena, then, otherwise));
+    const rx_type *joined = rx_type_join(b->arena, then, otherwise);
+    b->module->has_forks |= condition->type->values && !rx_type_is_closed(joined);
+    return rx_finish_node(b, node, joined);
 }
 
 /* What a carried value starts as is no guide to what it holds later. */

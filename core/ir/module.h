@@ -79,6 +79,9 @@ typedef struct rx_binding {
 typedef struct rx_claim {
     rx_check check;
     const rx_origin *origin;
+    /* Where the check could not be stated for want of a rank: the value, and what is said of it. */
+    const rx_node *subject;
+    const rx_type *declared;
 } rx_claim;
 
 /* An axis of an input whose name ties it to other axes: `past + 1`, or `seq` for the second time.
@@ -125,6 +128,7 @@ typedef struct rx_module {
     rx_table functions_by_name;
     size_t node_count;
     rx_table unbounded_indices; /* by the address of the call, as it was read */
+    bool has_forks;             /* some rank depends on a condition: see rx_decided */
 } rx_module;
 
 rx_module *rx_module_new(rx_arena *arena);

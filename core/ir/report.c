@@ -37,6 +37,13 @@ bool rx_is_established(const rx_builder *b, const rx_cond *condition) {
     return rx_cond_is_true(condition) || rx_scope_knows(b->scope, condition);
 }
 
+const rx_cond *rx_decided(rx_builder *b, const rx_cond *condition) {
+    if (rx_dim_is_int(condition))
+        return condition;
+    b->module->has_forks = true;
+    return b->supposition ? b->supposition->decide(b->supposition->argument, condition) : condition;
+}
+
 void rx_add_check(rx_builder *b, const rx_cond *condition, rx_code code, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

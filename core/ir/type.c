@@ -254,3 +254,11 @@ const rx_type *rx_type_join(rx_arena *arena, const rx_type *a, const rx_type *b)
         fields[i] = rx_type_join(arena, a->fields[i], b->fields[i]);
     return rx_type_with_fields(arena, a, fields);
 }
+
+const rx_cond *rx_extents_agree(rx_dims *dims, const rx_type *pattern, const rx_type *tensor) {
+    const rx_cond *all = rx_dim_int(dims, pattern->rank == tensor->rank);
+    for (int axis = 0; pattern->rank == tensor->rank && axis < pattern->rank; axis++)
+        if (pattern->shape[axis])
+            all = rx_cond_and(all, rx_cond_eq(pattern->shape[axis], tensor->shape[axis]));
+    return all;
+}

@@ -104,6 +104,9 @@ bool rx_type_is_closed(const rx_type *type);
  * against the other leaves nothing but dimensions to compare. */
 bool rx_type_tells(const rx_type *type, const rx_type *pattern);
 
+/* The condition that a tensor has the rank of `pattern`, and each extent that it gives. */
+const rx_cond *rx_extents_agree(rx_dims *dims, const rx_type *pattern, const rx_type *tensor);
+
 /* A copy in which each dimension is `change(argument, dimension)`, which may be NULL. It has no
  * bounds, and leaves function types alone: their symbols are their own. */
 typedef const rx_dim *rx_change_dim(void *argument, const rx_dim *dim);

@@ -42,7 +42,6 @@ def warnings(reply):
     ("params", "expression"),
     [
         ("x: float32[...], w: float32[5, 3]", "matmul(x, w)"),
-        ("x: float32[n, 1, 8], w: float32[5, 3]", "matmul(squeeze(x), w)"),
         ("x: ?[n], w: float32[n]", "add(x, w)"),
         ("x: float32[...]", "match_cast(x, float32[a, b])"),
         ("x: object", "match_cast(x, float32[...])"),

@@ -48,17 +48,21 @@ static int64_t coefficient_of(const rx_dim *row, const rx_dim *unknown) {
     return 0;
 }
 
+/* Adds a new unknown to the list, unless that is full, and then gives its length. */
+static size_t place_of(const rx_dim *unknown, const rx_dim **unknowns, size_t *count) {
+    size_t at = 0;
+    while (at < *count && unknowns[at] != unknown)
+        at++;
+    if (at == *count && at < MOST_UNKNOWNS)
+        unknowns[(*count)++] = unknown;
+    return at;
+}
+
 static size_t list_unknowns(const row_set *s, const rx_dim **out_unknowns) {
     size_t count = 0;
-    for (size_t r = 0; r < s->count; r++) {
-        for (size_t i = 0; i < rx_term_count(s->rows[r]); i++) {
-            size_t at = 0;
-            while (at < count && out_unknowns[at] != rx_term_at(s->rows[r], i).monomial)
-                at++;
-            if (at == count && count < MOST_UNKNOWNS)
-                out_unknowns[count++] = rx_term_at(s->rows[r], i).monomial;
-        }
-    }
+    for (size_t r = 0; r < s->count; r++)
+        for (size_t i = 0; i < rx_term_count(s->rows[r]); i++)
+            place_of(rx_term_at(s->rows[r], i).monomial, out_unknowns, &count);
     return count;
 }
 
@@ -132,15 +136,18 @@ static void fill(row_set *s, rx_conds conditions) {
 /* The unknown whose elimination makes the fewest rows, or NULL if there is none. */
 static const rx_dim *cheapest_unknown(const row_set *s) {
     const rx_dim *unknowns[MOST_UNKNOWNS], *best = NULL;
-    size_t least = SIZE_MAX;
-    for (size_t i = 0, count = list_unknowns(s, unknowns); i < count; i++) {
-        size_t above = 0, below = 0;
-        for (size_t r = 0; r < s->count; r++) {
-            above += coefficient_of(s->rows[r], unknowns[i]) < 0;
-            below += coefficient_of(s->rows[r], unknowns[i]) > 0;
+    size_t signs[MOST_UNKNOWNS][2] = {0}, count = 0, least = SIZE_MAX;
+    for (size_t r = 0; r < s->count; r++) {
+        for (size_t i = 0; i < rx_term_count(s->rows[r]); i++) {
+            rx_term term = rx_term_at(s->rows[r], i);
+            size_t at = place_of(term.monomial, unknowns, &count);
+            if (at < count)
+                signs[at][term.coefficient > 0]++;
         }
-        if (above * below < least) {
-            least = above * below;
+    }
+    for (size_t i = 0; i < count; i++) {
+        if (signs[i][0] * signs[i][1] < least) {
+            least = signs[i][0] * signs[i][1];
             best = unknowns[i];
         }
     }
@@ -149,14 +156,17 @@ static const rx_dim *cheapest_unknown(const row_set *s) {
 
 static void eliminate(row_set *s, const rx_dim *unknown) {
     row_set old = *s;
+    int64_t coefficients[MOST_ROWS];
     s->count = 0;
-    for (size_t r = 0; r < old.count; r++)
-        if (coefficient_of(old.rows[r], unknown) == 0)
+    for (size_t r = 0; r < old.count; r++) {
+        coefficients[r] = coefficient_of(old.rows[r], unknown);
+        if (coefficients[r] == 0)
             s->rows[s->count++] = old.rows[r];
+    }
     for (size_t r = 0; r < old.count && !s->conflict && s->budget->steps > 0; r++) {
-        int64_t up = coefficient_of(old.rows[r], unknown);
+        int64_t up = coefficients[r];
         for (size_t k = 0; up > 0 && k < old.count; k++) {
-            int64_t down = -coefficient_of(old.rows[k], unknown);
+            int64_t down = -coefficients[k];
             if (down > 0)
                 add_row(s, rx_dim_add(rx_dim_mul_int(old.rows[r], down),
                                       rx_dim_mul_int(old.rows[k], up)));

@@ -4,6 +4,7 @@
 #include "dim/terms.h"
 
 #define SAMPLED_VALUES 1024
+#define FIRST_TRY_STEPS 600
 /* Each costs a pass over the facts. No example is sought among this many. */
 #define MOST_FOLLOWED_SYMBOLS 256
 
@@ -25,12 +26,34 @@ rx_conds rx_with_related(rx_arena *arena, const rx_cond *claim, rx_conds facts) 
     return (rx_conds){chosen.items, chosen.count};
 }
 
+/* Sets aside up to `steps` of the budget. The caller gives back what is left. */
+static rx_budget share_of(rx_budget *budget, int64_t steps) {
+    rx_budget share = {rx_lesser(steps, budget->steps)};
+    budget->steps -= share.steps;
+    return share;
+}
+
+/* A true claim is mostly proved at once. A false one would use up all the steps of its question,
+ * where an example takes few. */
+static bool refute_unless_met(rx_conds conditions, rx_budget *budget) {
+    rx_budget share = share_of(budget, FIRST_TRY_STEPS);
+    bool is_refuted = rx_refute(conditions, &share);
+    budget->steps += share.steps;
+    if (is_refuted || share.steps > 0)
+        return is_refuted;
+    share = share_of(budget, FIRST_TRY_STEPS);
+    bool is_met = share.steps > 0 && rx_find_example(conditions.items[0]->table->arena, conditions,
+                                                     &share, &(rx_example){0});
+    budget->steps += share.steps;
+    return !is_met && rx_refute(conditions, budget);
+}
+
 bool rx_prove(rx_conds facts, const rx_cond *claim, rx_budget *budget) {
     if (rx_cond_is_true(claim) || budget->steps <= 0)
         return rx_cond_is_true(claim);
     rx_conds related = rx_with_related(claim->table->arena, rx_cond_not(claim), facts);
     budget->steps -= (int64_t)(facts.count * related.count / 8);
-    return rx_refute(related, budget);
+    return refute_unless_met(related, budget);
 }
 
 /* Drops each operand of an `and` or an `or` that the others make needless. */
@@ -96,7 +119,8 @@ static const rx_cond *divisions_are_exact(const rx_dim *dim) {
 }
 
 static bool is_plain(const rx_cond *condition) {
-    const rx_dim *compared = condition->count == 1 ? condition->operands[0] : NULL;
+    bool is_bound = condition->kind == RX_COND_GE || condition->kind == RX_COND_EQ;
+    const rx_dim *compared = is_bound ? condition->operands[0] : NULL;
     return compared && rx_term_count(compared) == 1 &&
            rx_term_at(compared, 0).monomial->kind == RX_DIM_SYMBOL;
 }

@@ -71,15 +71,12 @@ static bool uses_symbols(const rx_type *declared) {
 }
 
 /* A fixed extent says nothing once the request has changed the shapes of the inputs. */
-static const rx_cond *extents_agree(const onnx_importer *importer, const rx_type *declared,
-                                    const rx_type *inferred) {
-    const rx_cond *all = rx_int(importer->b, 1);
-    for (int axis = 0; axis < declared->rank; axis++) {
-        const rx_dim *extent = declared->shape[axis];
-        if (extent && !(importer->inputs_replaced && rx_dim_is_int(extent)))
-            all = rx_cond_and(all, rx_cond_eq(extent, inferred->shape[axis]));
-    }
-    return all;
+static const rx_type *still_claimed(const onnx_importer *importer, const rx_type *declared) {
+    rx_type *claimed = rx_type_copy(importer->b->arena, declared);
+    for (int axis = 0; importer->inputs_replaced && axis < declared->rank; axis++)
+        if (declared->shape[axis] && rx_dim_is_int(declared->shape[axis]))
+            claimed->shape[axis] = NULL;
+    return claimed;
 }
 
 void rx_onnx_claim_output(onnx_scope *scope, const char *name, const rx_node *node) {
@@ -93,13 +90,14 @@ void rx_onnx_claim_output(onnx_scope *scope, const char *name, const rx_node *no
         return;
     bool has_rank = inferred->kind == RX_TYPE_TENSOR && rx_has_rank(inferred);
     rx_check claim = {rx_int(b, 0), has_rank ? RX_CODE_STALE_ANNOTATION : RX_CODE_UNCHECKED};
-    if (has_rank && inferred->rank == declared->rank)
-        claim.condition = extents_agree(importer, declared, inferred);
+    const rx_type *claimed = still_claimed(importer, declared);
+    if (has_rank)
+        claim.condition = rx_extents_agree(b->dims, claimed, inferred);
     if (rx_cond_is_true(claim.condition))
         return;
     claim.message =
         rx_format(b->arena, "the file declares the output `%s` as %s, and it is %s", name,
                   rx_type_string(b->arena, declared), rx_type_string(b->arena, inferred));
     RX_PUSH(b->arena, &b->function->claims,
-            (rx_claim){claim, rx_onnx_origin(scope, name, value->producer)});
+            (rx_claim){claim, rx_onnx_origin(scope, name, value->producer), node, claimed});
 }

@@ -54,11 +54,15 @@ static bool are_constant(const rx_node *holder) {
     return true;
 }
 
-/* Gives the tuple of the wanted outputs. */
+/* Gives the tuple of the wanted outputs. Under a supposition it may have to wait still, and gives
+ * NULL. */
 static rx_node *legalize_node(rx_builder *b, const rx_node *node) {
     onnx_call call = restore_call(b, node);
     rx_onnx_track_reads(&call);
-    if (!rx_onnx_try_converter(&call))
+    bool is_converted = rx_onnx_try_converter(&call);
+    if (!is_converted && b->supposition)
+        return NULL;
+    if (!is_converted)
         rx_fail(b, NULL, RX_CODE_ARGUMENT_KIND, "one of its inputs is not a tensor");
     rx_onnx_check_reads(&call);
     size_t count = 0;

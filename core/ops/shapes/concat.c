@@ -72,6 +72,20 @@ static void join_columns(rx_builder *b, const rx_type *tuple, int axis, rx_type 
     result->bounds_count = count;
 }
 
+/* Exporters write a list of sizes as two runs, one of which is often empty. */
+static void keep_lone_bounds(rx_builder *b, const rx_type *tuple, rx_type *result) {
+    const rx_type *lone = NULL;
+    for (size_t i = 0; i < tuple->field_count; i++) {
+        if (rx_static_count(tuple->fields[i]) == 0)
+            continue;
+        if (lone)
+            return;
+        lone = tuple->fields[i];
+    }
+    if (lone && !result->bounds)
+        rx_keep_bounds(b, result, lone);
+}
+
 /* `variant` is 1 where the fields are joined on a new axis. */
 static const rx_type *infer_join(rx_builder *b, const rx_node *call) {
     const rx_type *tuple = call->args[0]->type;
@@ -94,6 +108,7 @@ static const rx_type *infer_join(rx_builder *b, const rx_node *call) {
         stacks ? rx_int(b, (int64_t)tuple->field_count) : total_extent(b, tuple, axis);
     join_values(b, tuple, axis, result);
     join_columns(b, tuple, axis, result);
+    keep_lone_bounds(b, tuple, result);
     return result;
 }
 

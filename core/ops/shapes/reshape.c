@@ -131,7 +131,7 @@ static const rx_type *infer_squeeze(rx_builder *b, const rx_node *call) {
     int rank = 0;
     for (int axis = 0; axis < x->type->rank; axis++) {
         const rx_dim *extent = x->type->shape[axis];
-        const rx_cond *is_one = rx_cond_eq_int(extent, 1);
+        const rx_cond *is_one = every ? rx_decided(b, rx_cond_eq_int(extent, 1)) : NULL;
         if (every && !rx_dim_is_int(is_one))
             return unknown;
         if (every ? rx_cond_is_false(is_one) : !rx_has_axis(axes, axis))

@@ -117,7 +117,23 @@ typedef struct node_copy {
 static rx_node *copy_branch(rx_builder *b, void *argument, int branch) {
     (void)b;
     const node_copy *work = argument;
-    return rx_copy_block(work->copier, work->original->blocks[branch]);
+    int around = work->copier->open_blocks++;
+    rx_node *result = rx_copy_block(work->copier, work->original->blocks[branch]);
+    if (work->copier->open_blocks == around + 1)
+        work->copier->open_blocks = around;
+    return result;
+}
+
+/* Where the branches differ in rank, a supposition may leave only one. */
+static rx_node *copy_if(node_copy *work, rx_node *condition) {
+    rx_builder *b = work->copier->b;
+    const rx_dim *const *values = condition->type->values;
+    const rx_cond *skips = b->supposition && values && !rx_type_is_closed(work->original->type)
+                               ? rx_decided(b, rx_cond_eq_int(values[0], 0))
+                               : NULL;
+    if (skips && rx_dim_is_int(skips))
+        return rx_copy_block(work->copier, work->original->blocks[skips->value != 0]);
+    return rx_build_if(b, condition, copy_branch, work);
 }
 
 static rx_node *copy_loop_body(rx_builder *b, void *argument, rx_nodes params) {
@@ -162,6 +178,14 @@ static rx_node *copy_op(rx_copier *copier, const rx_node *call, rx_nodes args) {
         return rx_build_tuple(b, RX_NO_ARGS);
     if (copier->repeats && (call->op->flags & RX_OP_IMPURE))
         refuse_to_repeat(b);
+    if (b->supposition && (call->op->flags & RX_OP_AWAITS_VALUES)) {
+        /* What it waits for may be known in this case. */
+        rx_node again = *call;
+        again.args = (rx_node **)args.items;
+        rx_node *converted = call->op->legalize(b, &again);
+        if (converted)
+            return converted;
+    }
     const rx_type **types = RX_NEW_ARRAY(b->arena, const rx_type *, call->sinfo_count);
     for (size_t i = 0; i < call->sinfo_count; i++)
         types[i] = copy_type(copier, call->sinfo_args[i]);
@@ -201,7 +225,7 @@ static rx_node *build_again(node_copy *work, rx_nodes args) {
     case RX_NODE_CALL:
         return copy_function_call(work, args);
     case RX_NODE_IF:
-        return rx_build_if(b, args.items[0], copy_branch, work);
+        return copy_if(work, args.items[0]);
     case RX_NODE_LOOP:
         return rx_build_loop(b, args.items[0], args.items[1],
                              (rx_nodes){args.items + 2, args.count - 2}, copy_loop_body, work);

@@ -15,6 +15,7 @@ typedef struct rx_copier {
      * effect. */
     bool repeats;
     int depth;
+    int open_blocks; /* the branches and loops around the node being copied, or around a failure */
     rx_table nodes, symbols;
 } rx_copier;
 

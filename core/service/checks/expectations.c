@@ -12,7 +12,7 @@ typedef struct expectation {
     const rx_judge *judge;
     const rx_json *json; /* the member of `expect` */
     rx_builder b;
-    const rx_judgement *judgement;
+    rx_judgement *judgement;
     const rx_binding *binding;
 } expectation;
 

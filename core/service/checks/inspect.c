@@ -78,6 +78,7 @@ const char *rx_put_graph(rx_job *job, rx_text *out) {
 
 static void infer(rx_job *job) {
     rx_infer_model(&job->pipeline);
+    rx_prepare_to_show(job->pipeline.model);
 }
 
 static void put_inference(rx_job *job, rx_text *out) {
@@ -97,7 +98,7 @@ const rx_service_action rx_infer_action = {"infer", infer, put_inference, print_
 /* ---- legalize ---- */
 
 static void legalize(rx_job *job) {
-    infer(job);
+    rx_infer_model(&job->pipeline);
     rx_stop_on_error(&job->space);
     rx_module *module = job->pipeline.model->module;
     int64_t steps = job->options.rewriting.steps.value;

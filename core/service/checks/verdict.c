@@ -99,8 +99,23 @@ static bool read_assumptions(const rx_judge *judge) {
     return all_read;
 }
 
-static void report_requirement(const rx_judge *judge, const rx_requirement *requirement,
-                               bool has_assumptions) {
+static void advise(const rx_judge *judge, const rx_judgement *judgement, rx_diagnostic *diagnostic,
+                   const rx_cond *condition) {
+    for (size_t i = 0; i < judgement->baked.count; i++) {
+        if (!rx_dim_contains(condition, judgement->baked.items[i]))
+            continue;
+        rx_hint(judge->diagnostics, diagnostic,
+                "this leaves `%s` hardly any choice, so its size in the example input was probably "
+                "baked in as a constant; assuming \"%s\" would hide that",
+                judgement->baked.items[i]->name, rx_dim_string(condition));
+        return;
+    }
+    rx_hint(judge->diagnostics, diagnostic, "if your inputs always meet it, add \"%s\" to `assume`",
+            rx_dim_string(condition));
+}
+
+static void report_requirement(const rx_judge *judge, const rx_judgement *judgement,
+                               const rx_requirement *requirement, bool has_assumptions) {
     bool refuted = requirement->standing == RX_REFUTED;
     const rx_obligation *obligation = requirement->obligation;
     rx_code code = requirement->never_holds ? obligation->check.code
@@ -111,9 +126,7 @@ static void report_requirement(const rx_judge *judge, const rx_requirement *requ
     diagnostic->severity =
         requirement->never_holds || (refuted && has_assumptions) ? RX_ERROR : RX_WARNING;
     if (!requirement->never_holds && obligation->doubt == RX_CERTAIN)
-        rx_hint(judge->diagnostics, diagnostic,
-                "if your inputs always meet it, add \"%s\" to `assume`",
-                rx_dim_string(requirement->condition));
+        advise(judge, judgement, diagnostic, requirement->condition);
 }
 
 static void report_gap(const rx_judge *judge, const rx_obligation *gap) {
@@ -128,7 +141,7 @@ static void report_gap(const rx_judge *judge, const rx_obligation *gap) {
 }
 
 /* Each binding once. */
-static void report_gaps(const rx_judge *judge, const rx_judgement *judgement) {
+static void report_gaps(const rx_judge *judge, rx_judgement *judgement) {
     size_t count = 0;
     const rx_origin *last = NULL, *first_unlisted = NULL;
     for (size_t i = 0; i < judgement->unchecked.count; i++) {
@@ -149,8 +162,7 @@ static void report_gaps(const rx_judge *judge, const rx_judgement *judgement) {
 }
 
 /* Returns whether it found fault with the claim. */
-static bool report_claim(const rx_judge *judge, const rx_claim *claim,
-                         const rx_judgement *judgement) {
+static bool report_claim(const rx_judge *judge, const rx_claim *claim, rx_judgement *judgement) {
     if (claim->check.code == RX_CODE_UNCHECKED) {
         report_gap(judge, &(rx_obligation){claim->check, .origin = claim->origin});
         return true;
@@ -164,7 +176,7 @@ static bool report_claim(const rx_judge *judge, const rx_claim *claim,
 }
 
 static void report_claims(const rx_judge *judge, const rx_function *function,
-                          const rx_judgement *judgement) {
+                          rx_judgement *judgement) {
     for (size_t i = 0, listed = 0; i < function->claims.count && listed < MOST_LISTED; i++)
         listed += report_claim(judge, &function->claims.items[i], judgement);
 }
@@ -188,17 +200,22 @@ static void judge_function(const rx_judge *judge, const rx_obligations *obligati
         report_conflict(judge);
         return;
     }
+    if (is_entry && judge->is_sound)
+        rx_split_cases(judgement, model->module, model->entry);
     rx_judge_obligations(judgement);
+    if (is_entry && judge->is_sound)
+        rx_suggest_assumptions(judgement);
     rx_table_set_address(&verdict->judgements, model->arena, obligations->function, judgement);
     /* The callers of a function that is only ever called answer for what it needs. */
     if (is_entry || !obligations->restated) {
         for (size_t i = 0; i < judgement->requires.count; i++)
-            report_requirement(judge, &judgement->requires.items[i], assumptions.count > 0);
+            report_requirement(judge, judgement, &judgement->requires.items[i],
+                               assumptions.count > 0);
         if (verdict->reports_gaps)
             report_gaps(judge, judgement);
     }
     report_claims(judge, obligations->function, judgement);
-    if (obligations->incomplete)
+    if (judgement->obligations->incomplete)
         rx_report(judge->diagnostics, obligations->function->origin, NULL,
                   RX_CODE_REQUIREMENT_UNPROVED,
                   "the functions that `%s` calls have more requirements than can be judged",
@@ -232,13 +249,12 @@ static void apply_strictness(const rx_judge *judge) {
 
 void rx_judge_model(const rx_call_space *space, rx_model *model, const rx_claim_options *claims,
                     rx_purpose purpose) {
-    rx_judge judge = {space->arena, space->diagnostics, model, claims};
+    rx_judge judge = {space->arena, space->diagnostics, model, claims, rx_is_sound(space)};
     rx_verdict *verdict = model->verdict = RX_NEW(model->arena, rx_verdict);
     verdict->entry = model->entry;
     verdict->budget.steps = RX_MAX_MODULE_PROOF_STEPS;
     /* An error leaves gaps of its own, and legalization has another warning for open calls. */
-    verdict->reports_gaps =
-        rx_is_sound(space) && (purpose != RX_TO_LEGALIZE || claims->strict.given);
+    verdict->reports_gaps = judge.is_sound && (purpose != RX_TO_LEGALIZE || claims->strict.given);
     /* A run checks its actual inputs, so it needs verdicts only where the request makes claims. */
     bool wanted =
         purpose != RX_TO_RUN || claims->assume.given || claims->expect || claims->strict.given;

@@ -18,7 +18,10 @@ rx_severity rx_severity_of_warning(const rx_claim_options *claims, rx_code code)
  * assumption. */
 void rx_enforce_assumptions(rx_model *model);
 
-/* Adds `requires`, and for the entry `cost`, to the object of a function in a reply. */
+/* Shortens the entry's struct info under the assumptions, after which it can only be shown. */
+void rx_prepare_to_show(rx_model *model);
+/* Adds `requires`, and for the entry `suggested` and `cost`, to the object of a function in a
+ * reply. */
 void rx_put_requirements(const rx_model *model, const rx_function *function, rx_text *out);
 /* Adds `assumed` to the reply itself. */
 void rx_put_assumed(rx_arena *arena, const rx_model *model, rx_text *out);
@@ -35,11 +38,15 @@ typedef struct rx_verdict {
     rx_table judgements; /* by the address of the function */
 } rx_verdict;
 
+/* NULL for a function that has not been judged. */
+rx_judgement *rx_judgement_of(const rx_model *model, const rx_function *function);
+
 typedef struct rx_judge {
     rx_arena *arena; /* for what the model does not keep */
     rx_diagnostics *diagnostics;
     rx_model *model;
     const rx_claim_options *claims;
+    bool is_sound; /* the module was read without an error */
 } rx_judge;
 
 /* A builder in which every symbol of `function` is bound by its name, and whose nodes go nowhere.

@@ -5,9 +5,15 @@
 #include "passes/checking/cost.h"
 #include "service/checks/verdict.h"
 
-static const rx_judgement *judgement_of(const rx_model *model, const rx_function *function) {
+rx_judgement *rx_judgement_of(const rx_model *model, const rx_function *function) {
     const rx_verdict *verdict = model->verdict;
     return verdict && function ? rx_table_get_address(&verdict->judgements, function) : NULL;
+}
+
+void rx_prepare_to_show(rx_model *model) {
+    rx_judgement *judgement = rx_judgement_of(model, model->entry);
+    if (judgement)
+        rx_shorten_shown_types(judgement, model->entry);
 }
 
 static void put_requirement(rx_text *out, const rx_requirement *requirement) {
@@ -24,7 +30,23 @@ static void put_requirement(rx_text *out, const rx_requirement *requirement) {
             rx_json_int_member(out, example->symbols.items[i]->name, example->values[i]);
         rx_json_close(out, '}');
     }
+    if (requirement->folded.count > 0) {
+        rx_json_open_member(out, "implies", '[');
+        for (size_t i = 0; i < requirement->folded.count; i++) {
+            rx_requirement implied = *requirement->folded.items[i];
+            implied.folded.count = 0; /* those are in this list too */
+            put_requirement(out, &implied);
+        }
+        rx_json_close(out, ']');
+    }
     rx_json_close(out, '}');
+}
+
+static void put_dims(rx_text *out, const char *key, const rx_dim_list *dims) {
+    rx_json_open_member(out, key, '[');
+    for (size_t i = 0; i < dims->count; i++)
+        rx_json_put_string(out, rx_dim_string(dims->items[i]));
+    rx_json_close(out, ']');
 }
 
 static bool estimate_entry(const rx_model *model, rx_cost *out) {
@@ -46,11 +68,15 @@ static void put_cost(rx_text *out, const rx_cost *cost) {
 }
 
 void rx_put_requirements(const rx_model *model, const rx_function *function, rx_text *out) {
-    const rx_judgement *judgement = judgement_of(model, function);
+    const rx_judgement *judgement = rx_judgement_of(model, function);
     rx_json_open_member(out, "requires", '[');
     for (size_t i = 0; judgement && i < judgement->requires.count; i++)
         put_requirement(out, &judgement->requires.items[i]);
     rx_json_close(out, ']');
+    if (judgement && judgement->has_suggestion)
+        put_dims(out, "suggested", &judgement->suggested);
+    if (judgement && judgement->baked.count > 0)
+        put_dims(out, "baked_in", &judgement->baked);
     rx_cost cost;
     if (function == model->entry && estimate_entry(model, &cost))
         put_cost(out, &cost);
@@ -86,7 +112,7 @@ static string_list assumed_of(rx_arena *arena, const rx_model *model,
 }
 
 void rx_put_assumed(rx_arena *arena, const rx_model *model, rx_text *out) {
-    const rx_judgement *judgement = judgement_of(model, model->entry);
+    const rx_judgement *judgement = rx_judgement_of(model, model->entry);
     string_list assumed = judgement ? assumed_of(arena, model, judgement) : (string_list){0};
     rx_json_key(out, "assumed");
     rx_json_put_strings(out, assumed.items, assumed.count);
@@ -99,7 +125,7 @@ void rx_put_assumed(rx_arena *arena, const rx_model *model, rx_text *out) {
 
 /* As comments, so that the printed program can still be posted back. */
 void rx_print_verdict(rx_arena *arena, const rx_model *model, rx_text *out) {
-    const rx_judgement *judgement = judgement_of(model, model->entry);
+    const rx_judgement *judgement = rx_judgement_of(model, model->entry);
     if (!judgement)
         return;
     string_list assumed = assumed_of(arena, model, judgement);
@@ -109,6 +135,8 @@ void rx_print_verdict(rx_arena *arena, const rx_model *model, rx_text *out) {
     for (size_t i = 0; i < judgement->requires.count; i++)
         rx_text_printf(out, "# requires: %s\n",
                        rx_dim_string(judgement->requires.items[i].condition));
+    for (size_t i = 0; i < judgement->suggested.count; i++)
+        rx_text_printf(out, "# suggested: %s\n", rx_dim_string(judgement->suggested.items[i]));
     rx_cost cost;
     if (estimate_entry(model, &cost))
         rx_text_printf(out, "# parameters: %s\n# flops: %s\n# peak activation bytes: %s\n",

@@ -56,6 +56,7 @@ static void reject_absent_weights(rx_job *job) {
 static void describe(rx_job *job) {
     load(job);
     rx_find_absent_weights(job->pipeline.model);
+    rx_prepare_to_show(job->pipeline.model);
 }
 
 static void upload(rx_job *job) {
@@ -66,6 +67,7 @@ static void upload(rx_job *job) {
         adds_nothing) { /* it is stored already, and may get a name */
         load(job);
         reject_absent_weights(job);
+        rx_prepare_to_show(job->pipeline.model);
         return;
     }
     if (job->bundle.format == RX_NO_MODULE)
@@ -74,6 +76,7 @@ static void upload(rx_job *job) {
         rx_throw(RX_CODE_STORE_FAILURE, "this service has no store");
     rx_infer_model(&job->pipeline);
     reject_absent_weights(job);
+    rx_prepare_to_show(job->pipeline.model);
     rx_stop_on_error(&job->space);
     rx_pieces pieces = stored_form(job);
     char id[RX_ID_SIZE];

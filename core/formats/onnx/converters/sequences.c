@@ -1,6 +1,7 @@
 /* A sequence is a tuple, and an optional is its value or null. Where a branch or a loop leaves the
  * length or the presence open, the type is `object`, and the nodes that use it are postponed. */
 #include "formats/onnx/converters/sequence_edits.h"
+#include "formats/onnx/converters/sequence_pieces.h"
 #include "formats/onnx/converters/shared.h"
 #include "formats/onnx/import.h"
 
@@ -51,12 +52,19 @@ static rx_node *convert_construct(rx_builder *b, onnx_call *call) {
 }
 
 static rx_node *convert_length(rx_builder *b, onnx_call *call) {
+    onnx_pieces pieces;
+    if (rx_onnx_find_pieces(b, rx_onnx_input(call, 0), &pieces))
+        return rx_dim_tensor(b, RX_INT64, pieces.count);
     rx_onnx_expect(call, RX_INT64, 0);
     return rx_scalar_int(b, RX_INT64, (int64_t)sequence_length(b, call));
 }
 
 static rx_node *convert_at(rx_builder *b, onnx_call *call) {
     rx_node *sequence = rx_onnx_input(call, 0);
+    const rx_type *given = rx_onnx_input(call, 1)->type;
+    onnx_pieces pieces;
+    if (given->values && rx_static_count(given) == 1 && rx_onnx_find_pieces(b, sequence, &pieces))
+        return rx_onnx_piece_at(b, &pieces, given->values[0]);
     size_t length = sequence_length(b, call);
     rx_nodes items = {0};
     bool has_items = is_long(call, sequence, &items);
