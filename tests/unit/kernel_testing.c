@@ -22,8 +22,10 @@ int start_kernel_test(void **state) {
     threads = rx_threads_new();
     /* An emulated run would prove nothing if its instruction set were not there. */
     const char *required = getenv("REQUIRED_ISA");
-    return required && *required && strcmp(required, rx_isa_name(rx_isa_available(0))) != 0 ? -1
-                                                                                            : 0;
+    for (int i = 0; required && rx_isa_available(i); i++)
+        if (strcmp(required, rx_isa_name(rx_isa_available(i))) == 0)
+            return 0;
+    return required && *required ? -1 : 0;
 }
 
 int finish_kernel_test(void **state) {

@@ -5,33 +5,61 @@
 #include <string.h>
 
 #if defined(__x86_64__)
-/* Every processor with these two has F16C as well. */
-static bool has_avx2(void) {
-    return __builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma");
+#include <cpuid.h>
+
+/* Not every compiler's __builtin_cpu_supports knows it. */
+static bool has_avx_vnni(void) {
+    unsigned eax, ebx, ecx, edx;
+    return __get_cpuid_count(7, 1, &eax, &ebx, &ecx, &edx) && (eax & bit_AVXVNNI);
 }
 
-static bool has_avx512(void) {
+static unsigned detect_features(void) {
+    if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma"))
+        return 0;
+    /* Every processor with those two has F16C as well. */
+    unsigned features = RX_FEATURE_AVX2 | RX_FEATURE_F16C;
 #ifdef RX_EMULATED_AVX512
-    return has_avx2();
-#else
-    return __builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq");
+    features |= RX_FEATURE_AVX512;
 #endif
+    if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512dq") &&
+        __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512vl"))
+        features |= RX_FEATURE_AVX512;
+    features |= __builtin_cpu_supports("avx512vnni") ? RX_FEATURE_AVX512_VNNI : 0;
+    features |= __builtin_cpu_supports("avx512bf16") ? RX_FEATURE_AVX512_BF16 : 0;
+    return features | (has_avx_vnni() ? RX_FEATURE_AVX_VNNI : 0);
+}
+#elif defined(__aarch64__)
+#include <sys/auxv.h>
+
+static unsigned detect_features(void) {
+    return getauxval(AT_HWCAP) & HWCAP_ASIMDDP ? RX_FEATURE_NEON_DOT : 0;
+}
+#else
+static unsigned detect_features(void) {
+    return 0;
 }
 #endif
+
+/* The best comes first. */
+static const rx_isa *const sets[] = {
+#if defined(__x86_64__)
+#ifndef RX_EMULATED_AVX512
+    &rx_isa_avx512_bf16, &rx_isa_avx512_vnni,
+#endif
+    &rx_isa_avx512,      &rx_isa_avx_vnni,    &rx_isa_avx2,
+#elif defined(__aarch64__)
+    &rx_isa_neon_dot,
+    &rx_isa_neon,
+#endif
+    &rx_isa_portable,
+};
 
 const rx_isa *rx_isa_available(int index) {
-    const rx_isa *sets[3];
-    int count = 0;
-#if defined(__x86_64__)
-    if (has_avx512())
-        sets[count++] = &rx_isa_avx512;
-    if (has_avx2())
-        sets[count++] = &rx_isa_avx2;
-#elif defined(__aarch64__)
-    sets[count++] = &rx_isa_neon;
-#endif
-    sets[count++] = &rx_isa_portable;
-    return index < count ? sets[index] : NULL;
+    unsigned lacking = ~detect_features();
+    for (size_t i = 0; i < RX_COUNT_OF(sets); i++)
+        if (!(sets[i]->features & lacking) && index-- == 0)
+            return sets[i];
+    return NULL;
 }
 
 const rx_isa *rx_isa_best(void) {

@@ -162,8 +162,20 @@ typedef struct rx_vector_winograd {
     void (*plain_output)(int side, const float *points, int64_t stride, const rx_output_tile *tile);
 } rx_vector_winograd;
 
+/* What a processor may have beyond the baseline of its architecture. */
+typedef enum rx_feature {
+    RX_FEATURE_AVX2 = 1 << 0, /* with FMA */
+    RX_FEATURE_F16C = 1 << 1,
+    RX_FEATURE_AVX_VNNI = 1 << 2,
+    RX_FEATURE_AVX512 = 1 << 3, /* F, DQ, BW and VL */
+    RX_FEATURE_AVX512_VNNI = 1 << 4,
+    RX_FEATURE_AVX512_BF16 = 1 << 5,
+    RX_FEATURE_NEON_DOT = 1 << 6,
+} rx_feature;
+
 struct rx_isa {
     const char *name;
+    unsigned features; /* those that its kernels use, and so that a processor needs */
     int64_t lanes, panel_width;
     const rx_vector_loops *loops;
     const rx_vector_rows *rows;
@@ -173,7 +185,8 @@ struct rx_isa {
     const rx_vector_winograd *winograd;
 };
 
-extern const rx_isa rx_isa_portable, rx_isa_avx2, rx_isa_avx512, rx_isa_neon;
+extern const rx_isa rx_isa_portable, rx_isa_avx2, rx_isa_avx_vnni, rx_isa_avx512,
+    rx_isa_avx512_vnni, rx_isa_avx512_bf16, rx_isa_neon, rx_isa_neon_dot;
 
 /* Whether `cpu` has tuned kernels for the arithmetic of `dtype`. */
 static inline bool rx_is_tuned(const rx_cpu *cpu, rx_dtype dtype) {

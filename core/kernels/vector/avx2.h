@@ -5,7 +5,6 @@
 #include "kernels/vector/x86.h"
 
 #define ISA(name) name##_avx2
-#define ISA_NAME "avx2"
 #define LANES INT64_C(8)
 #define PANEL_VECTORS 2
 #define HAS_FLOAT16

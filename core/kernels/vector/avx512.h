@@ -1,11 +1,10 @@
-/* AVX-512 F and DQ: 32 registers of 16 floats. See vector.h. */
+/* AVX-512 F, DQ, BW and VL: 32 registers of 16 floats. See vector.h. */
 #ifndef RX_KERNELS_VECTOR_AVX512_H
 #define RX_KERNELS_VECTOR_AVX512_H
 
 #include "kernels/vector/x86.h"
 
 #define ISA(name) name##_avx512
-#define ISA_NAME "avx512"
 #define LANES INT64_C(16)
 #define PANEL_VECTORS 4
 #define HAS_FLOAT16

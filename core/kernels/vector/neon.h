@@ -7,7 +7,6 @@
 #include "kernels/vector/quad.h"
 
 #define ISA(name) name##_neon
-#define ISA_NAME "neon"
 #define LANES INT64_C(4)
 #define PANEL_VECTORS 4
 #define HAS_FLOAT16

@@ -5,17 +5,13 @@
  * instructions for bytes that AVX2 has, it cannot saturate. Sums are 32 bits wide, and wrap. */
 #include "kernels/vector/vector.h"
 
-#if defined(RX_ISA_avx2) || defined(RX_ISA_avx512)
-/* In 256-bit parts, since the wider instruction is in neither AVX-512 F nor DQ. */
+#if defined(RX_ISA_avx512)
 INLINE words pair_dot(words a, words b) {
-    union {
-        words whole;
-        __m256i parts[LANES / 8];
-    } left = {a}, right = {b};
-    UNROLLED
-    for (int i = 0; i < LANES / 8; i++)
-        left.parts[i] = _mm256_madd_epi16(left.parts[i], right.parts[i]);
-    return left.whole;
+    return (words)_mm512_madd_epi16((__m512i)a, (__m512i)b);
+}
+#elif defined(RX_ISA_avx2)
+INLINE words pair_dot(words a, words b) {
+    return (words)_mm256_madd_epi16((__m256i)a, (__m256i)b);
 }
 #elif defined(RX_ISA_neon)
 INLINE words pair_dot(words a, words b) {

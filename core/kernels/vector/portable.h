@@ -7,7 +7,6 @@
 #include "kernels/vector/quad.h"
 
 #define ISA(name) name##_portable
-#define ISA_NAME "portable"
 #define LANES INT64_C(4)
 #define PANEL_VECTORS 2
 

@@ -3,7 +3,7 @@
  * Arithmetic, comparisons and bit operations are the compiler's vector extensions. A set's header
  * adds its sizes and the few operations that those cannot express:
  *
- *   ISA(name), ISA_NAME     the name with the set's suffix, and the set's own
+ *   ISA(name)               the name with the set's suffix
  *   LANES, PANEL_VECTORS    floats in a vector, and vectors across a panel of a product
  *   splat, mul_add, root
  *   splat_halves            one float in the lower half of the lanes, and another in the upper
@@ -37,6 +37,15 @@
 #else
 #include "kernels/vector/portable.h"
 #endif
+
+/* build.mk compiles some sources for each extension of a set too. Those name what they export with
+ * EXTENDED(name), and test the compiler's macros for the instructions that they may use. */
+#ifndef RX_EXTENSION
+#define RX_EXTENSION portable
+#endif
+#define JOINED(name, suffix) name##_##suffix
+#define WITH_SUFFIX(name, suffix) JOINED(name, suffix)
+#define EXTENDED(name) WITH_SUFFIX(name, RX_EXTENSION)
 
 #define PANEL_WIDTH (PANEL_VECTORS * LANES)
 #define LINE_FLOATS 16 /* in a cache line */
