@@ -116,13 +116,28 @@ static void check_runnable(const planner *p, const rx_node *node) {
     }
 }
 
+/* The others are the null value. */
+static rx_value **constant_arguments(const planner *p, const rx_node *node) {
+    rx_value **args = RX_NEW_ARRAY(p->arena, rx_value *, node->arg_count);
+    for (size_t i = 0; i < node->arg_count; i++) {
+        args[i] = rx_literal_value(p->arena, node->args[i]);
+        args[i] = args[i] ? args[i] : RX_NEW(p->arena, rx_value);
+    }
+    return args;
+}
+
 /* Returns the arguments whose elements the call will not read, as bits. */
 static unsigned lower_primitive(planner *p, rx_step *step, const rx_node *node) {
     unsigned unread = 0;
     step->call = rx_lower_call(p->arena, node);
-    if (!node->op->prepare)
+    if (!step->call.primitive->pack)
         return 0;
-    const rx_packed *packed = node->op->prepare(p->cpu, p->program->weights, node, &unread);
+    rx_launch launch = {.cpu = p->cpu,
+                        .call = &step->call,
+                        .type = rx_lower_type(p->arena, node->type),
+                        .args = constant_arguments(p, node),
+                        .arg_count = node->arg_count};
+    const rx_packed *packed = step->call.primitive->pack(&launch, p->program->weights, &unread);
     rx_release_scratch(p->cpu);
     if (packed) {
         rx_count_weights_read(p->cpu, packed->size);

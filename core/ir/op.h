@@ -165,10 +165,6 @@ typedef struct rx_op {
      * parameters, which start as zeros. */
     const struct rx_primitive *primitive;
     void (*lower)(const rx_node *call, void *params);
-    /* Packs weights, once. It sets bit i of `out_unread` where the primitive will not read the data
-     * of the constant argument i. */
-    const struct rx_packed *(*prepare)(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
-                                       unsigned *out_unread);
     /* For an open call: does without compiling it where that is simple, and says whether it did. */
     bool (*shortcut)(const rx_node *call, rx_launch *launch);
 } rx_op;

@@ -41,6 +41,11 @@ void rx_output_view(rx_launch *launch, const rx_tensor *view, size_t owner_index
     launch->result = rx_value_new_view(launch->cpu->pool, view, launch->args[owner_index]);
 }
 
+int64_t rx_no_scratch(const rx_launch *launch) {
+    (void)launch;
+    return 0;
+}
+
 bool rx_may_overwrite(const rx_launch *launch, size_t index) {
     const rx_value *value = launch->args[index];
     return index < 64 && (launch->call->overwrites & RX_ARG(index)) &&

@@ -22,7 +22,22 @@ typedef struct rx_launch {
 typedef struct rx_primitive {
     const char *name; /* of the constant in C, less `rx_primitive_` */
     void (*run)(rx_launch *launch);
+    /* Parameters are plain data, without pointers, since an export saves their bytes. */
     size_t params_size;
+    /* May be NULL. Packs weights once, when the plan is made or an exported one is opened, and may
+     * give NULL. The launch has no symbols, and only the constants among its arguments. Sets bit i
+     * of `out_unread` where `run` will not read the elements of argument i. */
+    const struct rx_packed *(*pack)(const rx_launch *launch, rx_arena *arena, unsigned *out_unread);
+
+    /* These two tell what a step needs without running it, so their tensors may have no data.
+     *
+     * `place` sets the result where `run` would put it. NULL is for a new one, row-major.
+     * `scratch` then gives the most scratch memory that `run` takes for arguments of these strides
+     * that are no larger than these, on any instruction set. Each further thread may add as much as
+     * the second. NULL says that there is no bound, and so none for a plan with this step. */
+    void (*place)(rx_launch *launch);
+    int64_t (*scratch)(const rx_launch *launch);
+
     uint64_t aliases;    /* the arguments whose memory the result may share, unchanged */
     uint64_t overwrites; /* those over which it may write the result, if they die at its step */
     bool is_instant;     /* takes too little time for the clock to be worth reading */
@@ -53,6 +68,9 @@ const rx_tensor *rx_output(rx_launch *launch);
 const rx_tensor *rx_output_channels_last(rx_launch *launch);
 const rx_tensor *rx_output_as(rx_launch *launch, const rx_tensor *form);
 void rx_output_view(rx_launch *launch, const rx_tensor *view, size_t owner_index);
+
+/* The `scratch` of a primitive that takes none. */
+int64_t rx_no_scratch(const rx_launch *launch);
 
 /* Whether the memory of a tensor argument is the primitive's to overwrite. */
 bool rx_may_overwrite(const rx_launch *launch, size_t index);

@@ -92,19 +92,6 @@ static rx_convolution convolution_of(const rx_node *call) {
     return conv;
 }
 
-static const rx_packed *prepare_conv(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
-                                     unsigned *out_unread) {
-    const rx_node *weight = call->args[1];
-    if (weight->kind != RX_NODE_CONST || !rx_may_pack(weight->type->dtype, call->type->dtype))
-        return NULL;
-    rx_convolution conv = convolution_of(call);
-    for (int axis = 0; axis < conv.window.rank; axis++)
-        conv.window.size[axis] = weight->tensor->shape[2 + axis];
-    const rx_packed *packed = rx_pack_conv(cpu, arena, &conv, weight->tensor);
-    *out_unread = packed ? 1 << 1 : 0;
-    return packed;
-}
-
 static void lower_conv(const rx_node *call, void *lowered) {
     rx_conv_params *params = lowered;
     params->convolution = convolution_of(call);
@@ -178,17 +165,9 @@ const rx_op rx_fused_conv = {
     .flags = RX_OP_INTERNAL,
     .axes = {.channels_last = true},
     .infer = infer_conv,
-    .prepare = prepare_conv,
     .primitive = &rx_primitive_conv,
     .lower = lower_conv,
 };
-
-static const rx_packed *prepare_expanded(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
-                                         unsigned *out_unread) {
-    *out_unread = 1 << 1 | 1 << RX_EXPANSION_WEIGHT;
-    return rx_pack_expansion(cpu, arena, call->args[RX_EXPANSION_WEIGHT]->tensor,
-                             call->args[1]->tensor);
-}
 
 static void lower_expanded(const rx_node *call, void *params) {
     lower_conv(call, params);
@@ -209,7 +188,6 @@ static const rx_op expanded_conv = {
                       {"expansion_high", RX_ATTR_FLOAT, RX_FLOAT(0)}),
     .flags = RX_OP_INTERNAL,
     .axes = {.channels_last = true},
-    .prepare = prepare_expanded,
     .primitive = &rx_primitive_expanded_conv,
     .lower = lower_expanded,
 };
@@ -250,7 +228,6 @@ const rx_op rx_conv_ops[] = {
      .infer = infer_conv,
      .legalize = legalize_conv,
      .cost = cost_of_conv,
-     .prepare = prepare_conv,
      .gradient = conv_gradient,
      .primitive = &rx_primitive_conv,
      .lower = lower_conv},

@@ -61,17 +61,6 @@ static rx_node *legalize_matmul(rx_builder *b, const rx_node *call) {
     return rx_reshape(b, product, call->type->rank, call->type->shape);
 }
 
-static const rx_packed *prepare_matmul(rx_cpu *cpu, rx_arena *arena, const rx_node *call,
-                                       unsigned *out_unread) {
-    const rx_node *right = call->args[1];
-    if (right->kind != RX_NODE_CONST || right->type->rank != 2 ||
-        !rx_may_pack(right->type->dtype, call->type->dtype))
-        return NULL;
-    const rx_packed *packed = rx_pack_matmul(cpu, arena, right->tensor);
-    *out_unread = packed ? 1 << 1 : 0;
-    return packed;
-}
-
 static void matmul_gradient(rx_builder *b, rx_pullback *back) {
     rx_node *left = back->call->args[0], *right = back->call->args[1];
     rx_node *gradient = rx_cast(b, back->gradient, left->type->dtype);
@@ -171,7 +160,6 @@ const rx_op rx_fused_matmul = {
     .attrs = RX_ATTRS({"out_dtype", RX_ATTR_DTYPE, RX_NONE}, RX_EPILOGUE_ATTRS),
     .flags = RX_OP_INTERNAL,
     .infer = infer_matmul,
-    .prepare = prepare_matmul,
     .primitive = &rx_primitive_matmul,
     .lower = rx_lower_epilogue,
 };
@@ -185,7 +173,6 @@ const rx_op rx_matmul_ops[] = {
      .infer = infer_matmul,
      .legalize = legalize_matmul,
      .cost = cost_of_product,
-     .prepare = prepare_matmul,
      .gradient = matmul_gradient,
      .primitive = &rx_primitive_matmul,
      .lower = rx_lower_epilogue},

@@ -80,7 +80,17 @@ static void run_matmul(rx_launch *launch) {
     rx_kernel_matmul(launch->cpu, &left, &right, launch->call->packed, &epilogue, &out);
 }
 
-RX_PRIMITIVE(matmul, .params_size = sizeof(rx_epilogue),
+static const rx_packed *pack_matmul(const rx_launch *launch, rx_arena *arena,
+                                    unsigned *out_unread) {
+    const rx_tensor *right = rx_input(launch, 1);
+    if (!right || right->rank != 2 || !rx_may_pack(right->dtype, launch->type->dtype))
+        return NULL;
+    const rx_packed *packed = rx_pack_matmul(launch->cpu, arena, right);
+    *out_unread = packed ? 1 << 1 : 0;
+    return packed;
+}
+
+RX_PRIMITIVE(matmul, .params_size = sizeof(rx_epilogue), .pack = pack_matmul,
              .overwrites = RX_ARG(RX_EPILOGUE_RESIDUAL));
 
 static rx_convolution convolution_of(const rx_launch *launch) {
@@ -104,7 +114,17 @@ static void run_conv(rx_launch *launch) {
                    launch->call->packed, &epilogue, output_of_conv(launch));
 }
 
-RX_PRIMITIVE(conv, .params_size = sizeof(rx_conv_params),
+static const rx_packed *pack_conv(const rx_launch *launch, rx_arena *arena, unsigned *out_unread) {
+    const rx_tensor *weight = rx_input(launch, 1);
+    if (!weight || !rx_may_pack(weight->dtype, launch->type->dtype))
+        return NULL;
+    rx_convolution conv = convolution_of(launch);
+    const rx_packed *packed = rx_pack_conv(launch->cpu, arena, &conv, weight);
+    *out_unread = packed ? 1 << 1 : 0;
+    return packed;
+}
+
+RX_PRIMITIVE(conv, .params_size = sizeof(rx_conv_params), .pack = pack_conv,
              .overwrites = RX_ARG(RX_EPILOGUE_RESIDUAL));
 
 static void run_expanded_conv(rx_launch *launch) {
@@ -116,5 +136,12 @@ static void run_expanded_conv(rx_launch *launch) {
                             &expansion, &epilogue, output_of_conv(launch));
 }
 
-RX_PRIMITIVE(expanded_conv, .params_size = sizeof(rx_conv_params),
+static const rx_packed *pack_expanded_conv(const rx_launch *launch, rx_arena *arena,
+                                           unsigned *out_unread) {
+    *out_unread = 1 << 1 | 1 << RX_EXPANSION_WEIGHT;
+    return rx_pack_expansion(launch->cpu, arena, rx_input(launch, RX_EXPANSION_WEIGHT),
+                             rx_input(launch, 1));
+}
+
+RX_PRIMITIVE(expanded_conv, .params_size = sizeof(rx_conv_params), .pack = pack_expanded_conv,
              .overwrites = RX_ARG(RX_EPILOGUE_RESIDUAL));
