@@ -36,7 +36,8 @@ include tests/peers/build.mk
 # The page, in Chromium, which `deploy/packages.sh browser` installs.
 .PHONY: browser-tests
 browser-tests: all $(VENV)/.browser
-	$(VENV)/bin/python -m pytest -p conftest tests/browser --relaxd $(BUILD)/relaxd $(ARGS)
+	PYTHONPATH=tests/browser $(VENV)/bin/python -m pytest -p conftest -p browsing tests/browser \
+	    --relaxd $(BUILD)/relaxd $(ARGS)
 
 # ARGS="--threads 2 --skip memory bert" goes to tests/bench/bench.py, which has --help.
 .PHONY: bench bench-models

@@ -16,8 +16,9 @@ enum {
     MODELS = 1 << 6,
     OPS = 1 << 7,
     INFER = 1 << 8,
+    INIT = 1 << 12,
     WITH_MODEL = CHECK | DIFF | INFER | RUN | LEGALIZE | TRANSFORM | PUSH,
-    ANY_COMMAND = WITH_MODEL | MODELS | OPS,
+    ANY_COMMAND = WITH_MODEL | MODELS | OPS | INIT,
 };
 
 typedef enum flag {

@@ -4,6 +4,7 @@
 #include "request.h"
 
 outcome command_check(const session *self);
+outcome command_init(const session *self);
 outcome command_diff(const session *self);
 outcome command_infer(const session *self);
 outcome command_run(const session *self);

@@ -131,7 +131,9 @@ outcome command_diff(const session *self) {
     bool as_json = wants_json(self->given);
     outcome result = OUTCOME_FINE;
     const cJSON *old = load_side(self, self->given->operands[0], &result);
-    const cJSON *new = old ? load_side(self, self->given->operands[1], &result) : NULL;
+    session like_old = *self;
+    like_old.ignores_file_ranges = !member(old, "assumed_from_file");
+    const cJSON *new = old ? load_side(&like_old, self->given->operands[1], &result) : NULL;
     if (!new)
         return result;
     comparison found = compare_interfaces(self, old, new);

@@ -53,6 +53,20 @@ rx_bytes read_file(const char *path) {
     return content;
 }
 
+rx_bytes line_of_file(const char *path, long long number) {
+    struct stat status;
+    rx_bytes content;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !try_read_file(path, &content) ||
+        memchr(content.data, '\0', content.size < 16 ? content.size : 16))
+        return (rx_bytes){0};
+    const char *at = content.data, *end = at + content.size, *next;
+    if (content.size >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0)
+        at += 3;
+    for (; (next = memchr(at, '\n', (size_t)(end - at))) != NULL && number > 1; number--)
+        at = next + 1;
+    return number == 1 ? (rx_bytes){at, (size_t)((next ? next : end) - at)} : (rx_bytes){0};
+}
+
 void expect_sparse_reading(rx_bytes content, bool sparse) {
     madvise((void *)content.data, content.size, sparse ? MADV_RANDOM : MADV_NORMAL);
 }

@@ -7,6 +7,8 @@
  * False, with errno set, if it cannot be read. */
 bool try_read_file(const char *path, rx_bytes *out_content);
 rx_bytes read_file(const char *path);
+/* Empty for what cannot be read a second time, is compressed, or is not UTF-8. */
+rx_bytes line_of_file(const char *path, long long number);
 /* Tells the system that most of what `try_read_file` gave will be skipped. */
 void expect_sparse_reading(rx_bytes content, bool sparse);
 

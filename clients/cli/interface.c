@@ -49,6 +49,7 @@ cJSON *interface_of(const cJSON *reply, const char *name) {
     cJSON_ArrayForEach (condition, member(reply, "assumed"))
         if (!lists_text(member(reply, "assumed_from_names"), cJSON_GetStringValue(condition)))
             append_text(assumed, cJSON_GetStringValue(condition));
+    set_copy(interface, "assumed_from_file", member(reply, "assumed_from_file"));
     cJSON *conditions = cJSON_AddArrayToObject(interface, "requires");
     cJSON_ArrayForEach (requirement, member(function, "requires"))
         append_text(conditions, text_member(requirement, "condition"));

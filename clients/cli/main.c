@@ -11,9 +11,11 @@ static const struct command {
     int fewest, most;
     const char *operands, *summary, *example;
 } commands[] = {
-    {"check", CHECK, command_check, 1, INT_MAX, "MODEL...",
+    {"check", CHECK, command_check, 0, INT_MAX, "[MODEL]...",
      "prove models well-shaped, or find sizes at which they are not",
      "model.onnx --assume '1 <= seq <= 512' --strict --report sarif=shapes.sarif"},
+    {"init", INIT, command_init, 0, INT_MAX, "[MODEL]...",
+     "write a project file, so that a bare `relaxctl check` checks a repository", "models/*.onnx"},
     {"diff", DIFF, command_diff, 2, 2, "OLD NEW", "compare inputs, outputs, requirements and cost",
      "model:production new.onnx"},
     {"infer", INFER, command_infer, 1, 1, "MODEL", "show a model with the shape of each binding",
@@ -63,6 +65,10 @@ static outcome perform(const struct command *command, int count, char **words) {
     }
     if (given.operand_count < command->fewest || given.operand_count > command->most)
         die("usage: relaxctl %s [FLAG]... %s", command->name, command->operands);
+    /* A repository is checked where it is, unless a daemon is named. */
+    bool is_of_project = command->bit == INIT || (command->bit == CHECK && !given.operand_count);
+    if (is_of_project && !flag_or_variable(&given, FLAG_URL, "RELAXCTL_URL"))
+        append_text(given.values[FLAG_LOCAL], "true");
     session self = open_session(&given);
     return command->perform(&self);
 }

@@ -4,11 +4,11 @@
 
 #include "files.h"
 #include "interface.h"
-#include "relax/files.h"
+#include "source.h"
 
 #define STORED_PREFIX "model:"
 
-static const char *stored_name(const char *operand) {
+const char *stored_name(const char *operand) {
     size_t length = strlen(STORED_PREFIX);
     return strncmp(operand, STORED_PREFIX, length) == 0 ? operand + length : NULL;
 }
@@ -34,7 +34,7 @@ static void carry_over(const session *self, request *out, const char *option) {
 
 static void add_flag(const session *self, request *out, flag which) {
     const char *option = option_of(which), *last = flag_value(self->given, which);
-    if (!option || !last)
+    if (!option || !last || (which == FLAG_ASSUME && self->assume))
         return;
     bool is_pair = which == FLAG_SHAPE || which == FLAG_EXPECT || which == FLAG_COMPARE;
     if (!is_pair && which != FLAG_ASSUME && which != FLAG_ALLOW && which != FLAG_OUTPUTS &&
@@ -103,10 +103,10 @@ static bool needs_weights(const session *self, const request *asked) {
 
 /* False, with errno set, if it cannot be read. */
 static bool try_add_model(const session *self, request *out, const char *operand) {
-    rx_bytes content;
+    rx_bytes content = self->model_content;
     if (stored_name(operand)) {
         add_option(out, "model", stored_name(operand));
-    } else if (!try_read_file(operand, &content)) {
+    } else if (!content.data && !try_read_file(operand, &content)) {
         return false;
     } else if (!needs_weights(self, out)) {
         add_part(out, "module", without_weights(operand, content));
@@ -120,12 +120,21 @@ static bool try_add_model(const session *self, request *out, const char *operand
         add_part(out, "weights", read_file(flag_value(self->given, FLAG_WEIGHTS)));
     for (flag which = 0; which < FLAG_COUNT; which++)
         add_flag(self, out, which);
+    if (self->assume)
+        add_option(out, "assume", json_compact(self->assume));
+    if (self->ignores_file_ranges)
+        add_option(out, "file_ranges", "false");
     return true;
 }
 
 void add_model(const session *self, request *out, const char *operand) {
     if (!try_add_model(self, out, operand))
         die("cannot read %s: %s", operand, strerror(errno));
+}
+
+void clear_entry(cJSON *entry) {
+    while (entry->child)
+        cJSON_DeleteItemFromArray(entry, 0);
 }
 
 void set_status(cJSON *entry, outcome result) {
@@ -144,6 +153,7 @@ static void add_diagnostics(const session *self, const response *answer, cJSON *
             continue;
         cJSON *copy = cJSON_Duplicate(diagnostic, true);
         cJSON_AddItemToArray(list, copy);
+        find_source_here(copy);
         bool in_envelope = is_in_envelope(self, diagnostic);
         set_text(copy, "file",
                  in_envelope ? flag_value(self->given, FLAG_REQUEST) : text_member(entry, "file"));
@@ -171,6 +181,9 @@ outcome examine_model(const session *self, const char *operand, cJSON *out_entry
     const cJSON *reply = json_parse(answer.body);
     set_copy(out_entry, "diagnostics_left_out", member(reply, "diagnostics_left_out"));
     set_copy(out_entry, "assumed_from_names", member(reply, "assumed_from_names"));
+    const cJSON *function = member(member(reply, "functions"), entry_function(self));
+    set_copy(out_entry, "suggested", member(function, "suggested"));
+    set_copy(out_entry, "baked_in", member(function, "baked_in"));
     set_copy(out_entry, "interface", interface_of(reply, entry_function(self)));
     scope_close(scope);
     return result;

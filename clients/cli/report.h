@@ -28,6 +28,8 @@ void print_diagnostics(const session *self, const cJSON *diagnostics);
 const char *place_in_model(const cJSON *diagnostic);
 /* The message, with its place in the model and its hint, in one line. */
 const char *full_message(const cJSON *diagnostic);
+/* Whether a suggested condition is about a symbol in the entry's `baked_in`. */
+bool is_baked_in(const cJSON *entry, const char *condition);
 int count_status(const cJSON *report, const char *status);
 /* "2 passed, 1 failed" */
 const char *summary_of(const cJSON *report);

@@ -3,6 +3,7 @@
 
 #include "escape.h"
 #include "report.h"
+#include "source.h"
 
 /* ---- SARIF ---- */
 
@@ -27,13 +28,13 @@ static const char *sarif_text(const char *text) {
 static void add_location(cJSON *finding, const cJSON *diagnostic) {
     cJSON *location = append_object(cJSON_AddArrayToObject(finding, "locations"));
     cJSON *physical = cJSON_AddObjectToObject(location, "physicalLocation");
-    set_text(cJSON_AddObjectToObject(physical, "artifactLocation"), "uri",
-             uri_of(text_or_empty(diagnostic, "file")));
+    file_place at = place_of(diagnostic);
+    set_text(cJSON_AddObjectToObject(physical, "artifactLocation"), "uri", uri_of(at.file));
     /* Code scanning wants a line even of a binary file. */
     cJSON *region = cJSON_AddObjectToObject(physical, "region");
-    long long line = int_member(diagnostic, "line");
-    cJSON_AddNumberToObject(region, "startLine", line ? (double)line : 1);
-    set_copy(region, "startColumn", member(diagnostic, "column"));
+    cJSON_AddNumberToObject(region, "startLine", at.line ? (double)at.line : 1);
+    if (at.column)
+        cJSON_AddNumberToObject(region, "startColumn", (double)at.column);
     if (text_member(diagnostic, "binding"))
         set_text(append_object(cJSON_AddArrayToObject(location, "logicalLocations")), "name",
                  text_member(diagnostic, "binding"));
@@ -116,12 +117,9 @@ void write_sarif(const printer *to, const cJSON *report) {
 static void put_diagnostic_lines(FILE *out, const cJSON *entry) {
     const cJSON *diagnostic;
     cJSON_ArrayForEach (diagnostic, member(entry, "diagnostics")) {
-        long long line = int_member(diagnostic, "line");
-        const char *position =
-            line ? formatted(":%lld:%lld", line, int_member(diagnostic, "column")) : "";
         fprintf(
             out, "%s\n",
-            xml_escaped(formatted("%s%s: %s[%s]: %s", text_or_empty(diagnostic, "file"), position,
+            xml_escaped(formatted("%s: %s[%s]: %s", place_text(place_of(diagnostic)),
                                   text_or_empty(diagnostic, "severity"),
                                   text_or_empty(diagnostic, "code"), full_message(diagnostic))));
     }
@@ -175,11 +173,12 @@ static const char *github_property(const char *text) {
 static void put_annotation(FILE *out, const cJSON *diagnostic) {
     const char *severity = text_member(diagnostic, "severity");
     bool is_note = !same(severity, "error") && !same(severity, "warning");
-    fprintf(out, "::%s file=%s", is_note ? "notice" : severity,
-            github_property(text_or_empty(diagnostic, "file")));
-    if (int_member(diagnostic, "line"))
-        fprintf(out, ",line=%lld,col=%lld", int_member(diagnostic, "line"),
-                int_member(diagnostic, "column"));
+    file_place at = place_of(diagnostic);
+    fprintf(out, "::%s file=%s", is_note ? "notice" : severity, github_property(at.file));
+    if (at.line)
+        fprintf(out, ",line=%lld", at.line);
+    if (at.line && at.column)
+        fprintf(out, ",col=%lld", at.column);
     fprintf(out, ",title=%s::%s\n", github_property(text_or_empty(diagnostic, "code")),
             percent_encoded(visible(full_message(diagnostic)), "%"));
 }

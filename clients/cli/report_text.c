@@ -1,11 +1,12 @@
 /* Reports for people. */
-#include <sys/stat.h>
 #include <unistr.h>
 
 #include "escape.h"
 #include "files.h"
 #include "interface.h"
 #include "report.h"
+#include "source.h"
+#include "symbols.h"
 
 /* A module may be one long line. */
 enum { QUOTED_BEFORE = 50, QUOTED_AFTER = 40 };
@@ -29,27 +30,14 @@ const char *place_in_model(const cJSON *diagnostic) {
 
 const char *full_message(const cJSON *diagnostic) {
     const char *place = place_in_model(diagnostic), *hint = text_member(diagnostic, "hint");
+    if (member(diagnostic, "source") && text_member(diagnostic, "file"))
+        place = formatted("%s, %s", text_member(diagnostic, "file"), place);
     return formatted("%s%s%s%s%s", place, *place ? ": " : "", text_or_empty(diagnostic, "message"),
                      hint ? "; hint: " : "", hint ? hint : "");
 }
 
-/* Empty for what cannot be read a second time, is compressed, or is not UTF-8. */
-static rx_bytes line_of(const char *path, long long number) {
-    struct stat status;
-    rx_bytes content;
-    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode) || !try_read_file(path, &content) ||
-        memchr(content.data, '\0', content.size < 16 ? content.size : 16))
-        return (rx_bytes){0};
-    const char *at = content.data, *end = at + content.size, *next;
-    if (content.size >= 3 && memcmp(at, "\xef\xbb\xbf", 3) == 0)
-        at += 3;
-    for (; (next = memchr(at, '\n', (size_t)(end - at))) != NULL && number > 1; number--)
-        at = next + 1;
-    return number == 1 ? (rx_bytes){at, (size_t)((next ? next : end) - at)} : (rx_bytes){0};
-}
-
 static void quote_line(const printer *to, const char *path, long long number, long long column) {
-    rx_bytes line = line_of(path, number);
+    rx_bytes line = line_of_file(path, number);
     if (line.size == 0)
         return;
     buffer *quoted = buffer_new();
@@ -78,15 +66,16 @@ void print_diagnostic(const printer *to, const cJSON *diagnostic) {
     fprintf(to->out, "%s: %s\n",
             painted(to, color, formatted("%s[%s]", severity, text_or_empty(diagnostic, "code"))),
             visible(text_or_empty(diagnostic, "message")));
-    const char *file = text_or_empty(diagnostic, "file"), *place = place_in_model(diagnostic);
-    long long line = *file ? int_member(diagnostic, "line") : 0;
-    long long column = int_member(diagnostic, "column");
-    if (*file || *place)
-        fprintf(to->out, "  %s %s%s%s%s\n", painted(to, BLUE, "-->"), visible(file),
-                line ? formatted(":%lld:%lld", line, column) : "", *file && *place ? " " : "",
-                visible(place));
-    if (line)
-        quote_line(to, file, line, column);
+    file_place at = place_of(diagnostic);
+    const char *place = place_in_model(diagnostic);
+    const char *code = text_member(member(diagnostic, "source"), "text");
+    if (*at.file || *place)
+        fprintf(to->out, "  %s %s%s%s\n", painted(to, BLUE, "-->"), visible(place_text(at)),
+                *at.file && *place ? " " : "", visible(place));
+    if (code)
+        fprintf(to->out, "   %s %s\n", painted(to, BLUE, "|"), visible(code));
+    else if (at.line && at.column)
+        quote_line(to, at.file, at.line, at.column);
     if (text_member(diagnostic, "hint"))
         fprintf(to->out, "   %s hint: %s\n", painted(to, BLUE, "="),
                 visible(text_member(diagnostic, "hint")));
@@ -125,7 +114,41 @@ static void print_conditions(const printer *to, const char *key, const cJSON *co
                 visible(dim_text(condition)), condition->next ? "" : "\n");
 }
 
+bool is_baked_in(const cJSON *entry, const char *condition) {
+    cJSON *symbols = json_array();
+    collect_symbols(condition, symbols);
+    const cJSON *symbol;
+    cJSON_ArrayForEach (symbol, symbols)
+        if (lists_text(member(entry, "baked_in"), symbol->valuestring))
+            return true;
+    return false;
+}
+
+/* A condition that would hide a bug is named, and not offered as a flag. */
+static void print_suggestion(const printer *to, const cJSON *entry) {
+    buffer *flags = buffer_new(), *baked = buffer_new();
+    const cJSON *item;
+    cJSON_ArrayForEach (item, member(entry, "suggested")) {
+        const char *condition = dim_text(item);
+        if (is_baked_in(entry, condition))
+            buffer_add(baked, formatted("%s%s", baked->size ? " and " : "", condition));
+        else if (!strchr(condition, '\''))
+            buffer_add(flags, formatted(" --assume '%s'", condition));
+    }
+    const char *file = visible(text_or_empty(entry, "file"));
+    if (baked->size)
+        fprintf(to->out, "%s works only where %s: a size of the example input looks baked in\n",
+                file, painted(to, RED, baked->data));
+    if (flags->size)
+        fprintf(to->out, "%s %s%s\n", file,
+                baked->size ? "also needs" : "has its requirements met by",
+                painted(to, GREEN, flags->data));
+    if (baked->size || flags->size)
+        fputc('\n', to->out);
+}
+
 static void print_entry(const printer *to, const cJSON *entry) {
+    print_suggestion(to, entry);
     const cJSON *diagnostic;
     cJSON_ArrayForEach (diagnostic, member(entry, "diagnostics")) {
         print_diagnostic(to, diagnostic);
@@ -138,6 +161,7 @@ static void print_entry(const printer *to, const cJSON *entry) {
             visible(text_or_empty(entry, "file")));
     print_conditions(to, "assumed", member(member(entry, "interface"), "assumed"));
     print_conditions(to, "assumed from names", member(entry, "assumed_from_names"));
+    print_conditions(to, "not applied", member(entry, "not_applied"));
     print_conditions(to, "requires", member(member(entry, "interface"), "requires"));
 }
 

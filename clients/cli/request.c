@@ -6,7 +6,6 @@
 #include <sys/random.h>
 
 #include "files.h"
-#include "relax/files.h"
 #include "report.h"
 
 static void release_service(void *service) {
@@ -29,20 +28,24 @@ static rx_service *open_service(void) {
     return service;
 }
 
-/* A fault found later, among a model's, could not be told from one of the model. */
-static void read_envelope(session *self, const char *path) {
-    self->envelope = read_file(path);
-    buffer *read = buffer_new();
-    rx_status status = rx_read_envelope(self->envelope, buffer_receive, read);
-    cJSON *json = json_parse(buffer_bytes(read)), *diagnostic;
-    if (status == RX_OK && json) {
-        self->envelope_fields = json;
-        return;
-    }
+const cJSON *read_object_file(const session *self, const char *path, rx_bytes content,
+                              object_reader *read, const char *purpose) {
+    buffer *standard = buffer_new();
+    rx_status status = read(content, buffer_receive, standard);
+    cJSON *json = json_parse(buffer_bytes(standard)), *diagnostic;
+    if (status == RX_OK && json)
+        return json;
     cJSON_ArrayForEach (diagnostic, json)
         set_text(diagnostic, "file", path);
     print_diagnostics(self, json);
-    die("%s cannot be used as a request", path);
+    die("%s cannot be used as %s", path, purpose);
+}
+
+/* A fault found later, among a model's, could not be told from one of the model. */
+static void read_envelope(session *self, const char *path) {
+    self->envelope = read_file(path);
+    self->envelope_fields =
+        read_object_file(self, path, self->envelope, rx_read_envelope, "a request");
 }
 
 session open_session(const arguments *given) {

@@ -3,6 +3,7 @@
 #define RELAXCTL_REQUEST_H
 
 #include "arguments.h"
+#include "relax/files.h"
 #include "relax/service.h"
 
 typedef struct session {
@@ -11,6 +12,10 @@ typedef struct session {
     struct remote *remote;        /* without */
     rx_bytes envelope;            /* of --request */
     const cJSON *envelope_fields; /* as rx_read_envelope gives them */
+    /* For a model that is checked more than once. */
+    rx_bytes model_content; /* since a pipe can be read only once */
+    const cJSON *assume;    /* in place of those of the flags and the envelope; or NULL */
+    bool ignores_file_ranges;
 } session;
 
 typedef struct request {
@@ -39,6 +44,10 @@ typedef struct response {
 } response;
 
 session open_session(const arguments *given);
+typedef rx_status object_reader(rx_bytes file, rx_receiver *receive, void *user);
+/* Ends the program, with the faults and the `purpose` of the file, unless `read` accepts it. */
+const cJSON *read_object_file(const session *self, const char *path, rx_bytes content,
+                              object_reader *read, const char *purpose);
 request new_request(const char *method, const char *route);
 void add_option(request *out, const char *name, const char *value);
 void add_part(request *out, const char *name, rx_bytes content);

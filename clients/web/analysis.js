@@ -1,6 +1,6 @@
 // Joins the daemon's reply to the text in the editor, for all the views to share.
 
-import { fetchJson, fetchProgram } from "./api.js";
+import { fetchJson, fetchProgram, withFlag } from "./api.js";
 import { linesInJson, outlineProgram } from "./outline.js";
 
 const isJson = (text) => text.trimStart().startsWith("{");
@@ -8,7 +8,11 @@ const isJson = (text) => text.trimStart().startsWith("{");
 function addTypes(nodes, inferred) {
   const named = [...(inferred?.params ?? []), ...(inferred?.bindings ?? [])];
   const types = new Map(named.map((item) => [item.name, item.struct_info]));
-  for (const node of nodes) node.type = node.name === null ? inferred?.return : types.get(node.name);
+  const modules = new Map(named.map((item) => [item.name, item.module]));
+  for (const node of nodes) {
+    node.type = node.name === null ? inferred?.return : types.get(node.name);
+    node.module = modules.get(node.name);
+  }
 }
 
 function moveToJsonLines(functions, text) {
@@ -40,7 +44,7 @@ export function locate(diagnostics, functions) {
 export async function analyze(request, text, signal) {
   const needsPrinting = text === null || isJson(text);
   const [reply, program] = await Promise.all([
-    fetchJson(request, signal),
+    fetchJson(withFlag(request, "by_module"), signal),
     needsPrinting ? fetchProgram(request, signal) : text,
   ]);
   const functions = outlineProgram(program);

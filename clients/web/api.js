@@ -11,6 +11,8 @@ export const token = {
 
 const urlOf = (route) => new URL(`v1/${route}`, location.href).href;
 
+export const withFlag = ({ route, fields }, flag) => ({ route, fields: [...fields, [flag, "true"]] });
+
 /** A double cannot hold every 64-bit integer, so those stay as their digits. */
 function parseExactly(text) {
   if (!HUGE_INTEGER.test(text)) return JSON.parse(text);

@@ -1,7 +1,7 @@
 // Draws the nodes of a function as SVG, with each value's struct info on the edge that leaves it.
 
 import { svg } from "./dom.js";
-import { shorten, shortenName, shortTypeText, typeText } from "./format.js";
+import { countText, durationText, shorten, shortenName, shortTypeText, typeText } from "./format.js";
 import { layOut } from "./layout.js";
 
 const ROW_HEIGHT = 86;
@@ -21,16 +21,19 @@ function titleOf(node, sources) {
   if (node.role === "result") return `return ${operations}`.trim();
   if (node.role === "input") return node.name;
   if (node.role === "constant") return "const";
+  if (node.role === "group") return shortenName(node.module, 30);
   if (operations) return operations;
   if (node.type?.kind === "tuple") return "tuple";
   if (sources[0]?.node.type?.kind === "tuple") return "field";
   return sources.length ? "alias" : "value";
 }
 
+const subtitleOf = ({ members, name }) => (members ? `+ ${countText(members.length, "node")}` : shortenName(name, 26));
+
 function newBox(node, sources) {
   const isEnd = node.role === "input" || node.role === "result";
   const title = shorten(titleOf(node, sources), 30);
-  const subtitle = isEnd ? "" : shortenName(node.name, 26);
+  const subtitle = isEnd ? "" : subtitleOf(node);
   const label = shorten(shortTypeText(node.type), 40);
   const boxWidth = Math.max(title.length * 7.4, subtitle.length * 6.1, 40) + 24;
   const width = Math.max(boxWidth, label.length * CHARACTER_WIDTH + 8);
@@ -40,7 +43,7 @@ function newBox(node, sources) {
 function boxesOf(nodes) {
   const byName = new Map();
   return nodes.map((node) => {
-    const sources = new Set(node.uses.map((name) => byName.get(name)).filter(Boolean));
+    const sources = new Set((node.drawnUses ?? node.uses).map((name) => byName.get(name)).filter(Boolean));
     const box = newBox(node, [...sources]);
     byName.set(node.name, box);
     return box;
@@ -49,15 +52,20 @@ function boxesOf(nodes) {
 
 const topOf = (cell) => cell.row * ROW_HEIGHT;
 
-function drawBox(box) {
+/** A node's share of the slowest one's time, from 0 to 4. */
+const heatOf = (node, slowest) => Math.ceil((4 * (node.micros ?? 0)) / slowest - 0.2);
+
+function drawBox(box, slowest) {
   const { node, boxWidth, isEnd } = box;
   const family = FAMILIES.find(([, names]) => names.test(node.operations[0] ?? ""))?.[0] ?? "";
-  const classes = `node ${node.role} ${isEnd ? "" : family} ${node.severity ?? ""}`;
+  const colour = slowest ? `heat-${Math.max(heatOf(node, slowest), 0)}` : family;
+  const time = node.micros ? `, ${durationText(node.micros)}` : "";
+  const classes = `node ${node.role} ${isEnd ? "" : colour} ${node.severity ?? ""}`;
   const stem = box.users.length > 0 && `M0 ${BOX_HEIGHT}v${STEM}`;
   return svg(
     "g",
     { class: classes, transform: `translate(${box.x} ${topOf(box)})` },
-    svg("title", {}, `${node.name ?? "return"}: ${typeText(node.type)}`),
+    svg("title", {}, `${node.name ?? "return"}: ${typeText(node.type)}${time}`),
     stem && svg("path", { class: "edge", d: stem }),
     svg("rect", { x: -boxWidth / 2, width: boxWidth, height: BOX_HEIGHT, rx: isEnd ? 19 : 7 }),
     svg("text", { class: "title", y: isEnd ? 23 : 16 }, box.title),
@@ -106,11 +114,12 @@ export function draw(nodes) {
   assignPorts(layout.edges);
   const width = layout.width + 2 * MARGIN;
   const height = (layout.rowCount - 1) * ROW_HEIGHT + BOX_HEIGHT + STEM + 2 * MARGIN;
+  const slowest = nodes.reduce((most, node) => Math.max(most, node.micros ?? 0), 0);
   const picture = svg(
     "svg",
     { viewBox: `${-MARGIN} ${-MARGIN} ${width} ${height}` },
     layout.edges.map((edge) => (edge.element = drawEdge(edge))),
-    boxes.map((box) => (box.element = drawBox(box))),
+    boxes.map((box) => (box.element = drawBox(box, slowest))),
   );
   return { picture, width, height, boxes, edges: layout.edges };
 }

@@ -3,9 +3,12 @@
 import { byId, html, onEnter, replaceContent } from "./dom.js";
 import { draw } from "./drawing.js";
 import { countText, typeText } from "./format.js";
+import { firstOpened, grouped, openAround } from "./groups.js";
 import { nameButton } from "./reports.js";
 
 const MOST_NODES = 10000;
+const GROUPED_FROM_NODES = 60;
+const FEWEST_NODES_AT_FIRST = 12;
 const ZOOM = { least: 0.1, most: 2, step: 1.25, leastAtFirst: 0.8 };
 
 /** Leaves out constants, arithmetic on shapes, and what is computed from those alone. */
@@ -26,12 +29,18 @@ export class GraphView {
   #nodes = [];
   #drawing = null;
   #selected = null;
+  #isStale = false;
   #scale = null;
+  #open = null; // the modules that are not folded
   #onSelect;
 
   constructor(onSelect) {
     this.#onSelect = onSelect;
     byId("constants").addEventListener("change", () => this.#redraw());
+    byId("modules").addEventListener("change", () => {
+      this.#open = null;
+      this.#redraw();
+    });
     byId("zoom-in").addEventListener("click", () => this.#zoom(ZOOM.step));
     byId("zoom-out").addEventListener("click", () => this.#zoom(1 / ZOOM.step));
     byId("find").addEventListener("input", () => this.#find(0));
@@ -52,16 +61,33 @@ export class GraphView {
   reset() {
     this.#scale = null;
     this.#nodes = [];
+    this.#open = null;
     byId("find").value = "";
+    this.#redraw();
+  }
+
+  /** Colours the nodes by the time of their kernels, which is shared among those that each covers. */
+  showProfile(nodes, kernels) {
+    const byName = new Map(nodes.map((node) => [node.name, Object.assign(node, { micros: 0 })]));
+    for (const { bindings, micros } of kernels) {
+      const covered = bindings.map((name) => byName.get(name)).filter((node) => node?.role === "operation");
+      for (const node of covered) node.micros += micros / covered.length;
+    }
+    this.#isStale = true;
   }
 
   show(nodes) {
-    if (nodes === this.#nodes) return;
+    if (nodes === this.#nodes && !this.#isStale) return;
+    if (this.#nodes.length === 0) byId("modules").checked = nodes.length >= GROUPED_FROM_NODES;
     this.#nodes = nodes;
     this.#redraw();
   }
 
   select(node) {
+    if (node && this.#drawing?.boxes.some((box) => box.node.members?.includes(node))) {
+      openAround(node, this.#open);
+      this.#redraw();
+    }
     const box = this.#drawing?.boxes.find((candidate) => candidate.node === node);
     this.#selected?.element.classList.remove("selected");
     this.#selected = box;
@@ -84,8 +110,24 @@ export class GraphView {
     this.#canvas.scrollBy(toCentre("left", "right"), toCentre("top", "bottom"));
   }
 
+  #shownNodes() {
+    const nodes = byId("constants").checked ? this.#nodes : withoutConstants(this.#nodes);
+    byId("grouping").hidden = !nodes.some((node) => node.module);
+    for (const node of nodes) node.drawnUses = null;
+    if (byId("grouping").hidden || !byId("modules").checked) return nodes;
+    this.#open ??= firstOpened(nodes, FEWEST_NODES_AT_FIRST);
+    return grouped(nodes, this.#open);
+  }
+
+  #choose(node) {
+    if (!node.members) return this.#onSelect(node);
+    this.#open.add(node.module);
+    this.#redraw();
+  }
+
   #redraw() {
-    const shown = byId("constants").checked ? this.#nodes : withoutConstants(this.#nodes);
+    this.#isStale = false;
+    const shown = this.#shownNodes();
     const total = countText(this.#nodes.length, "node");
     const part = shown.length < this.#nodes.length ? `${shown.length.toLocaleString("en")} of ` : "";
     byId("graph-count").textContent = part + total;
@@ -97,7 +139,7 @@ export class GraphView {
       return;
     }
     for (const box of this.#drawing.boxes) {
-      box.element.addEventListener("click", () => this.#onSelect(box.node));
+      box.element.addEventListener("click", () => this.#choose(box.node));
     }
     const { picture, boxes } = this.#drawing;
     const isFirst = this.#scale === null;
@@ -139,12 +181,13 @@ export class GraphView {
   #find(step) {
     const wanted = byId("find").value.toLowerCase();
     if (!wanted || !this.#drawing) return;
-    const matches = this.#drawing.boxes.filter(({ node }) =>
+    const all = this.#drawing.boxes.flatMap(({ node }) => node.members ?? [node]);
+    const matches = all.filter((node) =>
       [node.name ?? "return", ...node.operations].some((word) => word.toLowerCase().includes(wanted)),
     );
-    const index = step ? (matches.indexOf(this.#selected) + step + matches.length) % matches.length : 0;
+    const index = step ? (matches.indexOf(this.#selected?.node) + step + matches.length) % matches.length : 0;
     byId("graph-count").textContent = matches.length ? `${index + 1} of ${matches.length} found` : "Not found";
-    if (matches.length) this.#onSelect(matches[index].node);
+    if (matches.length) this.#onSelect(matches[index]);
   }
 
   #neighbour(key) {
@@ -166,6 +209,7 @@ export class GraphView {
   #onKey(event) {
     if (!this.#drawing || event.ctrlKey || event.metaKey || event.altKey) return;
     if (/^(Arrow|Home$|End$)/.test(event.key)) this.#onSelect(this.#neighbour(event.key).node);
+    else if (event.key === "Enter" && this.#selected) this.#choose(this.#selected.node);
     else if (event.key === "+" || event.key === "=") this.#zoom(ZOOM.step);
     else if (event.key === "-") this.#zoom(1 / ZOOM.step);
     else if (event.key === "Escape") this.select(null);

@@ -1,15 +1,15 @@
 // Ties the editor, the daemon and the views together.
 
 import { analyze, locate } from "./analysis.js";
-import { asCurl, fetchProgram, Latest } from "./api.js";
+import { asCurl, fetchProgram, Latest, withFlag } from "./api.js";
 import * as chrome from "./chrome.js";
 import { byId, html, onEnter, replaceContent } from "./dom.js";
 import { Editor } from "./editor.js";
 import { EXAMPLES } from "./examples.js";
 import { countText, typeText } from "./format.js";
 import { GraphView } from "./graph.js";
-import { assumptionsReport, diagnosticItems, nameLinker, note, shapesReport } from "./reports.js";
-import { runReport, runTwice, withFlag } from "./run.js";
+import { assumptionsReport, diagnosticItems, nameLinker, note, shapesReport, suggestionBar } from "./reports.js";
+import { runReport, runTwice } from "./run.js";
 import { Workspace } from "./workspace.js";
 
 const TYPING_PAUSE_MS = 150;
@@ -79,6 +79,24 @@ function showStatus() {
   byId("status").textContent = found.map((s) => countText(count(s), s)).join(", ") || "No errors";
 }
 
+function showSuggestion() {
+  const content = suggestionBar(analysis?.inferred.get(entry()), assume);
+  byId("suggestion").hidden = !content;
+  replaceContent(byId("suggestion"), content);
+}
+
+/** Nothing of the module before may pass for a verdict on this one. */
+function showWorking() {
+  byId("status").className = "working";
+  byId("status").textContent = "Checking…";
+  for (const id of ["bindings", "assumptions"]) replaceContent(byId(id), note("Checking…"));
+  replaceContent(byId("canvas"), note("Checking…"));
+  byId("diagnostics").replaceChildren();
+  legalizing.abort();
+  legalized.text = "";
+  showSuggestion();
+}
+
 function showHints() {
   const hints = new Map();
   const isStated = (node) => node.isAnnotated || node.role === "input" || node.role === "constant";
@@ -117,6 +135,7 @@ function check() {
     if (listFunctions()) return check();
     editor.text = analysis.text;
     showStatus();
+    showSuggestion();
     showHints();
     showView();
     replaceContent(byId("diagnostics"), diagnosticItems(analysis.diagnostics, goToDiagnostic));
@@ -145,6 +164,8 @@ function run() {
     const reply = await runTwice(workspace.request("run"), signal);
     const errors = reply.diagnostics.filter(({ severity }) => severity === "error");
     const items = diagnosticItems(locate(errors, analysis?.functions ?? new Map()), goToDiagnostic);
+    graph.showProfile(entryNodes(), reply.profile?.kernels ?? []);
+    showView();
     showRun(html("ul", {}, items), runReport(reply, nameLinker(entryNodes(), select)));
   });
 }
@@ -154,6 +175,7 @@ function startOver(firstView) {
   analysis = null;
   running.abort();
   graph.reset();
+  showWorking();
   editor.annotate(new Map(), []);
   byId("function").replaceChildren();
   byId("function").hidden = true;

@@ -40,15 +40,27 @@ const withCode = (message) =>
 
 export function diagnosticItems(diagnostics, onChoose) {
   return diagnostics.map((diagnostic) => {
-    const { severity, code, message, hint, line, column } = diagnostic;
+    const { severity, code, message, hint, line, column, source } = diagnostic;
     const place = line && `line ${line}${column ? `:${column}` : ""}`;
     const content = [
       html("span", { class: "head" }, badge(severity, severity), html("b", {}, code), place),
       html("span", {}, withCode(message)),
+      source && html("span", {}, html("code", {}, `${source.file}:${source.line}`), " ", source.text),
       hint && html("span", { class: "muted" }, "Hint: ", withCode(hint)),
     ];
     return html("li", {}, html("button", { onclick: () => onChoose(diagnostic) }, content));
   });
+}
+
+/** The conditions that prove a function, with a button that assumes them. Null if there are none. */
+export function suggestionBar({ suggested, baked_in: baked } = {}, onAssume) {
+  if (!suggested?.length) return null;
+  const conditions = html("span", { class: "chips" }, suggested.map((text) => html("code", {}, text)));
+  if (baked) {
+    return ["It works only where", conditions, badge("error", `${baked.join(", ")} looks baked in`)];
+  }
+  const button = html("button", { class: "primary", onclick: () => onAssume(suggested.join("; ")) }, "Assume these");
+  return ["The requirements are met where", conditions, button];
 }
 
 function costTable(cost) {

@@ -1,21 +1,19 @@
 // Runs a module, and reports its result, trace and profile.
 
-import { fetchJson } from "./api.js";
+import { fetchJson, withFlag } from "./api.js";
 import { html } from "./dom.js";
 import { countText, durationText, numberText, typeText, valueRows } from "./format.js";
 import { badge, heading, note, table, typeCell } from "./reports.js";
 
 const MOST_KERNELS_SHOWN = 25;
 
-export const withFlag = ({ route, fields }, flag) => ({ route, fields: [...fields, [flag, "true"]] });
-
 /** A trace keeps bindings apart that the optimized plan fuses, so the profile is a second run. */
 export async function runTwice(request, signal) {
   const traced = await fetchJson(withFlag(request, "trace"), signal);
   if (!traced.ok) return traced;
   const fields = request.fields.filter(([name]) => name !== "watch");
-  const profiled = await fetchJson(withFlag({ ...request, fields }, "profile"), signal);
-  return { ...traced, profile: profiled.profile, timing: profiled.timing ?? traced.timing };
+  const profiled = await fetchJson(withFlag(withFlag({ ...request, fields }, "profile"), "by_module"), signal);
+  return { ...traced, profile: profiled.profile, modules: profiled.modules, timing: profiled.timing ?? traced.timing };
 }
 
 /** Gives a function that draws an item's time as a bar, to the scale of the slowest. */
@@ -73,6 +71,12 @@ function profile({ kernels }, link) {
   ];
 }
 
+function modules(times) {
+  const bar = timeBars(times);
+  const rows = times.slice(1).map((time) => [html("code", {}, time.module), bar(time)]);
+  return [heading("Profile by module"), table(["Module", ">Time"], rows)];
+}
+
 function trace(entries, link) {
   const bar = timeBars(entries);
   const rows = entries.map((entry) => [
@@ -93,6 +97,7 @@ export function runReport(reply, link) {
     summary(reply, link),
     values(reply),
     reply.profile?.kernels.length > 0 && profile(reply.profile, link),
+    reply.modules?.length > 1 && modules(reply.modules),
     reply.trace?.length > 0 && trace(reply.trace, link),
   ];
 }

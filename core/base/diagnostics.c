@@ -19,6 +19,12 @@ static void place(rx_diagnostic *diagnostic, rx_arena *arena, const rx_origin *o
     diagnostic->inside = inside ? copy_of(arena, inside) : "";
 }
 
+rx_exported_from rx_exported_from_of(const rx_origin *origin, rx_arena *arena) {
+    const rx_source *source = origin && origin->node ? origin->source : NULL;
+    return source ? source->locate(source, origin->item, "", arena).exported_from
+                  : (rx_exported_from){0};
+}
+
 void rx_locate(rx_diagnostic *diagnostic, rx_arena *arena) {
     const rx_source *source = diagnostic->source;
     if (source)

@@ -7,11 +7,20 @@
 
 typedef enum rx_severity { RX_ERROR, RX_WARNING, RX_NOTE } rx_severity;
 
+/* The code that a model was exported from, as far as its file tells. Any string may be NULL. */
+typedef struct rx_exported_from {
+    const char *file;
+    size_t line;
+    const char *text;   /* of that line */
+    const char *module; /* the path of a PyTorch module, such as "encoder.layers.0" */
+} rx_exported_from;
+
 typedef struct rx_location {
     const char *path;    /* a JSON Pointer into the request; never NULL */
     size_t line, column; /* from 1; 0 where the source is not text */
     const char *excerpt; /* the source line, or the part of a long one around the column */
     size_t caret;        /* the characters of `excerpt` that come before the column */
+    rx_exported_from exported_from;
 } rx_location;
 
 /* A document that can say where its items are. Locations are worked out only when reported. */
@@ -31,6 +40,9 @@ typedef struct rx_origin {
     const char *op;   /* as the user spelt it: a Relax operator, or an ONNX op_type */
     const char *node; /* the name of an ONNX node */
 } rx_origin;
+
+/* `origin` may be NULL. The strings live in `arena`. */
+rx_exported_from rx_exported_from_of(const rx_origin *origin, rx_arena *arena);
 
 typedef struct rx_diagnostic {
     rx_severity severity;

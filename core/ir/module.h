@@ -75,6 +75,12 @@ typedef struct rx_binding {
     const rx_origin *origin;
 } rx_binding;
 
+/* The values for which a symbol was exported. An open end is 0, or INT64_MAX. */
+typedef struct rx_declared_range {
+    const rx_dim *symbol;
+    int64_t low, high;
+} rx_declared_range;
+
 /* What a file says of its function, which a check judges and no run depends on. */
 typedef struct rx_claim {
     rx_check check;
@@ -104,6 +110,7 @@ typedef struct rx_function {
     const rx_type *type;
     RX_VECTOR(rx_binding) bindings; /* in order, those of branches and loops included */
     RX_VECTOR(rx_claim) claims;
+    RX_VECTOR(rx_declared_range) ranges; /* which a check assumes, and no run depends on */
     /* For a loop-level function, the tree of its statements, which `body` runs. Otherwise NULL. */
     const struct rx_json *loops;
     /* The outputs of an ONNX graph. With more than one, the result is a tuple of them. */

@@ -2,8 +2,9 @@ name: Check model shapes
 description: Proves ONNX models and Relax modules well-shaped, or annotates the sizes at which they are not.
 inputs:
   models:
-    description: Files or patterns, one to a line. `**` matches any depth of folders.
-    required: true
+    description: >-
+      Files or patterns, one to a line. `**` matches any depth of folders. Without any, those of the
+      repository's relaxctl.json.
   assume:
     description: Conditions on the models' symbols, one to a line.
   strict:

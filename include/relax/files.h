@@ -30,6 +30,10 @@ RX_API rx_status rx_onnx_without_weights(rx_bytes model, rx_file_finder *find, r
  * memory for one. */
 RX_API rx_status rx_read_envelope(rx_bytes envelope, rx_receiver *receive, void *user);
 
+/* The same for any JSON object, such as a file of settings, whose keys are the caller's to judge.
+ */
+RX_API rx_status rx_read_json_object(rx_bytes file, rx_receiver *receive, void *user);
+
 /* Whether the character at `offset` of a text in UTF-8 could steer what shows it: a control, a
  * separator of lines, a mark of writing direction, or the punctuation that makes a command in the
  * log of a CI job, which is the first colon of a line's opening `::` and the bracket of `##[` or

@@ -207,6 +207,9 @@ def test_the_walk_through_is_what_the_program_prints(relaxctl):
     page = (ROOT / "docs/ci-checks.md").read_text()
     source = re.search(r"```\n(fn main.*?)```", page, re.DOTALL)[1]
     relaxctl.write("encoder.relax", source)
+    # What that script exports, less its weights, from another folder than this one.
+    relaxctl.write("net.py", re.search(r"```python\n(.*?)```", page, re.DOTALL)[1])
+    relaxctl.write("net.onnx", (ROOT / "tests/http/exported_by_torch/net.onnx").read_bytes())
     transcripts = "".join(re.findall(r"```console\n(.*?)```", page, re.DOTALL)).split("$ ")[1:]
     variables = relaxctl.environment | {"PATH": f"{relaxctl.binary.parent}:{os.environ['PATH']}"}
     assert len(transcripts) >= 3

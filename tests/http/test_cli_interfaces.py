@@ -101,7 +101,9 @@ def test_assumptions_are_part_of_the_interface(relaxctl):
     check = "check", relaxctl.write("b", limited(4)), "--against", "i"
     relaxctl(*check, "--assume", "0 <= n <= 4")
     assert "fails for n = 4" in relaxctl(*check, "--assume", "0 <= n <= 3", status=1).stdout
-    assert "assumes `n >= 1`, which fails for n = 0" in relaxctl(*check, status=1).stdout
+    narrower = relaxctl(*check, "--assume", "n <= 4", status=1)
+    assert "assumes `n >= 1`, which fails for n = 0" in narrower.stdout
+    assert "assumed: 0 <= n <= 4" in relaxctl(*check).stdout
 
 
 def test_named_outputs(relaxctl):

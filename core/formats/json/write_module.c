@@ -284,6 +284,23 @@ static void put_param(module_writer *writer, const rx_node *param) {
     rx_json_close(writer->out, '}');
 }
 
+static void put_ranges(rx_text *out, const rx_function *function) {
+    if (function->ranges.count == 0)
+        return;
+    rx_json_open_member(out, "ranges", '{');
+    for (size_t i = 0; i < function->ranges.count; i++) {
+        const rx_declared_range *range = &function->ranges.items[i];
+        rx_json_open_member(out, range->symbol->name, '[');
+        rx_json_put_int(out, range->low);
+        if (range->high < INT64_MAX)
+            rx_json_put_int(out, range->high);
+        else
+            rx_json_put_null(out);
+        rx_json_close(out, ']');
+    }
+    rx_json_close(out, '}');
+}
+
 static void put_function(module_writer *writer, const rx_function *function) {
     rx_text *out = writer->out;
     rx_name_function(&writer->naming, function);
@@ -307,6 +324,7 @@ static void put_function(module_writer *writer, const rx_function *function) {
         rx_json_bool_member(out, "pure", false);
     if (function->gradient)
         rx_json_string_member(out, "gradient", function->gradient);
+    put_ranges(out, function);
     if (function->output_count) {
         rx_json_key(out, "outputs");
         rx_json_put_strings(out, function->output_names, function->output_count);

@@ -164,10 +164,10 @@ static void end_function(void *argument) {
 static void check_function_keys(const rx_json_reader *form, const rx_json *json) {
     rx_json_expect(form, json, RX_JSON_OBJECT);
     const rx_json *pure = rx_json_given(json, "pure");
-    rx_json_expect_object(
-        form, json,
-        RX_KEYS("params", "body", "return", "return_struct_info", "pure", "outputs", "gradient"),
-        "a function");
+    rx_json_expect_object(form, json,
+                          RX_KEYS("params", "body", "return", "return_struct_info", "pure",
+                                  "outputs", "gradient", "ranges"),
+                          "a function");
     if (pure)
         rx_json_expect_bool(form, pure);
 }
@@ -185,6 +185,26 @@ static void read_gradient_name(rx_function_reader *reader, const rx_json *name) 
         rx_json_complain(form, name, RX_CODE_UNKNOWN_FUNCTION,
                          "the module has no function `%s` to give the gradient", wanted);
     rx_hint_nearest_key(form->diagnostics, error, wanted, &reader->module->entries);
+}
+
+static int64_t read_range_end(const rx_json_reader *form, const rx_json *end, int64_t open) {
+    return rx_json_is(end, RX_JSON_NULL) ? open : rx_json_expect_int(form, end);
+}
+
+/* A symbol that the parameters lack is passed over, since `shapes` may have replaced it. */
+static void read_ranges(rx_function_reader *reader, const rx_json *ranges) {
+    const rx_json_reader *form = &reader->types.json;
+    RX_JSON_EACH (ends, rx_json_expect(form, ranges, RX_JSON_OBJECT)) {
+        if (!rx_json_is(ends, RX_JSON_ARRAY) || ends->count != 2)
+            rx_json_expected(form, ends, "the least and the greatest value, or null for either");
+        rx_declared_range range = {rx_find_symbol(&reader->b, ends->key),
+                                   read_range_end(form, ends->first, 0),
+                                   read_range_end(form, ends->first->next, INT64_MAX)};
+        if (range.low < 0 || range.low > range.high)
+            rx_json_expected(form, ends, "a range from 0 up that has values");
+        if (range.symbol && range.symbol->kind == RX_DIM_SYMBOL)
+            RX_PUSH(reader->b.arena, &reader->b.function->ranges, range);
+    }
 }
 
 static void read_loop_function(rx_function_reader *reader, function_entry *entry) {
@@ -222,6 +242,8 @@ static void read_function(void *argument) {
         read_gradient_name(&reader, rx_json_get(entry->json, "gradient"));
     bool is_entry = options->entry && strcmp(options->entry, entry->function->name) == 0;
     read_signature(&reader, entry, is_entry);
+    if (rx_json_given(entry->json, "ranges"))
+        read_ranges(&reader, rx_json_get(entry->json, "ranges"));
 
     result_job result = {&reader, .node = rx_try_block(&reader, entry->json)};
     if (!result.node)

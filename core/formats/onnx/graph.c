@@ -6,6 +6,7 @@ const rx_origin *rx_onnx_origin(const onnx_scope *scope, const char *binding,
     rx_arena *arena = scope->importer->b->arena;
     rx_origin *origin = RX_NEW(arena, rx_origin);
     *origin = (rx_origin){.source = &scope->importer->source,
+                          .item = node,
                           .function = "main",
                           .binding = binding,
                           .op = node ? node->op_type : NULL,
@@ -13,6 +14,7 @@ const rx_origin *rx_onnx_origin(const onnx_scope *scope, const char *binding,
     const rx_origin *outer = scope->inlined_at;
     if (outer) {
         origin->binding = outer->binding;
+        origin->item = outer->node ? outer->item : node;
         origin->node = outer->node ? outer->node : origin->node;
     }
     return origin;

@@ -162,7 +162,7 @@ static onnx_attribute decode_attribute(decoder *d, onnx_wire message) {
 static onnx_node decode_node(decoder *d, onnx_wire message) {
     size_t counts[NODE_ATTRIBUTE + 1] = {0};
     rx_onnx_count_fields(message, counts, RX_COUNT_OF(counts));
-    onnx_node node = {.name = "", .op_type = "", .domain = "", .overload = ""};
+    onnx_node node = {.name = "", .op_type = "", .domain = "", .overload = "", .message = message};
     node.inputs.items = NEW_ITEMS(d, const char *, counts[NODE_INPUT]);
     node.outputs.items = NEW_ITEMS(d, const char *, counts[NODE_OUTPUT]);
     node.attributes.items = NEW_ITEMS(d, onnx_attribute, counts[NODE_ATTRIBUTE]);
@@ -251,6 +251,7 @@ static onnx_graph *decode_graph(decoder *d, onnx_wire message) {
     size_t counts[GRAPH_SPARSE_INITIALIZER + 1] = {0};
     rx_onnx_count_fields(message, counts, RX_COUNT_OF(counts));
     onnx_graph *graph = NEW_ITEMS(d, onnx_graph, 1);
+    graph->message = message;
     graph->nodes = NEW_ITEMS(d, onnx_node, counts[GRAPH_NODE]);
     graph->initializers =
         NEW_ITEMS(d, onnx_tensor, counts[GRAPH_INITIALIZER] + counts[GRAPH_SPARSE_INITIALIZER]);

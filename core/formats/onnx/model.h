@@ -35,6 +35,7 @@ typedef struct onnx_node {
     const char *name, *op_type, *domain, *overload;
     onnx_names inputs, outputs;
     onnx_attributes attributes;
+    onnx_wire message; /* for its metadata, which is read only when a reply shows it */
 } onnx_node;
 
 typedef struct onnx_dimension {
@@ -73,6 +74,7 @@ typedef struct onnx_graph {
     onnx_value_infos inputs, outputs, annotations;
     /* The names that it takes from enclosing graphs, once rx_onnx_sort has looked for them. */
     const onnx_names *captures;
+    onnx_wire message;
 } onnx_graph;
 
 typedef struct onnx_opset {

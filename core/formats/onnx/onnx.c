@@ -2,6 +2,7 @@
 
 #include "formats/onnx/converters/sequence_edits.h"
 #include "formats/onnx/import.h"
+#include "formats/onnx/pytorch.h"
 
 /* The newest opset of the default domain whose changes the converters know. */
 enum { NEWEST_OPSET = 29 };
@@ -15,8 +16,9 @@ bool rx_looks_like_onnx(rx_bytes bytes) {
 /* A request has no place inside the file to point at, so a diagnostic names the node instead. */
 static rx_location locate(const rx_source *source, const void *item, const char *inside,
                           rx_arena *arena) {
-    (void)item, (void)inside;
-    return (rx_location){.path = rx_format(arena, "%s", ((const onnx_importer *)source)->path)};
+    (void)inside;
+    return (rx_location){.path = rx_format(arena, "%s", ((const onnx_importer *)source)->path),
+                         .exported_from = rx_onnx_exported_from(arena, item)};
 }
 
 static void index_functions(onnx_importer *importer, const onnx_model *model) {
@@ -115,6 +117,7 @@ static reading read_model(rx_arena *arena, const onnx_model *model, const char *
 
     index_functions(importer, model);
     rx_onnx_import_inputs(&scope);
+    rx_onnx_take_ranges(importer, model->graph);
     rx_onnx_import_body(&scope);
     rx_build_attempt(&builder, origin, import_outputs, &scope);
     add_notes(&scope, origin);

@@ -1,11 +1,12 @@
 #include "formats/onnx/tensors.h"
 
+#include "formats/onnx/fields.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-enum { ENTRY_KEY = 1, ENTRY_VALUE };
 /* Shapes and scalars are read often, so those up to this size are aligned by a copy. */
 enum { SMALL_TENSOR_BYTES = 512 };
 

@@ -39,6 +39,9 @@ const char *rx_severity_name(rx_severity severity) {
 static void print_place(rx_text *out, const rx_diagnostic *diagnostic, int margin) {
     const rx_location *location = &diagnostic->location;
     rx_text place = {.arena = out->arena};
+    if (location->exported_from.file)
+        rx_text_printf(&place, " %s:%zu", location->exported_from.file,
+                       location->exported_from.line);
     if (location->line)
         rx_text_printf(&place, " %zu:%zu", location->line, location->column);
     if (*location->path)
@@ -67,6 +70,9 @@ static void print_diagnostic(rx_text *out, const rx_diagnostic *diagnostic) {
         rx_text_printf(out, "%*s |\n%s | %s\n%*s | %*s^\n", margin, "", line,
                        rx_safe_string(out->arena, location->excerpt), margin, "",
                        (int)location->caret, "");
+    if (location->exported_from.text)
+        rx_text_printf(out, "%*s | %s\n", margin, "",
+                       rx_safe_string(out->arena, location->exported_from.text));
     if (diagnostic->hint)
         rx_text_printf(out, "%*s = hint: %s\n", margin, "",
                        rx_safe_string(out->arena, diagnostic->hint));

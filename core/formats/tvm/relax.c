@@ -298,12 +298,52 @@ static rx_json *form_of(rx_tvm *t, rx_tvm_node *node, rx_tvm_variable *target) {
     return form;
 }
 
+/* The value of `key` in a map, or NULL. */
+static rx_tvm_node *entry_of(rx_tvm *t, rx_tvm_node *map, const char *key) {
+    rx_tvm_list pairs = map ? rx_tvm_items(t, map) : (rx_tvm_list){0};
+    for (size_t i = 0; i + 1 < pairs.count; i += 2)
+        if (strcmp(rx_tvm_string(t, pairs.items[i]), key) == 0)
+            return pairs.items[i + 1];
+    return NULL;
+}
+
+static rx_json *range_end(rx_tvm *t, rx_tvm_node *bounds, const char *symbol) {
+    const rx_tvm_node *bound = entry_of(t, bounds, symbol);
+    if (!bound)
+        return rx_tree_null(&t->tree);
+    bool is_plain = rx_json_is(bound->data, RX_JSON_NUMBER);
+    return is_plain ? rx_tree_copy(&t->tree, bound->data)
+                    : rx_tree_int(&t->tree, rx_tvm_integer(t, bound));
+}
+
+/* NULL where the function's attributes bound no symbol. */
+static rx_json *declared_ranges(rx_tvm *t, const rx_tvm_node *function) {
+    const rx_tvm_node *attrs = rx_tvm_optional(t, function, "attrs");
+    rx_tvm_node *all = attrs ? rx_tvm_optional(t, attrs, "__dict__") : NULL;
+    rx_tvm_node *ends[] = {entry_of(t, all, "tir_var_lower_bound"),
+                           entry_of(t, all, "tir_var_upper_bound")};
+    rx_json *ranges = ends[0] || ends[1] ? rx_tree_object(&t->tree) : NULL;
+    for (size_t end = 0; end < 2; end++) {
+        rx_tvm_list pairs = ends[end] ? rx_tvm_items(t, ends[end]) : (rx_tvm_list){0};
+        for (size_t i = 0; i + 1 < pairs.count && i < 2 * (size_t)RX_MAX_ASSUMPTIONS; i += 2) {
+            const char *symbol = rx_tvm_string(t, pairs.items[i]);
+            if (rx_json_get(ranges, symbol))
+                continue;
+            rx_json *range = rx_tree_set(ranges, symbol, rx_tree_array(&t->tree));
+            rx_tree_add(range, range_end(t, ends[0], symbol));
+            rx_tree_add(range, range_end(t, ends[1], symbol));
+        }
+    }
+    return ranges;
+}
+
 /* A function that may be recursive must state its result. Any other gets our own, finer one. */
 rx_json *rx_tvm_relax_function(rx_tvm *t) {
     const rx_tvm_node *node = t->function->node;
     bool is_pure = rx_json_expect_bool(&t->reader, rx_tvm_plain(t, node, "is_pure"));
     rx_json *function = rx_tree_wrap("pure", rx_tree_bool(&t->tree, is_pure));
     rx_tree_set(function, "params", rx_tvm_params(t));
+    rx_tree_set(function, "ranges", declared_ranges(t, node));
     fill_block(t, function, rx_tvm_field(t, node, "body"));
     if (t->function->is_recursive || t->relax_function_count > 1 || t->pending.count > 1)
         rx_tree_set(function, "return_struct_info",

@@ -7,28 +7,37 @@
 #include "passes/passes.h"
 #include "service/checks/verdict.h"
 
-static void put_named_type(rx_text *out, const char *name, const rx_type *type) {
+static void put_named_type(rx_text *out, const char *name, const rx_type *type,
+                           const char *module) {
     rx_json_open(out, '{');
     rx_json_string_member(out, "name", name);
+    rx_json_string_member(out, "module", module);
     rx_json_key(out, "struct_info");
     rx_json_put_type(&(rx_type_writer){out, .with_values = true}, type);
     rx_json_close(out, '}');
 }
 
-static void put_function(const rx_model *model, rx_text *out, const rx_function *function,
+static void put_bindings(rx_job *job, rx_text *out, const rx_function *function) {
+    bool by_module = job->options.debugging.by_module.value;
+    rx_json_open_member(out, "bindings", '[');
+    for (size_t i = 0; i < function->bindings.count; i++) {
+        const rx_binding *binding = &function->bindings.items[i];
+        put_named_type(out, binding->name, binding->type,
+                       by_module ? rx_exported_from_of(binding->origin, &job->arena).module : NULL);
+    }
+    rx_json_close(out, ']');
+}
+
+static void put_function(rx_job *job, rx_text *out, const rx_function *function,
                          bool with_bindings) {
     const rx_block *body = &function->body;
     rx_json_open_member(out, function->name, '{');
     rx_json_open_member(out, "params", '[');
     for (size_t i = 0; i < body->params.count; i++)
-        put_named_type(out, body->params.items[i]->name, body->params.items[i]->type);
+        put_named_type(out, body->params.items[i]->name, body->params.items[i]->type, NULL);
     rx_json_close(out, ']');
-    if (with_bindings) {
-        rx_json_open_member(out, "bindings", '[');
-        for (size_t i = 0; i < function->bindings.count; i++)
-            put_named_type(out, function->bindings.items[i].name, function->bindings.items[i].type);
-        rx_json_close(out, ']');
-    }
+    if (with_bindings)
+        put_bindings(job, out, function);
     const rx_type *result = body->result ? body->result->type : function->declared_result;
     if (result) {
         rx_json_key(out, "return");
@@ -40,7 +49,7 @@ static void put_function(const rx_model *model, rx_text *out, const rx_function 
     }
     if (!function->pure)
         rx_json_bool_member(out, "pure", false);
-    rx_put_requirements(model, function, out);
+    rx_put_requirements(job->pipeline.model, function, out);
     rx_json_close(out, '}');
 }
 
@@ -50,7 +59,7 @@ void rx_put_functions(rx_job *job, rx_text *out, bool with_bindings) {
         return;
     rx_json_open_member(out, "functions", '{');
     for (size_t i = 0; i < module->functions.count; i++)
-        put_function(job->pipeline.model, out, module->functions.items[i], with_bindings);
+        put_function(job, out, module->functions.items[i], with_bindings);
     rx_json_close(out, '}');
     rx_put_assumed(&job->arena, job->pipeline.model, out);
 }

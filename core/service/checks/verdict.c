@@ -99,6 +99,39 @@ static bool read_assumptions(const rx_judge *judge) {
     return all_read;
 }
 
+static void assume_from_file(rx_model *model, const rx_cond *condition) {
+    RX_PUSH(model->arena, &model->verdict->from_file, condition);
+}
+
+/* A bound that the request gives on one side takes the place of the file's on that side. */
+static void read_file_ranges(const rx_judge *judge) {
+    rx_model *model = judge->model;
+    const rx_flag_option *wanted = &judge->claims->file_ranges;
+    if (!model->entry || (wanted->given && !wanted->value))
+        return;
+    rx_conds given = {model->verdict->assumptions.items, model->verdict->assumptions.count};
+    for (size_t i = 0; i < model->entry->ranges.count && i < RX_MAX_ASSUMPTIONS; i++) {
+        const rx_declared_range *range = &model->entry->ranges.items[i];
+        rx_progression stated = rx_stated_values(given, range->symbol);
+        bool has_low = stated.first > stated.step - 1 ||
+                       rx_dim_is_listed(&model->verdict->near_zero, range->symbol);
+        if (range->low > 1 && !has_low && range->low <= stated.last)
+            assume_from_file(model, rx_cond_at_least(range->symbol, range->low));
+        if (range->high < INT64_MAX && stated.last == INT64_MAX && range->high >= stated.first &&
+            range->high >= 1)
+            assume_from_file(model, rx_cond_not(rx_cond_at_least(range->symbol, range->high + 1)));
+    }
+}
+
+static rx_conds entry_assumptions(const rx_model *model) {
+    const rx_dim_list *lists[] = {&model->verdict->assumptions, &model->verdict->from_file};
+    rx_dim_list all = {0};
+    for (size_t i = 0; i < RX_COUNT_OF(lists); i++)
+        for (size_t k = 0; k < lists[i]->count; k++)
+            RX_PUSH(model->arena, &all, lists[i]->items[k]);
+    return (rx_conds){all.items, all.count};
+}
+
 static void advise(const rx_judge *judge, const rx_judgement *judgement, rx_diagnostic *diagnostic,
                    const rx_cond *condition) {
     for (size_t i = 0; i < judgement->baked.count; i++) {
@@ -192,7 +225,7 @@ static void judge_function(const rx_judge *judge, const rx_obligations *obligati
     rx_model *model = judge->model;
     rx_verdict *verdict = model->verdict;
     bool is_entry = obligations->function == model->entry;
-    rx_conds assumptions = {verdict->assumptions.items, is_entry ? verdict->assumptions.count : 0};
+    rx_conds assumptions = is_entry ? entry_assumptions(model) : (rx_conds){0};
     rx_judgement *judgement = RX_NEW(model->arena, rx_judgement);
     *judgement = rx_start_judgement(model->module, obligations, assumptions,
                                     is_entry ? &verdict->near_zero : NULL, &verdict->budget);
@@ -210,7 +243,7 @@ static void judge_function(const rx_judge *judge, const rx_obligations *obligati
     if (is_entry || !obligations->restated) {
         for (size_t i = 0; i < judgement->requires.count; i++)
             report_requirement(judge, judgement, &judgement->requires.items[i],
-                               assumptions.count > 0);
+                               is_entry && verdict->assumptions.count > 0);
         if (verdict->reports_gaps)
             report_gaps(judge, judgement);
     }
@@ -226,6 +259,7 @@ static void judge_function(const rx_judge *judge, const rx_obligations *obligati
 static void judge_functions(void *argument) {
     const rx_judge *judge = argument;
     rx_module *module = judge->model->module;
+    read_file_ranges(judge);
     const rx_obligations *all = rx_gather_obligations(module);
     /* The entry goes first, so that the others cannot use up its budget. */
     for (int of_entry = 1; of_entry >= 0; of_entry--)

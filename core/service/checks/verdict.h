@@ -34,6 +34,7 @@ typedef struct rx_verdict {
     rx_budget budget;
     bool reports_gaps;
     rx_dim_list assumptions, near_zero;
+    rx_dim_list from_file; /* assumed too, though a run may go beyond them */
     RX_VECTOR(const char *) assumption_texts;
     rx_table judgements; /* by the address of the function */
 } rx_verdict;

@@ -103,6 +103,8 @@ static string_list assumed_of(rx_arena *arena, const rx_model *model,
     string_list all = {0};
     for (size_t i = 0; i < verdict->assumption_texts.count; i++)
         RX_PUSH(arena, &all, verdict->assumption_texts.items[i]);
+    for (size_t i = 0; i < verdict->from_file.count; i++)
+        RX_PUSH(arena, &all, rx_dim_string(verdict->from_file.items[i]));
     for (size_t i = 0; i < judgement->assumed.count; i++)
         RX_PUSH(arena, &all, rx_dim_string(judgement->assumed.items[i]));
     string_list relations = relations_of(arena, model);
@@ -116,6 +118,8 @@ void rx_put_assumed(rx_arena *arena, const rx_model *model, rx_text *out) {
     string_list assumed = judgement ? assumed_of(arena, model, judgement) : (string_list){0};
     rx_json_key(out, "assumed");
     rx_json_put_strings(out, assumed.items, assumed.count);
+    if (judgement && model->verdict->from_file.count > 0)
+        put_dims(out, "assumed_from_file", &model->verdict->from_file);
     string_list relations = relations_of(arena, model);
     if (relations.count > 0) {
         rx_json_key(out, "assumed_from_names");

@@ -18,7 +18,7 @@ static const char *method_of(rx_arena *arena, const rx_profile_entry *entry) {
                                            [RX_PACKED_EXPANSION] = "pointwise and depthwise"};
     if (entry->packed)
         return packings[entry->packed->packing];
-    if (!rx_is_call_of(entry->call, "map"))
+    if (rx_role_of(entry->call) != RX_ROLE_MAP)
         return NULL;
     rx_text text = {.arena = arena};
     rx_expression_print(&text, rx_attr_of(entry->call, "expression")->expression);

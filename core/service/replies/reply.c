@@ -5,6 +5,16 @@
 #include "service/protocol/protocol.h"
 #include "service/replies/reply.h"
 
+static void put_source(rx_text *out, const rx_exported_from *source) {
+    if (!source->file)
+        return;
+    rx_json_open_member(out, "source", '{');
+    rx_json_string_member(out, "file", source->file);
+    rx_json_int_member(out, "line", (int64_t)source->line);
+    rx_json_string_member(out, "text", source->text);
+    rx_json_close(out, '}');
+}
+
 static void put_diagnostic(rx_text *out, const rx_diagnostic *diagnostic) {
     rx_json_open(out, '{');
     rx_json_string_member(out, "severity", rx_severity_name(diagnostic->severity));
@@ -19,6 +29,8 @@ static void put_diagnostic(rx_text *out, const rx_diagnostic *diagnostic) {
     rx_json_string_member(out, "binding", diagnostic->binding);
     rx_json_string_member(out, "op", diagnostic->op);
     rx_json_string_member(out, "node", diagnostic->node);
+    rx_json_string_member(out, "module", diagnostic->location.exported_from.module);
+    put_source(out, &diagnostic->location.exported_from);
     if (diagnostic->has_rank)
         rx_json_int_member(out, "rank", diagnostic->rank);
     rx_json_string_member(out, "hint", diagnostic->hint);

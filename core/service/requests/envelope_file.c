@@ -10,6 +10,7 @@
 
 typedef struct reading {
     rx_bytes file;
+    bool is_envelope;
     rx_arena arena;
     rx_diagnostics diagnostics;
     rx_failure failure;
@@ -17,7 +18,7 @@ typedef struct reading {
 } reading;
 
 /* Our reader takes NaN and the infinities without their quotes too, and others do not. */
-static void put_standard(rx_text *out, const rx_json *json) {
+static void put_standard(rx_text *out, const rx_json *json, bool is_envelope) {
     rx_bytes text = rx_json_text(json);
     const char *start = text.data;
     double number;
@@ -26,10 +27,10 @@ static void put_standard(rx_text *out, const rx_json *json) {
         RX_JSON_EACH (item, json) {
             if (item->key)
                 rx_json_key(out, item->key);
-            if (!json->parent && rx_is_one_of(item->key, RX_KEYS("module", "inputs")))
+            if (is_envelope && rx_is_one_of(item->key, RX_KEYS("module", "inputs")))
                 rx_json_put_null(out);
             else
-                put_standard(out, item);
+                put_standard(out, item, false);
         }
         rx_json_close(out, start[text.size - 1]);
     } else if (rx_json_non_finite(start, start + text.size, &number)) {
@@ -45,8 +46,10 @@ static void read_fields(void *argument) {
     rx_reject_foreign_file(&work->arena, work->file);
     const rx_json *json =
         rx_json_parse(&work->arena, rx_text_as_utf8(&work->arena, work->file), &work->diagnostics);
-    rx_read_options_from(&reader, rx_json_expect(&reader, json, RX_JSON_OBJECT), &(rx_options){0});
-    put_standard(&work->out, json);
+    rx_json_expect(&reader, json, RX_JSON_OBJECT);
+    if (work->is_envelope)
+        rx_read_options_from(&reader, json, &(rx_options){0});
+    put_standard(&work->out, json, work->is_envelope);
 }
 
 static void put_faults(void *argument) {
@@ -56,8 +59,8 @@ static void put_faults(void *argument) {
     rx_put_diagnostics(&work->out, &work->diagnostics);
 }
 
-rx_status rx_read_envelope(rx_bytes envelope, rx_receiver *receive, void *user) {
-    reading work = {envelope, .diagnostics.arena = &work.arena, .out.arena = &work.arena};
+static rx_status read_object(rx_bytes file, bool is_envelope, rx_receiver *receive, void *user) {
+    reading work = {file, is_envelope, .diagnostics.arena = &work.arena, .out.arena = &work.arena};
     rx_failure second_failure;
     rx_status status = RX_NO_MEMORY;
     if (rx_guard(read_fields, &work, &work.failure) ||
@@ -67,4 +70,12 @@ rx_status rx_read_envelope(rx_bytes envelope, rx_receiver *receive, void *user) 
     }
     rx_arena_free(&work.arena);
     return status;
+}
+
+rx_status rx_read_envelope(rx_bytes envelope, rx_receiver *receive, void *user) {
+    return read_object(envelope, true, receive, user);
+}
+
+rx_status rx_read_json_object(rx_bytes file, rx_receiver *receive, void *user) {
+    return read_object(file, false, receive, user);
 }

@@ -49,7 +49,7 @@ typedef struct rx_reading_options {
 typedef struct rx_claim_options {
     rx_list_option assume, allow;
     const rx_json *expect;
-    rx_flag_option strict;
+    rx_flag_option strict, file_ranges;
 } rx_claim_options;
 
 typedef struct rx_rewriting_options {
@@ -64,7 +64,7 @@ typedef struct rx_running_options {
 
 typedef struct rx_debug_options {
     rx_list_option watch;
-    rx_flag_option trace, profile;
+    rx_flag_option trace, profile, by_module;
     rx_string_option stop_at;
     const rx_json *compare;
     rx_number_option rtol, atol;

@@ -75,6 +75,7 @@ static void put_run(rx_job *job, rx_text *out) {
     }
     rx_put_observation(report->observation, rx_wants_base64(job), out);
     rx_put_profile(job, out);
+    rx_put_module_times(job, out);
     if (!report->result)
         return;
     rx_json_key(out, "result");
@@ -99,6 +100,7 @@ static void print_run(rx_job *job, rx_text *out) {
                        i + 1 < report->symbols.count ? ", " : "\n\n");
     rx_print_observation(report->observation, out);
     rx_print_profile(job, out);
+    rx_print_module_times(job, out);
     if (!report->result)
         return;
     rx_print_value(out, rx_result_name(job), report->result, rx_result_field_names(job));

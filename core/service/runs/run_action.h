@@ -9,6 +9,8 @@
 
 void rx_put_profile(rx_job *job, rx_text *out);
 void rx_print_profile(rx_job *job, rx_text *out);
+void rx_put_module_times(rx_job *job, rx_text *out);
+void rx_print_module_times(rx_job *job, rx_text *out);
 
 const char *rx_result_name(const rx_job *job);
 /* NULL unless the result is a tuple of named outputs. */
