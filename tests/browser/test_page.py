@@ -1,15 +1,12 @@
 """The page, used as a person would use it, in Chromium."""
 
 import json
-import shutil
 
 import numpy as np
 import onnx
 import onnx_graphs
-import pytest
-from browsing import drop, line, open_tab, settle, write
-from harness import PATIENCE
-from playwright.sync_api import expect, sync_playwright
+from browsing import drop, line, open_tab, write
+from playwright.sync_api import expect
 from samples import FIRST_REQUEST
 from shell import paste
 
