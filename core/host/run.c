@@ -1,3 +1,5 @@
+#include <stdlib.h>
+
 #include "host/hosting.h"
 #include "host/profile.h"
 
@@ -45,7 +47,8 @@ rx_hosting rx_hosting_for(const rx_run *run) {
                     .run_open_call = run_open_call,
                     .call_external = rx_call_registered,
                     .observe = run->observer ? observe : NULL,
-                    .take_time = run->profile ? take_time : NULL};
+                    .take_time = run->profile ? take_time : NULL,
+                    .audits_needs = getenv("RELAX_AUDIT") != NULL};
     return (rx_hosting){host, run};
 }
 

@@ -1,6 +1,6 @@
 /* The executor: steps, segments and calls. */
-#include "runtime/launch.h"
 #include "runtime/machine.h"
+#include "runtime/needs.h"
 
 static void check_deadline(const rx_machine *m) {
     const rx_host *host = m->host;
@@ -12,7 +12,10 @@ static void check_deadline(const rx_machine *m) {
 static rx_value *run_primitive(rx_machine *m, const rx_step *step, rx_value *const *args) {
     rx_launch launch = {m->host->cpu,     m,         &step->call, step->result.type, args,
                         step->args.count, m->symbols};
-    step->call.primitive->run(&launch);
+    if (m->host->audits_needs)
+        rx_run_audited(&launch);
+    else
+        step->call.primitive->run(&launch);
     rx_release_scratch(launch.cpu);
     if (!step->call.primitive->is_instant)
         check_deadline(m);
@@ -119,7 +122,9 @@ static void run_step(rx_machine *m, const rx_frame *frame, const rx_step *step) 
     m->site = step->result.site;
     for (size_t i = 0; i < step->args.count; i++)
         frame->args[i] = frame->slots[step->args.items[i]];
-    rx_value *result = compute(m, frame, step);
+    rx_value *result = NULL;
+    if (!m->host->intercept || !m->host->intercept(m, frame, step, &result))
+        result = compute(m, frame, step);
     m->site = step->result.site;
     if (step->is_claim)
         rx_bind_result(m, &step->result, result);
@@ -144,7 +149,7 @@ rx_value *rx_run_segment(rx_machine *m, const rx_frame *frame, const rx_segment 
 static rx_value *call_function(rx_machine *m, const rx_function_plan *plan, rx_value *const *args) {
     size_t own = plan->symbols.count, pointers = plan->slot_count + plan->most_args;
     rx_buffer *memory =
-        rx_pool_take(m->pool, own * sizeof(int64_t) + pointers * sizeof(rx_value *));
+        rx_pool_take_record(m->pool, own * sizeof(int64_t) + pointers * sizeof(rx_value *));
     int64_t *saved = memory->data;
     rx_frame frame = {.slots = (rx_value **)(saved + own)};
     frame.args = frame.slots + plan->slot_count;
@@ -188,7 +193,7 @@ rx_value *rx_call_value(rx_machine *m, const rx_value *callee, rx_value *const *
     if (given != wanted)
         rx_throw(RX_CODE_ARGUMENT_COUNT, "`%s` takes %zu arguments, but got %zu", callee->string,
                  wanted, given);
-    rx_buffer *memory = rx_pool_take(m->pool, given * sizeof(rx_value *));
+    rx_buffer *memory = rx_pool_take_record(m->pool, given * sizeof(rx_value *));
     rx_value **all = memory->data;
     for (size_t i = 0; i < given; i++)
         all[i] = rx_value_retain(i < count ? args[i] : callee->fields[i - count]);

@@ -9,6 +9,7 @@
 #include "runtime/plan.h"
 
 typedef struct rx_machine rx_machine;
+struct rx_frame;
 
 /* What one rank brings to a collective. */
 typedef struct rx_offer {
@@ -61,6 +62,11 @@ typedef struct rx_host {
     /* Takes the time of each kernel and open call, without that of any kernels inside. */
     void (*take_time)(const rx_machine *m, const rx_step *step, const rx_value *result,
                       int64_t nanos);
+    /* Sees each step before it runs, with its arguments in the frame. It may stand in for the step,
+     * by setting `out_result` and returning true. */
+    bool (*intercept)(rx_machine *m, const struct rx_frame *frame, const rx_step *step,
+                      rx_value **out_result);
+    bool audits_needs; /* for tests: see rx_run_audited */
 } rx_host;
 
 /* The state of one run. Start one with its host and its plan. */

@@ -34,7 +34,7 @@ typedef struct rx_primitive {
      * `place` sets the result where `run` would put it. NULL is for a new one, row-major.
      * `scratch` then gives the most scratch memory that `run` takes for arguments of these strides
      * that are no larger than these, on any instruction set. Each further thread may add as much as
-     * the second. NULL says that there is no bound, and so none for a plan with this step. */
+     * the second. NULL, or a negative size, says that there is no bound. needs.h has the bounds. */
     void (*place)(rx_launch *launch);
     int64_t (*scratch)(const rx_launch *launch);
 

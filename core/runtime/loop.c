@@ -44,6 +44,7 @@ static rx_value *stack(const rx_machine *m, const collection *all, size_t index)
     int64_t shape[RX_MAX_RANK] = {all->count};
     memcpy(shape + 1, last->tensor.shape, (size_t)rank * sizeof(int64_t));
     rx_tensor form = rx_tensor_of(last->tensor.dtype, rank + 1, shape);
+    rx_pool_make_room(m->pool, rx_tensor_bytes(&form));
     rx_value *stacked = rx_value_new_tensor(m->pool, &form);
     rx_tensor place = rx_tensor_of(form.dtype, rank, shape + 1);
     int64_t position = all->count;

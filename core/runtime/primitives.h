@@ -7,7 +7,7 @@
 #include "kernels/interpreter/bytecode.h"
 #include "kernels/kernels.h"
 #include "kernels/linear.h"
-#include "runtime/launch.h"
+#include "runtime/needs.h"
 
 /* Defines rx_primitive_NAME, which run_NAME runs. */
 #define RX_PRIMITIVE(id, ...)                                                                      \

@@ -11,10 +11,12 @@ static void *room_after(rx_value *value) {
 }
 
 rx_value *rx_value_new(rx_pool *pool, rx_value_kind kind, size_t field_count) {
-    rx_buffer *self = rx_pool_take(pool, sizeof(rx_value) + (field_count + 1) * sizeof(int64_t));
+    rx_buffer *self =
+        rx_pool_take_record(pool, sizeof(rx_value) + (field_count + 1) * sizeof(int64_t));
     rx_value *value = self->data;
     *value = (rx_value){
         .kind = kind, .self = self, .fields = room_after(value), .field_count = field_count};
+    self->pointer = &value->tensor.data;
     for (size_t i = 0; i < field_count; i++)
         value->fields[i] = NULL;
     return value;

@@ -9,6 +9,7 @@ typedef struct rx_buffer {
     size_t size; /* as asked for */
     size_t references;
     struct rx_buffer *next; /* the holder's to use, while it has the only reference */
+    void **pointer;         /* NULL, or one in this buffer that must follow the elements it shows */
 
     /* The pool's own. */
     struct rx_pool *pool;

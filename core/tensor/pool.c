@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/memory.h"
 #include "base/wording.h"
+#include "tensor/region.h"
 
 /* Memory that this many runs in a row did not need goes back to the system. */
 #define RUNS_BETWEEN_SHRINKING 16
@@ -65,18 +66,25 @@ static rx_buffer *take_small(rx_pool *pool, int size_class) {
     return buffer;
 }
 
-rx_buffer *rx_pool_take(rx_pool *pool, size_t size) {
+static void check_limit(const rx_pool *pool, size_t size) {
     size_t limit = pool->limit ? pool->limit : LARGEST_BUFFER;
     if (size > limit || size > LARGEST_BUFFER || pool->live_bytes > limit - size)
         rx_throw(
             RX_CODE_OUT_OF_MEMORY,
             "%zu more bytes of tensors, beside the %zu in use, would pass the limit of %zu (%s)",
             size, pool->live_bytes, limit, rx_current_wording()->tensor_bytes);
+}
+
+static rx_buffer *take_from_system(rx_pool *pool, size_t size) {
     int size_class = rx_class_for(size);
     rx_buffer *buffer = size_class < RX_SMALL_CLASSES ? take_small(pool, size_class)
                                                       : rx_tracts_take(&pool->tracts, size);
     rx_allow_access(buffer->data, size);
     memset(buffer->data, 0xff, size > SPOILED_BYTES ? SPOILED_BYTES : size);
+    return buffer;
+}
+
+static rx_buffer *hand_out(rx_pool *pool, rx_buffer *buffer, size_t size) {
     buffer->pool = pool;
     buffer->size = size;
     buffer->references = 1;
@@ -87,7 +95,28 @@ rx_buffer *rx_pool_take(rx_pool *pool, size_t size) {
     return buffer;
 }
 
+rx_buffer *rx_pool_take(rx_pool *pool, size_t size) {
+    check_limit(pool, size);
+    rx_region *region = pool->region;
+    return hand_out(
+        pool, region ? rx_region_take_elements(region, size) : take_from_system(pool, size), size);
+}
+
+rx_buffer *rx_pool_take_record(rx_pool *pool, size_t size) {
+    check_limit(pool, size);
+    rx_region *region = pool->region;
+    return hand_out(
+        pool, region ? rx_region_take_record(region, size) : take_from_system(pool, size), size);
+}
+
+void rx_pool_make_room(rx_pool *pool, size_t size) {
+    if (pool->region)
+        rx_region_make_room(pool->region, size);
+}
+
 bool rx_pool_holds(const rx_pool *pool, const void *address) {
+    if (pool->region)
+        return rx_region_holds(pool->region, address);
     for (const rx_buffer *buffer = pool->small; buffer; buffer = buffer->above)
         if ((uintptr_t)address - (uintptr_t)buffer->data < buffer->capacity)
             return true;
@@ -105,6 +134,10 @@ void rx_buffer_release(rx_buffer *buffer) {
         return;
     rx_pool *pool = buffer->pool;
     pool->live_bytes -= buffer->size;
+    if (pool->region) {
+        rx_region_give_back(pool->region, buffer);
+        return;
+    }
     rx_forbid_access(buffer->data, buffer->capacity);
     if (buffer->tract)
         rx_tracts_give_back(&pool->tracts, buffer);
@@ -119,6 +152,8 @@ static void take_everything_back(rx_pool *pool, size_t kept_small_bytes) {
     }
     sweep_small(pool, kept_small_bytes);
     rx_tracts_clear(&pool->tracts);
+    if (pool->region)
+        rx_region_clear(pool->region);
     pool->live_bytes = pool->peak_bytes = 0;
 }
 

@@ -19,10 +19,15 @@ typedef struct rx_pool {
     rx_buffer *small, *idle[RX_SMALL_CLASSES];
     size_t small_bytes;
     rx_tracts tracts;
+    struct rx_region *region; /* NULL, or the only memory that it may use */
 } rx_pool;
 
 /* The result has one reference. Throws past the limit. */
 rx_buffer *rx_pool_take(rx_pool *pool, size_t size);
+/* The same for what describes elements. Unlike them, it never moves. */
+rx_buffer *rx_pool_take_record(rx_pool *pool, size_t size);
+/* Lets a region serve `size` more bytes, for which it may move elements: see region.h. */
+void rx_pool_make_room(rx_pool *pool, size_t size);
 /* Whether `address` is in its memory, in use or not. */
 bool rx_pool_holds(const rx_pool *pool, const void *address);
 /* Both accept NULL, which stands for memory that no pool owns. */

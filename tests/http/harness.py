@@ -113,7 +113,8 @@ class Client:
 
 def clean_environment(extra=None):
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(("RELAXD_", "NOTIFY_"))}
-    return inherited | (extra or {})
+    # Every step of every run is held to the memory that its primitive states.
+    return inherited | {"RELAX_AUDIT": "1"} | (extra or {})
 
 
 def refusal(binary, store, *flags, env=None):

@@ -32,7 +32,8 @@ static void run_attention(rx_launch *launch) {
                         rx_output(launch));
 }
 
-RX_PRIMITIVE(attention, .params_size = sizeof(rx_attention_params));
+RX_PRIMITIVE(attention, .params_size = sizeof(rx_attention_params),
+             .scratch = rx_attention_scratch);
 
 /* The starts as int64, once they are known to cut `operand` into consecutive pieces. */
 static const int64_t *read_starts(rx_launch *launch, size_t index, const rx_tensor *operand) {

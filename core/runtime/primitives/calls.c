@@ -25,29 +25,39 @@ static void run_invoke(rx_launch *launch) {
 
 RX_PRIMITIVE(invoke, .aliases = RX_ANY_ARG);
 
+/* A field for each parameter: a new tensor where the function writes, or else the argument. */
+static void place_bytecode(rx_launch *launch) {
+    const rx_bytecode_params *params = launch->call->params;
+    rx_pool *pool = launch->cpu->pool;
+    launch->result = rx_value_new(pool, RX_VALUE_TUPLE, params->param_count);
+    for (size_t i = 0; i < params->param_count; i++) {
+        const rx_tensor *given = rx_input(launch, i);
+        rx_tensor form = rx_tensor_of(given->dtype, given->rank, given->shape);
+        launch->result->fields[i] = params->code.buffers.items[i].is_written
+                                        ? rx_value_new_tensor(pool, &form)
+                                        : rx_value_retain(launch->args[i]);
+    }
+}
+
 static void run_bytecode(rx_launch *launch) {
     const rx_bytecode_params *params = launch->call->params;
     rx_cpu *cpu = launch->cpu;
-    rx_value *result = launch->result =
-        rx_value_new(cpu->pool, RX_VALUE_TUPLE, params->param_count);
+    place_bytecode(launch);
     rx_tensor *inputs = rx_scratch(cpu, (int64_t)params->code.input_count, sizeof *inputs);
     for (size_t i = 0; i < params->code.input_count; i++) {
         const rx_tensor *given = rx_input(launch, i);
         if (params->code.buffers.items[i].is_written) {
-            rx_tensor form = rx_tensor_of(given->dtype, given->rank, given->shape);
-            result->fields[i] = rx_value_new_tensor(cpu->pool, &form);
-            inputs[i] = result->fields[i]->tensor;
+            inputs[i] = launch->result->fields[i]->tensor;
             rx_kernel_copy(cpu, given, &inputs[i]);
-            continue;
+        } else {
+            inputs[i] = rx_row_major(cpu, given, given->dtype);
         }
-        inputs[i] = rx_row_major(cpu, given, given->dtype);
-        if (i < params->param_count)
-            result->fields[i] = rx_value_retain(launch->args[i]);
     }
     rx_run_bytecode(cpu, &params->code, inputs, &launch->machine->host->deadline);
 }
 
-RX_PRIMITIVE(bytecode, .params_size = sizeof(rx_bytecode_params), .aliases = RX_ANY_ARG);
+RX_PRIMITIVE(bytecode, .params_size = sizeof(rx_bytecode_params), .aliases = RX_ANY_ARG,
+             .place = place_bytecode, .scratch = rx_bytecode_scratch);
 
 /* ---- External functions ---- */
 

@@ -52,4 +52,4 @@ static void run_assert(rx_launch *launch) {
     launch->result = rx_value_new(launch->cpu->pool, RX_VALUE_TUPLE, 0);
 }
 
-RX_PRIMITIVE(assert, .params_size = 0);
+RX_PRIMITIVE(assert, .scratch = rx_no_scratch);

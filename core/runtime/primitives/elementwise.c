@@ -22,27 +22,39 @@ static size_t largest_input(const rx_launch *launch) {
     return largest;
 }
 
-static void run_map(rx_launch *launch) {
-    rx_tensor form = rx_form_of(launch, launch->type), inputs[RX_MAX_MAP_INPUTS];
+/* Fills `inputs` with the arguments, broadcast to the result. */
+static void output_of_map(rx_launch *launch, rx_tensor *inputs) {
+    rx_tensor form = rx_form_of(launch, launch->type);
     for (size_t i = 0; i < launch->arg_count; i++)
         inputs[i] = rx_tensor_broadcast(rx_input(launch, i), form.rank, form.shape);
     if (!reuse_an_input(launch, inputs, &form)) {
         rx_lay_out_like(&form, &inputs[largest_input(launch)]);
         rx_output_as(launch, &form);
     }
+}
+
+static void place_map(rx_launch *launch) {
+    rx_tensor inputs[RX_MAX_MAP_INPUTS];
+    output_of_map(launch, inputs);
+}
+
+static void run_map(rx_launch *launch) {
+    rx_tensor inputs[RX_MAX_MAP_INPUTS];
+    output_of_map(launch, inputs);
     rx_kernel_map(launch->cpu, launch->call->params, inputs, &launch->result->tensor);
 }
 
-RX_PRIMITIVE(map, .params_size = sizeof(rx_expression), .overwrites = RX_ANY_ARG);
+RX_PRIMITIVE(map, .params_size = sizeof(rx_expression), .overwrites = RX_ANY_ARG,
+             .place = place_map, .scratch = rx_map_scratch);
 
 static void run_iota(rx_launch *launch) {
     rx_kernel_iota(rx_output(launch));
 }
 
-RX_PRIMITIVE(iota, .params_size = 0);
+RX_PRIMITIVE(iota, .scratch = rx_no_scratch);
 
 static void run_seed(rx_launch *launch) {
     rx_store_int(RX_UINT64, rx_output(launch)->data, (int64_t)launch->machine->host->seed);
 }
 
-RX_PRIMITIVE(seed, .is_instant = true);
+RX_PRIMITIVE(seed, .is_instant = true, .scratch = rx_no_scratch);

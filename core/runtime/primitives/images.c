@@ -13,7 +13,8 @@ static void run_pool(rx_launch *launch) {
         rx_kernel_pool(launch->cpu, params->pooling, &params->window, x, out);
 }
 
-RX_PRIMITIVE(pool, .params_size = sizeof(rx_pool_params));
+RX_PRIMITIVE(pool, .params_size = sizeof(rx_pool_params), .place = rx_place_channels_last,
+             .scratch = rx_pool_scratch);
 
 static rx_window window_of(const rx_launch *launch, const rx_tensor *patches) {
     rx_window window = *(const rx_window *)launch->call->params;
@@ -28,7 +29,7 @@ static void run_unfold(rx_launch *launch) {
     rx_kernel_unfold(launch->cpu, &window, rx_input(launch, 0), out);
 }
 
-RX_PRIMITIVE(unfold, .params_size = sizeof(rx_window));
+RX_PRIMITIVE(unfold, .params_size = sizeof(rx_window), .scratch = rx_wide_copies_scratch);
 
 static void run_overlap_add(rx_launch *launch) {
     const rx_tensor *patches = rx_input(launch, 0);
@@ -36,7 +37,8 @@ static void run_overlap_add(rx_launch *launch) {
     rx_kernel_overlap_add(launch->cpu, &window, patches, rx_output_channels_last(launch));
 }
 
-RX_PRIMITIVE(overlap_add, .params_size = sizeof(rx_window));
+RX_PRIMITIVE(overlap_add, .params_size = sizeof(rx_window), .place = rx_place_channels_last,
+             .scratch = rx_wide_lines_scratch);
 
 static rx_regions regions_of(const rx_launch *launch) {
     rx_regions how = *(const rx_regions *)launch->call->params;
@@ -51,7 +53,8 @@ static void run_pool_regions(rx_launch *launch) {
                            rx_output_channels_last(launch));
 }
 
-RX_PRIMITIVE(pool_regions, .params_size = sizeof(rx_regions));
+RX_PRIMITIVE(pool_regions, .params_size = sizeof(rx_regions), .place = rx_place_channels_last,
+             .scratch = rx_wide_lines_scratch);
 
 static void run_spread_regions(rx_launch *launch) {
     rx_regions how = regions_of(launch);
@@ -59,7 +62,8 @@ static void run_spread_regions(rx_launch *launch) {
                              rx_output_channels_last(launch));
 }
 
-RX_PRIMITIVE(spread_regions, .params_size = sizeof(rx_regions));
+RX_PRIMITIVE(spread_regions, .params_size = sizeof(rx_regions), .place = rx_place_channels_last,
+             .scratch = rx_wide_lines_scratch);
 
 static double number_of(const rx_launch *launch, size_t index) {
     return rx_load_double(rx_input(launch, index)->dtype, rx_input(launch, index)->data);
@@ -79,4 +83,4 @@ static void run_suppress(rx_launch *launch) {
     rx_kernel_suppress(launch->cpu, &how, boxes, scores, rx_output(launch));
 }
 
-RX_PRIMITIVE(suppress, .params_size = sizeof(rx_suppress_params));
+RX_PRIMITIVE(suppress, .params_size = sizeof(rx_suppress_params), .scratch = rx_wide_lines_scratch);

@@ -1,12 +1,17 @@
 /* Primitives that place, pick or find elements. */
 #include "runtime/primitives.h"
 
+static void place_concat(rx_launch *launch) {
+    rx_tensor form = rx_form_of(launch, launch->type);
+    rx_lay_out_like(&form, &launch->args[0]->fields[0]->tensor);
+    rx_output_as(launch, &form);
+}
+
 static void run_concat(rx_launch *launch) {
     int axis = ((const rx_axis_params *)launch->call->params)->axis;
     const rx_value *tuple = launch->args[0];
-    rx_tensor form = rx_form_of(launch, launch->type);
-    rx_lay_out_like(&form, &tuple->fields[0]->tensor);
-    const rx_tensor *out = rx_output_as(launch, &form);
+    place_concat(launch);
+    const rx_tensor *out = &launch->result->tensor;
     int64_t start = 0;
     for (size_t i = 0; i < tuple->field_count; i++) {
         const rx_tensor *field = &tuple->fields[i]->tensor;
@@ -16,20 +21,27 @@ static void run_concat(rx_launch *launch) {
     }
 }
 
-RX_PRIMITIVE(concat, .params_size = sizeof(rx_axis_params));
+RX_PRIMITIVE(concat, .params_size = sizeof(rx_axis_params), .place = place_concat,
+             .scratch = rx_no_scratch);
 
-static void run_take(rx_launch *launch) {
-    const rx_take_params *params = launch->call->params;
+static void place_take(rx_launch *launch) {
     const rx_tensor *x = rx_input(launch, 0), *indices = rx_input(launch, 1);
     rx_tensor form = rx_form_of(launch, launch->type);
     /* Resizing and padding take along one axis of an image, which should stay channels-last. */
     if (indices->rank == 1 && x->rank > 2)
         rx_lay_out_like(&form, x);
-    rx_kernel_take(launch->cpu, x, indices, params->axis, params->mode,
-                   rx_output_as(launch, &form));
+    rx_output_as(launch, &form);
 }
 
-RX_PRIMITIVE(take, .params_size = sizeof(rx_take_params));
+static void run_take(rx_launch *launch) {
+    const rx_take_params *params = launch->call->params;
+    place_take(launch);
+    rx_kernel_take(launch->cpu, rx_input(launch, 0), rx_input(launch, 1), params->axis,
+                   params->mode, &launch->result->tensor);
+}
+
+RX_PRIMITIVE(take, .params_size = sizeof(rx_take_params), .place = place_take,
+             .scratch = rx_gather_scratch);
 
 static void run_gather_elements(rx_launch *launch) {
     const rx_axis_params *params = launch->call->params;
@@ -37,7 +49,7 @@ static void run_gather_elements(rx_launch *launch) {
                               rx_output(launch));
 }
 
-RX_PRIMITIVE(gather_elements, .params_size = sizeof(rx_axis_params));
+RX_PRIMITIVE(gather_elements, .params_size = sizeof(rx_axis_params), .scratch = rx_gather_scratch);
 
 static void run_gather_nd(rx_launch *launch) {
     const rx_gather_nd_params *params = launch->call->params;
@@ -45,22 +57,29 @@ static void run_gather_nd(rx_launch *launch) {
                         rx_output(launch));
 }
 
-RX_PRIMITIVE(gather_nd, .params_size = sizeof(rx_gather_nd_params));
+RX_PRIMITIVE(gather_nd, .params_size = sizeof(rx_gather_nd_params), .scratch = rx_gather_scratch);
 
 /* Data that dies here is updated where it lies. */
-static void run_scatter_elements(rx_launch *launch) {
-    const rx_scatter_params *params = launch->call->params;
+static void place_scatter_elements(rx_launch *launch) {
     const rx_tensor *x = rx_input(launch, 0);
     bool is_operand_too = launch->args[0] == launch->args[1] || launch->args[0] == launch->args[2];
     if (rx_may_overwrite(launch, 0) && rx_tensor_is_row_major(x) && !is_operand_too)
         rx_output_view(launch, x, 0);
     else
-        rx_kernel_copy(launch->cpu, x, rx_output(launch));
+        rx_output(launch);
+}
+
+static void run_scatter_elements(rx_launch *launch) {
+    const rx_scatter_params *params = launch->call->params;
+    place_scatter_elements(launch);
+    if (launch->result->buffer != launch->args[0]->buffer)
+        rx_kernel_copy(launch->cpu, rx_input(launch, 0), &launch->result->tensor);
     rx_kernel_scatter(launch->cpu, params->reduction, rx_input(launch, 1), rx_input(launch, 2),
                       params->axis, &launch->result->tensor);
 }
 
-RX_PRIMITIVE(scatter_elements, .params_size = sizeof(rx_scatter_params), .overwrites = RX_ARG(0));
+RX_PRIMITIVE(scatter_elements, .params_size = sizeof(rx_scatter_params), .overwrites = RX_ARG(0),
+             .place = place_scatter_elements, .scratch = rx_scatter_scratch);
 
 static void run_search_sorted(rx_launch *launch) {
     const rx_search_params *params = launch->call->params;
@@ -68,7 +87,8 @@ static void run_search_sorted(rx_launch *launch) {
                             rx_input(launch, 2), params->right, rx_output(launch));
 }
 
-RX_PRIMITIVE(search_sorted, .params_size = sizeof(rx_search_params));
+RX_PRIMITIVE(search_sorted, .params_size = sizeof(rx_search_params),
+             .scratch = rx_wide_copies_scratch);
 
 static void run_nonzero(rx_launch *launch) {
     rx_tensor mask = rx_row_major(launch->cpu, rx_input(launch, 0), RX_BOOL);
@@ -85,10 +105,10 @@ static void run_argsort(rx_launch *launch) {
                       rx_output(launch));
 }
 
-RX_PRIMITIVE(argsort, .params_size = sizeof(rx_sort_params));
+RX_PRIMITIVE(argsort, .params_size = sizeof(rx_sort_params), .scratch = rx_wide_lines_scratch);
 
 static void run_argsort_rows(rx_launch *launch) {
     rx_kernel_argsort_rows(launch->cpu, rx_input(launch, 0), rx_output(launch));
 }
 
-RX_PRIMITIVE(argsort_rows, .params_size = 0);
+RX_PRIMITIVE(argsort_rows, .scratch = rx_wide_lines_scratch);

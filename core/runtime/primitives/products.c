@@ -61,10 +61,15 @@ static rx_tensor with_batch_of(const rx_tensor *x, const rx_tensor *out) {
     return rx_tensor_broadcast(x, form.rank, form.shape);
 }
 
+static void place_matmul(rx_launch *launch) {
+    rx_tensor form = rx_form_of(launch, launch->type);
+    output_over_residual(launch, &form);
+}
+
 static void run_matmul(rx_launch *launch) {
     rx_tensor left = *rx_input(launch, 0), right = *rx_input(launch, 1), residual;
-    rx_tensor form = rx_form_of(launch, launch->type);
-    rx_tensor out = *output_over_residual(launch, &form);
+    place_matmul(launch);
+    rx_tensor out = launch->result->tensor;
     rx_epilogue epilogue = epilogue_of(launch, launch->call->params);
     if (right.rank == 2) {
         left = as_rows(launch->cpu, &left);
@@ -91,7 +96,8 @@ static const rx_packed *pack_matmul(const rx_launch *launch, rx_arena *arena,
 }
 
 RX_PRIMITIVE(matmul, .params_size = sizeof(rx_epilogue), .pack = pack_matmul,
-             .overwrites = RX_ARG(RX_EPILOGUE_RESIDUAL));
+             .overwrites = RX_ARG(RX_EPILOGUE_RESIDUAL), .place = place_matmul,
+             .scratch = rx_matmul_scratch);
 
 static rx_convolution convolution_of(const rx_launch *launch) {
     rx_convolution conv = ((const rx_conv_params *)launch->call->params)->convolution;
@@ -104,6 +110,10 @@ static const rx_tensor *output_of_conv(rx_launch *launch) {
     rx_tensor form = rx_form_of(launch, launch->type);
     rx_tensor_lay_out_channels_last(&form);
     return output_over_residual(launch, &form);
+}
+
+static void place_conv(rx_launch *launch) {
+    output_of_conv(launch);
 }
 
 static void run_conv(rx_launch *launch) {
@@ -125,7 +135,8 @@ static const rx_packed *pack_conv(const rx_launch *launch, rx_arena *arena, unsi
 }
 
 RX_PRIMITIVE(conv, .params_size = sizeof(rx_conv_params), .pack = pack_conv,
-             .overwrites = RX_ARG(RX_EPILOGUE_RESIDUAL));
+             .overwrites = RX_ARG(RX_EPILOGUE_RESIDUAL), .place = place_conv,
+             .scratch = rx_conv_scratch);
 
 static void run_expanded_conv(rx_launch *launch) {
     const rx_conv_params *params = launch->call->params;
@@ -144,4 +155,5 @@ static const rx_packed *pack_expanded_conv(const rx_launch *launch, rx_arena *ar
 }
 
 RX_PRIMITIVE(expanded_conv, .params_size = sizeof(rx_conv_params), .pack = pack_expanded_conv,
-             .overwrites = RX_ARG(RX_EPILOGUE_RESIDUAL));
+             .overwrites = RX_ARG(RX_EPILOGUE_RESIDUAL), .place = place_conv,
+             .scratch = rx_expanded_conv_scratch);

@@ -28,16 +28,23 @@ static void lay_out_reduced(rx_tensor *form, const rx_tensor *x, rx_axis_set axe
     rx_tensor_lay_out(form, order);
 }
 
+static void place_reduce(rx_launch *launch) {
+    const rx_reduce_params *params = launch->call->params;
+    rx_tensor form = rx_form_of(launch, launch->type);
+    lay_out_reduced(&form, rx_input(launch, 0), params->axes);
+    rx_output_as(launch, &form);
+}
+
 static void run_reduce(rx_launch *launch) {
     const rx_reduce_params *params = launch->call->params;
     const rx_tensor *x = rx_input(launch, 0);
-    rx_tensor form = rx_form_of(launch, launch->type);
-    lay_out_reduced(&form, x, params->axes);
-    rx_tensor out = with_reduced_axes(rx_output_as(launch, &form), x, params->axes);
+    place_reduce(launch);
+    rx_tensor out = with_reduced_axes(&launch->result->tensor, x, params->axes);
     rx_kernel_reduce(launch->cpu, params->reduction, x, params->axes, &out);
 }
 
-RX_PRIMITIVE(reduce, .params_size = sizeof(rx_reduce_params));
+RX_PRIMITIVE(reduce, .params_size = sizeof(rx_reduce_params), .place = place_reduce,
+             .scratch = rx_reduce_scratch);
 
 static void run_arg_reduce(rx_launch *launch) {
     const rx_arg_reduce_params *params = launch->call->params;
@@ -47,7 +54,8 @@ static void run_arg_reduce(rx_launch *launch) {
     rx_kernel_arg_reduce(launch->cpu, params->largest, x, params->axis, &out);
 }
 
-RX_PRIMITIVE(arg_reduce, .params_size = sizeof(rx_arg_reduce_params));
+RX_PRIMITIVE(arg_reduce, .params_size = sizeof(rx_arg_reduce_params),
+             .scratch = rx_arg_reduce_scratch);
 
 static void run_scan(rx_launch *launch) {
     const rx_scan_params *params = launch->call->params;
@@ -55,7 +63,7 @@ static void run_scan(rx_launch *launch) {
                    params->axis, rx_output(launch));
 }
 
-RX_PRIMITIVE(scan, .params_size = sizeof(rx_scan_params));
+RX_PRIMITIVE(scan, .params_size = sizeof(rx_scan_params), .scratch = rx_wide_copies_scratch);
 
 static void run_softmax(rx_launch *launch) {
     const rx_softmax_params *params = launch->call->params;
@@ -63,7 +71,7 @@ static void run_softmax(rx_launch *launch) {
                       rx_output(launch));
 }
 
-RX_PRIMITIVE(softmax, .params_size = sizeof(rx_softmax_params));
+RX_PRIMITIVE(softmax, .params_size = sizeof(rx_softmax_params), .scratch = rx_softmax_scratch);
 
 static void run_normalize(rx_launch *launch) {
     rx_normalization how = *(const rx_normalization *)launch->call->params;
@@ -72,11 +80,11 @@ static void run_normalize(rx_launch *launch) {
     rx_kernel_normalize(launch->cpu, &how, rx_input(launch, 0), rx_output(launch));
 }
 
-RX_PRIMITIVE(normalize, .params_size = sizeof(rx_normalization));
+RX_PRIMITIVE(normalize, .params_size = sizeof(rx_normalization), .scratch = rx_normalize_scratch);
 
 static void run_fourier(rx_launch *launch) {
     const rx_fourier_params *params = launch->call->params;
     rx_kernel_fourier(launch->cpu, params->inverse, rx_input(launch, 0), rx_output(launch));
 }
 
-RX_PRIMITIVE(fourier, .params_size = sizeof(rx_fourier_params));
+RX_PRIMITIVE(fourier, .params_size = sizeof(rx_fourier_params), .scratch = rx_wide_lines_scratch);

@@ -8,21 +8,28 @@ static void run_unchanged(rx_launch *launch) {
     launch->result = rx_value_retain(launch->args[0]);
 }
 
-RX_PRIMITIVE(unchanged, .aliases = RX_ARG(0), .is_instant = true);
+RX_PRIMITIVE(unchanged, .aliases = RX_ARG(0), .is_instant = true, .place = run_unchanged,
+             .scratch = rx_no_scratch);
+
+static void place_reshape(rx_launch *launch) {
+    rx_tensor form = rx_form_of(launch, launch->type), view;
+    if (rx_tensor_reshape(rx_input(launch, 0), form.rank, form.shape, &view))
+        rx_output_view(launch, &view, 0);
+    else
+        rx_output_as(launch, &form);
+}
 
 static void run_reshape(rx_launch *launch) {
     const rx_tensor *x = rx_input(launch, 0);
-    rx_tensor form = rx_form_of(launch, launch->type), view;
-    if (rx_tensor_reshape(x, form.rank, form.shape, &view)) {
-        rx_output_view(launch, &view, 0);
+    place_reshape(launch);
+    if (launch->result->tensor.data == x->data)
         return;
-    }
     rx_tensor copy = rx_tensor_of(x->dtype, x->rank, x->shape);
-    copy.data = rx_output_as(launch, &form)->data;
+    copy.data = launch->result->tensor.data;
     rx_kernel_copy(launch->cpu, x, &copy);
 }
 
-RX_PRIMITIVE(reshape, .aliases = RX_ARG(0));
+RX_PRIMITIVE(reshape, .aliases = RX_ARG(0), .place = place_reshape, .scratch = rx_no_scratch);
 
 static void run_permute(rx_launch *launch) {
     const rx_permute_params *params = launch->call->params;
@@ -31,7 +38,7 @@ static void run_permute(rx_launch *launch) {
 }
 
 RX_PRIMITIVE(permute, .params_size = sizeof(rx_permute_params), .aliases = RX_ARG(0),
-             .is_instant = true);
+             .is_instant = true, .place = run_permute, .scratch = rx_no_scratch);
 
 static void run_broadcast(rx_launch *launch) {
     const rx_tensor *shape = rx_input(launch, 1);
@@ -39,7 +46,8 @@ static void run_broadcast(rx_launch *launch) {
     rx_output_view(launch, &view, 0);
 }
 
-RX_PRIMITIVE(broadcast, .aliases = RX_ARG(0), .is_instant = true);
+RX_PRIMITIVE(broadcast, .aliases = RX_ARG(0), .is_instant = true, .place = run_broadcast,
+             .scratch = rx_no_scratch);
 
 static void run_slice(rx_launch *launch) {
     const rx_axis_params *params = launch->call->params;
@@ -50,15 +58,15 @@ static void run_slice(rx_launch *launch) {
     rx_output_view(launch, &view, 0);
 }
 
-RX_PRIMITIVE(slice, .params_size = sizeof(rx_axis_params), .aliases = RX_ARG(0),
-             .is_instant = true);
+RX_PRIMITIVE(slice, .params_size = sizeof(rx_axis_params), .aliases = RX_ARG(0), .is_instant = true,
+             .place = run_slice, .scratch = rx_no_scratch);
 
 static void run_shape_of(rx_launch *launch) {
     const rx_tensor *x = rx_input(launch, 0);
     launch->result = rx_value_new_shape(launch->cpu->pool, x->rank, x->shape);
 }
 
-RX_PRIMITIVE(shape_of, .is_instant = true);
+RX_PRIMITIVE(shape_of, .is_instant = true, .place = run_shape_of, .scratch = rx_no_scratch);
 
 static void run_shape_to_tensor(rx_launch *launch) {
     const rx_tensor *shape = rx_input(launch, 0);
@@ -66,7 +74,7 @@ static void run_shape_to_tensor(rx_launch *launch) {
     memcpy(rx_output_as(launch, &form)->data, shape->shape, rx_tensor_bytes(&form));
 }
 
-RX_PRIMITIVE(shape_to_tensor, .is_instant = true);
+RX_PRIMITIVE(shape_to_tensor, .is_instant = true, .scratch = rx_no_scratch);
 
 static void run_tensor_to_shape(rx_launch *launch) {
     const rx_tensor *x = rx_input(launch, 0);
@@ -88,4 +96,4 @@ static void run_item(rx_launch *launch) {
     memcpy(launch->result->tensor.data, x->data, rx_dtype_size(x->dtype));
 }
 
-RX_PRIMITIVE(item, .is_instant = true);
+RX_PRIMITIVE(item, .is_instant = true, .scratch = rx_no_scratch);
