@@ -11,10 +11,26 @@
 typedef struct rx_machine rx_machine;
 struct rx_frame;
 
+/* The ranks `first`, `first + stride`, ..., of which the running one is at `position`. */
+typedef struct rx_rank_group {
+    int size, first, stride, position;
+} rx_rank_group;
+
+/* What a rank reads of the tensors that its group offers. A stretch is the rx_piece_start piece of
+ * the elements for one position. */
+typedef enum rx_exchange {
+    RX_READS_ALL,
+    RX_READS_FIRST,          /* all of the first rank's */
+    RX_READS_OWN_STRETCH,    /* of each, the reader's stretch */
+    RX_READS_THEIR_STRETCHES /* of each, its owner's stretch */
+} rx_exchange;
+
 /* What one rank brings to a collective. */
 typedef struct rx_offer {
     char purpose[160]; /* the collective and its settings, as messages name it */
     rx_tensor tensor;
+    rx_rank_group group;
+    rx_exchange exchange;
 } rx_offer;
 
 /* The other ranks of a run. All zeros is a run of one. */

@@ -5,11 +5,6 @@
 #include "kernels/cpu/counts.h"
 #include "runtime/primitives.h"
 
-/* The ranks `first`, `first + stride`, ..., of which the running one is at `position`. */
-typedef struct rank_group {
-    int size, first, stride, position;
-} rank_group;
-
 static const rx_ranks *ranks_of(const rx_launch *launch) {
     return &launch->machine->host->ranks;
 }
@@ -19,18 +14,18 @@ static int rank_count(const rx_launch *launch) {
 }
 
 /* Throws unless the run has the ranks that the call is for. */
-static rank_group group_of(const rx_launch *launch) {
+static rx_rank_group group_of(const rx_launch *launch) {
     const rx_collective_params *params = launch->call->params;
     int rank = ranks_of(launch)->rank, count = rank_count(launch);
     if (params->group_size == 0)
-        return (rank_group){count, 0, 1, rank};
+        return (rx_rank_group){count, 0, 1, rank};
     if (params->rank_count != count)
         rx_throw(RX_CODE_COLLECTIVE_MISMATCH,
                  "%s is for %" PRId64 " ranks, but the run has %d (see `ranks`)", params->name,
                  params->rank_count, count);
     int size = (int)params->group_size, stride = (int)params->stride;
     int position = rank / stride % size;
-    return (rank_group){size, rank - position * stride, stride, position};
+    return (rx_rank_group){size, rank - position * stride, stride, position};
 }
 
 /* Inference may not have known the rank of the tensor. */
@@ -43,7 +38,7 @@ static int axis_in(const rx_launch *launch, const rx_tensor *tensor) {
 }
 
 /* The running rank's share of `whole`, as a view. */
-static rx_tensor share_of(const rx_launch *launch, const rx_tensor *whole, rank_group group) {
+static rx_tensor share_of(const rx_launch *launch, const rx_tensor *whole, rx_rank_group group) {
     int axis = axis_in(launch, whole);
     if (whole->shape[axis] % group.size != 0)
         rx_throw(RX_CODE_SHAPE_MISMATCH, "axis %d of %s must divide among %d workers", axis,
@@ -53,7 +48,7 @@ static rx_tensor share_of(const rx_launch *launch, const rx_tensor *whole, rank_
 }
 
 /* Two ranks may be at different bindings, as long as they mean the same exchange. */
-static rx_offer offer_of(const rx_launch *launch, const rx_tensor *tensor, rank_group group) {
+static rx_offer offer_of(const rx_launch *launch, const rx_tensor *tensor, rx_rank_group group) {
     const rx_collective_params *params = launch->call->params;
     char setting[32] = "", among[48] = "";
     if (*params->reduction_name)
@@ -62,7 +57,7 @@ static rx_offer offer_of(const rx_launch *launch, const rx_tensor *tensor, rank_
         (void)snprintf(setting, sizeof setting, " (axis %d)", axis_in(launch, tensor));
     if (group.size != rank_count(launch))
         (void)snprintf(among, sizeof among, " among %d ranks %d apart", group.size, group.stride);
-    rx_offer offer = {.tensor = *tensor};
+    rx_offer offer = {.tensor = *tensor, .group = group};
     (void)snprintf(offer.purpose, sizeof offer.purpose, "%s%s%s", params->name, setting, among);
     return offer;
 }
@@ -78,7 +73,7 @@ static void part(const rx_launch *launch) {
         ranks->part(ranks);
 }
 
-static const rx_tensor *offered_by(const rx_offer *offers, rank_group group, int position) {
+static const rx_tensor *offered_by(const rx_offer *offers, rx_rank_group group, int position) {
     return &offers[group.first + position * group.stride].tensor;
 }
 
@@ -88,7 +83,7 @@ static const rx_tensor *output_like(rx_launch *launch, const rx_tensor *model) {
 }
 
 /* The elements of a row-major tensor that the rank at `position` reduces, as one row. */
-static rx_tensor stretch_of(const rx_tensor *tensor, rank_group group, int position) {
+static rx_tensor stretch_of(const rx_tensor *tensor, rx_rank_group group, int position) {
     int64_t count = rx_tensor_count(tensor);
     int64_t begin = rx_piece_start(count, group.size, position);
     rx_tensor row = rx_tensor_of(tensor->dtype, 2, (int64_t[]){1, count});
@@ -97,7 +92,7 @@ static rx_tensor stretch_of(const rx_tensor *tensor, rank_group group, int posit
                            1);
 }
 
-static void reduce_stretch(rx_launch *launch, const rx_offer *offers, rank_group group,
+static void reduce_stretch(rx_launch *launch, const rx_offer *offers, rx_rank_group group,
                            const rx_tensor *out) {
     rx_tensor stack =
         rx_scratch_tensor(launch->cpu, out->dtype, 2, (int64_t[]){group.size, out->shape[1]});
@@ -115,13 +110,15 @@ static void reduce_stretch(rx_launch *launch, const rx_offer *offers, rank_group
 /* Each rank reduces one stretch and copies the others, so all get the same bits, and the work of a
  * rank does not grow with their number. */
 static void run_allreduce(rx_launch *launch) {
-    rank_group group = group_of(launch);
+    rx_rank_group group = group_of(launch);
     const rx_tensor *out = output_like(launch, rx_input(launch, 0));
     rx_kernel_copy(launch->cpu, rx_input(launch, 0), out);
     rx_offer offer = offer_of(launch, out, group);
+    offer.exchange = RX_READS_OWN_STRETCH;
     rx_tensor own = stretch_of(out, group, group.position);
     reduce_stretch(launch, meet(launch, &offer), group, &own);
 
+    offer.exchange = RX_READS_THEIR_STRETCHES;
     const rx_offer *reduced = meet(launch, &offer);
     for (int i = 0; i < group.size; i++) {
         rx_tensor from = stretch_of(offered_by(reduced, group, i), group, i);
@@ -135,7 +132,7 @@ static void run_allreduce(rx_launch *launch) {
 RX_PRIMITIVE(allreduce, .params_size = sizeof(rx_collective_params));
 
 static void run_allgather(rx_launch *launch) {
-    rank_group group = group_of(launch);
+    rx_rank_group group = group_of(launch);
     const rx_tensor *x = rx_input(launch, 0);
     int axis = axis_in(launch, x);
     rx_tensor joined = *x;
@@ -152,10 +149,10 @@ static void run_allgather(rx_launch *launch) {
 
 RX_PRIMITIVE(allgather, .params_size = sizeof(rx_collective_params));
 
-/* `variant` is 1 where each rank takes only its share. */
 static void take_from_first(rx_launch *launch, bool only_a_share) {
-    rank_group group = group_of(launch);
+    rx_rank_group group = group_of(launch);
     rx_offer offer = offer_of(launch, rx_input(launch, 0), group);
+    offer.exchange = RX_READS_FIRST;
     const rx_tensor *source = offered_by(meet(launch, &offer), group, 0);
     rx_tensor taken = only_a_share ? share_of(launch, source, group) : *source;
     rx_kernel_copy(launch->cpu, &taken, output_like(launch, &taken));

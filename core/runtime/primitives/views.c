@@ -68,13 +68,19 @@ static void run_shape_of(rx_launch *launch) {
 
 RX_PRIMITIVE(shape_of, .is_instant = true, .place = run_shape_of, .scratch = rx_no_scratch);
 
-static void run_shape_to_tensor(rx_launch *launch) {
-    const rx_tensor *shape = rx_input(launch, 0);
-    rx_tensor form = rx_tensor_of(RX_INT64, 1, (const int64_t[]){shape->rank});
-    memcpy(rx_output_as(launch, &form)->data, shape->shape, rx_tensor_bytes(&form));
+static void place_shape_to_tensor(rx_launch *launch) {
+    rx_tensor form = rx_tensor_of(RX_INT64, 1, (const int64_t[]){rx_input(launch, 0)->rank});
+    rx_output_as(launch, &form);
 }
 
-RX_PRIMITIVE(shape_to_tensor, .is_instant = true, .scratch = rx_no_scratch);
+static void run_shape_to_tensor(rx_launch *launch) {
+    place_shape_to_tensor(launch);
+    const rx_tensor *out = &launch->result->tensor;
+    memcpy(out->data, rx_input(launch, 0)->shape, rx_tensor_bytes(out));
+}
+
+RX_PRIMITIVE(shape_to_tensor, .place = place_shape_to_tensor, .is_instant = true,
+             .scratch = rx_no_scratch);
 
 static void run_tensor_to_shape(rx_launch *launch) {
     const rx_tensor *x = rx_input(launch, 0);
