@@ -83,6 +83,10 @@ typedef struct rx_step {
     };
 } rx_step;
 
+static inline size_t rx_segment_count(const rx_step *step) {
+    return step->kind == RX_STEP_BRANCH ? 2 : step->kind == RX_STEP_LOOP;
+}
+
 typedef struct rx_segment {
     const rx_parameter *params; /* their slots are consecutive */
     size_t param_count;

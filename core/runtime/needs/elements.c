@@ -42,10 +42,9 @@ int64_t rx_gather_scratch(const rx_launch *launch) {
 
 int64_t rx_scatter_scratch(const rx_launch *launch) {
     const rx_tensor *out = &launch->result->tensor;
-    bool counts = ((const rx_scatter_params *)launch->call->params)->reduction == RX_SCATTER_MEAN;
-    return rx_gather_scratch(launch) + (counts ? rx_bytes_as(out, RX_INT64) : 0) +
-           rx_staging_need(out, rx_dtype_computed(out->dtype)) +
-           rx_bytes_as(rx_input(launch, 2), RX_FLOAT64);
+    rx_dtype dtype = rx_dtype_widened(out->dtype);
+    return rx_gather_scratch(launch) + rx_staging_need(out, dtype) +
+           rx_bytes_as(rx_input(launch, 2), dtype);
 }
 
 int64_t rx_reduce_scratch(const rx_launch *launch) {
