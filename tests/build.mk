@@ -24,11 +24,11 @@ unit-tests: $(UNIT_PROGRAMS)
 
 include tests/kernels.mk
 
-.PHONY: bench-formats bench-loops
-bench-formats bench-loops: bench-%: $(BUILD)/bench/%
+.PHONY: bench-formats bench-weights bench-loops
+bench-formats bench-loops bench-weights: bench-%: $(BUILD)/bench/%
 	$<
 
-$(BUILD)/bench/formats $(BUILD)/bench/loops: $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/librelax.a
+$(addprefix $(BUILD)/bench/,formats loops weights): $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/librelax.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(CORE_LIBS) -o $@
 include tests/peers/build.mk
@@ -42,7 +42,7 @@ browser-tests: all $(VENV)/.browser
 # ARGS="--threads 2 --skip memory bert" goes to tests/bench/bench.py, which has --help.
 .PHONY: bench bench-models
 bench: bench-models
-	@$(MAKE) --no-print-directory -j1 bench-kernels bench-formats bench-checks bench-growth
+	@$(MAKE) --no-print-directory -j1 bench-kernels bench-weights bench-formats bench-checks bench-growth
 
 bench-models: all $(VENV)/.ci
 	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/bench.py --relaxd $(BUILD)/relaxd $(ARGS)

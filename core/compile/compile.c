@@ -1,6 +1,7 @@
 /* The pipeline from an inferred module to a plan. */
 #include "compile/lineage.h"
 #include "compile/program.h"
+#include "passes/compact/compact.h"
 #include "passes/passes.h"
 
 static void free_arena(void *arena) {
@@ -38,6 +39,8 @@ static rx_arena *arena_for_weights(rx_module *module) {
 static void optimize(rx_module *module, rx_program *program, rx_cpu *cpu,
                      rx_diagnostics *diagnostics) {
     program->weights = arena_for_weights(module);
+    if (cpu->isa)
+        rx_compact_weights(module, program->weights, diagnostics, cpu);
     rx_fold_constants(module, program->weights, diagnostics, cpu);
     program->lineage = rx_record_lineage(module);
     rx_recognize_patterns(module, diagnostics);
@@ -45,8 +48,10 @@ static void optimize(rx_module *module, rx_program *program, rx_cpu *cpu,
     rx_remove_dead_code(module);
     rx_fold_constants(module, program->weights, diagnostics, cpu);
     rx_fuse_maps(module, diagnostics);
-    if (cpu->isa)
-        rx_fuse_expansions(module, diagnostics);
+    if (!cpu->isa)
+        return;
+    rx_fuse_compact_weights(module, diagnostics);
+    rx_fuse_expansions(module, diagnostics);
 }
 
 rx_program *rx_compile(rx_module *module, const rx_function *entry, rx_optimization optimization,

@@ -136,6 +136,8 @@ typedef struct rx_module {
     size_t node_count;
     rx_table unbounded_indices; /* by the address of the call, as it was read */
     bool has_forks;             /* some rank depends on a condition: see rx_decided */
+    /* What the user lets products round their weights to: bfloat16, int8, int4, or unknown. */
+    rx_dtype precision;
 } rx_module;
 
 rx_module *rx_module_new(rx_arena *arena);

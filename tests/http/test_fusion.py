@@ -58,10 +58,10 @@ def test_other_convolutions_stay_apart(client, block):
     assert methods(client, block, noise(2, 3, 5, 7)) == ["packed", "depthwise"]
 
 
-def test_weights_in_half_precision_are_widened_once(client):
+def test_weights_in_half_precision_stay_so(client):
     text = "(float[2, 900] x) => (float[2, 900] y) { w = Cast<to = 1>(h) y = MatMul(x, w) }"
     graph = model(text, h=noise(900, 900).astype(np.float16))
-    assert methods(client, graph, noise(2, 900)) == ["packed"]
+    assert methods(client, graph, noise(2, 900)) == ["float16"]
 
 
 def kernels(client, graph, x):

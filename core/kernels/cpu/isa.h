@@ -181,6 +181,9 @@ struct rx_isa {
     const rx_vector_rows *rows;
     const rx_vector_products *products;
     const rx_vector_layouts *layouts;
+    /* For each format of compact weights: see compact/products.h. */
+    const struct rx_exact_kernels *exact;
+    const struct rx_rounding_kernels *rounding;
     const rx_vector_windows *windows;
     const rx_vector_winograd *winograd;
 };

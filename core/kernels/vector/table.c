@@ -1,4 +1,4 @@
-#include "kernels/vector/vector.h"
+#include "kernels/vector/compact.h"
 
 #define QUOTED(name) #name
 #define NAME_OF(extension) QUOTED(extension)
@@ -34,6 +34,8 @@ const rx_isa EXTENDED(rx_isa) = {
     .rows = &ISA(rx_vector_rows),
     .products = &ISA(rx_vector_products),
     .layouts = &ISA(rx_vector_layouts),
+    .exact = ISA(rx_exact_kernels),
+    .rounding = EXTENDED(rx_rounding_kernels),
     .windows = &ISA(rx_vector_windows),
     .winograd = &ISA(rx_vector_winograd),
 };

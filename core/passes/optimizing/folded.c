@@ -41,13 +41,18 @@ static void note_reads(void *argument, rx_node *node) {
         mark_read(folded, node->args[i]);
 }
 
-rx_folded rx_folded_for(const rx_module *module, rx_arena *arena, rx_arena *weights, rx_cpu *cpu) {
+size_t rx_room_for_constants(const rx_module *module, const rx_arena *weights, const rx_cpu *cpu) {
     size_t constant_bytes = 0, limit = cpu->pool->limit;
     rx_walk_module(module, add_constant_bytes, &constant_bytes);
     size_t room = FREE_BYTES + MOST_GROWTH * constant_bytes;
     if (limit && weights->bytes + room > limit)
         room = limit > weights->bytes ? limit - weights->bytes : 0;
-    rx_folded folded = {arena, cpu, weights, rx_count_uses(module), .room = room};
+    return room;
+}
+
+rx_folded rx_folded_for(const rx_module *module, rx_arena *arena, rx_arena *weights, rx_cpu *cpu) {
+    rx_folded folded = {arena, cpu, weights, rx_count_uses(module),
+                        .room = rx_room_for_constants(module, weights, cpu)};
     folded.varies = RX_NEW_ARRAY(arena, bool, module->node_count);
     folded.is_read = RX_NEW_ARRAY(arena, bool, module->node_count);
     rx_walk_module(module, note_reads, &folded);

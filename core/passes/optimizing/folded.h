@@ -21,6 +21,8 @@ typedef struct rx_folded {
     size_t room; /* what the weights may still grow by */
 } rx_folded;
 
+/* What one pass may add to the weights. */
+size_t rx_room_for_constants(const rx_module *module, const rx_arena *weights, const rx_cpu *cpu);
 rx_folded rx_folded_for(const rx_module *module, rx_arena *arena, rx_arena *weights, rx_cpu *cpu);
 /* Whether the results so far leave room for one of this size. */
 bool rx_folded_has_room(const rx_folded *folded, size_t bytes);

@@ -6,6 +6,7 @@
 #include "formats/text/text.h"
 #include "host/profile.h"
 #include "ir/expression.h"
+#include "ops/products/compact.h"
 #include "service/runs/run_action.h"
 
 #define MEGABYTE 1e6
@@ -19,7 +20,7 @@ static const char *method_of(rx_arena *arena, const rx_profile_entry *entry) {
     if (entry->packed)
         return packings[entry->packed->packing];
     if (rx_role_of(entry->call) != RX_ROLE_MAP)
-        return NULL;
+        return rx_compact_format_of(entry->call);
     rx_text text = {.arena = arena};
     rx_expression_print(&text, rx_attr_of(entry->call, "expression")->expression);
     return rx_text_string(&text);
@@ -66,7 +67,7 @@ static const char *shape_string(rx_arena *arena, const rx_profile_entry *entry) 
 static void print_entry(rx_job *job, rx_text *out, const rx_profile_entry *entry) {
     rx_arena *arena = &job->arena;
     const char *kernel = entry->call->op->name;
-    if (entry->packed)
+    if (entry->packed || rx_compact_format_of(entry->call))
         kernel = rx_format(arena, "%s (%s)", kernel, method_of(arena, entry));
     int64_t total = job->pipeline.report->profile->nanos;
     rx_text_printf(out, "%10.1f %5.1f%%  %-22s  %-20s", (double)entry->nanos / 1000,

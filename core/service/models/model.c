@@ -167,6 +167,7 @@ void rx_read_model(const rx_call_space *space, const rx_model_source *source, rx
     rx_read_options options = rx_options_for_reader(additions, model->entry_name.value);
     options.corrections = source->corrections;
     model->module = read_module(space, model->arena, &bundle, &options);
+    model->module->precision = rx_precision_of(asked, &model->stored.reading);
     model->entry = rx_find_function(model->module, model->entry_name.value);
     if (asked->function.given || asked->shapes || asked->outputs.given || source->needs_entry ||
         bundle.weights.data)

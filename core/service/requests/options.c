@@ -181,6 +181,16 @@ void rx_read_request_options(const rx_json_reader *reader, const rx_json *envelo
     const char *encoding = out->reply.encoding.value;
     if (encoding && !rx_is_one_of(encoding, RX_KEYS("base64", "decimal")))
         rx_json_expected(reader, out->as_written[RX_ROW_OF_encoding], "\"base64\" or \"decimal\"");
+    const char *precision = out->reading.precision.value;
+    if (precision && !rx_is_one_of(precision, RX_KEYS("bfloat16", "int8", "int4")))
+        rx_json_expected(reader, out->as_written[RX_ROW_OF_precision],
+                         "\"bfloat16\", \"int8\" or \"int4\"");
+}
+
+rx_dtype rx_precision_of(const rx_reading_options *asked, const rx_reading_options *stored) {
+    const rx_string_option *precision =
+        asked->precision.given ? &asked->precision : &stored->precision;
+    return precision->given ? rx_dtype_named(precision->value) : RX_DTYPE_UNKNOWN;
 }
 
 static void put_members(rx_text *out, const rx_options *options, int trait) {

@@ -42,9 +42,12 @@ bool rx_list_has(const rx_list_option *list, const char *string);
 
 typedef struct rx_reading_options {
     const rx_json *module, *shapes;
-    rx_string_option model, function;
+    rx_string_option model, function, precision;
     rx_list_option outputs;
 } rx_reading_options;
+
+/* That of a request, or else of the upload; RX_DTYPE_UNKNOWN where neither has one. */
+rx_dtype rx_precision_of(const rx_reading_options *asked, const rx_reading_options *stored);
 
 typedef struct rx_claim_options {
     rx_list_option assume, allow;

@@ -1,6 +1,7 @@
 /* ONNX Runtime's operators on weights that have a scale for each block, and several codes in a
  * byte. They unpack the codes, and leave the arithmetic to `dequantize`. */
 #include "formats/onnx/converters/quantized.h"
+#include "ops/products/compact.h"
 
 static int64_t read_bits(const onnx_call *call) {
     int64_t bits = rx_onnx_positive(call, "bits", 4);
@@ -34,6 +35,7 @@ static rx_node *middle_code(rx_builder *b, int64_t bits) {
 /* ---- MatMulNBits ---- */
 
 enum { NBITS_INPUT, NBITS_WEIGHT, NBITS_SCALES, NBITS_ZEROS, NBITS_GROUPS, NBITS_BIAS };
+enum { ACCURACY_OF_INT8 = 4 };
 
 static rx_node *unpack_rows(rx_builder *b, rx_node *bytes, int64_t bits, const rx_dim *rows,
                             const rx_dim *count) {
@@ -79,7 +81,8 @@ static rx_node *omitted_product(rx_builder *b, const onnx_call *call, const rx_d
 }
 
 static rx_node *convert_matmul_n_bits(rx_builder *b, onnx_call *call) {
-    ONNX_IGNORE(call, "accuracy_level"); /* which only allows less than we give */
+    /* The lower levels allow 16-bit floats, which is less than we give. */
+    bool allows_int8 = rx_onnx_int(call, "accuracy_level", 0) == ACCURACY_OF_INT8;
     if (rx_onnx_int(call, "weight_prepacked", 0) != 0)
         rx_fail(b, NULL, RX_CODE_UNSUPPORTED, "weights that are prepacked for a GPU are not read");
     const rx_dim *rows = rx_int(b, rx_onnx_positive(call, "N", 0));
@@ -89,7 +92,8 @@ static rx_node *convert_matmul_n_bits(rx_builder *b, onnx_call *call) {
         y = omitted_product(b, call, rows, depth);
     } else {
         rx_node *weight = rx_cast(b, n_bits_weight(b, call, rows, depth), x->type->dtype);
-        y = rx_binary(b, "matmul", x, rx_transposed(b, weight));
+        weight = rx_transposed(b, weight);
+        y = allows_int8 ? rx_tolerant_matmul(b, x, weight) : rx_binary(b, "matmul", x, weight);
     }
     if (!rx_onnx_optional(call, NBITS_BIAS))
         return y;
@@ -229,7 +233,8 @@ static rx_node *convert_gather_block_quantized(rx_builder *b, onnx_call *call) {
 static const onnx_converter microsoft_converters[] = {
     {"GatherBlockQuantized", 3, 4, convert_gather_block_quantized},
     {"MatMulBnb4", 3, 3, convert_matmul_bnb4, .note = "The weights are expanded to floats."},
-    {"MatMulNBits", 3, 6, convert_matmul_n_bits, .note = "The weights are expanded to floats."},
+    {"MatMulNBits", 3, 6, convert_matmul_n_bits,
+     .note = "An `accuracy_level` of 4 lets the input be rounded to 8 bits."},
     {0},
 };
 

@@ -71,7 +71,8 @@ rx_node *rx_gguf_scaled(const gguf_blocks *in, rx_node *codes, double zero, rx_n
     onnx_quantized x = {codes, scales, .axis = 1};
     x.zero = zero == 0 ? NULL : rx_scalar(in->b, RX_FLOAT32, zero);
     x.block_size = codes->type->shape[1]->value / scales->type->shape[1]->value;
-    x.data = rx_cast(in->b, codes, RX_FLOAT32);
+    /* A zero would be taken from 32-bit codes in float64. */
+    x.data = rx_cast(in->b, codes, x.zero ? RX_INT16 : RX_FLOAT32);
     return rx_onnx_dequantize(in->b, x);
 }
 
