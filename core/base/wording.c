@@ -6,6 +6,7 @@ static rx_wording current = {
     .body_bytes = "RX_SETTING_BODY_BYTES",
     .reply_bytes = "RX_SETTING_REPLY_BYTES",
     .how_to_register = "register it with rx_register_function",
+    .state_bytes = "RX_SETTING_TENSOR_BYTES",
 };
 
 static void reword(const char **words, const char *given) {
@@ -20,6 +21,7 @@ void rx_set_wording(const rx_wording *wording) {
     reword(&current.reply_bytes, wording->reply_bytes);
     reword(&current.memory_limit, wording->memory_limit);
     reword(&current.how_to_register, wording->how_to_register);
+    reword(&current.state_bytes, wording->state_bytes);
 }
 
 const rx_wording *rx_current_wording(void) {

@@ -47,6 +47,7 @@ static void optimize(rx_module *module, rx_program *program, rx_cpu *cpu,
     rx_fuse_epilogues(module, diagnostics);
     rx_remove_dead_code(module);
     rx_fold_constants(module, program->weights, diagnostics, cpu);
+    rx_merge_repeats(module);
     rx_fuse_maps(module, diagnostics);
     if (!cpu->isa)
         return;

@@ -65,7 +65,9 @@ void rx_kernel_attention(rx_cpu *cpu, const rx_attention *how, const rx_tensor *
                          const rx_tensor *key, const rx_tensor *value, const rx_tensor *out) {
     if (rx_tensor_count(out) == 0)
         return;
-    if (suits_tuned(cpu, key))
+    if (suits_tuned(cpu, key) && rx_suits_decoding(query, key, value))
+        rx_tuned_decoding(cpu, how, query, key, value, out);
+    else if (suits_tuned(cpu, key))
         rx_tuned_attention(cpu, how, query, key, value, out);
     else
         rx_reference_attention(cpu, how, query, key, value, out);

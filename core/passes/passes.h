@@ -23,6 +23,8 @@ bool rx_would_round_early(const rx_node *call);
  * elements of the results go to `weights`. */
 void rx_fold_constants(rx_module *module, rx_arena *weights, rx_diagnostics *diagnostics,
                        rx_cpu *cpu);
+/* Makes each call that its block repeats only once. */
+void rx_merge_repeats(rx_module *module);
 /* Merges elementwise maps. */
 void rx_fuse_maps(rx_module *module, rx_diagnostics *diagnostics);
 /* Looks through aliases and fields of tuples, and removes what is unused and has no effect. */

@@ -23,6 +23,11 @@ typedef struct rx_value {
     rx_buffer *self;   /* holds this struct, and counts its references */
     rx_buffer *buffer; /* holds the tensor's data; NULL where that is borrowed */
     rx_tensor tensor;
+    /* Spare positions after the tensor along that axis, which the first append takes: see
+     * carried.h.
+     */
+    int growing_axis;
+    int64_t room;
     struct rx_value **fields;
     size_t field_count;
     struct rx_value *whole; /* a longer tuple that owns the fields, or NULL */

@@ -11,6 +11,8 @@
 #include "ir/interchange.h"
 #include "service/pipeline.h"
 #include "service/requests/body.h"
+#include "service/states/own_state.h"
+#include "service/states/stepping.h"
 #include "service/transforms/passes.h"
 
 typedef enum engine_state { EMPTY, HAS_MODULE, COMPILED } engine_state;
@@ -44,6 +46,7 @@ typedef struct engine_call {
     const rx_any *args;
     size_t count;
     const bool *donated;
+    rx_state *state;
     int64_t started;
     rx_any result;
     const rx_failure *failure;
@@ -149,6 +152,7 @@ static void read_module(void *argument) {
                                        &engine->bundle, &engine->options);
     engine->pipeline.source.has_body = call->bytes.size > 0;
     take_content(engine, call->bytes);
+    engine->pipeline.source.carries = true;
     rx_infer_model(&engine->pipeline);
     rx_stop_on_error(&engine->space);
     engine->state = HAS_MODULE;
@@ -167,6 +171,8 @@ static void transform(void *argument) {
     rx_bytes text = {rx_string_copy(&engine->arena, call->text, length), length};
     const rx_json *passes = rx_json_parse(&engine->arena, text, &engine->reports);
     rx_check_passes(&engine->space, passes);
+    if (rx_carried_count(model))
+        rx_throw(RX_CODE_INVALID_REQUEST, "passes come before `carry`: read their result with it");
     engine->state = EMPTY;
     engine->is_as_read = false;
     rx_apply_passes(&engine->space, model, passes);
@@ -203,6 +209,10 @@ static void compile(void *argument) {
     if (call->text && (!named || !named->body.result))
         rx_throw(RX_CODE_UNKNOWN_FUNCTION, "the module has no function `%s` of operators",
                  call->text);
+    if (named && named != model->entry && model->outputs)
+        rx_throw(RX_CODE_INVALID_REQUEST,
+                 "`carry` and `outputs` were read for `%s`: name `%s` as the envelope's `function`",
+                 model->entry->name, named->name);
     model->entry = named ? named : model->entry;
     rx_require_entry(&engine->space, model);
     pipeline->corrector = engine->is_as_read ? rx_new_corrector(&engine->arena) : NULL;
@@ -222,20 +232,43 @@ static bool can_be_adopted(const rx_engine *engine, const rx_value *input) {
            !rx_pool_holds(&engine->run_pools[engine->runs % 2], input->tensor.data);
 }
 
+/* For each parameter, its argument; or NULL where the state gives it. */
+static const rx_any **match_arguments(const engine_call *call, const rx_model *model) {
+    size_t params = model->entry->body.params.count, carried = rx_carried_count(model);
+    if (!call->state != !carried)
+        rx_throw(RX_CODE_INVALID_REQUEST,
+                 "a run has a state if its module was read with `carry`, and only then");
+    if (call->count != params && call->count != params - carried)
+        rx_throw(RX_CODE_ARGUMENT_COUNT, "`%s` takes %zu arguments, but got %zu",
+                 model->entry->name, params - carried, call->count);
+    bool *is_carried = RX_NEW_ARRAY(&call->engine->call_arena, bool, params);
+    for (size_t i = 0; i < carried; i++)
+        is_carried[model->outputs->carried.items[i].param] = true;
+    const rx_any **args = RX_NEW_ARRAY(&call->engine->call_arena, const rx_any *, params);
+    for (size_t i = 0, next = 0; i < params; i++) {
+        if (is_carried[i] && call->count < params)
+            continue;
+        const rx_any *given = &call->args[next++];
+        args[i] = is_carried[i] && given->kind == RX_ANY_NULL ? NULL : given;
+    }
+    return args;
+}
+
 static rx_rank_inputs take_arguments(void *argument) {
     const engine_call *call = argument;
     rx_engine *engine = call->engine;
-    const rx_function *entry = engine->pipeline.model->entry;
-    if (call->count != entry->body.params.count)
-        rx_throw(RX_CODE_ARGUMENT_COUNT, "`%s` takes %zu arguments, but got %zu", entry->name,
-                 entry->body.params.count, call->count);
+    const rx_model *model = engine->pipeline.model;
+    const rx_node_list *params = &model->entry->body.params;
+    const rx_any **args = match_arguments(call, model);
     rx_loans loans = {&engine->cpu, .borrows = true};
-    rx_value **inputs = RX_NEW_ARRAY(&engine->call_arena, rx_value *, call->count);
-    for (size_t i = 0; i < call->count; i++) {
-        inputs[i] = rx_take_any(&loans, &call->args[i], entry->body.params.items[i]->type);
+    rx_value **inputs = RX_NEW_ARRAY(&engine->call_arena, rx_value *, params->count);
+    for (size_t i = 0; i < params->count; i++) {
+        inputs[i] = args[i] ? rx_take_any(&loans, args[i], params->items[i]->type) : NULL;
         if (call->donated && call->donated[i] && can_be_adopted(engine, inputs[i]))
             inputs[i] = rx_value_adopt(engine->cpu.pool, &inputs[i]->tensor);
     }
+    if (call->state)
+        rx_begin_step(&engine->space, model, &call->state->held, inputs);
     rx_value *const **of_ranks = RX_NEW(&engine->call_arena, rx_value *const *);
     *of_ranks = inputs;
     return of_ranks;
@@ -250,20 +283,56 @@ static void run(void *argument) {
                                           &options->timeout_ms, call->started, 0);
     rx_run_settings settings = {deadline, options->seed, .donated = call->donated};
     rx_run_step(pipeline, &(rx_caller){settings, call, take_arguments});
-    call->result = rx_lend(&(rx_loans){&engine->cpu, .borrows = true}, pipeline->report->result);
+    rx_value *result = pipeline->report->result;
+    if (call->state)
+        result = rx_end_step(&engine->space, pipeline->model, &call->state->held, result);
+    call->result = rx_lend(&(rx_loans){&engine->cpu, .borrows = true}, result);
+}
+
+static rx_status perform_run(engine_call *call, rx_any *out_result) {
+    rx_engine *engine = call->engine;
+    rx_status status = perform(call, run, &engine->run_pools[engine->runs++ % 2]);
+    const rx_model *model = engine->pipeline.model;
+    if (engine->state == COMPILED && !(model && model->program))
+        engine->state = EMPTY; /* it could not be read again */
+    *out_result = call->result;
+    return status;
 }
 
 rx_status rx_engine_run_donating(rx_engine *engine, const rx_any *args, size_t count,
                                  const bool *donated, rx_any *out_result) {
     engine_call call = {engine, .args = args, .count = count, .donated = donated};
-    rx_status status = perform(&call, run, &engine->run_pools[engine->runs++ % 2]);
-    const rx_model *model = engine->pipeline.model;
-    if (engine->state == COMPILED && !(model && model->program))
-        engine->state = EMPTY; /* it could not be read again */
-    *out_result = call.result;
-    return status;
+    return perform_run(&call, out_result);
 }
 
 rx_status rx_engine_run(rx_engine *engine, const rx_any *args, size_t count, rx_any *out_result) {
     return rx_engine_run_donating(engine, args, count, NULL, out_result);
+}
+
+static void make_state(void *argument) {
+    engine_call *call = argument;
+    rx_engine *engine = call->engine;
+    size_t count = rx_carried_count(pipeline_in_state(engine, COMPILED)->model);
+    if (count == 0)
+        rx_throw(RX_CODE_INVALID_REQUEST, "a state needs a module that was read with `carry`");
+    call->state =
+        rx_new_own_state(count, (size_t)engine->service->settings[RX_SETTING_TENSOR_BYTES]);
+    if (!call->state)
+        rx_throw(RX_CODE_OUT_OF_MEMORY, "the system has no memory or addresses for a state");
+}
+
+rx_status rx_engine_new_state(rx_engine *engine, rx_state **out_state) {
+    engine_call call = {engine};
+    rx_status status = perform(&call, make_state, &engine->service->pool);
+    *out_state = call.state;
+    return status;
+}
+
+rx_status rx_engine_step(rx_engine *engine, rx_state *state, const rx_any *args, size_t count,
+                         rx_any *out_result) {
+    rx_status status = perform_run(
+        &(engine_call){engine, .args = args, .count = count, .state = state}, out_result);
+    if (status == RX_OK && state)
+        state->loan.step++;
+    return status;
 }

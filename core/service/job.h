@@ -5,6 +5,7 @@
 #define RX_SERVICE_JOB_H
 
 #include "service/pipeline.h"
+#include "service/states/memory.h"
 
 struct rx_request {
     rx_arena arena;
@@ -32,6 +33,7 @@ typedef struct rx_job {
     rx_options options;
     struct rx_protocol_request *protocol; /* of an inference in the Open Inference Protocol */
     rx_pipeline pipeline;
+    rx_held_state state; /* that it has borrowed or made; all zeros for none */
 
     rx_reply_format format;
     rx_pairs reply_headers;

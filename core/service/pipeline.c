@@ -2,6 +2,7 @@
 
 #include "base/clock.h"
 #include "service/debugging/observation.h"
+#include "service/outputs/outputs.h"
 
 rx_pipeline rx_pipeline_for(rx_service *service, const rx_call_space *space, rx_arena *lasting,
                             const rx_bundle *bundle, const rx_options *options) {
@@ -24,6 +25,7 @@ void rx_read_step(rx_pipeline *pipeline) {
     rx_model_source *source = &pipeline->source;
     rx_identify_model(pipeline->space, source);
     source->corrections = pipeline->corrector ? &pipeline->corrector->found : NULL;
+    source->opens_indices = pipeline->open_key != NULL;
     source->needs_entry = pipeline->claims->assume.given || pipeline->claims->expect;
     rx_read_model(pipeline->space, source, &pipeline->model);
 }
@@ -69,9 +71,13 @@ static void compile_entry(rx_pipeline *pipeline) {
     rx_model *model = pipeline->model;
     space->cpu->page_out = pipeline->service->page_out ? page_out : NULL;
     space->cpu->page_out_argument = pipeline;
+    if (rx_has_open_indices(model))
+        rx_add_open_indices(space, model);
     rx_program *program =
         rx_compile(model->module, model->entry, RX_OPTIMIZE, space->cpu, space->diagnostics);
     rx_stop_on_error(space);
+    if (rx_has_open_indices(model))
+        rx_hide_open_indices(model);
     model->program = program;
     rx_pool_trim(space->cpu->pool);
 }
@@ -84,20 +90,23 @@ void rx_compile_step(rx_pipeline *pipeline) {
 /* ---- Run ---- */
 
 /* NULL for what cannot be kept. Weights in a request are gone with it. */
-static const char *cache_key(const rx_pipeline *pipeline) {
+static const char *cache_key(const rx_pipeline *pipeline, const char *of_options) {
     const rx_model_source *source = &pipeline->source;
-    if (!pipeline->compilation_key || !*source->id || source->bundle->weights.data)
+    if (!of_options || !*source->id || source->bundle->weights.data)
         return NULL;
     rx_arena *arena = pipeline->space->arena;
-    return rx_format(arena, "%s%s%s", source->id, pipeline->compilation_key,
+    return rx_format(arena, "%s%s%s%s", source->id, source->carries ? "+" : "-", of_options,
                      pipeline->corrector ? rx_corrections_key(arena, pipeline->corrector) : "");
 }
 
 static void obtain_program(rx_pipeline *pipeline, const rx_caller *caller) {
     const rx_call_space *space = pipeline->space;
     rx_identify_model(space, &pipeline->source);
-    const char *key = cache_key(pipeline);
-    pipeline->model = key ? rx_cache_fetch(pipeline->service, key) : NULL;
+    const char *key = cache_key(pipeline, pipeline->compilation_key);
+    const char *open_key = cache_key(pipeline, pipeline->open_key);
+    pipeline->model = open_key ? rx_cache_fetch(pipeline->service, open_key) : NULL;
+    if (key && !pipeline->model)
+        pipeline->model = rx_cache_fetch(pipeline->service, key);
     if (pipeline->model) {
         rx_repeat_warnings(pipeline->model, space->diagnostics);
         return;
@@ -110,7 +119,8 @@ static void obtain_program(rx_pipeline *pipeline, const rx_caller *caller) {
         caller->approve(caller->argument, NULL);
     compile_entry(pipeline);
     if (key)
-        rx_cache_keep(pipeline->service, pipeline->model, key, space->diagnostics);
+        rx_cache_keep(pipeline->service, pipeline->model,
+                      rx_has_open_indices(pipeline->model) ? open_key : key, space->diagnostics);
 }
 
 /* False if the model must be read again. */
@@ -132,7 +142,12 @@ static bool try_run(rx_pipeline *pipeline, const rx_caller *caller) {
     rx_stop_on_error(space);
     if (caller->approve)
         caller->approve(caller->argument, inputs);
-    rx_run_model(space, model, &caller->settings, pipeline->debugging, inputs, report);
+    rx_value *const *with_indices = NULL;
+    if (rx_has_open_indices(model))
+        with_indices = rx_with_index_values(space->arena, model, &pipeline->source.options->outputs,
+                                            inputs[0]);
+    rx_run_model(space, model, &caller->settings, pipeline->debugging,
+                 with_indices ? &with_indices : inputs, report);
     if (report->result)
         return true;
     if (corrector && rx_correct_for_failure(corrector, model->entry, space->diagnostics))

@@ -18,6 +18,7 @@ typedef struct rx_pipeline {
     rx_purpose purpose;
     /* Lets a stored model be kept once it is compiled: see rx_compilation_key. May be NULL. */
     const char *compilation_key;
+    const char *open_key;    /* NULL, or the key for all numbers in the indices of `outputs` */
     rx_corrector *corrector; /* NULL where a run may not have the model read again */
 
     rx_model *model;       /* from the first step on, even if that fails */

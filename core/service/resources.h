@@ -4,13 +4,14 @@
 
 #include <pthread.h>
 
-#include "relax/service.h"
+#include "relax/state.h"
 #include "service/requests/options.h"
 
 #define RX_SETTING_COUNT (RX_SETTING_REPLY_BYTES + 1)
 
 struct rx_service {
-    rx_store store; /* all zeros without one */
+    rx_store store;         /* all zeros without one */
+    rx_state_keeper keeper; /* likewise */
     int64_t settings[RX_SETTING_COUNT];
     rx_timeout_listener *timeout_listener;
     void *timeout_user;

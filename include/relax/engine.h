@@ -43,6 +43,25 @@ RX_API rx_status rx_engine_run(rx_engine *engine, const rx_any *args, size_t cou
 RX_API rx_status rx_engine_run_donating(rx_engine *engine, const rx_any *args, size_t count,
                                         const bool *donated, rx_any *out_result);
 
+/* ---- States, for a module that was read with `carry` in its envelope ---- */
+
+/* The tensors that are carried from one run to the next. It may outlive its engine, and serves any
+ * engine that has read the same. Use it from one thread at a time. */
+typedef struct rx_state rx_state;
+
+/* For a compiled module. The state may hold RX_SETTING_TENSOR_BYTES. */
+RX_API rx_status rx_engine_new_state(rx_engine *engine, rx_state **out_state);
+/* As rx_engine_run, but the carried outputs go to `state` and not to the result. `args` either
+ * leaves out the carried parameters, or has the null value for those that the state should give. A
+ * run that fails leaves the state as it was. Freeing the state ends the result too. */
+RX_API rx_status rx_engine_step(rx_engine *engine, rx_state *state, const rx_any *args,
+                                size_t count, rx_any *out_result);
+/* The runs that have succeeded on it, and on what it is a copy of. */
+RX_API int64_t rx_state_step(const rx_state *state);
+/* Returns NULL when out of memory. */
+RX_API rx_state *rx_state_copy(const rx_state *state);
+RX_API void rx_state_free(rx_state *state);
+
 #ifdef __cplusplus
 }
 #endif

@@ -78,6 +78,10 @@
 #define RX_MAX_THREADS 256
 /* The `ranks` of one run. Each is a thread with a full stack. */
 #define RX_MAX_RUN_RANKS 64
+/* Outputs with an index in one request. Each costs a walk over the function for each axis. */
+#define RX_MAX_INDEXED_OUTPUTS 64
+/* The tensors of one state. Each has twice the state's limit in addresses. */
+#define RX_MAX_CARRIED 2048
 /* Long enough for a large batch on a small machine. */
 #define RX_DEFAULT_TIMEOUT_MS 120000
 /* The tensors that one run holds at once, weights aside. */
@@ -130,6 +134,14 @@
 #define RX_DEFAULT_IDLE_SECONDS 120
 /* Hundreds of ordinary models, yet a runaway client does not fill a typical disk. */
 #define RX_DEFAULT_STORE_BYTES (64 * RX_GIB)
+/* A `sequence_id` that is a string. A UUID has 36 characters. */
+#define RX_MAX_SEQUENCE_ID_LENGTH 128
+/* Each state takes a file descriptor. */
+#define RX_DEFAULT_STATES 1024
+/* The cache of a model with 8 billion weights at a context of 16,000, in float32. */
+#define RX_DEFAULT_STATE_BYTES (4 * RX_GIB)
+/* Outlasts a pause in a conversation, yet what crashed clients leave is gone within the hour. */
+#define RX_DEFAULT_STATE_IDLE_SECONDS 1800
 /* Ends before the 30 seconds after which Kubernetes kills a pod. */
 #define RX_DEFAULT_DRAIN_MS 25000
 

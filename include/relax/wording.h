@@ -13,6 +13,7 @@ typedef struct rx_wording {
     const char *timeout_ms, *tensor_bytes, *body_bytes, *reply_bytes; /* the settings */
     const char *memory_limit;    /* what a memory gate enforces; the library has no name for it */
     const char *how_to_register; /* the hint for an external function that is not registered */
+    const char *state_bytes;     /* the limit on one state */
 } rx_wording;
 
 /* For the whole process: call it before any service or engine is made. The strings are borrowed for

@@ -29,8 +29,10 @@
     FAILURE(FOREIGN_HOST, "foreign-host", 403)                                                     \
     FAILURE(UNKNOWN_ROUTE, "unknown-route", 404)                                                   \
     FAILURE(UNKNOWN_MODEL, "unknown-model", 404)                                                   \
+    FAILURE(UNKNOWN_STATE, "unknown-state", 404)                                                   \
     FAILURE(WRONG_METHOD, "method-not-allowed", 405)                                               \
     FAILURE(MODEL_IN_USE, "model-in-use", 409)                                                     \
+    FAILURE(WRONG_STEP, "wrong-step", 409)                                                         \
     FAILURE(PRECONDITION, "precondition-failed", 412)                                              \
     FAILURE(BODY_TOO_LARGE, "body-too-large", 413)                                                 \
     FAILURE(OUT_OF_MEMORY, "out-of-memory", 422)                                                   \
@@ -40,6 +42,8 @@
     FAILURE(STORE_DAMAGED, "store-damaged", 500)                                                   \
     FAILURE(QUEUE_FULL, "queue-full", 503)                                                         \
     FAILURE(OVERLOADED, "overloaded", 503)                                                         \
+    FAILURE(TOO_MANY_STATES, "too-many-states", 503)                                               \
+    FAILURE(STATES_FULL, "states-full", 503)                                                       \
     FAILURE(DRAINING, "draining", 503)                                                             \
     FAILURE(NO_WORKER, "no-worker", 503)                                                           \
     FAILURE(TIMEOUT, "timeout", 504)                                                               \

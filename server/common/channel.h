@@ -8,6 +8,7 @@
 #include <stdint.h>
 
 #include "common/answer.h"
+#include "common/petition.h"
 #include "relax/limits.h"
 
 /* A worker is the daemon's own program, started under this name with these descriptors. */
@@ -47,6 +48,8 @@ typedef struct receipt {
     answer_head head;
     rx_timing timing;
     size_t body_size;
+    size_t state_bytes; /* of the tensors of the state that it has changed or made */
+    petition asks;      /* with one, the packet is no receipt yet */
 } receipt;
 
 /* A memfd of the mailbox's size, which neither side can change; -1 on failure. */

@@ -39,7 +39,7 @@ void ledger_unmap(ledger *shared) {
 
 void ledger_clear(const ledger *shared, account *of_worker) {
     of_worker->held = shared->allotment;
-    of_worker->wanted = of_worker->reply = 0;
+    of_worker->wanted = of_worker->reply = of_worker->state = 0;
     of_worker->busy = false;
 }
 
@@ -53,8 +53,15 @@ static size_t count_of_workers(const ledger *shared) {
     return count < COUNT_OF(shared->workers) ? count : COUNT_OF(shared->workers);
 }
 
+int64_t ledger_of_states(const ledger *shared) {
+    int64_t bytes = shared->states;
+    for (size_t i = 0, count = count_of_workers(shared); i < count; i++)
+        bytes += shared->workers[i].state;
+    return bytes;
+}
+
 static sums add_up(const ledger *shared) {
-    sums all = {.held = shared->front.held};
+    sums all = {.held = shared->front.held + ledger_of_states(shared)};
     for (size_t i = 0, count = count_of_workers(shared); i < count; i++) {
         const account *worker = &shared->workers[i];
         int64_t held = worker->held;

@@ -18,6 +18,7 @@ typedef struct account {
     _Alignas(64) _Atomic int64_t held;
     _Atomic int64_t wanted; /* more, while it waits for that */
     _Atomic int64_t reply;  /* bytes on their way to the front, which then counts them itself */
+    _Atomic int64_t state;  /* likewise, what it adds to a state */
     atomic_bool busy;       /* an idle worker can give up all that it holds */
 } account;
 
@@ -27,6 +28,7 @@ typedef struct ledger {
     int64_t allotment;
     size_t worker_count;
     _Atomic uint32_t bell;
+    _Atomic int64_t states; /* what they take, as the front last measured */
     account front, workers[RX_MAX_WORKERS + SPARE_WORKERS];
 } ledger;
 
@@ -38,6 +40,8 @@ void ledger_unmap(ledger *shared);
 void ledger_clear(const ledger *shared, account *of_worker);
 
 int64_t ledger_total(const ledger *shared);
+/* What states take, with what workers are adding to them. */
+int64_t ledger_of_states(const ledger *shared);
 /* Whether more is held and wanted than the limit allows. */
 bool ledger_is_short(const ledger *shared);
 /* The most that one worker could hold, were the others at rest. */

@@ -15,6 +15,7 @@
 
 #define USAGE_ERROR 2
 #define MOST_BYTES (INT64_C(1) << 60)
+#define MOST_STATE_BYTES (INT64_C(1) << 40)
 #define MOST_MS INT64_C(2000000000)
 #define SIZE_SUFFIXES "KMGT"
 /* A small container on a large machine is better off with fewer workers than processors. */
@@ -64,6 +65,13 @@ static const flag flags[] = {
      "all bodies and replies in transit", 1, MOST_BYTES, "3/4 of that memory"},
     {"max-store-bytes", "SIZE", AT(max_store_bytes), FLAG_BYTES, "stored models and their cache", 1,
      MOST_BYTES},
+    {"max-states", "N", AT(max_states), FLAG_NUMBER, "states and sequences", 1, 1000000},
+    {"max-state-bytes", "SIZE", AT(max_state_bytes), FLAG_BYTES, "the tensors of one state", 1,
+     MOST_STATE_BYTES},
+    {"max-all-states-bytes", "SIZE", AT(max_all_states_bytes), FLAG_BYTES, "all states", 1,
+     MOST_BYTES, "1/2 of that memory"},
+    {"state-idle-seconds", "N", AT(state_idle_seconds), FLAG_NUMBER, "disuse that ends a state", 1,
+     MOST_MS},
     {"max-queue", "N", AT(max_queue), FLAG_NUMBER, "waiting requests of one kind", 1, 1000000},
     {"max-connections", "N", AT(max_connections), FLAG_NUMBER, "open connections", 1, 1000000},
     {"idle-seconds", "N", AT(idle_seconds), FLAG_NUMBER, "silence that ends a connection", 1,
@@ -89,6 +97,9 @@ static void set_defaults(options *out) {
         .max_reply_bytes = RX_DEFAULT_REPLY_BYTES,
         .max_tensor_bytes = RX_DEFAULT_TENSOR_BYTES,
         .max_store_bytes = RX_DEFAULT_STORE_BYTES,
+        .max_states = RX_DEFAULT_STATES,
+        .max_state_bytes = RX_DEFAULT_STATE_BYTES,
+        .state_idle_seconds = RX_DEFAULT_STATE_IDLE_SECONDS,
         .max_queue = RX_DEFAULT_QUEUE_LENGTH,
         .max_connections = RX_DEFAULT_CONNECTIONS,
         .idle_seconds = RX_DEFAULT_IDLE_SECONDS,
@@ -121,6 +132,8 @@ static void derive_defaults(options *out) {
         out->max_worker_bytes = memory;
     if (!out->max_cache_bytes)
         out->max_cache_bytes = memory;
+    if (!out->max_all_states_bytes)
+        out->max_all_states_bytes = memory / 2;
     int64_t in_transit = memory / 4 * 3;
     if (!out->max_buffered_bytes)
         out->max_buffered_bytes = greater(in_transit, out->max_body_bytes);

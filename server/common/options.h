@@ -38,6 +38,10 @@ typedef struct options {
     int64_t max_worker_bytes;
     int64_t max_buffered_bytes;
     int64_t max_store_bytes;
+    int64_t max_states;
+    int64_t max_state_bytes;
+    int64_t max_all_states_bytes;
+    int64_t state_idle_seconds;
     int64_t max_queue;
     int64_t max_connections;
     int64_t idle_seconds;

@@ -1,5 +1,6 @@
 #include "front/affinity.h"
 
+#include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -7,37 +8,33 @@
  * it looks at this much of either end. */
 #define WINDOW_BYTES ((size_t)512)
 
-static uint64_t hash_text(const char *text, size_t length) {
+uint64_t affinity_of_reference(const char *reference) {
     uint64_t hash = 0;
-    for (size_t i = 0; i < length; i++)
-        hash = (hash ^ (unsigned char)text[i]) * UINT64_C(0x100000001b3);
+    for (; reference && *reference; reference++)
+        hash = (hash ^ (unsigned char)*reference) * UINT64_C(0x100000001b3);
     return hash;
 }
 
-uint64_t affinity_of_reference(const char *reference) {
-    return reference ? hash_text(reference, strlen(reference)) : 0;
-}
-
-static uint64_t search_window(const payload *body, size_t offset, size_t size) {
-    static const char key[] = "\"model\"";
+static bool search_window(const payload *body, size_t offset, const char *key, char *out) {
+    size_t size = body->size < WINDOW_BYTES ? body->size : WINDOW_BYTES;
     char window[WINDOW_BYTES + 1] = "";
     if (!body->in_file)
         memcpy(window, body->data + offset, size);
     else if (pread(body->fd, window, size, (off_t)offset) < 0)
-        return 0;
+        return false;
     const char *found = strstr(window, key);
     if (!found)
-        return 0;
+        return false;
     const char *value = found + strlen(key);
     value += strspn(value, ": \t\r\n");
-    if (*value == '"')
-        return hash_text(value + 1, strcspn(value + 1, "\""));
-    bool is_form_field = found > window && found[-1] == '=';
-    return is_form_field ? hash_text(value, strcspn(value, "\r\n")) : 0;
+    bool is_quoted = *value == '"', is_form_field = found > window && found[-1] == '=';
+    value += is_quoted;
+    snprintf(out, GUESSED_WORD_SIZE, "%.*s", (int)strcspn(value, is_quoted ? "\"" : "\r\n"), value);
+    return is_quoted || is_form_field;
 }
 
-uint64_t affinity_of_body(const payload *body) {
-    size_t size = body->size < WINDOW_BYTES ? body->size : WINDOW_BYTES;
-    uint64_t affinity = size ? search_window(body, 0, size) : 0;
-    return affinity || size == body->size ? affinity : search_window(body, body->size - size, size);
+bool guess_word(const payload *body, const char *key, char out[GUESSED_WORD_SIZE]) {
+    return body->size > 0 && (search_window(body, 0, key, out) ||
+                              (body->size > WINDOW_BYTES &&
+                               search_window(body, body->size - WINDOW_BYTES, key, out)));
 }

@@ -7,8 +7,11 @@
 
 #include "common/payload.h"
 
-/* Both give the same value for the same name or id, and 0 for none. */
+#define GUESSED_WORD_SIZE 160
+
+/* The same value for the same name or id, and 0 for none. */
 uint64_t affinity_of_reference(const char *reference);
-uint64_t affinity_of_body(const payload *body);
+/* What seems to be the value of a field of the envelope or the form. `key` has its quotes. */
+bool guess_word(const payload *body, const char *key, char out[GUESSED_WORD_SIZE]);
 
 #endif

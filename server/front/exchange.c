@@ -8,6 +8,7 @@
 #include <strings.h>
 
 #include "common/conditions.h"
+#include "front/state_routes.h"
 
 /* libmicrohttpd cannot answer in the middle of a body. This much more of a refused one is read in
  * the hope of reaching its end; then the connection is closed. */
@@ -143,6 +144,7 @@ static exchange *new_exchange(front *daemon, struct MHD_Connection *connection, 
     current->answer.as_text = !current->answer.in_protocol && wants_text(current);
     snprintf(current->method, sizeof current->method, "%s", method);
     snprintf(current->path, sizeof current->path, "%s", path);
+    hide_state_id(current->path, sizeof current->path);
     choose_id(current);
     route_find(method, path, &current->match);
     return current;

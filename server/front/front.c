@@ -19,6 +19,7 @@ static void stop(front *daemon) {
     if (daemon->phase == PHASE_STOPPED)
         return;
     daemon->phase = PHASE_STOPPED;
+    states_close(&daemon->states);
     pool_stop(daemon->workers);
     http_close(&daemon->http);
     connections_close(&daemon->clients);
@@ -133,6 +134,7 @@ static bool serve(front *daemon) {
         http_close(&daemon->http);
         return complain("there is no memory to start with");
     }
+    states_open(&daemon->states, &daemon->loop, settings, daemon->workers);
     watch_signals(daemon);
     pool_start(daemon->workers);
     uv_run(&daemon->loop, UV_RUN_DEFAULT);

@@ -11,6 +11,7 @@
 #include "front/metrics.h"
 #include "front/statistics.h"
 #include "pool/pool.h"
+#include "states/lending.h"
 
 typedef enum phase {
     PHASE_SERVING,
@@ -27,6 +28,7 @@ typedef struct front {
     http_server http;
     connections clients;
     pool *workers;
+    state_table states;
     metrics metrics;
     statistics statistics;
 

@@ -108,6 +108,18 @@ static void write_pool(FILE *out, pool_figures figures) {
                 figures.losses[i]);
 }
 
+static void write_states(FILE *out, const state_table *all) {
+    write_single(out, "relaxd_states", "gauge", "States and sequences.", (uint64_t)all->count);
+    write_single(out, "relaxd_states_bytes", "gauge", "Memory that they take.",
+                 (uint64_t)ledger_of_states(all->ledger));
+    write_single(out, "relaxd_states_limit_bytes", "gauge", "The most that they may take.",
+                 (uint64_t)all->settings->max_all_states_bytes);
+    write_single(out, "relaxd_states_expired_total", "counter",
+                 "States that were idle for too long.", all->expired);
+    write_single(out, "relaxd_states_refused_total", "counter",
+                 "States that were not made, because there were too many.", all->refused);
+}
+
 static void write_process(FILE *out, const front *daemon) {
     write_single(out, "relaxd_connections", "gauge", "Open connections.",
                  (uint64_t)daemon->clients.count);
@@ -143,6 +155,7 @@ void serve_metrics(exchange *current) {
         write_requests(stream, &daemon->metrics);
         write_durations(stream, &daemon->metrics);
         write_pool(stream, pool_measure(daemon->workers));
+        write_states(stream, &daemon->states);
         write_process(stream, daemon);
     }
     if (stream && fclose(stream) == 0)

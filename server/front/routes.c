@@ -6,6 +6,7 @@
 #include "front/documents.h"
 #include "front/home.h"
 #include "front/metrics.h"
+#include "front/state_routes.h"
 #include "front/status.h"
 
 /* The first that matches is taken. */
@@ -21,6 +22,9 @@ const route routes[] = {
     {"GET", "/v1/models/{model}", PERMISSION_READ, "describe", LANE_CHECK},
     {"PUT", "/v1/models/{model}", PERMISSION_WRITE, "put", LANE_STORE},
     {"DELETE", "/v1/models/{model}", PERMISSION_WRITE, "delete", LANE_STORE},
+    {"POST", "/v1/states", PERMISSION_READ, "state", LANE_CHECK},
+    {"GET", "/v1/states/{state}", PERMISSION_READ, .serve = serve_state},
+    {"DELETE", "/v1/states/{state}", PERMISSION_READ, .serve = serve_state_deletion},
     {"GET", "/healthz", PERMISSION_NONE, .serve = serve_health},
     {"GET", "/readyz", PERMISSION_NONE, .serve = serve_readiness},
     {"GET", "/metrics", PERMISSION_READ, .serve = serve_metrics},

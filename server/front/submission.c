@@ -84,11 +84,15 @@ static void keep_statistics(exchange *current) {
 
 static void on_job_done(job *finished) {
     exchange *current = finished->owner;
+    if (states_make_wait(finished))
+        return;
+    states_explain(finished);
     payload_clear(&finished->body);
     /* The size of a reply is not known before, so it is refused only once others fill the buffers.
      * A change to the store has happened by now, and must be acknowledged. */
     if (has_answer(current) && !changes_store(current))
         check_transit(current, payload_total_bytes() - current->answer.body.size);
+    states_settle(finished);
     keep_statistics(current);
     account_for_front(current->daemon);
     client_enter(current->client, CLIENT_TRANSFERRING);
@@ -98,8 +102,14 @@ static void on_job_done(job *finished) {
 }
 
 static uint64_t guess_affinity(const exchange *current) {
-    const char *model = model_of(current);
-    return model ? affinity_of_reference(model) : affinity_of_body(&current->work.body);
+    const char *model = model_of(current), *id = exchange_option(current, "state");
+    char word[GUESSED_WORD_SIZE];
+    if (model || (!id && guess_word(&current->work.body, "\"model\"", word)))
+        return affinity_of_reference(model ? model : word);
+    if (!id && !guess_word(&current->work.body, "\"state\"", word))
+        return 0;
+    const kept_state *found = state_find(&current->daemon->states, id ? id : word, false);
+    return affinity_of_reference(found ? found->model_id : NULL);
 }
 
 /* Without a stored model, the magnitude of the body is the best sign of what a job costs. */
@@ -109,6 +119,14 @@ static uint64_t share_key_of(const job *work) {
 
 bool submit_exchange(exchange *current) {
     job *work = &current->work;
+    work->state.table = &current->daemon->states;
+    if (strcmp(current->match.route->action, "delete") == 0 &&
+        states_use_model(work->state.table, current->match.target)) {
+        answer_failure(&current->answer, FAILURE_MODEL_IN_USE,
+                       "the model %s has states, which must be deleted or expire first",
+                       current->match.target);
+        return false;
+    }
     work->action = current->match.route->action;
     work->target = current->match.target;
     work->lane = current->match.route->lane;

@@ -6,6 +6,7 @@
 #include <sys/queue.h>
 
 #include "common/answer.h"
+#include "common/petition.h"
 #include "relax/limits.h"
 
 /* Each lane has a queue of its own, so that a crowd of runs keeps neither checks nor changes to the
@@ -15,6 +16,17 @@ typedef enum lane { LANE_CHECK, LANE_STORE, LANE_RUN, LANE_COUNT } lane;
 /* The front reads no options, so it has a spare worker read the `timeout_ms` of a run that waits.
  */
 typedef enum preview { PREVIEW_UNDECIDED, PREVIEW_WANTED, PREVIEW_UNDER_WAY, PREVIEW_OVER } preview;
+
+/* What a job has to do with states: see states/lending.h. Only `table` is its owner's to set. */
+typedef struct state_claim {
+    struct state_table *table;
+    struct kept_state *borrowed, *made, *awaited;
+    rx_state_use use;
+    size_t tensor_bytes;
+    bool must_wait, has_receipt;
+    failure refusal;
+    char reason[160]; /* empty unless it was refused */
+} state_claim;
 
 typedef struct job {
     const char *action;
@@ -36,6 +48,7 @@ typedef struct job {
     /* From the worker: the name or id of the stored model that it used, or "". */
     char model[RX_MAX_NAME_LENGTH + 1];
     rx_timing timing;
+    state_claim state;
 
     /* The pool's own. */
     TAILQ_ENTRY(job) link, flow_link;

@@ -149,7 +149,8 @@ static bool make_place(pool *workers, queue *line, job *newcomer) {
 
 bool pool_submit(pool *workers, job *work) {
     queue *line = &workers->queues[work->lane];
-    work->queued_at = uv_hrtime();
+    if (!work->queued_at) /* else it has been waiting for its state */
+        work->queued_at = uv_hrtime();
     if (workers->stopping) {
         answer_failure(work->answer, FAILURE_DRAINING, "the daemon is shutting down");
         return false;
@@ -183,7 +184,7 @@ static void on_available(process *worker, job *finished) {
     slot *place = worker->owner;
     pool *workers = place->pool;
     place->idle_since = uv_hrtime();
-    account_of(place)->reply = 0;
+    account_of(place)->reply = account_of(place)->state = 0;
     if (finished && finished->preview == PREVIEW_UNDER_WAY) {
         finished->preview = PREVIEW_OVER;
         finished->timeout_ms = worker->box->timeout_ms;

@@ -31,6 +31,9 @@ pool *pool_new(uv_loop_t *loop, const options *settings, void (*started)(void *u
 void pool_start(pool *workers);
 /* False, with the job's answer set, if it is refused; `done` is then not called. */
 bool pool_submit(pool *workers, job *work);
+bool pool_client_has_gone(const job *work);
+/* True if a job should wait no longer. It then has its answer, unless its client has gone. */
+bool pool_has_waited_enough(const pool *workers, job *work);
 ledger *pool_ledger(const pool *workers);
 pool_figures pool_measure(const pool *workers);
 /* Fails the jobs that are left and ends the workers. Free the pool once the loop has run out. */

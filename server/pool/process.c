@@ -7,6 +7,7 @@
 
 #include "common/files.h"
 #include "common/log.h"
+#include "states/lending.h"
 
 static void free_process(process *worker) {
     close_quietly(worker->socket);
@@ -62,7 +63,28 @@ static void note_model(const process *worker) {
         work->model[0] = '\0';
 }
 
-static void take_answer(const process *worker, const receipt *packet, int file) {
+static void answer_petition(process *worker, petition *asked) {
+    asked->id[sizeof asked->id - 1] = asked->model_id[sizeof asked->model_id - 1] = '\0';
+    worker->job->timeout_ms = worker->box->timeout_ms;
+    kept_state **lent = &worker->states[asked->kind == PETITION_CREATE];
+    states_take_back(*lent);
+    grant granted = {0};
+    *lent = states_grant(worker->job, asked, &granted);
+    if (!channel_send(worker->socket, &granted, sizeof granted, *lent ? (*lent)->fd : -1))
+        force_end(worker);
+}
+
+static void take_states_back(process *worker) {
+    for (size_t i = 0; i < COUNT_OF(worker->states); i++) {
+        states_take_back(worker->states[i]);
+        worker->states[i] = NULL;
+    }
+}
+
+static void take_answer(process *worker, const receipt *packet, int file) {
+    take_states_back(worker);
+    worker->job->state.has_receipt = true;
+    worker->job->state.tensor_bytes = packet->state_bytes;
     note_model(worker);
     worker->job->timing = packet->timing;
     answer *out = worker->job->answer;
@@ -83,6 +105,11 @@ static void on_readable(uv_poll_t *poll, int status, int events) {
     if (result == NOTHING_YET && status == 0)
         return;
     job *finished = worker->job;
+    if (result == ARRIVED && finished && packet.asks.kind != PETITION_NONE) {
+        close_quietly(file);
+        answer_petition(worker, &packet.asks);
+        return;
+    }
     bool is_answer = result == ARRIVED && finished && is_sound(&packet.head);
     bool is_greeting = result == ARRIVED && worker->state == PROCESS_STARTING;
     if (is_answer)
@@ -108,6 +135,7 @@ static void on_exit_of_worker(uv_process_t *handle, int64_t exit_status, int sig
         snprintf(how, sizeof how, "exit status %" PRId64, exit_status);
     stop_listening(worker);
     note_model(worker);
+    take_states_back(worker);
     worker->events->ended(worker, how);
     close_handles(worker);
 }

@@ -24,6 +24,7 @@ struct process {
     process_state state;
     bool has_served; /* it got as far as PROCESS_SERVING */
     job *job;
+    struct kept_state *states[2]; /* that it has been granted: one borrowed, and one made */
     mailbox *box;
     uv_process_t handle;
 

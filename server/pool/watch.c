@@ -21,7 +21,7 @@ static int64_t ms_since(uint64_t nanos) {
     return (int64_t)((uv_hrtime() - nanos) / NANOS_PER_MS);
 }
 
-static bool client_has_gone(const job *work) {
+bool pool_client_has_gone(const job *work) {
     struct pollfd client = {.fd = work->client_socket, .events = POLLRDHUP};
     return poll(&client, 1, 0) > 0;
 }
@@ -51,7 +51,7 @@ static void watch_running(slot *place) {
                ms_since(work->queued_at) - DEADLINE_GRACE_MS > own_limit) {
         answer_timeout(work, own_limit, "(timeout_ms)");
         abort_job(place, LOSS_DEADLINE);
-    } else if (ms_since(work->started_at) > DISCONNECT_GRACE_MS && client_has_gone(work)) {
+    } else if (ms_since(work->started_at) > DISCONNECT_GRACE_MS && pool_client_has_gone(work)) {
         abort_job(place, LOSS_DISCONNECT);
     }
 }
@@ -88,9 +88,8 @@ static void call_for_help(pool *workers, job *work) {
         spare_of(workers, LANE_CHECK)->is_wanted = true;
 }
 
-/* True if the job should wait no longer. It then has its answer, unless its client has gone. */
-static bool has_waited_enough(const pool *workers, job *work, int64_t waited) {
-    int64_t limit = workers->settings->timeout_ms;
+bool pool_has_waited_enough(const pool *workers, job *work) {
+    int64_t limit = workers->settings->timeout_ms, waited = ms_since(work->queued_at);
     if (work->timeout_ms > 0 && waited >= work->timeout_ms)
         answer_timeout(work, work->timeout_ms, "(timeout_ms) in the queue");
     /* One job ahead, however slow, should not be enough to turn this one away. */
@@ -100,18 +99,17 @@ static bool has_waited_enough(const pool *workers, job *work, int64_t waited) {
                        " ms (--timeout-ms)",
                        limit);
     else
-        return client_has_gone(work);
+        return pool_client_has_gone(work);
     return true;
 }
 
 static void watch_queue(pool *workers, queue *line) {
     for (job *work = TAILQ_FIRST(&line->jobs), *next; work; work = next) {
         next = TAILQ_NEXT(work, link);
-        int64_t waited = ms_since(work->queued_at);
-        if (waited < WATCH_MS)
+        if (ms_since(work->queued_at) < WATCH_MS)
             return;
         call_for_help(workers, work);
-        if (has_waited_enough(workers, work, waited)) {
+        if (pool_has_waited_enough(workers, work)) {
             queue_remove(line, work);
             finish_job(workers, work);
         }

@@ -66,6 +66,7 @@ static bool ask_library(workshop *shop, task *work, const char *action, const ch
     }
     shop->is_running = strcmp(action, "run") == 0 || strcmp(action, "v2-infer") == 0;
     shop->fault = STORE_OK;
+    keeper_begin_request(&shop->states);
     shop->model_id[0] = '\0';
     rx_service_set(shop->service, RX_SETTING_THREADS, work->order->threads);
     rx_request_set_waited(work->request, (int64_t)(uv_hrtime() - work->order->queued_at));
@@ -77,6 +78,11 @@ static bool ask_library(workshop *shop, task *work, const char *action, const ch
     copy_header(work->reply, "Content-Encoding", head->content_encoding,
                 sizeof head->content_encoding);
     copy_header(work->reply, PROTOCOL_LENGTH_HEADER, head->json_length, sizeof head->json_length);
+    work->state_bytes = keeper_tensor_bytes(&shop->states);
+    if (shop->states.trouble) {
+        task_clear(work);
+        keeper_explain(&shop->states, &work->own);
+    }
     /* The store knows more about its own faults than the library can be told. */
     return store_agrees(shop, work, shop->fault) && head->status == 200;
 }

@@ -12,6 +12,7 @@ typedef struct task {
     answer own;
     rx_request *request;
     rx_reply *reply;
+    size_t state_bytes;
 } task;
 
 void perform(workshop *shop, task *work);

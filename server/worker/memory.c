@@ -145,15 +145,28 @@ shortage memory_shortage(void) {
     return refusal;
 }
 
-bool memory_claim_reply(size_t size) {
+/* For bytes that the front will count, once it has the receipt. */
+static bool claim_for_front(size_t size, _Atomic int64_t *entry) {
     if (sandbox_is_possible() && !gate(size))
         return false;
     pthread_mutex_lock(&share.lock);
-    share.own->reply = (int64_t)size;
+    *entry += (int64_t)size;
     ledger_claim(share.shared, share.own, share.own->held - (int64_t)size);
     share.last_size = 0;
     pthread_mutex_unlock(&share.lock);
     return true;
+}
+
+bool memory_claim_reply(size_t size) {
+    return claim_for_front(size, &share.own->reply);
+}
+
+bool memory_claim_state(size_t size) {
+    return claim_for_front(size, &share.own->state);
+}
+
+bool memory_fits_states(size_t more, int64_t limit) {
+    return ledger_of_states(share.shared) + (int64_t)more <= limit;
 }
 
 bool memory_claim_aside(size_t size) {

@@ -22,6 +22,9 @@ typedef enum shortage {
 shortage memory_shortage(void);
 /* Claims a reply's bytes, until the front has taken them over. */
 bool memory_claim_reply(size_t size);
+/* The same for pages of a state, and whether all states would then be within their own limit. */
+bool memory_claim_state(size_t size);
+bool memory_fits_states(size_t more, int64_t limit);
 /* For a thread that is not serving the request. Never waits. */
 bool memory_claim_aside(size_t size);
 

@@ -36,7 +36,8 @@ static void follow_the_front(void) {
 }
 
 static bool send_bytes(mailbox *box, const task *work, rx_bytes body, int file) {
-    receipt packet = {.head = work->own.head, .body_size = body.size};
+    receipt packet = {
+        .head = work->own.head, .body_size = body.size, .state_bytes = work->state_bytes};
     if (work->reply)
         packet.timing = rx_reply_timing(work->reply);
     if (file < 0 && body.size)

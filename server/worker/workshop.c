@@ -68,6 +68,7 @@ void workshop_tidy(workshop *shop) {
 
 void workshop_rest(workshop *shop) {
     rx_service_rest(shop->service);
+    keeper_unmap_all(&shop->states);
     memory_trim();
 }
 
@@ -99,6 +100,7 @@ static const rx_wording flag_names = {
     .reply_bytes = "--max-reply-bytes",
     .memory_limit = "--max-worker-bytes",
     .how_to_register = "the daemon loads external functions with --plugin",
+    .state_bytes = "--max-state-bytes",
 };
 
 bool workshop_open(workshop *out, const options *settings, mailbox *box, ledger *shared) {
@@ -115,6 +117,7 @@ bool workshop_open(workshop *out, const options *settings, mailbox *box, ledger 
                                               .save = save_model});
     if (!out->service)
         return complain("a worker has no memory to start with");
+    keeper_open(&out->states, settings, out->service);
     rx_service_on_content_read(out->service, page_out);
     rx_service_on_timeout_option(out->service, tell_front_of_timeout, out);
     rx_service_set(out->service, RX_SETTING_TIMEOUT_MS, settings->timeout_ms);

@@ -6,11 +6,13 @@
 #include "common/ledger.h"
 #include "common/options.h"
 #include "store/store.h"
+#include "worker/keeper.h"
 
 typedef struct workshop {
     const options *settings;
     rx_service *service;
     store models;
+    state_keeper states;
     /* What the library last asked of the store: the id it got, or the fault it met. */
     char model_id[RX_ID_SIZE];
     store_status fault;

@@ -162,6 +162,27 @@ typedef struct rx_vector_winograd {
     void (*plain_output)(int side, const float *points, int64_t stride, const rx_output_tile *tile);
 } rx_vector_winograd;
 
+/* Rows of floats, `stride` floats apart. */
+typedef struct rx_row_run {
+    const float *data;
+    int64_t count, stride, width;
+} rx_row_run;
+
+/* Rows to prefetch, one for each row that is read: of each, the bytes from `first` to `end` at
+ * every `step`. All zeros is none. */
+typedef struct rx_lookahead {
+    const void *rows;
+    int64_t stride, first, end, step;
+} rx_lookahead;
+
+typedef struct rx_vector_attention {
+    /* The product of the query with each key. */
+    void (*score)(const float *query, const rx_row_run *keys, const rx_lookahead *next, float *out);
+    /* The weighted sum of the values. `out` may be the first of them. */
+    void (*gather)(const float *weights, const rx_row_run *values, const rx_lookahead *next,
+                   float *out);
+} rx_vector_attention;
+
 /* What a processor may have beyond the baseline of its architecture. */
 typedef enum rx_feature {
     RX_FEATURE_AVX2 = 1 << 0, /* with FMA */
@@ -179,6 +200,7 @@ struct rx_isa {
     int64_t lanes, panel_width;
     const rx_vector_loops *loops;
     const rx_vector_rows *rows;
+    const rx_vector_attention *attention;
     const rx_vector_products *products;
     const rx_vector_layouts *layouts;
     /* For each format of compact weights: see compact/products.h. */

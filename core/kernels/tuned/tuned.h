@@ -89,6 +89,12 @@ void rx_winograd_conv(rx_cpu *cpu, const rx_window *window, const rx_tensor *x,
  * number of keys after which a row holds only the vast negative values of a mask. It has no data
  * where that would spare no key. */
 rx_tensor rx_unmasked_keys(rx_cpu *cpu, const rx_tensor *bias);
+/* Attention for a few queries, which packs nothing. */
+bool rx_suits_decoding(const rx_tensor *query, const rx_tensor *key, const rx_tensor *value);
+/* The most scratch memory that it takes, beside copies of its operands. */
+int64_t rx_decoding_floats(const rx_tensor *key, const rx_tensor *out);
+void rx_tuned_decoding(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,
+                       const rx_tensor *key, const rx_tensor *value, const rx_tensor *out);
 void rx_tuned_attention(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,
                         const rx_tensor *key, const rx_tensor *value, const rx_tensor *out);
 

@@ -32,6 +32,7 @@ const rx_isa EXTENDED(rx_isa) = {
     .panel_width = PANEL_WIDTH,
     .loops = &ISA(rx_vector_loops),
     .rows = &ISA(rx_vector_rows),
+    .attention = &ISA(rx_vector_attention),
     .products = &ISA(rx_vector_products),
     .layouts = &ISA(rx_vector_layouts),
     .exact = ISA(rx_exact_kernels),

@@ -57,6 +57,7 @@ typedef float unaligned_vec __attribute__((vector_size(sizeof(vec)), aligned(1),
 
 extern const rx_vector_loops ISA(rx_vector_loops);
 extern const rx_vector_rows ISA(rx_vector_rows);
+extern const rx_vector_attention ISA(rx_vector_attention);
 extern const rx_vector_products ISA(rx_vector_products);
 extern const rx_vector_layouts ISA(rx_vector_layouts);
 extern const rx_vector_windows ISA(rx_vector_windows);

@@ -36,11 +36,57 @@ static rx_node *sequence_first(rx_builder *b, rx_node *x, int sequence_axis) {
     return rx_move_axis(b, x, sequence_axis, 1);
 }
 
+/* The argument of a reshape, if it has that rank; otherwise NULL. */
+static rx_node *reshaped_from(const rx_node *node, int rank) {
+    node = rx_resolve(node);
+    bool fits = node->kind == RX_NODE_OP && node->op->axes.pattern == RX_AXES_RESHAPED &&
+                node->args[0]->type->rank == rank;
+    return fits ? rx_resolve(node->args[0]) : NULL;
+}
+
+/* For [batch, heads, rows, columns] that repeat each head of a tensor [batch, fewer heads, 1, rows,
+ * columns], that tensor; otherwise NULL. */
+static rx_node *before_repeating(const rx_node *x) {
+    const rx_node *spread = x->type->rank == 4 ? reshaped_from(x, 5) : NULL;
+    if (!spread || !rx_is_call_of(spread, "broadcast_to") || spread->args[0]->type->rank != 5)
+        return NULL;
+    const rx_dim *const *whole = x->type->shape, *const *wide = spread->type->shape,
+                        *const *own = spread->args[0]->type->shape;
+    bool fits = rx_dim_is(own[2], 1) && rx_dim_is_int(own[1]) && own[1]->value > 0 &&
+                own[1] == wide[1] && rx_dim_is_int(wide[2]) && wide[2]->value > 0 &&
+                own[0] == wide[0] && own[0] == whole[0];
+    for (int axis = 3; fits && axis < 5; axis++)
+        fits = own[axis] == wide[axis] && own[axis] == whole[axis - 1];
+    return fits && whole[1] == rx_dim_mul(wide[1], wide[2]) ? spread->args[0] : NULL;
+}
+
+/* What a transposition of the last two of four axes is of, or NULL. */
+static rx_node *before_transposing(const rx_node *x) {
+    x = rx_resolve(x);
+    const rx_attr *axes = rx_is_call_of(x, "permute_dims") ? rx_given_attr(x, "axes") : NULL;
+    return axes && rx_attr_equal(axes, &(rx_attr)RX_INTS(0, 1, 3, 2)) ? x->args[0] : NULL;
+}
+
+/* Exporters repeat grouped keys and values for the queries, which the kernel does not need. */
+static bool find_groups(const rx_match *m, rx_node **out_key, rx_node **out_value) {
+    rx_node *key = before_transposing(rx_hole(m, "key"));
+    key = key ? before_repeating(key) : NULL;
+    rx_node *value = before_repeating(rx_hole(m, "value"));
+    if (!key || !value || key->type->shape[1] != value->type->shape[1])
+        return false;
+    *out_key = sequence_first(m->b, rx_remove_axis(m->b, key, 2), 2);
+    *out_value = sequence_first(m->b, rx_remove_axis(m->b, value, 2), 2);
+    return true;
+}
+
 static rx_node *emit_attention(const rx_match *m) {
     rx_builder *b = m->b;
     rx_node *query = sequence_first(b, rx_hole(m, "query"), 2);
-    rx_node *key = sequence_first(b, rx_hole(m, "key"), 3);
-    rx_node *value = sequence_first(b, rx_hole(m, "value"), 2);
+    rx_node *key, *value;
+    if (!find_groups(m, &key, &value)) {
+        key = sequence_first(b, rx_hole(m, "key"), 3);
+        value = sequence_first(b, rx_hole(m, "value"), 2);
+    }
     rx_call_parts parts = {RX_ARGS(query, key, value, rx_hole(m, "bias")),
                            RX_WITH({"scale", RX_FLOAT(m->scale)})};
     const rx_op *op =

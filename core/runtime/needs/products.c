@@ -1,5 +1,6 @@
 /* The scratch memory of matrix products, convolutions and attention. */
 #include "kernels/cpu/counts.h"
+#include "kernels/tuned/tuned.h"
 #include "runtime/needs.h"
 #include "runtime/primitives.h"
 
@@ -184,6 +185,7 @@ int64_t rx_attention_scratch(const rx_launch *launch) {
         rx_tensor seen = rx_tensor_broadcast(bias, 4, scores);
         bytes += rx_dense_rows_need(&seen, dtype) + scores[0] * scores[1] * scores[2] * 8;
     }
+    bytes += rx_decoding_floats(key, &launch->result->tensor) * FLOAT_BYTES;
     return bytes + rx_workspace_need(launch, panel_bytes(key->shape[WIDTH], keys) +
                                                  panel_bytes(keys, value->shape[WIDTH]) + keys * 8 +
                                                  (int64_t)SCORE_FLOATS * FLOAT_BYTES);

@@ -1,22 +1,35 @@
 /* Primitives that place, pick or find elements. */
+#include "runtime/carried.h"
 #include "runtime/primitives.h"
 
-static void place_concat(rx_launch *launch) {
+/* Returns whether the first tensor lies in the result already. */
+static bool place_joined(rx_launch *launch) {
+    const rx_value *first = launch->args[0]->fields[0];
+    if (rx_place_in_room(launch, first, ((const rx_axis_params *)launch->call->params)->axis))
+        return true;
     rx_tensor form = rx_form_of(launch, launch->type);
-    rx_lay_out_like(&form, &launch->args[0]->fields[0]->tensor);
+    rx_lay_out_like(&form, &first->tensor);
     rx_output_as(launch, &form);
+    return false;
+}
+
+static void place_concat(rx_launch *launch) {
+    place_joined(launch);
 }
 
 static void run_concat(rx_launch *launch) {
     int axis = ((const rx_axis_params *)launch->call->params)->axis;
     const rx_value *tuple = launch->args[0];
-    place_concat(launch);
+    bool grows = place_joined(launch);
+    if (grows)
+        tuple->fields[0]->room = 0;
     const rx_tensor *out = &launch->result->tensor;
     int64_t start = 0;
     for (size_t i = 0; i < tuple->field_count; i++) {
         const rx_tensor *field = &tuple->fields[i]->tensor;
         rx_tensor place = rx_tensor_slice(out, axis, start, field->shape[axis], 1);
-        rx_kernel_copy(launch->cpu, field, &place);
+        if (i > 0 || !grows)
+            rx_kernel_copy(launch->cpu, field, &place);
         start += field->shape[axis];
     }
 }

@@ -4,6 +4,7 @@
 
 #include "formats/module/type.h"
 #include "formats/tensor_files.h"
+#include "service/outputs/outputs.h"
 
 typedef struct shape_rules {
     rx_table by_key;
@@ -191,7 +192,8 @@ rx_read_options rx_options_for_reader(rx_additions *additions, const char *entry
     const rx_reading_options *asked = additions->asked, *stored = &additions->model->stored.reading;
     const rx_list_option *wanted = asked->outputs.given ? &asked->outputs : &stored->outputs;
     RX_VECTOR(const char *) outputs = {0};
-    for (size_t i = 0; i < wanted->count; i++)
+    size_t count = rx_needs_all_outputs(asked, stored) ? 0 : wanted->count;
+    for (size_t i = 0; i < count; i++)
         RX_PUSH(arena, &outputs, rx_format(arena, "%s", wanted->items[i].value));
     bool has_shapes = asked->shapes || stored->shapes;
     return (rx_read_options){.entry = entry,

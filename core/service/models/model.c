@@ -9,6 +9,7 @@
 #include "formats/tvm/tvm.h"
 #include "service/models/additions.h"
 #include "service/models/replacements.h"
+#include "service/outputs/outputs.h"
 
 static _Noreturn void reject_stored(const rx_call_space *space, const rx_string_option *name,
                                     rx_status status) {
@@ -175,6 +176,8 @@ void rx_read_model(const rx_call_space *space, const rx_model_source *source, rx
     rx_report_unused_additions(additions);
     if (model->entry && model->stored.claims.assume.given && asked->shapes)
         note_replacements(space, model, &bundle);
+    if (rx_needs_all_outputs(asked, &model->stored.reading) && rx_is_sound(space))
+        rx_choose_outputs(space, source, model);
 }
 
 rx_parts rx_unused_files(rx_arena *arena, const rx_model *model, rx_parts files) {

@@ -25,6 +25,7 @@ typedef struct rx_model {
     struct rx_replacements
         *replacements; /* NULL unless `shapes` replace what `assume` was stored for */
     struct rx_verdict *verdict;
+    struct rx_outputs *outputs; /* NULL unless some are carried or indexed */
 
     /* For runs. */
     rx_program *program;
@@ -50,6 +51,8 @@ typedef struct rx_model_source {
     const rx_reading_options *options;
     const rx_corrections *corrections; /* NULL unless the model is read to be run */
     bool has_body;
+    bool carries;        /* the outputs that `carry` names go to a state */
+    bool opens_indices;  /* the numbers in the indices of `outputs` may be left to each run */
     bool needs_entry;    /* for another reason than these options */
     char id[RX_ID_SIZE]; /* of the stored model, or empty */
 } rx_model_source;

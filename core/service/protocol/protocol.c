@@ -5,6 +5,7 @@
 
 #include "formats/json/values.h"
 #include "formats/json/writer.h"
+#include "service/outputs/outputs.h"
 #include "service/requests/compression.h"
 #include "service/runs/run_action.h"
 
@@ -160,6 +161,14 @@ static void put_signature(rx_job *job, rx_text *out, const wording *words, const
     rx_json_close(out, '}');
 }
 
+static bool is_carried(const rx_model *model, size_t param) {
+    for (size_t i = 0; i < rx_carried_count(model); i++)
+        if (model->outputs->carried.items[i].param == param)
+            return true;
+    return false;
+}
+
+/* As in Triton, what a sequence carries is no part of them. */
 static void put_signatures(rx_job *job, rx_text *out, const wording *words) {
     const rx_block *body = &job->pipeline.model->entry->body;
     rx_json_string_member(out, "name", job->options.reading.model.value);
@@ -167,6 +176,8 @@ static void put_signatures(rx_job *job, rx_text *out, const wording *words) {
     rx_json_open_member(out, words->inputs, '[');
     for (size_t i = 0; i < body->params.count; i++) {
         const rx_node *param = body->params.items[i];
+        if (is_carried(job->pipeline.model, i))
+            continue;
         if (param->type->kind == RX_TYPE_TUPLE)
             rx_throw(RX_CODE_UNSUPPORTED, "the Open Inference Protocol cannot carry the tuple `%s`",
                      param->name);
@@ -174,7 +185,7 @@ static void put_signatures(rx_job *job, rx_text *out, const wording *words) {
     }
     rx_json_close(out, ']');
     rx_json_open_member(out, words->outputs, '[');
-    put_signature(job, out, words, rx_result_name(job), body->result->type,
+    put_signature(job, out, words, rx_result_name(job), rx_shown_type(job->pipeline.model),
                   rx_result_field_names(job));
     rx_json_close(out, ']');
 }
@@ -193,11 +204,16 @@ static const char *put_config(rx_job *job, rx_text *out) {
     put_signatures(job, out, &(wording){"input", "output", "data_type", "TYPE_", "dims"});
     /* A batch is an axis like any other. */
     rx_json_int_member(out, "max_batch_size", 0);
+    if (rx_carried_count(job->pipeline.model)) {
+        rx_json_open_member(out, "sequence_batching", '{');
+        rx_json_close(out, '}');
+    }
     rx_json_close(out, '}');
     return "application/json";
 }
 
 static void load_entry(rx_job *job) {
+    job->pipeline.source.carries = true;
     rx_read_step(&job->pipeline);
     rx_check_step(&job->pipeline);
     rx_stop_on_error(&job->space);

@@ -14,6 +14,8 @@ typedef struct rx_protocol_request {
     bool is_raw;         /* it has no JSON, and `raw` holds the elements of the one input */
     rx_bytes raw;
     rx_named_tensors inputs;
+    const char *sequence; /* Triton's `sequence_id`, as text; or NULL */
+    bool starts_sequence, ends_sequence;
 } rx_protocol_request;
 
 /* "FP32". Throws for a dtype that the protocol lacks; `owner` names the tensor. */

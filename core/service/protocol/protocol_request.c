@@ -45,7 +45,7 @@ bool rx_protocol_flag(rx_job *job, const rx_json *owner, const char *name, bool 
 
 /* To ignore one of these would be to answer another question than the one that was asked. */
 static void reject_extensions(const rx_json_reader *reader, const rx_json *owner) {
-    static const char *const names[] = {"shared_memory_region", "classification", "sequence_id"};
+    static const char *const names[] = {"shared_memory_region", "classification"};
     for (size_t i = 0; i < RX_COUNT_OF(names); i++) {
         const rx_json *given = parameter(owner, names[i]);
         int64_t value;
@@ -121,6 +121,30 @@ static void read_timeout(rx_job *job, const rx_json_reader *reader, const rx_jso
         RX_PUSH(
             &job->arena, &job->query,
             (rx_pair){"timeout_ms", rx_format(&job->arena, "%" PRId64, (micros - 1) / 1000 + 1)});
+}
+
+/* As in Triton, 0 and "" are no sequence, and a number differs from its digits as a string. */
+static void read_sequence(rx_job *job, const rx_json_reader *reader, const rx_json *request) {
+    rx_protocol_request *asked = job->protocol;
+    const rx_json *json = parameter(request, "sequence_id");
+    const char *word = rx_json_string(json);
+    if (json && !word) {
+        rx_bytes digits = rx_json_text(rx_json_expect(reader, json, RX_JSON_NUMBER));
+        word = rx_string_copy(&job->arena, digits.data, digits.size);
+        if (word[strspn(word, "0123456789")])
+            rx_json_expected(reader, json, "a string, or an integer that is not negative");
+        word += strspn(word, "0");
+    }
+    if (word && strlen(word) > RX_MAX_SEQUENCE_ID_LENGTH)
+        rx_json_fail(reader, json,
+                     "`sequence_id` is longer than %d bytes (RX_MAX_SEQUENCE_ID_LENGTH)",
+                     RX_MAX_SEQUENCE_ID_LENGTH);
+    if (word && *word)
+        asked->sequence = rx_format(&job->arena, "%s%s", rx_json_string(json) ? "\"" : "", word);
+    asked->starts_sequence = rx_protocol_flag(job, request, "sequence_start", false);
+    asked->ends_sequence = rx_protocol_flag(job, request, "sequence_end", false);
+    if (!asked->sequence && (asked->starts_sequence || asked->ends_sequence))
+        rx_throw(RX_CODE_INVALID_REQUEST, "the start or end of a sequence needs its `sequence_id`");
 }
 
 #define RAW_REQUEST "a request whose " RX_PROTOCOL_LENGTH_HEADER " is 0"
@@ -200,6 +224,7 @@ void rx_unpack_protocol_request(rx_job *job) {
     rx_json_expect(&reader, json, RX_JSON_OBJECT);
     reject_extensions(&reader, json);
     read_timeout(job, &reader, parameter(json, "timeout"));
+    read_sequence(job, &reader, json);
 
     asked->id = rx_json_given(json, "id");
     if (asked->id)

@@ -41,8 +41,8 @@ bool rx_list_has(const rx_list_option *list, const char *string);
 /* ---- The parts, one for each job that has options ---- */
 
 typedef struct rx_reading_options {
-    const rx_json *module, *shapes;
     rx_string_option model, function, precision;
+    const rx_json *module, *shapes, *carry;
     rx_list_option outputs;
 } rx_reading_options;
 
@@ -62,7 +62,8 @@ typedef struct rx_rewriting_options {
 
 typedef struct rx_running_options {
     const rx_json *inputs;
-    rx_integer_option seed, ranks, threads, timeout_ms;
+    rx_string_option state;
+    rx_integer_option step, seed, ranks, threads, timeout_ms;
 } rx_running_options;
 
 typedef struct rx_debug_options {

@@ -5,9 +5,17 @@
 #include "formats/json/writer.h"
 #include "service/requests/options.h"
 
+/* The commas of an index, as in `logits[:, -1]`, belong to it. */
+static size_t name_length(const char *name) {
+    size_t length = strcspn(name, ",[");
+    if (name[length] == '[')
+        length += strcspn(name + length, "]");
+    return length + strcspn(name + length, ",");
+}
+
 static void put_names(rx_text *out, const char *list) {
     for (const char *at = list; *at; at += strspn(at, ", ")) {
-        size_t length = strcspn(at, ",");
+        size_t length = name_length(at);
         rx_json_put_chars(out, at, length);
         at += length;
     }

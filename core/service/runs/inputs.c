@@ -4,6 +4,7 @@
 
 #include "formats/encodings.h"
 #include "formats/json/values.h"
+#include "service/outputs/outputs.h"
 
 typedef struct gathering {
     const rx_call_space *space;
@@ -207,6 +208,8 @@ rx_value **rx_gather_inputs(const rx_call_space *space, const rx_model *model,
         if (claim(&work, offer->tensors->items[i].name, NULL))
             take_tensor(&work, &offer->tensors->items[i].tensor);
     gather_parts(&work, rx_unused_files(space->arena, model, offer->files));
+    for (size_t i = 0; i < rx_carried_count(model); i++)
+        work.offered[model->outputs->carried.items[i].param] = true;
     report_missing(&work);
     rx_stop_on_error(space);
     return work.values;

@@ -15,7 +15,8 @@ typedef struct rx_input_offer {
     rx_corrector *corrector; /* learns of inputs that stand in for initializers */
 } rx_input_offer;
 
-/* Sets the report's `input_sources`. Reports every fault, and then throws. */
+/* Sets the report's `input_sources`. A carried input that is not offered stays NULL. Reports every
+ * fault, and then throws. */
 rx_value **rx_gather_inputs(const rx_call_space *space, const rx_model *model,
                             const rx_input_offer *offer, rx_run_report *report);
 /* 1 without the option. Throws past the limit. */

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/wording.h"
+#include "service/outputs/outputs.h"
 #include "service/protocol/protocol.h"
 #include "service/runs/reply_size.h"
 #include "service/runs/run_action.h"
@@ -114,7 +115,8 @@ static void add_ranks(void *argument) {
         work->counted = (rx_table){0};
         for (size_t i = 0; all->inputs && i < body->params.count; i++)
             learn_from(work, body->params.items[i]->type, all->inputs[rank][i]);
-        add_result(work, rx_result_name(job), body->result->type, rx_result_field_names(job));
+        add_result(work, rx_result_name(job), rx_shown_type(job->pipeline.model),
+                   rx_result_field_names(job));
     }
 }
 

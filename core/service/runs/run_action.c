@@ -8,6 +8,8 @@
 #include "service/protocol/protocol.h"
 #include "service/runs/inputs.h"
 #include "service/runs/reply_size.h"
+#include "service/states/requests.h"
+#include "service/states/stepping.h"
 
 static rx_rank_inputs gather_inputs(void *argument) {
     rx_job *job = argument;
@@ -18,6 +20,8 @@ static rx_rank_inputs gather_inputs(void *argument) {
                             .tensors = job->protocol ? rx_protocol_inputs(job) : NULL,
                             .seed = (uint64_t)options->seed.value,
                             .corrector = pipeline->corrector};
+    if (pipeline->source.carries)
+        return rx_gather_with_state(job, &offer);
     return rx_gather_rank_inputs(&job->space, pipeline->model, &offer, &options->ranks,
                                  pipeline->report);
 }
@@ -28,6 +32,7 @@ static void approve(void *argument, rx_rank_inputs inputs) {
 }
 
 static void run(rx_job *job) {
+    rx_open_state_of_run(job);
     const rx_running_options *options = &job->options.running;
     rx_deadline deadline =
         rx_deadline_of(job->service->settings[RX_SETTING_TIMEOUT_MS], &options->timeout_ms,
@@ -35,22 +40,41 @@ static void run(rx_job *job) {
     rx_run_settings settings = {deadline, options->seed, options->ranks, .keeps_printed = true};
     job->pipeline.corrector = rx_new_corrector(&job->arena);
     job->pipeline.compilation_key = rx_compilation_key(&job->arena, &job->options);
+    job->pipeline.open_key = rx_open_compilation_key(&job->arena, &job->options);
     rx_run_step(&job->pipeline, &(rx_caller){settings, job, gather_inputs, approve});
+    if (job->state.loan) {
+        rx_run_report *report = job->pipeline.report;
+        const rx_value *whole = report->result;
+        report->result = NULL;
+        report->result = rx_end_step(&job->space, job->pipeline.model, &job->state, whole);
+    }
     /* The limit is on the run; laying out its result for the reply has its own. */
     job->service->pool.limit = 0;
+}
+
+/* A model whose indices are open has the names of the request that compiled it. */
+static const char *output_name(const rx_job *job, size_t index) {
+    const rx_model *model = job->pipeline.model;
+    return rx_has_open_indices(model) ? job->options.reading.outputs.items[index].value
+                                      : model->entry->output_names[index];
 }
 
 const char *rx_result_name(const rx_job *job) {
     const rx_function *entry = job->pipeline.model->entry;
     if (job->options.debugging.stop_at.given)
         return job->options.debugging.stop_at.value;
-    return entry->output_count == 1 ? entry->output_names[0] : "result";
+    return entry->output_count == 1 ? output_name(job, 0) : "result";
 }
 
-const char *const *rx_result_field_names(const rx_job *job) {
+const char *const *rx_result_field_names(rx_job *job) {
     const rx_function *entry = job->pipeline.model->entry;
     bool is_outputs = !job->options.debugging.stop_at.given && !job->options.running.ranks.given;
-    return entry->output_count > 1 && is_outputs ? entry->output_names : NULL;
+    if (entry->output_count < 2 || !is_outputs)
+        return NULL;
+    const char **names = RX_NEW_ARRAY(&job->arena, const char *, entry->output_count);
+    for (size_t i = 0; i < entry->output_count; i++)
+        names[i] = output_name(job, i);
+    return names;
 }
 
 static double millis_of(int64_t nanos) {
@@ -78,6 +102,8 @@ static void put_run(rx_job *job, rx_text *out) {
     rx_put_module_times(job, out);
     if (!report->result)
         return;
+    if (job->state.loan)
+        rx_json_int_member(out, "step", job->state.loan->step + 1);
     rx_json_key(out, "result");
     rx_json_put_value(out, &job->cpu, report->result, rx_result_field_names(job),
                       rx_wants_base64(job));

@@ -14,7 +14,7 @@ void rx_print_module_times(rx_job *job, rx_text *out);
 
 const char *rx_result_name(const rx_job *job);
 /* NULL unless the result is a tuple of named outputs. */
-const char *const *rx_result_field_names(const rx_job *job);
+const char *const *rx_result_field_names(rx_job *job);
 /* The result, with tuples flattened as `NAME.0`, and then what is watched. */
 rx_named_tensors rx_result_tensors(rx_job *job);
 const char *rx_put_result_file(rx_job *job, rx_text *out);

@@ -196,32 +196,57 @@ static rx_node *first_rows(rx_builder *b, rx_node *cache, rx_node *counts) {
     return rx_where(b, used, cache, rx_scalar(b, cache->type->dtype, 0));
 }
 
-static rx_node *build_clearing(rx_builder *b, void *argument, int branch) {
-    rx_node *const *operands = argument;
-    return branch == 0 ? first_rows(b, operands[0], operands[1]) : operands[0];
+typedef struct cache_write {
+    const step *s;
+    rx_node *past, *fresh;
+    const rx_dim *rows; /* of the result */
+} cache_write;
+
+/* Rows that are not in use may hold anything, and a weight of 0 would not hide a NaN. */
+static rx_node *scatter_rows(rx_builder *b, const cache_write *w) {
+    rx_node *grown = rx_onnx_resize_axis(b, first_rows(b, w->past, w->s->kept), 2, w->rows);
+    rx_node *places = as_rows(b, rx_binary(b, "add", w->s->kept, rx_iota(b, w->s->new_keys)));
+    return rx_scatter_elements(b, "update", grown,
+                               rx_broadcast(b, places, 4, w->fresh->type->shape), w->fresh, 2);
 }
 
-/* Rows that are not in use may hold anything, and a weight of 0 would not hide a NaN. A cache that
- * grows with one sequence has none, and is spared the pass. */
-static rx_node *without_stale_rows(rx_builder *b, const step *s, rx_node *past) {
-    rx_node *least = rx_reduce(b, "min", s->kept, rx_axis_range(0, 2), false);
-    rx_node *has_stale_rows = rx_onnx_binary_dim(b, "less", least, s->capacity);
-    return rx_build_if(b, has_stale_rows, build_clearing, (rx_node *[]){past, s->kept});
+static rx_node *build_write(rx_builder *b, void *argument, int branch) {
+    const cache_write *w = argument;
+    if (branch == 1)
+        return scatter_rows(b, w);
+    /* All of them, but counted so that both branches have one type. */
+    rx_node *added = rx_slice(b, w->fresh, 2, rx_int(b, 0), rx_dim_sub(w->rows, w->s->capacity), 1);
+    return rx_concat(b, RX_ARGS(w->past, added), 2);
+}
+
+/* Whether every sequence fills the cache, and that grows by the new tokens. */
+static rx_node *only_appends(rx_builder *b, const step *s, const rx_dim *rows) {
+    rx_node *misfit = rx_onnx_binary_dim(b, "not_equal", s->kept, s->capacity);
+    rx_node *misfits =
+        rx_reduce(b, "sum", rx_cast(b, misfit, RX_INT64), rx_axis_range(0, 2), false);
+    rx_node *shortfall =
+        rx_dim_tensor(b, RX_INT64, rx_dim_sub(rx_dim_add(s->capacity, s->new_keys), rows));
+    return rx_formula(b, "misfits == 0 and shortfall == 0", RX_NAMED(misfits, shortfall));
 }
 
 /* The cache that comes in as input `index`, with room for `fresh`, and that written to it. */
 static rx_node *write_cache(rx_builder *b, const step *s, size_t index, rx_node *fresh) {
     fresh = rx_onnx_swap_heads(b, fresh);
     rx_node *past = rx_onnx_optional(s->call, index);
-    past = past ? without_stale_rows(b, s, past) : rx_onnx_piece(b, fresh, 2, 0, s->capacity);
+    past = past ? past : rx_onnx_piece(b, fresh, 2, 0, s->capacity);
     if (rx_onnx_optional(s->call, QUERY_LENGTHS))
         fresh = first_rows(b, fresh, s->valid);
     const rx_dim *rows =
         s->slides ? rx_dim_add(s->capacity, s->new_keys) : rx_dim_max(s->total, s->capacity);
-    rx_node *grown = rx_onnx_resize_axis(b, past, 2, rows);
-    rx_node *places = as_rows(b, rx_binary(b, "add", s->kept, rx_iota(b, s->new_keys)));
-    return rx_scatter_elements(b, "update", grown, rx_broadcast(b, places, 4, fresh->type->shape),
-                               fresh, 2);
+    cache_write w = {s, past, fresh, rows};
+    const rx_dim *growth = rx_dim_sub(rows, s->capacity);
+    if (rx_dim_is(growth, 0) || rx_cond_is_false(rx_cond_eq(growth, s->new_keys)))
+        return scatter_rows(b, &w);
+    /* A state's cache then grows where it lies. */
+    for (int axis = 0; axis < 4; axis++)
+        if (axis != 2)
+            rx_same_extent(b, past, axis, fresh, axis);
+    return rx_build_if(b, only_appends(b, s, rows), build_write, &w);
 }
 
 /* Takes `cache` back to its capacity, with the rows that stay at its start. */

@@ -1,0 +1,209 @@
+/* Attention for a few queries, as when a language model writes one token.
+ *
+ * Packing the keys would cost more than using them, so they are read where they lie, once for all
+ * the heads that share them. A task takes a stretch of keys by itself, and the stretches' sums are
+ * then brought to one peak and added. Their length is fixed, so the threads do not change the
+ * result. */
+#include <math.h>
+#include <string.h>
+
+#include "kernels/reference/reference.h"
+#include "kernels/tuned/tuned.h"
+
+#define MOST_QUERIES 4
+/* The keys and values of one head then stay in the first cache for the heads that share them. */
+#define STRETCH_KEYS 64
+#define LINE_BYTES 64
+
+enum { BATCH, SEQUENCE, HEADS, WIDTH };
+
+/* What one head of one query gathers from one stretch. */
+typedef struct part {
+    float peak, sum;
+    float values[];
+} part;
+
+typedef struct decoding {
+    const rx_isa *isa;
+    const rx_attention *how;
+    rx_tensor query, bias, out;
+    const rx_tensor *key, *value;
+    int64_t stretches, heads_per_key;
+    float *parts; /* [batch, queries, heads, stretches] */
+} decoding;
+
+typedef struct place {
+    int64_t batch, query, stretch, key_head;
+    rx_key_range keys;
+} place;
+
+static float *row_of(const rx_tensor *tensor, int64_t i, int64_t j, int64_t k) {
+    return (float *)tensor->data + i * tensor->strides[0] + j * tensor->strides[1] +
+           k * tensor->strides[2];
+}
+
+static int64_t part_floats(int64_t value_width) {
+    return (int64_t)(sizeof(part) / sizeof(float)) + value_width;
+}
+
+/* `row` counts the heads of all queries. */
+static part *part_of(const decoding *job, int64_t row, int64_t stretch) {
+    return (part *)(job->parts +
+                    (row * job->stretches + stretch) * part_floats(job->out.shape[WIDTH]));
+}
+
+static place place_of(const decoding *job, int64_t task) {
+    int64_t key_heads = job->key->shape[HEADS], queries = job->out.shape[SEQUENCE];
+    place at = {.key_head = task % key_heads, .query = task / key_heads % queries};
+    task /= key_heads * queries;
+    at.stretch = task % job->stretches;
+    at.batch = task / job->stretches;
+    rx_key_range seen = rx_visible_keys(job->how, at.query, job->key->shape[SEQUENCE]);
+    at.keys = (rx_key_range){rx_greater(seen.first, at.stretch * STRETCH_KEYS),
+                             rx_lesser(seen.end, (at.stretch + 1) * STRETCH_KEYS)};
+    return at;
+}
+
+static rx_row_run run_of(const rx_tensor *tensor, const place *at) {
+    return (rx_row_run){row_of(tensor, at->batch, at->keys.first, at->key_head),
+                        at->keys.end - at->keys.first, tensor->strides[SEQUENCE],
+                        tensor->shape[WIDTH]};
+}
+
+/* The heads that share a run take turns with its cache lines, so that memory is never idle. */
+static rx_lookahead share_of(const decoding *job, const rx_row_run *run, int64_t member) {
+    return (rx_lookahead){run->data, run->stride * RX_FLOAT_BYTES, member * LINE_BYTES,
+                          run->width * RX_FLOAT_BYTES, job->heads_per_key * LINE_BYTES};
+}
+
+static void attend_to_stretch(const decoding *job, const place *at, const place *next) {
+    int64_t first_head = at->key_head * job->heads_per_key;
+    int64_t row = (at->batch * job->out.shape[SEQUENCE] + at->query) * job->out.shape[HEADS];
+    for (int64_t head = first_head; head < first_head + job->heads_per_key; head++)
+        *part_of(job, row + head, at->stretch) = (part){-INFINITY, 0};
+    if (at->keys.first >= at->keys.end)
+        return;
+    rx_row_run keys = run_of(job->key, at), values = run_of(job->value, at);
+    bool has_next = next->keys.first < next->keys.end;
+    rx_row_run next_keys = has_next ? run_of(job->key, next) : (rx_row_run){0};
+    rx_row_run next_values = has_next ? run_of(job->value, next) : (rx_row_run){0};
+    for (int64_t head = first_head; head < first_head + job->heads_per_key; head++) {
+        part *own = part_of(job, row + head, at->stretch);
+        float weights[STRETCH_KEYS];
+        rx_lookahead ahead = share_of(job, &next_keys, head - first_head);
+        job->isa->attention->score(row_of(&job->query, at->batch, at->query, head), &keys, &ahead,
+                                   weights);
+        const float *bias =
+            job->how->bias ? row_of(&job->bias, at->batch, head, at->query) + at->keys.first : NULL;
+        own->sum =
+            job->isa->rows->weigh(weights, bias, (float)job->how->scale, keys.count, &own->peak);
+        ahead = share_of(job, &next_values, head - first_head);
+        job->isa->attention->gather(weights, &values, &ahead, own->values);
+    }
+}
+
+static void attend(void *argument, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    const decoding *job = argument;
+    place at = place_of(job, begin);
+    for (int64_t task = begin; task < end; task++) {
+        place next = task + 1 < end ? place_of(job, task + 1) : (place){0};
+        attend_to_stretch(job, &at, &next);
+        at = next;
+    }
+}
+
+/* For a query that has no weights, or only NaN. */
+static void fill_void_row(const decoding *job, int64_t row, rx_key_range seen, float *out) {
+    int64_t heads = job->out.shape[HEADS], width = job->out.shape[WIDTH];
+    int64_t batch = row / heads / job->out.shape[SEQUENCE];
+    for (int64_t i = 0; i < width; i++)
+        out[i] = job->how->void_row == RX_VOID_ROW_IS_NAN ? NAN : 0;
+    for (int64_t key = seen.first;
+         job->how->void_row == RX_VOID_ROW_WEIGHS_NOTHING && key < seen.end; key++) {
+        const float *value = row_of(job->value, batch, key, row % heads / job->heads_per_key);
+        for (int64_t i = 0; i < width; i++)
+            out[i] += 0 * value[i];
+    }
+}
+
+static void combine_row(const decoding *job, int64_t row) {
+    int64_t width = job->out.shape[WIDTH],
+            query = row / job->out.shape[HEADS] % job->out.shape[SEQUENCE];
+    rx_key_range seen = rx_visible_keys(job->how, query, job->key->shape[SEQUENCE]);
+    int64_t first = seen.first / STRETCH_KEYS;
+    int64_t end = seen.first < seen.end ? rx_pieces(seen.end, STRETCH_KEYS) : first;
+    float *out = (float *)job->out.data + row * width, peak = -INFINITY, sum = 0;
+    for (int64_t i = first; i < end; i++)
+        peak = fmaxf(peak, part_of(job, row, i)->peak);
+    memset(out, 0, (size_t)width * sizeof(float));
+    /* The stretches are to the row as keys are to a stretch. */
+    for (int64_t start = first; start < end; start += STRETCH_KEYS) {
+        float fadings[STRETCH_KEYS];
+        rx_row_run run = {part_of(job, row, start)->values, rx_lesser(STRETCH_KEYS, end - start),
+                          part_floats(width), width};
+        for (int64_t i = 0; i < run.count; i++) {
+            const part *own = part_of(job, row, start + i);
+            fadings[i] = own->peak == peak ? 1 : expf(own->peak - peak);
+            sum += fadings[i] * own->sum;
+        }
+        /* The first part takes their sum, which is stored only once its own share is read. */
+        float *gathered = part_of(job, row, start)->values;
+        job->isa->attention->gather(fadings, &run, &(rx_lookahead){0}, gathered);
+        for (int64_t i = 0; i < width; i++)
+            out[i] += gathered[i];
+    }
+    if (sum == 0 || (job->how->void_row == RX_VOID_ROW_WEIGHS_NOTHING && isnan(sum)))
+        fill_void_row(job, row, seen, out);
+    else
+        job->isa->rows->rescale(out, out, 1 / sum, width);
+}
+
+static void combine(void *argument, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    for (int64_t row = begin; row < end; row++)
+        combine_row(argument, row);
+}
+
+static bool has_plain_rows(const rx_tensor *tensor) {
+    return tensor->dtype == RX_FLOAT32 && tensor->strides[WIDTH] == 1 &&
+           rx_tensor_is_aligned(tensor);
+}
+
+bool rx_suits_decoding(const rx_tensor *query, const rx_tensor *key, const rx_tensor *value) {
+    return query->shape[SEQUENCE] <= MOST_QUERIES && has_plain_rows(key) && has_plain_rows(value);
+}
+
+int64_t rx_decoding_floats(const rx_tensor *key, const rx_tensor *out) {
+    int64_t rows =
+        out->shape[BATCH] * rx_lesser(out->shape[SEQUENCE], MOST_QUERIES) * out->shape[HEADS];
+    return rx_checked_mul(rx_checked_mul(rows, rx_pieces(key->shape[SEQUENCE], STRETCH_KEYS)),
+                          part_floats(out->shape[WIDTH]));
+}
+
+void rx_tuned_decoding(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,
+                       const rx_tensor *key, const rx_tensor *value, const rx_tensor *out) {
+    decoding job = {.isa = cpu->isa,
+                    .how = how,
+                    .query = rx_dense_rows(cpu, query, RX_FLOAT32),
+                    .out = rx_staging(cpu, out, RX_FLOAT32),
+                    .key = key,
+                    .value = value,
+                    .stretches = rx_pieces(key->shape[SEQUENCE], STRETCH_KEYS),
+                    .heads_per_key = query->shape[HEADS] / key->shape[HEADS],
+                    .parts = rx_scratch(cpu, rx_decoding_floats(key, out), sizeof(float))};
+    if (how->bias)
+        job.bias = rx_dense_rows(cpu, how->bias, RX_FLOAT32);
+    int64_t queries = out->shape[BATCH] * out->shape[SEQUENCE];
+    int64_t tasks = queries * job.stretches * key->shape[HEADS];
+    /* A range starts without lookahead, so each thread gets few. */
+    int64_t grain =
+        rx_pieces(tasks, rx_thread_count(cpu) == 1 ? 1 : 2 * (int64_t)rx_thread_count(cpu));
+    rx_parallel_ranges(
+        cpu, tasks,
+        rx_greater(grain, rx_grain(STRETCH_KEYS * key->shape[WIDTH] * job.heads_per_key)), attend,
+        &job);
+    rx_parallel_ranges(cpu, queries * out->shape[HEADS],
+                       rx_grain(job.stretches * out->shape[WIDTH]), combine, &job);
+    rx_deliver(cpu, &job.out, out);
+}
