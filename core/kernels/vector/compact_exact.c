@@ -70,7 +70,7 @@ INLINE vec widen_float16(const uint16_t *halves) {
 #ifdef HAS_FLOAT16
     return load_float16(halves);
 #else
-    vec x;
+    vec x = {0};
     FOR_EACH (i, LANES)
         x[i] = rx_float16_to_float(halves[i]);
     return x;
