@@ -5,10 +5,8 @@
 
 #include "formats/decimal.h"
 #include "formats/json/scan.h"
-#include "loops/loops.h"
+#include "formats/tvm/names.h"
 
-/* A longer name of a symbol or a buffer is cut. */
-#define LONGEST_IDENTIFIER 100
 
 static bool is_release(const char *version, const char *release) {
     size_t length = strlen(release);
@@ -174,25 +172,6 @@ void rx_tvm_mark_origin(rx_tvm *t, const rx_tvm_node *node) {
 
 /* ---- Variables ---- */
 
-static const char *as_identifier(rx_arena *arena, const char *hint) {
-    char *name = rx_format(arena, "v%.*s", LONGEST_IDENTIFIER, hint);
-    for (char *at = name; *at; at++)
-        if (!isalnum((unsigned char)*at))
-            *at = '_';
-    return rx_is_loop_name(name + 1) ? name + 1 : name;
-}
-
-/* Each name that is taken counts the suffixes that have been tried for it. */
-static const char *unique_name(rx_tvm *t, const char *hint) {
-    rx_arena *arena = t->reader.arena;
-    size_t *suffix = rx_table_get(&t->taken_names, hint);
-    const char *name = hint;
-    while (suffix && rx_table_get(&t->taken_names, name))
-        name = rx_format(arena, "%s_%zu", hint, ++*suffix);
-    rx_table_set(&t->taken_names, arena, name, RX_NEW(arena, size_t));
-    return name;
-}
-
 static rx_tvm_variable *new_variable(rx_tvm *t, rx_tvm_node *node) {
     if (!rx_tvm_is_variable(node))
         rx_tvm_unsupported(t, node, "a variable");
@@ -201,7 +180,7 @@ static rx_tvm_variable *new_variable(rx_tvm *t, rx_tvm_node *node) {
         rx_tvm_is(t->function->node, "PrimFunc") || rx_tvm_scalar_dtype(t, node);
     rx_tvm_variable *variable = RX_NEW(t->reader.arena, rx_tvm_variable);
     variable->name =
-        unique_name(t, is_in_expressions ? as_identifier(t->reader.arena, hint) : hint);
+        rx_tvm_unique_name(&t->taken_names, t->reader.arena, is_in_expressions ? rx_tvm_identifier(t->reader.arena, hint) : hint);
     variable->owner = t->function;
     rx_table_set_address(&t->variables, t->reader.arena, node, variable);
     return variable;

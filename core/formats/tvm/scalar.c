@@ -1,115 +1,27 @@
-/* Scalar expressions. Dimensions and loop-level functions share a syntax; the first has only int64,
- * and fewer functions. */
+/* Scalar expressions, as dimensions and in a PrimFunc. */
 #include <string.h>
 
 #include "formats/tvm/graph.h"
-#include "kernels/elements/scalar.h"
-
-/* In a formula, a, b and c stand for the operands. */
-static const struct node_form {
-    const char *kind, *formula, *as_dim;
-} node_forms[] = {
-    {"Add", "a + b", ""},
-    {"Sub", "a - b", ""},
-    {"Mul", "a * b", ""},
-    {"Div", "divide(a, b)", "a // b"},
-    {"Mod", "mod(a, b)", "a % b"},
-    {"FloorDiv", "a // b", ""},
-    {"FloorMod", "a % b", ""},
-    {"Min", "min(a, b)", ""},
-    {"Max", "max(a, b)", ""},
-    {"EQ", "a == b", ""},
-    {"NE", "a != b", ""},
-    {"LT", "a < b", ""},
-    {"LE", "a <= b", ""},
-    {"GT", "a > b", ""},
-    {"GE", "a >= b", ""},
-    {"And", "a and b", ""},
-    {"Or", "a or b", ""},
-    {"Not", "not a", ""},
-    {"Select", "select(a, b, c)", ""},
-    {"BitwiseAnd", "bitwise_and(a, b)"},
-    {"BitwiseOr", "bitwise_or(a, b)"},
-    {"BitwiseXor", "bitwise_xor(a, b)"},
-    {"BitwiseNot", "bitwise_not(a)"},
-    {"LShift", "left_shift(a, b)"},
-    {"RShift", "right_shift(a, b)"},
-};
-
-/* The intrinsics that do not have the name of one of our scalar functions. */
-static const struct node_form intrinsics[] = {
-    {"if_then_else", "select(a, b, c)", ""},
-    {"likely", "a", ""},
-    {"fabs", "abs(a)"},
-    {"nearbyint", "round(a)"},
-    {"pow", "power(a, b)"},
-    {"fmod", "mod(a, b)"},
-    {"fma", "a * b + c"},
-    {"hypot", "sqrt(power(a, 2) + power(b, 2))"},
-    {"exp2", "power(2, a)"},
-    {"exp10", "power(10, a)"},
-    {"log2", "log(a) / 0.6931471805599453"},
-    {"log10", "log(a) / 2.302585092994046"},
-    {"shift_left", "left_shift(a, b)"},
-    {"shift_right", "right_shift(a, b)"},
-    {"large_uint_imm", "uint64(a) + left_shift(uint64(b), 32)"},
-};
+#include "formats/tvm/operations.h"
 
 static const rx_syntax *scalar(rx_tvm *t, rx_tvm_node *node, bool is_dim);
 
-static const struct node_form *form_named(const struct node_form *forms, size_t count,
-                                          const char *kind) {
-    for (size_t i = 0; i < count; i++)
-        if (strcmp(forms[i].kind, kind) == 0)
-            return &forms[i];
-    return NULL;
+static bool is_operation(rx_tvm *t, const char *name) {
+    return rx_tvm_operation_named(&t->formulas, t->reader.arena, name, false).formula != NULL;
 }
 
-/* An operation of TVM's, and what stands for it. */
-typedef struct operation {
-    const rx_tvm_node *node;
-    const struct node_form *form;
-    rx_tvm_list operands;
-    bool is_dim;
-} operation;
-
-static const rx_syntax *fill(rx_tvm *t, const operation *op, const rx_syntax *formula) {
-    if (formula->kind == RX_SYNTAX_NAME) {
-        size_t index = (size_t)(*formula->name - 'a');
-        if (index >= op->operands.count)
-            rx_tvm_fail(t, op->node, RX_CODE_INVALID_TVM, "`%s` lacks an operand", op->form->kind);
-        return scalar(t, op->operands.items[index], op->is_dim);
-    }
-    rx_arena *arena = t->reader.arena;
-    const rx_syntax *operand = formula->first;
-    if (!operand)
-        return formula;
-    if (formula->kind == RX_SYNTAX_CHAIN) {
-        const rx_syntax *left = fill(t, op, operand);
-        return rx_syntax_join(arena, left, operand->next->infix, fill(t, op, operand->next));
-    }
-    rx_syntax *filled = rx_syntax_named(arena, formula->kind, formula->name);
-    for (; operand; operand = operand->next)
-        rx_syntax_add(arena, filled, fill(t, op, operand));
-    return filled;
-}
-
-static const rx_syntax *formula_of(rx_tvm *t, const char *text) {
-    const rx_syntax *formula = rx_table_get_address(&t->formulas, text);
-    if (!formula) {
-        formula = rx_parse_trusted(t->reader.arena, text);
-        rx_table_set_address(&t->formulas, t->reader.arena, text, formula);
-    }
-    return formula;
-}
-
-/* An empty `as_dim` means the same formula, and none means that a dimension cannot have it. */
-static const rx_syntax *formula_for(rx_tvm *t, const operation *op) {
-    const struct node_form *form = op->form;
-    if (op->is_dim && !form->as_dim)
-        rx_tvm_fail(t, op->node, RX_CODE_UNSUPPORTED, "TVM's `%s` is not supported in a dimension",
-                    form->kind);
-    return formula_of(t, op->is_dim && *form->as_dim ? form->as_dim : form->formula);
+static const rx_syntax *operation(rx_tvm *t, const rx_tvm_node *node, const char *name,
+                                  rx_tvm_list operands, bool is_dim) {
+    rx_tvm_operation op = rx_tvm_operation_named(&t->formulas, t->reader.arena, name, is_dim);
+    if (!op.formula)
+        rx_tvm_fail(t, node, RX_CODE_UNSUPPORTED, "TVM's `%s` is not supported in a dimension",
+                    name);
+    if (operands.count < op.operand_count)
+        rx_tvm_fail(t, node, RX_CODE_INVALID_TVM, "`%s` lacks an operand", name);
+    const rx_syntax *values[RX_TVM_MOST_OPERANDS];
+    for (size_t i = 0; i < op.operand_count; i++)
+        values[i] = scalar(t, operands.items[i], is_dim);
+    return rx_tvm_apply(t->reader.arena, op.formula, values);
 }
 
 static const rx_syntax *call(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
@@ -119,19 +31,8 @@ static const rx_syntax *call(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
     const char *whole = rx_tvm_string(t, callee), *dot = strchr(whole, '.');
     const char *name = dot ? dot + 1 : whole;
     rx_tvm_list args = rx_tvm_list_field(t, node, "args");
-    operation op = {node, form_named(intrinsics, RX_COUNT_OF(intrinsics), name), args, is_dim};
-    if (op.form)
-        return fill(t, &op, formula_for(t, &op));
-    for (int own = RX_SCALAR_ADD; own < RX_SCALAR_COUNT; own++) {
-        if (strcmp(rx_scalar_infos[own].name, name) != 0)
-            continue;
-        struct node_form form = {name,
-                                 rx_scalar_infos[own].operand_count == 1 ? "f(a)" : "f(a, b)"};
-        op.form = &form;
-        rx_syntax formula = *formula_for(t, &op);
-        formula.name = name;
-        return fill(t, &op, &formula);
-    }
+    if (is_operation(t, name))
+        return operation(t, node, name, args, is_dim);
     if (args.count > 0 && rx_tvm_is(args.items[0], "StringImm"))
         rx_tvm_fail(t, node, RX_CODE_UNSUPPORTED,
                     "`%s` calls the external function `%s`; send the module from before it was "
@@ -141,8 +42,7 @@ static const rx_syntax *call(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
 }
 
 static const rx_syntax *arithmetic(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
-    const struct node_form *form = form_named(node_forms, RX_COUNT_OF(node_forms), node->kind);
-    if (!form)
+    if (!is_operation(t, node->kind))
         rx_tvm_unsupported(t, node, is_dim ? "a dimension" : "a scalar expression");
     rx_tvm_node *operands[5];
     size_t count = 0;
@@ -150,8 +50,7 @@ static const rx_syntax *arithmetic(rx_tvm *t, rx_tvm_node *node, bool is_dim) {
          *field; field++)
         if (rx_json_get(node->data, *field))
             operands[count++] = rx_tvm_field(t, node, *field);
-    operation op = {node, form, {operands, count}, is_dim};
-    return fill(t, &op, formula_for(t, &op));
+    return operation(t, node, node->kind, (rx_tvm_list){operands, count}, is_dim);
 }
 
 static const rx_syntax *real(rx_tvm *t, const rx_tvm_node *node) {

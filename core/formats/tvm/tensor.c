@@ -64,3 +64,28 @@ const rx_tensor *rx_tvm_tensor(rx_tvm *t, rx_tvm_node *node) {
     }
     return node->tensor;
 }
+
+/* ---- The metadata of TVMScript ---- */
+
+rx_tvm *rx_tvm_open_metadata(rx_arena *arena, const rx_json *document,
+                             rx_diagnostics *diagnostics) {
+    rx_tvm *t = RX_NEW(arena, rx_tvm);
+    t->reader = (rx_json_reader){arena, diagnostics, NULL, RX_CODE_INVALID_TVM};
+    rx_tvm_list pairs = rx_tvm_items(t, rx_tvm_open(t, document));
+    for (size_t i = 0; i + 1 < pairs.count; i += 2)
+        rx_table_set(&t->globals, arena, rx_tvm_string(t, pairs.items[i]), pairs.items[i + 1]);
+    return t;
+}
+
+const rx_tensor *rx_tvm_metadata_constant(rx_tvm *t, const char *key, int64_t index) {
+    rx_tvm_node *array = rx_table_get(&t->globals, key);
+    rx_tvm_list constants = array ? rx_tvm_items(t, array) : (rx_tvm_list){0};
+    if ((uint64_t)index >= constants.count)
+        return NULL;
+    rx_tvm_node *node = constants.items[index];
+    if (!rx_tvm_is(node, "Tensor"))
+        node = rx_tvm_field(t, node, rx_tvm_is(node, "Constant") ? "data" : "value");
+    if (!rx_tvm_is(node, "Tensor"))
+        rx_tvm_unsupported(t, node, "a constant");
+    return rx_tvm_tensor(t, node);
+}

@@ -8,6 +8,7 @@
 #include "formats/json/values.h"
 #include "formats/onnx/onnx.h"
 #include "formats/text/text.h"
+#include "formats/tvmscript/tvmscript.h"
 
 static rx_module_format format_of(const rx_json *json) {
     if (rx_json_get(json, "nodes") &&
@@ -89,7 +90,7 @@ void rx_reject_foreign_file(rx_arena *arena, rx_bytes bytes) {
                  rx_string_copy(arena, bytes.data, bytes.size));
 }
 
-/* A file of its own: ONNX, JSON or a printed program. With `is_module`, that is no envelope. */
+/* A file of its own: ONNX, JSON or a program as text. With `is_module`, that is no envelope. */
 static void unpack_file(rx_bundle *bundle, const rx_json_reader *reader, rx_bytes bytes,
                         bool is_module) {
     rx_bytes text = rx_text_as_utf8(reader->arena, bytes);
@@ -98,6 +99,8 @@ static void unpack_file(rx_bundle *bundle, const rx_json_reader *reader, rx_byte
         json = rx_json_parse(reader->arena, text, reader->diagnostics);
     } else if (rx_looks_like_program(text)) {
         json = rx_translate_program(reader->arena, text, reader->diagnostics);
+    } else if (rx_looks_like_tvmscript(text)) {
+        json = rx_translate_tvmscript(reader->arena, text, reader->diagnostics);
     } else {
         rx_reject_foreign_file(reader->arena, text);
         if (rx_looks_like_onnx(bytes)) {
