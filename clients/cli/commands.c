@@ -39,9 +39,19 @@ static outcome show_reply(const session *self, request *asked) {
     return result;
 }
 
+static outcome save_shapes(const session *self, request *asked) {
+    response answer;
+    outcome result = ask_for(self, asked, "onnx", &answer);
+    if (result == OUTCOME_FINE)
+        write_file(flag_value(self->given, FLAG_OUTPUT), answer.body);
+    return result;
+}
+
 outcome command_infer(const session *self) {
     request asked = new_request("POST", "infer");
     add_model(self, &asked, self->given->operands[0]);
+    if (flag_value(self->given, FLAG_OUTPUT))
+        return save_shapes(self, &asked);
     if (!same(flag_value(self->given, FLAG_FORMAT), "dot"))
         return show_reply(self, &asked);
     response answer;

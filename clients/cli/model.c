@@ -98,7 +98,8 @@ static rx_bytes without_weights(const char *path, rx_bytes model) {
 }
 
 static bool needs_weights(const session *self, const request *asked) {
-    return !same(asked->route, "infer") || flag_value(self->given, FLAG_WHOLE);
+    return !same(asked->route, "infer") || flag_value(self->given, FLAG_WHOLE) ||
+           flag_value(self->given, FLAG_OUTPUT);
 }
 
 /* False, with errno set, if it cannot be read. */

@@ -1,6 +1,6 @@
 # `make fuzz` gives each parser FUZZ_SECONDS under ASan and UBSan, and `make fuzz-onnx` just that one.
 # What they find goes to build/fuzz/findings. Once it is fixed, tests/fuzz/findings keeps it.
-FUZZ_TARGETS := modules programs dimensions onnx tvm npy safetensors multipart
+FUZZ_TARGETS := modules programs dimensions onnx tvm tvmscript npy safetensors multipart
 FUZZ_SECONDS ?= 600
 FUZZ := build/fuzz
 

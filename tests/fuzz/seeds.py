@@ -122,7 +122,7 @@ def of_json(body: bytes) -> Iterator[tuple[str, bytes]]:
         yield "tvm" if b'"root_index"' in body else "modules", body
     program = json.loads(body).get("module")
     if isinstance(program, str):
-        yield "programs", program.encode()
+        yield "tvmscript" if "def " in program else "programs", program.encode()
 
 
 def classify(body: bytes) -> Iterator[tuple[str, bytes]]:
@@ -136,6 +136,8 @@ def classify(body: bytes) -> Iterator[tuple[str, bytes]]:
         yield "onnx", body
     elif body.lstrip().startswith(b"fn "):
         yield "programs", body
+    elif b"def " in body and not body.startswith(b"{"):
+        yield "tvmscript", body
     elif body.startswith(b"{"):
         try:
             yield from of_json(body)

@@ -33,6 +33,7 @@ static const fuzz_target targets[] = {
     {"programs", "", ""},
     {"onnx", "", ""},
     {"tvm", "", ""},
+    {"tvmscript", "", ""},
     {"dimensions", BEFORE_A_CONDITION, AFTER_A_CONDITION},
     {"npy", BEFORE_A_FILE, AFTER_A_FILE, true},
     {"safetensors", BEFORE_A_FILE, AFTER_A_FILE, true},

@@ -128,3 +128,95 @@ def test_no_run_fails_after_a_strict_check(client, first_seed):
                 reply = client.post("/v1/run", {"module": program, "inputs": inputs_for(n, m, rng)})
                 assert reply.status == 200, (seed, program, assume, n, m, reply.text)
     assert passed > 50 and unchecked > 50
+
+
+# ---- Loop-level functions ----
+
+BOUNDS = ["n", "m", "n", "m", "2", "n - 1", "m + 1", "n // 2", "min(n, m)", "{i}", "{i} + 1"]
+INDICES = [
+    *["{i}"] * 6,
+    *("0", "{i} + 1", "{i} - 1", "n - 1 - {i}", "{i} + {j}", "{i} // 2", "2 * {i}", "{i} % m"),
+    *("{i} * m + {j}", "min({i}, n - 1)", "max({i} - 1, 0)", "{i} // m", "int8({i} * 100)", "at"),
+    *("int64(int32({i}))", "divide({i} - 1, 2)", "{i} * {j}", "select({i} < n, {i}, 0)"),
+    *("int64(a[0])", "min(max(int64(a[0]), 0), n - 1)"),
+]
+GUARDS = ["{i} < n", "{i} < m", "{i} >= 1", "{i} == 0", "n > 2", "a[0] > 0", "{i} < n and {j} < m"]
+
+
+class LoopWriter:
+    def __init__(self, seed):
+        self.random = random.Random(seed)
+
+    def fill(self, templates, counters):
+        pick = self.random.choice
+        return pick(templates).format(i=pick(counters), j=pick(counters))
+
+    def element(self, counters):
+        index = [self.fill(INDICES, counters) for _ in range(2)]
+        return self.random.choice(["a[{}]", "b[{}, {}]", "t[{}]"]).format(*index)
+
+    def statement(self, counters):
+        chance = self.random.random()
+        if len(counters) == 1 or (len(counters) < 4 and chance < 0.3):
+            name = f"i{len(counters)}"
+            return {
+                "for": name,
+                "from": self.random.choice([0, 0, 0, 1]),
+                "to": self.fill(BOUNDS, counters),
+                "step": self.random.choice([1, 1, 1, 2]),
+                "body": self.block([*counters, name]),
+            }
+        if chance < 0.45:
+            jump = self.random.choice([{"break": True}, {"set": "at", "value": "at + 1"}])
+            inner = [jump] if chance > 0.41 else [self.statement(counters)]
+            return {"if": self.fill(GUARDS, counters), "then": inner}
+        value = self.element(counters[1:])
+        if chance > 0.85:
+            value = f"select({self.fill(GUARDS, counters)}, {value}, 0)"
+        return {"set": "out[]", "value": value}
+
+    def block(self, counters):
+        return [self.statement(counters) for _ in range(self.random.choice([1, 1, 2]))]
+
+    def module(self):
+        scratch = {"alloc": "t", "dtype": "float32", "shape": [self.fill(BOUNDS, ["n"])]}
+        body = [scratch, {"let": "at", "value": 0}, *self.block(["0"])]
+        params = {"a": "float32[n]", "b": "float32[n, m]", "out": "float32[]"}
+        loops = [{"name": name, "struct_info": info} for name, info in params.items()]
+        args = [{"global": "f"}, ["a", "b"]]
+        result = {"op": "call_tir", "args": args, "sinfo_args": ["float32[]"]}
+        return {
+            "functions": {
+                "f": {"kind": "loops", "params": loops, "body": body},
+                "main": {"params": loops[:2], "return": result},
+            }
+        }
+
+
+def run_loops(client, module, n, m, fill):
+    arrays = {"a": np.full(n, fill, np.float32), "b": np.ones((n, m), np.float32)}
+    inputs = {name: encode(array) for name, array in arrays.items()}
+    return client.post("/v1/run", {"module": module, "inputs": inputs})
+
+
+def test_verdicts_on_loop_level_functions_are_true(client):
+    passed = refuted = unchecked = 0
+    for seed in range(600):
+        writer = LoopWriter(seed)
+        module = writer.module()
+        assume = writer.random.sample(ASSUMPTIONS, writer.random.randint(0, 2))
+        check = client.post("/v1/infer", {"module": module, "assume": assume, "strict": True})
+        assert check.status in (200, 422), (seed, check.text)
+        unchecked += any(d["code"] == "unchecked" for d in check.json["diagnostics"])
+        passed += check.status == 200
+        for n, m in itertools.product(range(5), range(4)) if check.status == 200 else ():
+            if holds(check.json["assumed"], {"n": n, "m": m}):
+                reply = run_loops(client, module, n, m, fill=(n + m) % 2 * 7)
+                assert reply.status == 200, (seed, module, assume, n, m, reply.text)
+        for requirement in check.json["functions"]["main"].get("requires", []):
+            if requirement["status"] == "refuted":
+                refuted += 1
+                sizes = {"n": 2, "m": 2} | requirement["counterexample"]
+                reply = run_loops(client, module, sizes["n"], sizes["m"], fill=0)
+                assert reply.status == 422, (seed, module, requirement)
+    assert min(passed, refuted, unchecked) > 50, (passed, refuted, unchecked)

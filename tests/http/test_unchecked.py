@@ -65,9 +65,10 @@ def test_what_cannot_be_stated_fails_a_strict_check(client, params, expression):
     check(client, program, strict=True, allow=["unchecked"]).ok()
 
 
-def test_a_loop_level_function_is_unchecked_at_its_call(client):
-    error = check(client, LOWERED_PRODUCT, strict=True).error(422, "unchecked")
-    assert error["function"] == "main" and "loop-level" in error["message"]
+def test_what_a_loop_level_function_needs_is_stated_at_its_call(client):
+    error = check(client, LOWERED_PRODUCT, strict=True).error(422, "index-out-of-range")
+    assert error["function"] == "main" and "`b[i]`" in error["message"]
+    check(client, LOWERED_PRODUCT, strict=True, assume=["n <= m"]).ok()
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,8 @@
 peers: peers-tvm peers-onnx
 
 peers-tvm: all $(VENV)/.tvm
-	$(VENV)/bin/python -m pytest -p conftest tests/peers/tvm_calls.py --relaxd $(BUILD)/relaxd $(ARGS)
+	$(VENV)/bin/python -m pytest -p conftest tests/peers/tvm_calls.py tests/peers/tvm_scripts.py \
+	    --relaxd $(BUILD)/relaxd $(ARGS)
 
 peers-onnx: all $(VENV)/.peers
 	$(VENV)/bin/python -m pytest -p conftest -rP tests/peers/onnx_operators.py \

@@ -70,10 +70,17 @@ def run_in_tvm(program, inputs):
 
 def check_documents(client, program, inputs, want):
     """What TVM saves runs here too, unless its lowering calls one of TVM's own libraries."""
-    assert_close(run(client, json.loads(tvm.ir.save_json(program)), inputs), want)
-    lowered = tvm.ir.save_json(relax.transform.LegalizeOps()(program))
-    if "tvm.contrib." not in lowered:
-        assert_close(run(client, json.loads(lowered), inputs), want, looseness=5)
+    lowered = relax.transform.LegalizeOps()(program)
+    for theirs, looseness in [(program, 1), (lowered, 5)]:
+        if "tvm.contrib." not in theirs.script():
+            for document in json.loads(tvm.ir.save_json(theirs)), theirs.script(show_meta=True):
+                assert_close(run(client, document, inputs), want, looseness=looseness)
+
+
+def printed_and_parsed(client, program):
+    reply = client.post("/v1/transform?format=tvmscript", {"module": program})
+    assert reply.status == 200, reply.text
+    return tvm.script.from_source(reply.text)
 
 
 @pytest.mark.parametrize("seed", range(SEEDS))
@@ -87,6 +94,7 @@ def test_call(client, op, seed):
         theirs = tvm_module(op, drawn)
         check_documents(client, theirs, inputs, ours)
         assert_close(ours, run_in_tvm(theirs, inputs), looseness=5)
+        assert_close(ours, run_in_tvm(printed_and_parsed(client, program), inputs), looseness=5)
     except Exception:
         for faulty_op, applies, reason in TVM_FAULTS:
             if faulty_op == op and applies(drawn):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import dataclasses
-import importlib
 import os
 import re
 from collections.abc import Callable, Iterator, Mapping
@@ -11,6 +10,7 @@ from pathlib import Path
 from typing import Any, Protocol, runtime_checkable
 
 from ._errors import Diagnostic
+from ._tvm import script_of
 from ._values import Chunk, dump_json
 
 
@@ -108,23 +108,13 @@ def _source_of_file(path: Path, with_data: bool) -> Source:
     return source
 
 
-def _saved_by_tvm(module: IRModule) -> bytes:
-    tvm, ffi = importlib.import_module("tvm"), importlib.import_module("tvm_ffi")
-    if (tvm.__version__, ffi.__version__) == ("0.26.0", "0.1.16"):
-        raise RuntimeError(
-            "TVM 0.26.0 would crash this process on saving a module with apache-tvm-ffi 0.1.16; "
-            "install apache-tvm-ffi==0.1.13.post3"
-        )
-    return str(tvm.ir.save_json(module)).encode()
-
-
 def source_of(model: Model, with_data: bool) -> Source:
     """`with_data` adds the external data that lies beside an ONNX file."""
     if isinstance(model, Stored):
         return Source({}, _without_position)
     if isinstance(model, bytes):
         return _source_of_content(model)
-    if isinstance(model, str) and "{" in model and not os.path.isfile(model):
+    if isinstance(model, str) and ("{" in model or "\n" in model) and not os.path.isfile(model):
         return _source_of_content(model.encode())
     if isinstance(model, str | os.PathLike):
         return _source_of_file(Path(model), with_data)
@@ -135,7 +125,7 @@ def source_of(model: Model, with_data: bool) -> Source:
     if isinstance(model, ModelProto):
         return Source({"module": [model.SerializeToString()]}, _without_position)
     if isinstance(model, IRModule):
-        return Source({"module": [_saved_by_tvm(model)]}, _without_position)
+        return Source({"module": [script_of(model).encode()]}, _without_position)
     raise TypeError(
         "a model is a path, a module's text or bytes, a dict, an onnx.ModelProto, a TVM IRModule, "
         f"a relaxd.Module or a relaxd.Stored, not {type(model).__name__}"

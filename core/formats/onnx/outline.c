@@ -11,7 +11,6 @@
 enum { MOST_KEPT_BYTES = 4096, MOST_KEPT_INDEX_BYTES = 1 << 20 };
 /* A subgraph lies three messages deeper than its graph. */
 enum { DEEPEST = 3 * RX_MAX_ONNX_NESTING + 8 };
-enum { LONGEST_VARINT = 10 };
 
 typedef enum message_kind {
     MODEL,
@@ -62,17 +61,9 @@ static void put_bytes(walk *work, onnx_wire bytes) {
         rx_text_append(&work->out, (const char *)bytes.at, rx_onnx_wire_size(bytes));
 }
 
-static size_t encode_varint(uint8_t out[LONGEST_VARINT], uint64_t value) {
-    size_t size = 0;
-    for (; value >= 0x80; value >>= 7)
-        out[size++] = (uint8_t)(value | 0x80);
-    out[size] = (uint8_t)value;
-    return size + 1;
-}
-
 static void put_varint(walk *work, uint64_t value) {
-    uint8_t bytes[LONGEST_VARINT];
-    put_bytes(work, (onnx_wire){bytes, bytes + encode_varint(bytes, value)});
+    uint8_t bytes[ONNX_LONGEST_VARINT];
+    put_bytes(work, (onnx_wire){bytes, bytes + rx_onnx_encode_varint(bytes, value)});
 }
 
 /* Returns where the content starts. */
@@ -85,8 +76,8 @@ static size_t open_field(walk *work, uint32_t number) {
 static void close_field(walk *work, size_t start) {
     if (!work->find)
         return;
-    uint8_t bytes[LONGEST_VARINT];
-    size_t length = work->out.length - start, size = encode_varint(bytes, length);
+    uint8_t bytes[ONNX_LONGEST_VARINT];
+    size_t length = work->out.length - start, size = rx_onnx_encode_varint(bytes, length);
     char *content = rx_text_reserve(&work->out, size) - length;
     memmove(content + size, content, length);
     memcpy(content, bytes, size);

@@ -54,6 +54,13 @@ rx_dtype rx_onnx_find_dtype(int64_t element_type) {
     return is_element_type(element_type) ? element_types[element_type].dtype : RX_DTYPE_UNKNOWN;
 }
 
+int64_t rx_onnx_element_type(rx_dtype dtype) {
+    for (int64_t number = 0; dtype != RX_DTYPE_UNKNOWN && is_element_type(number); number++)
+        if (element_types[number].dtype == dtype)
+            return number;
+    return 0;
+}
+
 rx_dtype rx_onnx_dtype(int64_t element_type, const char *owner) {
     if (!is_element_type(element_type))
         rx_throw(RX_CODE_UNSUPPORTED, "%s has the unknown ONNX type %" PRId64, owner, element_type);

@@ -7,6 +7,8 @@
 
 /* Throws for a type that we lack. `owner` names what has it, as in "tensor `x`". */
 rx_dtype rx_onnx_dtype(int64_t element_type, const char *owner);
+/* The reverse; 0 where ONNX has no such type. */
+int64_t rx_onnx_element_type(rx_dtype dtype);
 /* RX_DTYPE_UNKNOWN for a type that we lack. */
 rx_dtype rx_onnx_find_dtype(int64_t element_type);
 /* The number of the type that ONNX writes as "FLOAT", "INT64", ...; 0 if there is none. */

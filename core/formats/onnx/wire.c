@@ -144,3 +144,11 @@ const char *rx_onnx_field_string(rx_arena *arena, const onnx_field *field) {
     }
     return rx_text_string(&text);
 }
+
+size_t rx_onnx_encode_varint(uint8_t out[ONNX_LONGEST_VARINT], uint64_t value) {
+    size_t size = 0;
+    for (; value >= 0x80; value >>= 7)
+        out[size++] = (uint8_t)(value | 0x80);
+    out[size] = (uint8_t)value;
+    return size + 1;
+}

@@ -44,4 +44,9 @@ onnx_wire rx_onnx_field_bytes(const onnx_field *field);
 /* A terminated copy, in which a zero or a byte that is not UTF-8 is spelt `\xNN`. */
 const char *rx_onnx_field_string(rx_arena *arena, const onnx_field *field);
 
+enum { ONNX_LONGEST_VARINT = 10 };
+
+/* Returns its length. */
+size_t rx_onnx_encode_varint(uint8_t out[ONNX_LONGEST_VARINT], uint64_t value);
+
 #endif

@@ -7,7 +7,6 @@
 #include "formats/json/scan.h"
 #include "formats/tvm/names.h"
 
-
 static bool is_release(const char *version, const char *release) {
     size_t length = strlen(release);
     return strncmp(version, release, length) == 0 && !isdigit((unsigned char)version[length]);
@@ -180,7 +179,8 @@ static rx_tvm_variable *new_variable(rx_tvm *t, rx_tvm_node *node) {
         rx_tvm_is(t->function->node, "PrimFunc") || rx_tvm_scalar_dtype(t, node);
     rx_tvm_variable *variable = RX_NEW(t->reader.arena, rx_tvm_variable);
     variable->name =
-        rx_tvm_unique_name(&t->taken_names, t->reader.arena, is_in_expressions ? rx_tvm_identifier(t->reader.arena, hint) : hint);
+        rx_tvm_unique_name(&t->taken_names, t->reader.arena,
+                           is_in_expressions ? rx_tvm_identifier(t->reader.arena, hint) : hint);
     variable->owner = t->function;
     rx_table_set_address(&t->variables, t->reader.arena, node, variable);
     return variable;

@@ -83,8 +83,7 @@ const rx_tensor *rx_tvm_metadata_constant(rx_tvm *t, const char *key, int64_t in
     if ((uint64_t)index >= constants.count)
         return NULL;
     rx_tvm_node *node = constants.items[index];
-    if (!rx_tvm_is(node, "Tensor"))
-        node = rx_tvm_field(t, node, rx_tvm_is(node, "Constant") ? "data" : "value");
+    node = rx_tvm_field(t, node, rx_tvm_is(node, "Constant") ? "data" : "value");
     if (!rx_tvm_is(node, "Tensor"))
         rx_tvm_unsupported(t, node, "a constant");
     return rx_tvm_tensor(t, node);

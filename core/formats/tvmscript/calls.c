@@ -87,6 +87,10 @@ static void apply_conveniences(call_reader *r) {
         rx_table_set(&r->values, arena, "seqstart_k", rx_table_get(&r->values, "seqstart_q"));
         rx_table_set(&r->values, arena, "max_seqlen_k", rx_table_get(&r->values, "max_seqlen_q"));
     }
+    /* TVM's inference counts too many elements where the step is negative. */
+    const rx_py *step =
+        strcmp(r->op->name, "arange") == 0 ? rx_table_get(&r->values, "step") : NULL;
+    r->s->distrusts_annotations |= rx_py_is(step, RX_PY_NUMBER, NULL) && *step->text == '-';
     if (rx_is_one_of(r->op->name, RX_KEYS("print", "assert_op")) &&
         !rx_table_get(&r->values, "format")) {
         rx_py *empty = RX_NEW(arena, rx_py);
@@ -99,7 +103,8 @@ static void apply_conveniences(call_reader *r) {
 
 /* The inputs of a PrimFunc, whose parameters give the types of constants that are left out. */
 static rx_json *inputs_of(rx_script *s, const rx_py *callee, const rx_py *node) {
-    rx_py_list inputs = rx_script_items(s, node);
+    rx_py_list inputs =
+        rx_py_is(node, RX_PY_CALL, "R.tuple") ? node->items : rx_script_items(s, node);
     s->tree.place = node->place;
     rx_json *fields = rx_tree_array(&s->tree);
     for (size_t i = 0; i < inputs.count; i++) {
@@ -191,8 +196,9 @@ static rx_json *plain_call(rx_script *s, const rx_py *call) {
     const rx_py *global = *call->text == 'R' ? NULL : rx_script_global(s, callee);
     rx_json *form = rx_tree_object(&s->tree);
     if (global || callee->kind == RX_PY_STRING)
-        rx_tree_set(form, "call",
-                    rx_script_named(s, global ? "global" : "extern", (global ? global : callee)->text));
+        rx_tree_set(
+            form, "call",
+            rx_script_named(s, global ? "global" : "extern", (global ? global : callee)->text));
     else
         rx_tree_set(form, "call", rx_script_expression(s, callee));
     rx_tree_set(form, "args", positional_arguments(s, call, 1));

@@ -3,11 +3,11 @@
 
 /* What Python's operators do to tensors. */
 static const char *const operators[][2] = {
-    {"+", "add"},          {"-", "subtract"},     {"*", "multiply"},    {"/", "divide"},
-    {"//", "floor_divide"}, {"%", "mod"},         {"**", "power"},      {"@", "matmul"},
-    {"<", "less"},         {"<=", "less_equal"},  {">", "greater"},     {">=", "greater_equal"},
-    {"==", "equal"},       {"!=", "not_equal"},   {"&", "bitwise_and"}, {"|", "bitwise_or"},
-    {"^", "bitwise_xor"},  {"<<", "left_shift"},  {">>", "right_shift"},
+    {"+", "add"},           {"-", "subtract"},    {"*", "multiply"},     {"/", "divide"},
+    {"//", "floor_divide"}, {"%", "mod"},         {"**", "power"},       {"@", "matmul"},
+    {"<", "less"},          {"<=", "less_equal"}, {">", "greater"},      {">=", "greater_equal"},
+    {"==", "equal"},        {"!=", "not_equal"},  {"&", "bitwise_and"},  {"|", "bitwise_or"},
+    {"^", "bitwise_xor"},   {"<<", "left_shift"}, {">>", "right_shift"},
 };
 
 static rx_json *expressions(rx_script *s, rx_py_list nodes) {
@@ -93,7 +93,8 @@ const rx_py *rx_script_global(rx_script *s, const rx_py *node) {
     return definition;
 }
 
-/* Called in another way than by call_tir, a PrimFunc would have to write to the caller's tensors. */
+/* Called in another way than by call_tir, a PrimFunc would have to write to the caller's tensors.
+ */
 static rx_json *global(rx_script *s, const rx_py *node, const rx_py *definition) {
     if (definition->kind == RX_PY_ASSIGN)
         return rx_script_expression(s, definition->right);
@@ -135,9 +136,11 @@ static rx_json *named(rx_script *s, const rx_py *node) {
     if (strchr(node->text, '.') || (meaning && !meaning->name))
         rx_script_unread(s, node, "a value");
     if (meaning)
-        return meaning->kind == RX_MEANS_FUNCTION ? closure_of(s, meaning) : value_named(s, meaning);
+        return meaning->kind == RX_MEANS_FUNCTION ? closure_of(s, meaning)
+                                                  : value_named(s, meaning);
     if (rx_table_get(&s->taken_names, node->text))
-        rx_script_fail(s, node, RX_CODE_UNKNOWN_VARIABLE, "`%.80s` is not defined here", node->text);
+        rx_script_fail(s, node, RX_CODE_UNKNOWN_VARIABLE, "`%.80s` is not defined here",
+                       node->text);
     return rx_tree_string(&s->tree, node->text);
 }
 
@@ -189,8 +192,8 @@ static rx_json *cast_method(rx_script *s, const rx_py *call) {
 /* The functions of `R` that take one argument and call no operator. NULL for any other. */
 static rx_json *wrapped_value(rx_script *s, const rx_py *call) {
     const char *name = call->text;
-    if (!rx_is_one_of(name, RX_KEYS("R.shape", "R.prim_value", "R.str", "R.dtype", "R.ExternFunc",
-                                    "R.emit")))
+    if (!rx_is_one_of(
+            name, RX_KEYS("R.shape", "R.prim_value", "R.str", "R.dtype", "R.ExternFunc", "R.emit")))
         return NULL;
     const rx_py *value;
     rx_script_arguments(s, call, RX_KEYS("value"), 1, &value);
@@ -210,8 +213,8 @@ static rx_json *call_of(rx_script *s, const rx_py *call) {
     const char *name = call->text;
     if (strcmp(name, "R.const") == 0)
         return rx_script_constant(s, call);
-    if (strcmp(name, "relaxd.absent") == 0)
-        return rx_script_absent_constant(s, call);
+    if (strcmp(name, "relaxd.weight") == 0)
+        return rx_script_weight(s, call);
     if (strcmp(name, "R.match_cast") == 0)
         return match_cast(s, call);
     if (strcmp(name, "R.tuple") == 0)

@@ -190,8 +190,15 @@ static rx_json *absent_constant(rx_script *s, const rx_py *node, rx_json *tensor
     return rx_tree_wrap("const", tensor);
 }
 
-rx_json *rx_script_absent_constant(rx_script *s, const rx_py *call) {
-    return absent_constant(s, call, rx_script_buffer_type(s, call, 0));
+rx_json *rx_script_weight(rx_script *s, const rx_py *call) {
+    const rx_py *args[3];
+    rx_script_arguments(s, call, RX_KEYS("shape", "dtype", "base64"), 2, args);
+    rx_json *tensor = rx_tree_wrap("shape", rx_script_dims(s, args[0]));
+    rx_tree_set_string(tensor, "dtype", rx_script_dtype(s, args[1]));
+    if (!args[2])
+        return absent_constant(s, call, tensor);
+    rx_tree_set_string(tensor, "base64", rx_script_string(s, args[2]));
+    return rx_tree_wrap("const", tensor);
 }
 
 /* Even an absent constant has a type. So one of which nothing is known is its absent bytes, passed

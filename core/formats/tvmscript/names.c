@@ -18,16 +18,26 @@ void rx_script_fail(rx_script *s, const rx_py *node, rx_code code, const char *f
 
 static const char *description(rx_script *s, const rx_py *node) {
     static const char *const kinds[] = {
-        [RX_PY_NUMBER] = "a number",      [RX_PY_NUMBERS] = "a long list",
-        [RX_PY_STRING] = "a string",      [RX_PY_LIST] = "a list",
-        [RX_PY_DICT] = "a dictionary",    [RX_PY_PAIR] = "a slice",
-        [RX_PY_CALL] = "this call",       [RX_PY_KEYWORD] = "a keyword argument",
-        [RX_PY_INDEX] = "this subscript", [RX_PY_CHOICE] = "`if` in an expression",
-        [RX_PY_LAMBDA] = "`lambda`",      [RX_PY_ASSIGN] = "this assignment",
-        [RX_PY_RETURN] = "`return`",      [RX_PY_ASSERT] = "`assert`",
-        [RX_PY_IF] = "`if`",              [RX_PY_FOR] = "`for`",
-        [RX_PY_WHILE] = "`while`",        [RX_PY_CLASS] = "`class`",
-        [RX_PY_DEF] = "`def`",            [RX_PY_PARAM] = "a parameter",
+        [RX_PY_NUMBER] = "a number",
+        [RX_PY_NUMBERS] = "a long list",
+        [RX_PY_STRING] = "a string",
+        [RX_PY_LIST] = "a list",
+        [RX_PY_DICT] = "a dictionary",
+        [RX_PY_PAIR] = "a slice",
+        [RX_PY_CALL] = "this call",
+        [RX_PY_KEYWORD] = "a keyword argument",
+        [RX_PY_INDEX] = "this subscript",
+        [RX_PY_CHOICE] = "`if` in an expression",
+        [RX_PY_LAMBDA] = "`lambda`",
+        [RX_PY_ASSIGN] = "this assignment",
+        [RX_PY_RETURN] = "`return`",
+        [RX_PY_ASSERT] = "`assert`",
+        [RX_PY_IF] = "`if`",
+        [RX_PY_FOR] = "`for`",
+        [RX_PY_WHILE] = "`while`",
+        [RX_PY_CLASS] = "`class`",
+        [RX_PY_DEF] = "`def`",
+        [RX_PY_PARAM] = "a parameter",
     };
     if (node->kind == RX_PY_EVALUATE || node->kind == RX_PY_WITH)
         return description(s, node->kind == RX_PY_WITH ? node->left : node->right);
@@ -36,7 +46,8 @@ static const char *description(rx_script *s, const rx_py *node) {
 }
 
 void rx_script_unread(rx_script *s, const rx_py *node, const char *role) {
-    rx_script_fail(s, node, RX_CODE_UNSUPPORTED, "%s is not read as %s", description(s, node), role);
+    rx_script_fail(s, node, RX_CODE_UNSUPPORTED, "%s is not read as %s", description(s, node),
+                   role);
 }
 
 void rx_script_enter(rx_script *s, const rx_py *node) {

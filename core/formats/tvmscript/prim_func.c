@@ -42,7 +42,8 @@ static rx_json *new_list(rx_script *s, rx_json *statement, const char *key) {
 static const rx_syntax *add_let(statement_reader *r, const rx_py *node, const char *name,
                                 const rx_syntax *value) {
     rx_tree *tree = &r->s->tree;
-    rx_tree_set(add(r, node, "let", rx_tree_string(tree, name)), "value", rx_tree_infix(tree, value));
+    rx_tree_set(add(r, node, "let", rx_tree_string(tree, name)), "value",
+                rx_tree_infix(tree, value));
     return rx_syntax_named(r->s->arena, RX_SYNTAX_NAME, name);
 }
 
@@ -96,7 +97,8 @@ static void add_single_axis(statement_reader *r, const rx_py *target, const rx_p
 static void add_scalar(statement_reader *r, const rx_py *statement) {
     rx_script *s = r->s;
     const rx_py *type = statement->extra;
-    bool is_constant = type && rx_py_is(type->kind == RX_PY_INDEX ? type->left : type, RX_PY_NAME, "T.let");
+    bool is_constant =
+        type && rx_py_is(type->kind == RX_PY_INDEX ? type->left : type, RX_PY_NAME, "T.let");
     if (is_constant)
         type = type->items.count == 1 ? type->items.items[0] : NULL;
     const rx_syntax *value = rx_script_scalar(s, statement->right);
@@ -139,7 +141,8 @@ static void add_view(statement_reader *r, const rx_py *target, const rx_py *regi
     rx_meaning *view = rx_script_declare(s, target, RX_MEANS_BUFFER);
     view->name = element->name;
     for (const rx_syntax *index = element->first; index; index = index->next) {
-        const rx_syntax *offset = add_let(r, region, rx_script_unique_name(s, "start", true), index);
+        const rx_syntax *offset =
+            add_let(r, region, rx_script_unique_name(s, "start", true), index);
         RX_PUSH(s->arena, &view->offsets, offset);
     }
 }
@@ -247,8 +250,9 @@ static void add_init(statement_reader *r, const rx_py *node) {
     rx_script *s = r->s;
     s->steps += r->starts.count;
     rx_json *condition =
-        r->starts.count ? rx_tree_infix(&s->tree, all_of(s->arena, r->starts.items, r->starts.count))
-                        : rx_tree_bool(&s->tree, true);
+        r->starts.count
+            ? rx_tree_infix(&s->tree, all_of(s->arena, r->starts.items, r->starts.count))
+            : rx_tree_bool(&s->tree, true);
     add_scope(r, new_list(s, add(r, node, "if", condition), "then"), node->body);
 }
 
@@ -259,8 +263,8 @@ static void add_block(statement_reader *r, const rx_py *node) {
     rx_py_list rest = {0};
     for (size_t i = 0; i < node->body.count; i++) {
         const rx_py *statement = node->body.items[i], *predicate;
-        if (statement->kind != RX_PY_EVALUATE || !rx_py_is(statement->right, RX_PY_CALL, "T.where") ||
-            inner.list != r->list) {
+        if (statement->kind != RX_PY_EVALUATE ||
+            !rx_py_is(statement->right, RX_PY_CALL, "T.where") || inner.list != r->list) {
             RX_PUSH(s->arena, &rest, statement);
             continue;
         }

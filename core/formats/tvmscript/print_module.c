@@ -21,7 +21,7 @@ void rx_note_extension(rx_printer *p, const char *name) {
 
 /* ---- Text ---- */
 
-void rx_emit(rx_printer *p, const char *text) {
+void rx_emit_text(rx_printer *p, const char *text) {
     rx_text_add(p->out, text);
 }
 
@@ -38,13 +38,14 @@ void rx_emit_string(rx_printer *p, const char *string) {
 
 void rx_emit_real(rx_printer *p, double value) {
     if (!isfinite(value)) {
-        rx_text_printf(p->out, "float(\"%s%s\")", value < 0 ? "-" : "", isnan(value) ? "nan" : "inf");
+        rx_text_printf(p->out, "float(\"%s%s\")", value < 0 ? "-" : "",
+                       isnan(value) ? "nan" : "inf");
         return;
     }
     rx_text digits = {.arena = p->arena};
     rx_json_put_double(&digits, value);
-    rx_emit(p, rx_text_string(&digits));
-    rx_emit(p, strpbrk(rx_text_string(&digits), ".eE") ? "" : ".0");
+    rx_emit_text(p, rx_text_string(&digits));
+    rx_emit_text(p, strpbrk(rx_text_string(&digits), ".eE") ? "" : ".0");
 }
 
 rx_text *rx_divert(rx_printer *p) {
@@ -136,7 +137,8 @@ static void note_outputs(rx_printer *p, const rx_json *call) {
     rx_outputs outputs = {inputs->count, new_output_count(call)};
     const rx_outputs *known = rx_table_get(&p->outputs, name);
     if (known && (known->first != outputs.first || known->count != outputs.count))
-        rx_cannot_print(rx_format(p->arena, "`%s`, whose calls differ in what its outputs are", name));
+        rx_cannot_print(
+            rx_format(p->arena, "`%s`, whose calls differ in what its outputs are", name));
     rx_table_set(&p->outputs, p->arena, name, RX_COPY_ARRAY(p->arena, rx_outputs, &outputs, 1));
 }
 
@@ -152,7 +154,7 @@ static void emit_function(rx_printer *p, const rx_json *function) {
     p->taken = p->variables = p->symbols = p->loop_variables = p->dtypes = (rx_table){0};
     p->undeclared.count = 0;
     p->indent = 1;
-    rx_emit(p, function->index ? "\n" : "");
+    rx_emit_text(p, function->index ? "\n" : "");
     if (rx_json_get(function, "kind"))
         rx_emit_prim_func(p, function);
     else
@@ -171,20 +173,21 @@ static void emit_extensions(rx_printer *p) {
             names[count++] = p->extensions.entries[i].key;
     qsort((void *)names, count, sizeof *names, compare_names);
     for (size_t i = 0; i < count; i++)
-        rx_text_printf(p->out, "%s%s%s", i ? ", " : "# Only relaxd reads this, since TVM lacks: ",
-                       names[i], i + 1 < count ? "" : "\n");
+        rx_text_printf(p->out, "%s%s%s",
+                       i ? ", " : "# Only relaxd reads this, since TVM lacks: ", names[i],
+                       i + 1 < count ? "" : "\n");
 }
 
 static void emit_global_infos(rx_printer *p) {
     if (p->meshes.count + p->devices.count == 0)
         return;
-    rx_emit(p, "\n    I.module_global_infos({\"mesh\": [");
+    rx_emit_text(p, "\n    I.module_global_infos({\"mesh\": [");
     for (size_t i = 0; i < p->meshes.count; i++)
         rx_text_printf(p->out, "%s%s", i ? ", " : "", p->meshes.items[i]);
-    rx_emit(p, "], \"vdevice\": [");
+    rx_emit_text(p, "], \"vdevice\": [");
     for (size_t i = 0; i < p->devices.count; i++)
         rx_text_printf(p->out, "%s%s", i ? ", " : "", p->devices.items[i]);
-    rx_emit(p, "]})\n");
+    rx_emit_text(p, "]})\n");
 }
 
 void rx_print_tvmscript(rx_text *out, rx_cpu *cpu, const rx_module *module,
@@ -206,9 +209,9 @@ void rx_print_tvmscript(rx_text *out, rx_cpu *cpu, const rx_module *module,
         emit_function(&p, function);
     const char *functions = rx_end_diversion(&p, outer);
     emit_extensions(&p);
-    rx_emit(&p, "# from tvm.script import ir as I\n# from tvm.script import tirx as T\n"
-                "# from tvm.script import relax as R\n\n@I.ir_module\nclass Module:");
+    rx_emit_text(&p, "# from tvm.script import ir as I\n# from tvm.script import tirx as T\n"
+                     "# from tvm.script import relax as R\n\n@I.ir_module\nclass Module:");
     emit_global_infos(&p);
-    rx_emit(&p, *functions ? functions : "\n    pass");
-    rx_emit(&p, "\n");
+    rx_emit_text(&p, *functions ? functions : "\n    pass");
+    rx_emit_text(&p, "\n");
 }

@@ -66,8 +66,8 @@ static void emit_zeros(rx_printer *p, const char *buffer, const char *extents, s
     if (rank)
         rx_emit_line(p, rx_format(p->arena, "for %s in %s(%s):", counters,
                                   rank > 1 ? "T.grid" : "range", extents));
-    rx_emit_line(p, rx_format(p->arena, "%s%s[%s] = T.%s(0)", rank ? "    " : "", buffer, counters,
-                              dtype));
+    rx_emit_line(
+        p, rx_format(p->arena, "%s%s[%s] = T.%s(0)", rank ? "    " : "", buffer, counters, dtype));
 }
 
 static void emit_alloc(statement_printer *s, const rx_json *alloc) {
@@ -129,8 +129,8 @@ static void emit_statement(statement_printer *s, const rx_json *statement) {
     if (place) {
         rx_dtype dtype = rx_scalar_dtype(p, rx_printed_syntax(p, place));
         rx_emit_line(p, text_of(p, place, dtype));
-        rx_emit(p, " = ");
-        rx_emit(p, text_of(p, rx_json_get(statement, "value"), dtype));
+        rx_emit_text(p, " = ");
+        rx_emit_text(p, text_of(p, rx_json_get(statement, "value"), dtype));
     } else if (rx_json_get(statement, "let")) {
         emit_let(s, statement);
     } else if (rx_json_get(statement, "alloc")) {
@@ -189,7 +189,7 @@ static void emit_param(statement_printer *s, const rx_json *param) {
         rx_emit_type(p, type);
         return;
     }
-    rx_emit(p, "T.Buffer(");
+    rx_emit_text(p, "T.Buffer(");
     rx_emit_dims(p, shape);
     rx_text_printf(p->out, ", \"%s\")", dtype);
 }
@@ -201,18 +201,20 @@ void rx_emit_prim_func(rx_printer *p, const rx_json *function) {
     const rx_outputs *outputs = rx_table_get(&p->outputs, function->key);
     rx_name_params(p, params);
     rx_emit_line(p, "@T.prim_func(private=True, s_tir=True)");
-    rx_emit_line(p, rx_format(p->arena, "def %s(", (char *)rx_table_get(&p->global_names, function->key)));
+    rx_emit_line(
+        p, rx_format(p->arena, "def %s(", (char *)rx_table_get(&p->global_names, function->key)));
     p->in_signature = true;
     for (int pass = 0; pass < 2; pass++)
         RX_JSON_EACH (param, params)
             if (is_output(outputs, param) == (pass == 1))
                 emit_param(&s, param);
     p->in_signature = false;
-    rx_emit(p, "):");
+    rx_emit_text(p, "):");
     p->indent++;
     rx_emit_declarations(p);
     RX_JSON_EACH (param, params) {
-        const rx_json *type = rx_json_get(param, "struct_info"), *shape = rx_json_get(type, "shape");
+        const rx_json *type = rx_json_get(param, "struct_info"),
+                      *shape = rx_json_get(type, "shape");
         if (is_output(outputs, param) && shape)
             emit_zeros(p, rx_variable_name(p, rx_member_string(param, "name")),
                        extents_of(p, shape), shape->count, rx_member_string(type, "dtype"));

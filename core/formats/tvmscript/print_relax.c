@@ -16,7 +16,7 @@ static void emit_binding(block_printer *b, const char *name, const rx_json *json
 
 static void emit_list(block_printer *b, const rx_json *first) {
     for (const rx_json *item = first; item; item = item->next) {
-        rx_emit(b->p, item == first ? "" : ", ");
+        rx_emit_text(b->p, item == first ? "" : ", ");
         emit_expression(b, item);
     }
 }
@@ -29,10 +29,10 @@ static void emit_result_types(rx_printer *p, const char *keyword, const rx_json 
         types = fields;
     rx_text_printf(p->out, ", %s=%s", keyword, types->count == 1 ? "" : "[");
     RX_JSON_EACH (type, types) {
-        rx_emit(p, type->index ? ", " : "");
+        rx_emit_text(p, type->index ? ", " : "");
         rx_emit_type(p, type);
     }
-    rx_emit(p, types->count == 1 ? "" : "]");
+    rx_emit_text(p, types->count == 1 ? "" : "]");
 }
 
 /* ---- Operators ---- */
@@ -64,15 +64,15 @@ static void emit_loop_arguments(block_printer *b, const rx_json *callee) {
     if (symbols && !rx_json_get(symbols, "shape"))
         rx_cannot_print("a call_tir whose `tir_vars` are a variable");
     emit_expression(b, callee);
-    rx_emit(b->p, ", (");
+    rx_emit_text(b->p, ", (");
     emit_list(b, rx_json_first(inputs));
-    rx_emit(b->p, inputs->count ? "," : "");
+    rx_emit_text(b->p, inputs->count ? "," : "");
     RX_JSON_EACH (dim, rx_json_get(symbols, "shape")) {
-        rx_emit(b->p, " R.prim_value(");
+        rx_emit_text(b->p, " R.prim_value(");
         rx_emit_dim(b->p, dim);
-        rx_emit(b->p, "),");
+        rx_emit_text(b->p, "),");
     }
-    rx_emit(b->p, ")");
+    rx_emit_text(b->p, ")");
 }
 
 /* The format of a message comes first here, and is a keyword to Python. */
@@ -81,12 +81,12 @@ static void emit_message_arguments(block_printer *b, const rx_op *op, const rx_j
     const rx_json *format = asserts ? first->next : first;
     if (asserts) {
         emit_expression(b, first);
-        rx_emit(b->p, ", [");
+        rx_emit_text(b->p, ", [");
     }
     emit_list(b, rx_json_next(format));
-    rx_emit(b->p, asserts ? "]" : "");
+    rx_emit_text(b->p, asserts ? "]" : "");
     if (format) {
-        rx_emit(b->p, asserts || format->next ? ", format=" : "format=");
+        rx_emit_text(b->p, asserts || format->next ? ", format=" : "format=");
         emit_expression(b, format);
     }
 }
@@ -97,8 +97,8 @@ static void emit_arguments(block_printer *b, const rx_op *op, const rx_json *arg
     bool by_keyword = false;
     RX_JSON_EACH (arg, args) {
         const rx_param *param = rx_op_param(op, arg->index);
-        by_keyword |= !(param->flags & RX_VARIADIC) &&
-                      strcmp(signature.items[arg->index], param->name) != 0;
+        by_keyword |=
+            !(param->flags & RX_VARIADIC) && strcmp(signature.items[arg->index], param->name) != 0;
         rx_text_printf(b->p->out, "%s%s%s", arg->index ? ", " : "", by_keyword ? param->name : "",
                        by_keyword ? "=" : "");
         emit_expression(b, arg);
@@ -131,7 +131,7 @@ static void emit_operator_call(block_printer *b, const rx_json *call) {
     bool has_outputs = (op->flags & RX_OP_CALLS_LOOPS) ||
                        rx_is_one_of(op->name, RX_KEYS("call_dps_packed", "call_py_func"));
     emit_result_types(p, has_outputs ? "out_ty" : RX_RESULT_TYPES, rx_json_get(call, "sinfo_args"));
-    rx_emit(p, ")");
+    rx_emit_text(p, ")");
 }
 
 /* ---- Expressions ---- */
@@ -144,18 +144,18 @@ static void emit_call(block_printer *b, const rx_json *call) {
     const char *global = rx_member_string(callee, "global");
     bool is_direct = !types && !(global && rx_table_get(&p->loop_functions, global));
     if (external) {
-        rx_emit(p, "R.call_packed(");
+        rx_emit_text(p, "R.call_packed(");
         rx_emit_string(p, external);
     } else {
         if (!is_direct)
             rx_note_extension(p, "relaxd.call");
-        rx_emit(p, is_direct ? "" : "relaxd.call(");
+        rx_emit_text(p, is_direct ? "" : "relaxd.call(");
         emit_expression(b, callee);
     }
-    rx_emit(p, is_direct && !external ? "(" : args->count ? ", " : "");
+    rx_emit_text(p, is_direct && !external ? "(" : args->count ? ", " : "");
     emit_list(b, rx_json_first(args));
     emit_result_types(p, RX_RESULT_TYPES, types);
-    rx_emit(p, ")");
+    rx_emit_text(p, ")");
 }
 
 static void emit_prim(rx_printer *p, const rx_json *json) {
@@ -164,27 +164,27 @@ static void emit_prim(rx_printer *p, const rx_json *json) {
     double real;
     bool is_int64 = strcmp(dtype, "int64") == 0;
     bool is_literal = value->kind == RX_JSON_BOOL || rx_json_to_double(value, &real);
-    rx_emit(p, "R.prim_value(");
+    rx_emit_text(p, "R.prim_value(");
     if (!is_int64)
         rx_text_printf(p->out, is_literal ? "T.%s(" : "T.Cast(\"%s\", ", dtype);
     if (is_literal)
         rx_emit_attribute(p, "", value);
     else
         rx_emit_dim(p, value);
-    rx_emit(p, is_int64 ? ")" : "))");
+    rx_emit_text(p, is_int64 ? ")" : "))");
 }
 
 static void emit_wrapped_string(rx_printer *p, const char *function, const char *string) {
     rx_text_printf(p->out, "%s(", function);
     rx_emit_string(p, string);
-    rx_emit(p, ")");
+    rx_emit_text(p, ")");
 }
 
 /* A branch and a cast are statements to TVM. */
 static void emit_nested_statement(block_printer *b, const rx_json *json) {
     const char *name = rx_python_name(b->p, &b->p->taken, "lv");
     emit_binding(b, name, json);
-    rx_emit(b->p, name);
+    rx_emit_text(b->p, name);
 }
 
 static void emit_form(block_printer *b, const rx_json *json) {
@@ -199,20 +199,20 @@ static void emit_form(block_printer *b, const rx_json *json) {
     } else if ((member = rx_json_get(json, "const"))) {
         rx_emit_constant(p, member);
     } else if ((member = rx_json_get(json, "shape"))) {
-        rx_emit(p, "R.shape(");
+        rx_emit_text(p, "R.shape(");
         rx_emit_dims(p, member);
-        rx_emit(p, ")");
+        rx_emit_text(p, ")");
     } else if (rx_json_get(json, "prim")) {
         emit_prim(p, json);
     } else if ((member = rx_json_get(json, "tuple"))) {
-        rx_emit(p, member->count ? "(" : "R.tuple(");
+        rx_emit_text(p, member->count ? "(" : "R.tuple(");
         emit_list(b, rx_json_first(member));
-        rx_emit(p, member->count == 1 ? ",)" : ")");
+        rx_emit_text(p, member->count == 1 ? ",)" : ")");
     } else if ((member = rx_json_get(json, "get"))) {
         emit_expression(b, member);
-        rx_emit(p, "[");
+        rx_emit_text(p, "[");
         rx_emit_attribute(p, "", rx_json_get(json, "index"));
-        rx_emit(p, "]");
+        rx_emit_text(p, "]");
     } else if ((member = rx_json_get(json, "global"))) {
         rx_text_printf(p->out, "Module.%s",
                        (char *)rx_table_get(&p->global_names, rx_json_string(member)));
@@ -233,8 +233,9 @@ static void emit_expression(block_printer *b, const rx_json *json) {
     if (json->kind == RX_JSON_OBJECT)
         emit_form(b, json);
     else
-        rx_emit(b->p, json->kind == RX_JSON_NULL ? "None"
-                                                 : rx_variable_name(b->p, rx_json_string(json)));
+        rx_emit_text(b->p, json->kind == RX_JSON_NULL
+                               ? "None"
+                               : rx_variable_name(b->p, rx_json_string(json)));
 }
 
 /* ---- Statements ---- */
@@ -253,7 +254,7 @@ static void emit_requirement(block_printer *b, const rx_json *condition) {
     rx_text_printf(p->out, "%s = R.match_cast(R.shape([T.if_then_else(",
                    rx_python_name(p, &p->taken, "required"));
     rx_emit_dim(p, condition);
-    rx_emit(p, ", T.int64(1), T.int64(0))]), R.Shape([1]))");
+    rx_emit_text(p, ", T.int64(1), T.int64(0))]), R.Shape([1]))");
     end_line(b, outer);
 }
 
@@ -270,10 +271,10 @@ static void emit_branches(block_printer *b, const char *name, const rx_json *jso
     rx_printer *p = b->p;
     for (int i = 0; i < 2; i++) {
         rx_text *outer = rx_divert(p);
-        rx_emit(p, i ? "else" : "if ");
+        rx_emit_text(p, i ? "else" : "if ");
         if (i == 0)
             emit_expression(b, rx_json_get(json, "if"));
-        rx_emit(p, ":");
+        rx_emit_text(p, ":");
         end_line(b, outer);
         const rx_json *block = rx_json_get(json, i ? "else" : "then");
         p->indent++;
@@ -294,9 +295,9 @@ static void emit_binding(block_printer *b, const char *name, const rx_json *json
     rx_text_printf(p->out, "%s = %s", name, cast ? "R.match_cast(" : "");
     emit_expression(b, cast ? cast : json);
     if (cast) {
-        rx_emit(p, ", ");
+        rx_emit_text(p, ", ");
         rx_emit_type(p, rx_json_get(json, "struct_info"));
-        rx_emit(p, ")");
+        rx_emit_text(p, ")");
     }
     end_line(b, outer);
 }
@@ -304,21 +305,40 @@ static void emit_binding(block_printer *b, const char *name, const rx_json *json
 static void emit_signature(rx_printer *p, const rx_json *function) {
     rx_emit_line(p, rx_json_get(function, "pure") ? "@R.function(pure=False)" : "@R.function");
     rx_emit_line(p, "def ");
-    rx_emit(p, rx_table_get(&p->global_names, function->key));
-    rx_emit(p, "(");
+    rx_emit_text(p, rx_table_get(&p->global_names, function->key));
+    rx_emit_text(p, "(");
     p->in_signature = true;
     RX_JSON_EACH (param, rx_json_get(function, "params")) {
         rx_text_printf(p->out, "%s%s: ", param->index ? ", " : "",
                        rx_variable_name(p, rx_member_string(param, "name")));
         rx_emit_type(p, rx_json_get(param, "struct_info"));
     }
-    rx_emit(p, ")");
+    rx_emit_text(p, ")");
     if (rx_json_get(function, "return_struct_info")) {
-        rx_emit(p, " -> ");
+        rx_emit_text(p, " -> ");
         rx_emit_type(p, rx_json_get(function, "return_struct_info"));
     }
     p->in_signature = false;
-    rx_emit(p, ":");
+    rx_emit_text(p, ":");
+}
+
+static void emit_ranges(rx_printer *p, const rx_json *ranges) {
+    if (!rx_json_first(ranges))
+        return;
+    rx_emit_line(p, "R.func_attr({");
+    for (int side = 0; side < 2; side++) {
+        rx_emit_text(p, side ? "}, \"tir_var_upper_bound\": {" : "\"tir_var_lower_bound\": {");
+        const char *comma = "";
+        RX_JSON_EACH (range, ranges) {
+            const rx_json *end = side ? rx_json_first(range)->next : rx_json_first(range);
+            if (end->kind == RX_JSON_NULL)
+                continue;
+            rx_text_printf(p->out, "%s\"%s\": ", comma, rx_symbol_name(p, range->key));
+            rx_emit_attribute(p, "", end);
+            comma = ", ";
+        }
+    }
+    rx_emit_text(p, "}})");
 }
 
 void rx_emit_relax_function(rx_printer *p, const rx_json *function) {
@@ -327,12 +347,13 @@ void rx_emit_relax_function(rx_printer *p, const rx_json *function) {
     p->indent++;
     rx_text *outer = rx_divert(p);
     block_printer b = {p, p->out};
+    emit_ranges(p, rx_json_get(function, "ranges"));
     emit_body(&b, function);
     rx_divert(p);
-    rx_emit(p, "return ");
+    rx_emit_text(p, "return ");
     emit_expression(&b, rx_json_get(function, "return"));
     end_line(&b, b.lines);
     const char *body = rx_end_diversion(p, outer);
     rx_emit_declarations(p);
-    rx_emit(p, body);
+    rx_emit_text(p, body);
 }

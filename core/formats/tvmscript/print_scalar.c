@@ -83,9 +83,12 @@ rx_dtype rx_scalar_dtype(rx_printer *p, const rx_syntax *tree) {
 /* In a template, $ is the operand, # the second, and @ the dtype. */
 static const char *template_of(const char *name) {
     static const char *const templates[][2] = {
-        {"select", "T.if_then_else"}, {"power", "T.pow"},
-        {"round", "T.nearbyint"},     {"mod", "T.truncmod"},
-        {"divide", "T.Div"},          {"left_shift", "T.shift_left"},
+        {"select", "T.if_then_else"},
+        {"power", "T.pow"},
+        {"round", "T.nearbyint"},
+        {"mod", "T.truncmod"},
+        {"divide", "T.Div"},
+        {"left_shift", "T.shift_left"},
         {"right_shift", "T.shift_right"},
         {"sign", "T.if_then_else($ > @(0), @(1), T.if_then_else($ < @(0), @(-1), $))"},
         {"expm1", "(T.exp($) - @(1))"},
@@ -103,9 +106,9 @@ static const char *template_of(const char *name) {
 
 static void emit_operand(rx_printer *p, const rx_syntax *tree, rx_dtype wanted) {
     bool needs_brackets = tree->kind == RX_SYNTAX_CHAIN;
-    rx_emit(p, needs_brackets ? "(" : "");
+    rx_emit_text(p, needs_brackets ? "(" : "");
     rx_emit_scalar(p, tree, wanted);
-    rx_emit(p, needs_brackets ? ")" : "");
+    rx_emit_text(p, needs_brackets ? ")" : "");
 }
 
 static void emit_template(rx_printer *p, const rx_syntax *call, const char *at, rx_dtype dtype) {
@@ -122,12 +125,12 @@ static void emit_template(rx_printer *p, const rx_syntax *call, const char *at, 
 static void emit_call(rx_printer *p, const rx_syntax *call) {
     rx_dtype dtype = rx_dtype_named(call->name);
     if (dtype != RX_DTYPE_UNKNOWN) {
-        bool keeps_value = !is_literal(call->first) || rx_dtype_is(dtype, RX_FLOATS) ||
-                           (call->first->kind == RX_SYNTAX_INTEGER &&
-                            rx_dtype_holds(dtype, call->first->integer));
-        rx_emit(p, keeps_value ? "" : rx_format(p->arena, "T.Cast(\"%s\", ", call->name));
+        bool keeps_value =
+            !is_literal(call->first) || rx_dtype_is(dtype, RX_FLOATS) ||
+            (call->first->kind == RX_SYNTAX_INTEGER && rx_dtype_holds(dtype, call->first->integer));
+        rx_emit_text(p, keeps_value ? "" : rx_format(p->arena, "T.Cast(\"%s\", ", call->name));
         rx_emit_scalar(p, call->first, keeps_value ? dtype : rx_scalar_dtype(p, call->first));
-        rx_emit(p, keeps_value ? "" : ")");
+        rx_emit_text(p, keeps_value ? "" : ")");
         return;
     }
     dtype = common_dtype(p, values_of(call));
@@ -140,18 +143,18 @@ static void emit_call(rx_printer *p, const rx_syntax *call) {
     for (const rx_syntax *operand = call->first; operand; operand = operand->next) {
         bool is_condition = operand == call->first && values_of(call) != operand;
         rx_emit_scalar(p, operand, is_condition ? RX_BOOL : dtype);
-        rx_emit(p, operand->next ? ", " : ")");
+        rx_emit_text(p, operand->next ? ", " : ")");
     }
 }
 
 /* In the quotes of a signature, TVM does not rewrite Python's `and` and `or`. */
 static void emit_logical(rx_printer *p, const rx_syntax *chain) {
     for (const rx_syntax *operand = chain->first->next; operand; operand = operand->next)
-        rx_emit(p, operand->infix == RX_INFIX_AND ? "T.And(" : "T.Or(");
+        rx_emit_text(p, operand->infix == RX_INFIX_AND ? "T.And(" : "T.Or(");
     for (const rx_syntax *operand = chain->first; operand; operand = operand->next) {
-        rx_emit(p, operand == chain->first ? "" : ", ");
+        rx_emit_text(p, operand == chain->first ? "" : ", ");
         rx_emit_scalar(p, operand, RX_BOOL);
-        rx_emit(p, operand == chain->first ? "" : ")");
+        rx_emit_text(p, operand == chain->first ? "" : ")");
     }
 }
 
@@ -170,7 +173,7 @@ static void emit_chain(rx_printer *p, const rx_syntax *chain) {
     }
     rx_dtype dtype = common_dtype(p, chain->first);
     for (const rx_syntax *operand = chain->first; operand; operand = operand->next) {
-        rx_emit(p, marks[operand->infix]);
+        rx_emit_text(p, marks[operand->infix]);
         emit_operand(p, operand, dtype);
     }
 }
@@ -192,7 +195,7 @@ static void emit_literal(rx_printer *p, const rx_syntax *tree, rx_dtype dtype) {
         rx_text_printf(p->out, "%" PRId64, tree->integer);
     else
         rx_emit_real(p, literal_value(tree));
-    rx_emit(p, is_bare ? "" : ")");
+    rx_emit_text(p, is_bare ? "" : ")");
 }
 
 static void emit_variable(rx_printer *p, const rx_syntax *tree) {
@@ -200,15 +203,15 @@ static void emit_variable(rx_printer *p, const rx_syntax *tree) {
     if (variable)
         rx_text_printf(p->out, "%s%s", variable->name, variable->is_cell ? "[0]" : "");
     else if (!p->in_dimension && rx_scalar_dtype(p, tree) == RX_BOOL)
-        rx_emit(p, *tree->name == 't' ? "T.bool(True)" : "T.bool(False)");
+        rx_emit_text(p, *tree->name == 't' ? "T.bool(True)" : "T.bool(False)");
     else
-        rx_emit(p, rx_symbol_name(p, tree->name));
+        rx_emit_text(p, rx_symbol_name(p, tree->name));
     if (tree->kind != RX_SYNTAX_INDEX)
         return;
-    rx_emit(p, tree->first ? "[" : "[()]");
+    rx_emit_text(p, tree->first ? "[" : "[()]");
     for (const rx_syntax *index = tree->first; index; index = index->next) {
         rx_emit_scalar(p, index, RX_INT64);
-        rx_emit(p, index->next ? ", " : "]");
+        rx_emit_text(p, index->next ? ", " : "]");
     }
 }
 
@@ -226,29 +229,29 @@ void rx_emit_scalar(rx_printer *p, const rx_syntax *tree, rx_dtype wanted) {
     } else if (tree->kind == RX_SYNTAX_CHAIN) {
         emit_chain(p, tree);
     } else if (tree->kind == RX_SYNTAX_NOT || tree->kind == RX_SYNTAX_NEGATIVE) {
-        rx_emit(p, tree->kind == RX_SYNTAX_NOT ? "T.Not(" : "-(");
+        rx_emit_text(p, tree->kind == RX_SYNTAX_NOT ? "T.Not(" : "-(");
         rx_emit_scalar(p, tree->first, own);
-        rx_emit(p, ")");
+        rx_emit_text(p, ")");
     } else {
         emit_variable(p, tree);
     }
-    rx_emit(p, casts ? ")" : "");
+    rx_emit_text(p, casts ? ")" : "");
 }
 
 void rx_emit_dim(rx_printer *p, const rx_json *dim) {
     const char *quote = p->in_signature && dim->kind == RX_JSON_STRING ? "\"" : "";
-    rx_emit(p, quote);
+    rx_emit_text(p, quote);
     p->in_dimension = true;
     rx_emit_scalar(p, rx_printed_syntax(p, dim), RX_DTYPE_UNKNOWN);
     p->in_dimension = false;
-    rx_emit(p, quote);
+    rx_emit_text(p, quote);
 }
 
 void rx_emit_dims(rx_printer *p, const rx_json *dims) {
-    rx_emit(p, "(");
+    rx_emit_text(p, "(");
     RX_JSON_EACH (dim, dims) {
-        rx_emit(p, dim->index ? ", " : "");
+        rx_emit_text(p, dim->index ? ", " : "");
         rx_emit_dim(p, dim);
     }
-    rx_emit(p, dims->count == 1 ? ",)" : ")");
+    rx_emit_text(p, dims->count == 1 ? ",)" : ")");
 }

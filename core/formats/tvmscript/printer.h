@@ -25,7 +25,7 @@ typedef struct rx_printer {
     rx_json_reader reader;
     const rx_json *functions;
     rx_table global_names, loop_functions, outputs; /* by the name of a function */
-    rx_table extensions;            /* what has been printed that TVM does not have */
+    rx_table extensions; /* what has been printed that TVM does not have */
     RX_VECTOR(const char *) meshes, devices;
     int indent;
 
@@ -42,7 +42,7 @@ _Noreturn void rx_cannot_print(const char *what);
 /* Notes that the script uses something that only relaxd reads. */
 void rx_note_extension(rx_printer *p, const char *name);
 
-void rx_emit(rx_printer *p, const char *text);
+void rx_emit_text(rx_printer *p, const char *text);
 /* Starts a line. */
 void rx_emit_line(rx_printer *p, const char *text);
 void rx_emit_string(rx_printer *p, const char *string);

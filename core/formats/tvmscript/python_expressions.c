@@ -1,7 +1,19 @@
 #include "formats/json/scan.h"
 #include "formats/tvmscript/python.h"
 
-enum precedence { OR = 1, AND, NOT, COMPARISON, BIT_OR, BIT_XOR, BIT_AND, SHIFT, SUM, PRODUCT, SIGN };
+enum precedence {
+    OR = 1,
+    AND,
+    NOT,
+    COMPARISON,
+    BIT_OR,
+    BIT_XOR,
+    BIT_AND,
+    SHIFT,
+    SUM,
+    PRODUCT,
+    SIGN
+};
 
 /* A mark comes before those that it starts with. */
 static const struct binary_operator {
@@ -35,9 +47,9 @@ static rx_py *continuation(rx_py_parser *p, rx_py_kind kind, const rx_py *left) 
 
 static const char *short_name(rx_py_parser *p, const char *first, const char *rest) {
     static const char *const modules[][2] = {
-        {"tvm.script.relax.", "R."}, {"tvm.relax.op.", "R."},    {"tvm.relax.", "R."},
-        {"tvm.script.tirx.", "T."},  {"tvm.script.tir.", "T."},  {"tvm.tirx.", "T."},
-        {"tvm.tir.", "T."},          {"tvm.script.ir.", "I."},   {"tvm.script.", "I."},
+        {"tvm.script.relax.", "R."}, {"tvm.relax.op.", "R."},   {"tvm.relax.", "R."},
+        {"tvm.script.tirx.", "T."},  {"tvm.script.tir.", "T."}, {"tvm.tirx.", "T."},
+        {"tvm.tir.", "T."},          {"tvm.script.ir.", "I."},  {"tvm.script.", "I."},
         {"tvm.ir.", "I."},           {"typing.", ""},
     };
     const char *imported = rx_table_get(&p->imports, first);
@@ -75,7 +87,8 @@ static bool parse_items(rx_py_parser *p, rx_py *node, const char *closing,
         const rx_py *next = item(p);
         RX_PUSH(arena_of(p), &node->items, next);
         if (rx_py_sees(p, "for"))
-            rx_py_reject(p, RX_CODE_UNSUPPORTED, "a comprehension is not read; write out its items");
+            rx_py_reject(p, RX_CODE_UNSUPPORTED,
+                         "a comprehension is not read; write out its items");
         if (!rx_py_accept(p, ","))
             break;
         has_comma = true;

@@ -71,8 +71,8 @@ static bool accept_import(rx_py_parser *p) {
 
 /* `x += y` is `x = x + y`. */
 static const rx_py *updated_value(rx_py_parser *p, const rx_py *target) {
-    for (const char *const *update = RX_KEYS("+=", "-=", "*=", "/=", "//=", "%=", "&=", "|=", "^=",
-                                             "<<=", ">>=");
+    for (const char *const *update =
+             RX_KEYS("+=", "-=", "*=", "/=", "//=", "%=", "&=", "|=", "^=", "<<=", ">>=");
          *update; update++) {
         if (!rx_py_accept(p, *update))
             continue;

@@ -250,9 +250,9 @@ const char *rx_py_string(rx_py_parser *p) {
 rx_py *rx_py_node(rx_py_parser *p, rx_py_kind kind) {
     rx_py_skip_blanks(p);
     if (++p->node_count > RX_MAX_JSON_VALUES)
-        rx_py_reject(p, RX_CODE_LIMIT_EXCEEDED,
-                     rx_format(arena_of(p), "the script has more than %d expressions",
-                               RX_MAX_JSON_VALUES));
+        rx_py_reject(
+            p, RX_CODE_LIMIT_EXCEEDED,
+            rx_format(arena_of(p), "the script has more than %d expressions", RX_MAX_JSON_VALUES));
     rx_py *node = RX_NEW(arena_of(p), rx_py);
     *node = (rx_py){kind, place_of(p), ""};
     return node;

@@ -47,6 +47,7 @@ static void bind_value(const block_reader *r, const rx_py *statement, const char
                          : rx_script_expression(s, statement->right);
     rx_json *binding = new_binding(r, statement, name);
     bool is_cast = rx_json_get(value, "match_cast") != NULL;
+    annotation = s->distrusts_annotations && !s->has_untyped_weight ? NULL : annotation;
     if (annotation && s->has_untyped_weight && !is_cast)
         rx_tree_set(binding, "match_cast", value);
     else
@@ -61,7 +62,8 @@ static void add_unpacking(const block_reader *r, const rx_py *statement) {
     bind_value(r, statement, tuple);
     for (size_t i = 0; i < statement->left->items.count; i++) {
         const rx_py *target = statement->left->items.items[i];
-        rx_json *binding = new_binding(r, target, rx_script_declare(s, target, RX_MEANS_VARIABLE)->name);
+        rx_json *binding =
+            new_binding(r, target, rx_script_declare(s, target, RX_MEANS_VARIABLE)->name);
         rx_tree_set_string(binding, "get", tuple);
         rx_tree_set(binding, "index", rx_tree_int(&s->tree, (int64_t)i));
     }
@@ -147,7 +149,8 @@ static void capture(rx_script *s, rx_meaning *function, rx_table *seen, const rx
         capture(s, function, seen, meaning->captures.items[i]);
 }
 
-static void capture_mentions(rx_script *s, rx_meaning *function, rx_table *seen, const rx_py *node) {
+static void capture_mentions(rx_script *s, rx_meaning *function, rx_table *seen,
+                             const rx_py *node) {
     if (!node || node->kind == RX_PY_NUMBERS)
         return;
     rx_script_enter(s, node);
@@ -201,9 +204,51 @@ static rx_json *captured_type(rx_script *s, const rx_meaning *meaning) {
 
 /* ---- Statements ---- */
 
+/* `bounds` are the dictionaries of the lower and the upper ones; either may be NULL. A bound on a
+ * symbol that no parameter has is no assumption about the inputs. */
+static rx_json *ranges_of(rx_script *s, const rx_py *const bounds[2]) {
+    rx_table ends[2] = {0};
+    RX_VECTOR(const char *) names = {0};
+    for (int side = 0; side < 2; side++) {
+        if (bounds[side] && bounds[side]->kind != RX_PY_DICT)
+            rx_script_unread(s, bounds[side], "the bounds of symbols");
+        for (size_t i = 0; bounds[side] && i < bounds[side]->items.count; i++) {
+            const rx_py *pair = bounds[side]->items.items[i];
+            const rx_meaning *symbol = rx_table_get(&s->meanings, rx_script_string(s, pair->left));
+            if (!symbol || !(symbol->is_mentioned || symbol->is_prim))
+                continue;
+            if (!rx_table_get(&ends[0], symbol->name))
+                RX_PUSH(s->arena, &names, symbol->name);
+            rx_table_set(&ends[side], s->arena, symbol->name, pair->right);
+        }
+    }
+    rx_json *ranges = rx_tree_object(&s->tree);
+    for (size_t i = 0; i < names.count; i++) {
+        rx_json *range = rx_tree_set(ranges, names.items[i], rx_tree_array(&s->tree));
+        for (int side = 0; side < 2; side++) {
+            const rx_py *end = rx_table_get(&ends[side], names.items[i]);
+            rx_tree_add(range, end ? rx_tree_int(&s->tree, rx_script_integer(s, end))
+                                   : rx_tree_null(&s->tree));
+        }
+    }
+    return ranges;
+}
+
 /* Of the attributes of a function, only the bounds of its symbols mean something here. */
 static void read_attributes(const block_reader *r, const rx_py *call) {
-    (void)r, (void)call;
+    rx_script *s = r->s;
+    const rx_py *attributes, *bounds[2] = {0};
+    rx_script_arguments(s, call, RX_KEYS("attrs"), 1, &attributes);
+    if (attributes->kind != RX_PY_DICT)
+        rx_script_unread(s, attributes, "the attributes of a function");
+    for (size_t i = 0; i < attributes->items.count; i++) {
+        const rx_py *pair = attributes->items.items[i];
+        bool is_upper = rx_py_is(pair->left, RX_PY_STRING, "tir_var_upper_bound");
+        if (is_upper || rx_py_is(pair->left, RX_PY_STRING, "tir_var_lower_bound"))
+            bounds[is_upper] = rx_script_resolve(s, pair->right);
+    }
+    if (bounds[0] || bounds[1])
+        rx_tree_set(r->function, "ranges", ranges_of(s, bounds));
 }
 
 static void add_evaluation(const block_reader *r, const rx_py *statement) {
@@ -292,11 +337,11 @@ static void add_function(rx_script *s, const rx_py *definition, const rx_meaning
     if (pure)
         rx_tree_set(function, "pure", rx_script_attribute(s, "pure", pure));
     rx_tree_set(function, "params", params_of(s, definition, self));
-    if (rx_py_given(definition->extra))
-        rx_tree_set(function, "return_struct_info", rx_script_type(s, definition->extra));
+    rx_json *result = rx_py_given(definition->extra) ? rx_script_type(s, definition->extra) : NULL;
     block_reader r = {s, function, rx_tree_set(function, "body", rx_tree_array(&s->tree))};
     add_statements(&r, statements);
     rx_tree_set(function, "return", rx_script_expression(s, last->right));
+    rx_tree_set(function, "return_struct_info", s->distrusts_annotations ? NULL : result);
     rx_script_end_scope(s, scope);
 }
 

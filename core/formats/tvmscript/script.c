@@ -22,7 +22,8 @@ bool rx_looks_like_tvmscript(rx_bytes text) {
     size_t size = (size_t)(p.end - p.at);
     if (*p.at == '"' && (size < 2 || p.at[1] != '"'))
         return false;
-    return memmem(p.at, size, "def ", strlen("def ")) || memmem(p.at, size, "def\t", strlen("def\t"));
+    return memmem(p.at, size, "def ", strlen("def ")) ||
+           memmem(p.at, size, "def\t", strlen("def\t"));
 }
 
 /* ---- Around the functions ---- */
@@ -88,7 +89,8 @@ static void take_assignment(rx_script *s, const rx_py *node) {
     if (rx_script_declares_symbols(s, node))
         return;
     const rx_py *value = node->right;
-    if (rx_py_is(node->left, RX_PY_NAME, "metadata") && rx_py_is(value, RX_PY_CALL, "I.load_json")) {
+    if (rx_py_is(node->left, RX_PY_NAME, "metadata") &&
+        rx_py_is(value, RX_PY_CALL, "I.load_json")) {
         take_metadata(s, value);
         return;
     }
@@ -97,8 +99,8 @@ static void take_assignment(rx_script *s, const rx_py *node) {
     if (is_foreign_call)
         rx_script_unread(s, value, "a part of the module; Python is never run");
     rx_py_list targets = rx_script_items(s, node->left);
-    rx_py_list values = node->left->kind == RX_PY_LIST ? rx_script_items(s, value)
-                                                       : (rx_py_list){&value, 1};
+    rx_py_list values =
+        node->left->kind == RX_PY_LIST ? rx_script_items(s, value) : (rx_py_list){&value, 1};
     for (size_t i = 0; i < targets.count; i++) {
         const rx_py *target = targets.items[i];
         if (target->kind != RX_PY_NAME || targets.count != values.count ||
@@ -145,6 +147,7 @@ static bool try_function(file_reader *r, const rx_py *definition) {
     s->is_prim_func = strcmp(rx_py_head(definition->left), "T.prim_func") == 0;
     s->depth = s->parser.depth = 0;
     s->inner_function_count = 0;
+    s->distrusts_annotations = false;
     s->taken_names = s->symbol_names = (rx_table){0};
     bool sound = rx_attempt(s->parser.diagnostics, &(rx_origin){.function = definition->text},
                             add_function, r);

@@ -53,7 +53,8 @@ typedef struct rx_script {
     /* These start afresh with each global function. */
     const char *function_name;
     bool is_prim_func;
-    bool has_untyped_weight; /* the binding that is being read */
+    bool has_untyped_weight;    /* the binding that is being read */
+    bool distrusts_annotations; /* from a call on that TVM is known to infer wrongly */
     size_t inner_function_count;
     rx_table taken_names, symbol_names;
     int depth;
@@ -132,8 +133,8 @@ const rx_py *rx_script_global(rx_script *s, const rx_py *node);
 rx_json *rx_script_operator_call(rx_script *s, const rx_py *call);
 
 rx_json *rx_script_constant(rx_script *s, const rx_py *call);
-/* relaxd.absent(shape, dtype) */
-rx_json *rx_script_absent_constant(rx_script *s, const rx_py *call);
+/* relaxd.weight(shape, dtype, base64), which is absent without the last. */
+rx_json *rx_script_weight(rx_script *s, const rx_py *call);
 bool rx_script_is_metadata(const rx_script *s, const rx_py *node);
 /* `type` is what the constant is known to have, or NULL. */
 rx_json *rx_script_metadata_constant(rx_script *s, const rx_py *node, const rx_py *type);

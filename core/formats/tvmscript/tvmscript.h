@@ -14,6 +14,7 @@ bool rx_looks_like_tvmscript(rx_bytes text);
 const rx_json *rx_translate_tvmscript(rx_arena *arena, rx_bytes text, rx_diagnostics *diagnostics);
 
 /* Works in the arena of `out`. Throws for what the notation cannot say. */
-void rx_print_tvmscript(rx_text *out, rx_cpu *cpu, const rx_module *module, rx_diagnostics *diagnostics);
+void rx_print_tvmscript(rx_text *out, rx_cpu *cpu, const rx_module *module,
+                        rx_diagnostics *diagnostics);
 
 #endif

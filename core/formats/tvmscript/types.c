@@ -8,8 +8,8 @@ static rx_json *device(rx_script *s, const rx_py *node) {
     const char *text = rx_script_string(s, node);
     size_t kind = strcspn(text, ":");
     const char *id = text[kind] ? text + kind + 1 : "0";
-    return rx_tree_string(&s->tree, rx_format(s->arena, "%.*s:%.*s", (int)kind, text,
-                                              (int)strcspn(id, ":"), id));
+    return rx_tree_string(
+        &s->tree, rx_format(s->arena, "%.*s:%.*s", (int)kind, text, (int)strcspn(id, ":"), id));
 }
 
 /* "mesh[0]" names one that the module lists in I.module_global_infos. */
@@ -200,10 +200,14 @@ static const struct {
     const char *name, *kind;
     void (*describe)(rx_script *s, const rx_py *node, rx_json *out);
 } type_forms[] = {
-    {"R.Tensor", "tensor", describe_tensor}, {"R.DTensor", "dtensor", describe_dtensor},
-    {"R.Shape", "shape", describe_shape},    {"R.Prim", "prim", describe_prim},
-    {"R.Tuple", "tuple", describe_tuple},    {"R.Callable", "func", describe_function},
-    {"T.Buffer", "tensor", describe_buffer}, {"R.Object", "object"},
+    {"R.Tensor", "tensor", describe_tensor},
+    {"R.DTensor", "dtensor", describe_dtensor},
+    {"R.Shape", "shape", describe_shape},
+    {"R.Prim", "prim", describe_prim},
+    {"R.Tuple", "tuple", describe_tuple},
+    {"R.Callable", "func", describe_function},
+    {"T.Buffer", "tensor", describe_buffer},
+    {"R.Object", "object"},
     {"R.Any", "object"},
 };
 
@@ -238,9 +242,8 @@ rx_json *rx_script_type(rx_script *s, const rx_py *node) {
 /* Where a buffer lies in memory changes no element that an index names. Whose memory it is does. */
 void rx_script_buffer_arguments(rx_script *s, const rx_py *call, size_t skipped,
                                 const rx_py **out_shape, const char **out_dtype) {
-    const char *const *names =
-        RX_KEYS("param", "shape", "dtype", "data", "strides", "elem_offset", "scope", "align",
-                "offset_factor", "layout", "annotations");
+    const char *const *names = RX_KEYS("param", "shape", "dtype", "data", "strides", "elem_offset",
+                                       "scope", "align", "offset_factor", "layout", "annotations");
     const rx_py *args[11] = {0};
     rx_script_arguments(s, call, names + 1 - skipped, skipped + 1, args + 1 - skipped);
     if (args[3])

@@ -25,10 +25,48 @@ static const char *gap_in_operand(rx_arena *arena, const rx_node *operand) {
                      described(arena, operand));
 }
 
+static const char *gap_in_match(rx_arena *arena, const rx_node *value, const rx_type *pattern);
+
+static rx_node *stand_in(rx_arena *arena, const rx_type *type) {
+    return RX_COPY_ARRAY(arena, rx_node, (&(rx_node){.kind = RX_NODE_GET, .type = type}), 1);
+}
+
+rx_nodes rx_passed_arguments(rx_arena *arena, const rx_node *call) {
+    if (call->kind == RX_NODE_CALL)
+        return (rx_nodes){call->args + 1, call->arg_count - 1};
+    const rx_node *inputs = rx_resolve(call->args[1]);
+    const rx_type *variables = rx_arg_type(call, 2), *result = call->type;
+    if (inputs->type->kind != RX_TYPE_TUPLE || (variables && !rx_has_rank(variables)))
+        return RX_NO_ARGS;
+    rx_node_list all = {0};
+    for (size_t i = 0; i < inputs->type->field_count; i++)
+        RX_PUSH(arena, &all,
+                inputs->kind == RX_NODE_TUPLE ? inputs->args[i]
+                                              : stand_in(arena, inputs->type->fields[i]));
+    bool several = result->kind == RX_TYPE_TUPLE;
+    for (size_t i = 0; i < (several ? result->field_count : 1); i++)
+        if (!call->op->variant || rx_attr_of(call, "inplace_indices")->ints[i] == -1)
+            RX_PUSH(arena, &all, stand_in(arena, several ? result->fields[i] : result));
+    for (int i = 0; variables && i < variables->rank; i++)
+        RX_PUSH(arena, &all, stand_in(arena, rx_prim_type(arena, RX_INT64, variables->shape[i])));
+    return (rx_nodes){all.items, all.count};
+}
+
+static const char *gap_in_arguments(rx_arena *arena, const rx_node *call) {
+    const rx_type *callee = rx_resolve(call->args[0])->type;
+    rx_nodes args = rx_passed_arguments(arena, call);
+    if (args.count != callee->field_count)
+        return "only the run knows what the arguments of the call are";
+    const char *gap = NULL;
+    for (size_t i = 0; !gap && i < args.count; i++)
+        gap = gap_in_match(arena, args.items[i], callee->fields[i]);
+    return gap;
+}
+
 static const char *gap_in_operator(rx_arena *arena, const rx_node *call) {
     unsigned flags = call->op->flags, measures_any = RX_OP_RUNS_OPEN | RX_OP_MOVES;
     if (flags & RX_OP_CALLS_LOOPS)
-        return RX_LOOPS_GAP;
+        return gap_in_arguments(arena, call);
     if (flags & RX_OP_CALLS_EXTERNAL)
         return "what an external function needs and gives is known only in a run";
     if (flags & RX_OP_TAKES_SINFO)
@@ -60,9 +98,7 @@ static const char *gap_in_call(rx_arena *arena, const rx_node *call) {
         return "what an external function needs and gives is known only in a run";
     if (callee->kind != RX_NODE_GLOBAL)
         return "what the function value that it calls needs is known only in a run";
-    const char *gap = NULL;
-    for (size_t i = 1; !gap && i < call->arg_count; i++)
-        gap = gap_in_match(arena, call->args[i], callee->type->fields[i - 1]);
+    const char *gap = gap_in_arguments(arena, call);
     /* A result that was declared at the call is a claim. */
     if (!gap && callee->type->result->kind == RX_TYPE_OBJECT)
         gap = gap_in_match(arena, &(rx_node){.kind = RX_NODE_GET, .type = callee->type->result},

@@ -4,7 +4,10 @@
 
 #include "ir/builder.h"
 
-#define RX_LOOPS_GAP "the indices of a loop-level function are checked only in a run"
+/* The arguments that a call gives to the function that it names first: its own for a plain call,
+ * and for call_tir the inputs, the new outputs and `tir_vars`. Where only the run can tell them
+ * apart, there are none. One that has no node is a field of nothing. */
+rx_nodes rx_passed_arguments(rx_arena *arena, const rx_node *call);
 
 /* Why the needs of `node` could not be stated, or NULL if they are. What a function needs that it
  * calls by name is that function's affair, and so are the nodes inside a branch or a loop. */

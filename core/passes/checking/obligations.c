@@ -2,6 +2,7 @@
 
 #include "ir/match.h"
 #include "passes/checking/gaps.h"
+#include "passes/checking/loop_needs.h"
 #include "passes/checking/provenance.h"
 #include "passes/toolkit/rewrite.h"
 
@@ -18,8 +19,9 @@ typedef struct gatherer {
     rx_module *module;
     rx_table by_function;
     rx_table nonzero_divisors;
-    const rx_provenance *provenance; /* NULL where no indices are unbounded */
+    const rx_provenance *provenance; /* NULL until it is asked for */
     int depth;
+    rx_budget budget_for_loops;
     const bool *needed; /* by node id */
 } gatherer;
 
@@ -202,6 +204,20 @@ static void note_recursion(rx_arena *arena, const place *at, rx_obligations *cal
     }
 }
 
+/* Whether the argument for `param` has elements that follow from no shape or constant alone. */
+static bool is_given_contents(gatherer *g, const rx_function *function, const rx_node *param,
+                              rx_nodes args) {
+    if (!g->provenance)
+        g->provenance = rx_trace_provenance(g->module);
+    for (size_t i = 0; i < args.count && i < function->body.params.count; i++) {
+        const rx_node *arg = args.items[i];
+        bool is_stand_in = arg->kind == RX_NODE_GET && arg->arg_count == 0;
+        if (function->body.params.items[i] == param)
+            return !is_stand_in && g->provenance[arg->id] == RX_FROM_CONTENTS;
+    }
+    return false;
+}
+
 static void restate_call(gatherer *g, const place *at, const rx_node *call,
                          const rx_function *function) {
     rx_arena *arena = g->module->arena;
@@ -213,8 +229,9 @@ static void restate_call(gatherer *g, const place *at, const rx_node *call,
     callee->calls++;
     gather(g, callee);
     rx_match match = {.b = &(rx_builder){.arena = arena}, .of_callee = true};
-    for (size_t i = 1; i < call->arg_count; i++)
-        rx_match_solve(&match, call->args[i]->type, function->type->fields[i - 1]);
+    rx_nodes args = rx_passed_arguments(arena, call);
+    for (size_t i = 0; i < args.count && i < function->type->field_count; i++)
+        rx_match_solve(&match, args.items[i]->type, function->type->fields[i]);
     if (callee->state == RX_GATHERING) {
         note_recursion(arena, at, callee, &match);
         return;
@@ -223,6 +240,9 @@ static void restate_call(gatherer *g, const place *at, const rx_node *call,
     at->own->incomplete |= callee->incomplete;
     for (size_t i = 0; i < callee->list.count && !at->own->incomplete; i++) {
         rx_obligation restated = callee->list.items[i];
+        if (restated.contents_of && is_given_contents(g, function, restated.contents_of, args))
+            continue;
+        restated.contents_of = NULL;
         /* What recurs is no truer for the values of the first call than for any others. */
         arguments given = {restated.recurs ? &(rx_match){0} : &match, arena, &stand_ins,
                            &restated.doubt};
@@ -293,12 +313,25 @@ static void gather_block(gatherer *g, const place *at, const rx_block *block) {
             add_gap(g, at, node, gap);
         if (node->kind == RX_NODE_OP && g->provenance)
             gather_indices(g, at, node);
-        if (node->kind == RX_NODE_CALL && rx_resolve(node->args[0])->kind == RX_NODE_GLOBAL)
+        bool calls = node->kind == RX_NODE_CALL ||
+                     (node->kind == RX_NODE_OP && (node->op->flags & RX_OP_CALLS_LOOPS));
+        if (calls && rx_resolve(node->args[0])->kind == RX_NODE_GLOBAL)
             restate_call(g, at, node, rx_resolve(node->args[0])->function);
         gather_inner_blocks(g, at, node);
         note_symbols(arena, at->own, node);
         if (computes_dimensions(node))
             add_divisors_of_type(g, at, node, node->type);
+    }
+}
+
+static void gather_loop_needs(gatherer *g, const place *at) {
+    const rx_function *function = at->own->function;
+    rx_loop_needs needs = rx_needs_of_loops(&g->module->dims, function, &g->budget_for_loops);
+    for (size_t i = 0; i < needs.count; i++) {
+        const rx_loop_need *need = &needs.items[i];
+        add(g->module->arena, at,
+            (rx_obligation){need->check, need->path, function->origin, rx_cond_is_true(need->path),
+                            .contents_of = need->contents_of});
     }
 }
 
@@ -320,9 +353,9 @@ static void gather(gatherer *g, rx_obligations *own) {
     g->depth++;
     const rx_cond *always = rx_dim_int(&g->module->dims, 1);
     place start = {own, always, always, true};
-    if (own->function->loops && own->function->body.result)
-        add_gap(g, &start, &(rx_node){.origin = own->function->origin}, RX_LOOPS_GAP);
     gather_block(g, &start, &own->function->body);
+    if (own->function->loops && own->function->body.result)
+        gather_loop_needs(g, &start);
     g->depth--;
     if (own->reentered)
         mark_recurring(g->module->arena, own);
@@ -337,13 +370,12 @@ static void count_function_uses(void *argument, rx_node *node) {
             continue;
         rx_obligations *callee = rx_table_get_address(&g->by_function, used->function);
         callee->uses++;
-        /* Such an operator answers for its callee with a gap of its own. */
-        callee->calls += node->kind == RX_NODE_OP && (node->op->flags & RX_OP_CALLS_LOOPS);
     }
 }
 
 rx_obligations *rx_gather_obligations(rx_module *module) {
-    gatherer g = {module, .needed = rx_needed_nodes(module)};
+    gatherer g = {module, .needed = rx_needed_nodes(module),
+                  .budget_for_loops = {RX_MAX_MODULE_PROOF_STEPS}};
     if (module->unbounded_indices.count > 0)
         g.provenance = rx_trace_provenance(module);
     size_t count = module->functions.count;

@@ -22,6 +22,7 @@ typedef struct rx_obligation {
     rx_doubt doubt;      /* the greatest of its symbols' */
     /* A recursive call meets it again with other values, to which assumptions do not apply. */
     bool recurs;
+    const rx_node *contents_of; /* in a loop-level function: see rx_loop_need */
 } rx_obligation;
 
 typedef struct rx_obligations {

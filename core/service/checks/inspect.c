@@ -3,7 +3,9 @@
 #include "formats/json/module.h"
 #include "formats/json/struct_info.h"
 #include "formats/json/writer.h"
+#include "formats/onnx/write_shapes.h"
 #include "formats/text/text.h"
+#include "formats/tvmscript/tvmscript.h"
 #include "passes/passes.h"
 #include "service/checks/verdict.h"
 
@@ -77,6 +79,10 @@ void rx_put_program(rx_job *job, rx_text *out) {
 }
 
 const char *rx_put_graph(rx_job *job, rx_text *out) {
+    if (job->format == RX_REPLY_TVMSCRIPT) {
+        rx_print_tvmscript(out, &job->cpu, rx_job_module(job), &job->diagnostics);
+        return "text/x-tvmscript; charset=utf-8";
+    }
     if (job->format != RX_REPLY_GRAPHVIZ)
         return NULL;
     rx_print_graph(out, &job->cpu, rx_job_module(job));
@@ -87,7 +93,25 @@ const char *rx_put_graph(rx_job *job, rx_text *out) {
 
 static void infer(rx_job *job) {
     rx_infer_model(&job->pipeline);
-    rx_prepare_to_show(job->pipeline.model);
+    /* A file's shapes must hold in every run, so no assumption shortens them. */
+    if (job->format != RX_REPLY_ONNX)
+        rx_prepare_to_show(job->pipeline.model);
+}
+
+static const char *put_inferred_file(rx_job *job, rx_text *out) {
+    if (job->format != RX_REPLY_ONNX)
+        return rx_put_graph(job, out);
+    const rx_model *model = job->pipeline.model;
+    rx_bundle sent = job->bundle;
+    if (model->store) {
+        sent = (rx_bundle){0};
+        rx_unpack_body(&sent, &job->arena, model->content, &job->diagnostics);
+    }
+    if (sent.format != RX_ONNX_MODULE)
+        rx_throw(RX_CODE_INVALID_REQUEST,
+                 "`format=onnx` writes shapes into an ONNX file, and this module is none");
+    rx_write_onnx_shapes(out, sent.module, model->entry);
+    return "application/x-onnx";
 }
 
 static void put_inference(rx_job *job, rx_text *out) {
@@ -102,7 +126,7 @@ static void print_inference(rx_job *job, rx_text *out) {
 }
 
 const rx_service_action rx_infer_action = {"infer", infer, put_inference, print_inference,
-                                           rx_put_graph};
+                                           put_inferred_file};
 
 /* ---- legalize ---- */
 

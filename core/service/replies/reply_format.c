@@ -12,6 +12,8 @@ static const struct {
     [RX_REPLY_GRAPHVIZ] = {"dot", "text/vnd.graphviz"},
     [RX_REPLY_NPY] = {"npy", "application/x-npy"},
     [RX_REPLY_SAFETENSORS] = {"safetensors", "application/x-safetensors"},
+    [RX_REPLY_TVMSCRIPT] = {"tvmscript", "text/x-tvmscript"},
+    [RX_REPLY_ONNX] = {"onnx", "application/x-onnx"},
 };
 
 bool rx_reply_format_named(const char *name, rx_reply_format *out_format) {

@@ -177,7 +177,7 @@ void rx_read_request_options(const rx_json_reader *reader, const rx_json *envelo
         rx_json_fail(reader, out->reading.module, "a module goes in the body, not in the query");
     if (out->reply.format.given && !rx_reply_format_named(out->reply.format.value, format))
         rx_json_expected(reader, out->as_written[RX_ROW_OF_format],
-                         "json, text, dot, npy or safetensors");
+                         "json, text, dot, npy, safetensors, tvmscript or onnx");
     const char *encoding = out->reply.encoding.value;
     if (encoding && !rx_is_one_of(encoding, RX_KEYS("base64", "decimal")))
         rx_json_expected(reader, out->as_written[RX_ROW_OF_encoding], "\"base64\" or \"decimal\"");

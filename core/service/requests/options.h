@@ -117,6 +117,8 @@ typedef enum rx_reply_format {
     RX_REPLY_GRAPHVIZ,
     RX_REPLY_NPY,
     RX_REPLY_SAFETENSORS,
+    RX_REPLY_TVMSCRIPT,
+    RX_REPLY_ONNX,
 } rx_reply_format;
 
 typedef struct rx_pair {

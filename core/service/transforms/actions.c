@@ -4,6 +4,10 @@
 
 static void transform(rx_job *job) {
     const rx_json *passes = job->options.rewriting.passes;
+    if (!passes && job->format == RX_REPLY_TVMSCRIPT) {
+        rx_infer_model(&job->pipeline);
+        return;
+    }
     if (!passes)
         rx_throw(RX_CODE_INVALID_REQUEST, "the request has no `passes`; GET /v1/passes lists them");
     rx_check_passes(&job->space, passes);
