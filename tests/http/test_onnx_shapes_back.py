@@ -8,7 +8,7 @@ from onnx_graphs import ints, model
 
 def sample():
     graph = model(
-        """g (float[N, 4] x) => (float[?] y) {
+        """(float[N, 4] x) => (float[?] y) {
             p = MatMul(x, w)
             s = Shape(p)
             items = SequenceConstruct(p, p)

@@ -106,7 +106,7 @@ def test_the_store_and_the_clients_take_it(client, python_client, relaxctl, tmp_
     reply = client.post("/v1/run", {"model": "script", "inputs": [encode(X)]}).ok()
     assert reply["result"]["data"] == [2, -4, 6, 8]
     client.delete("/v1/models/script").ok()
-    assert_close(python_client.run(script, {"x": X}).result, X * 2)
+    assert_close(python_client.run(script, {"x": X}), X * 2)
     (tmp_path / "model.py").write_text(script)
     assert relaxctl("check", "model.py").returncode == 0
 

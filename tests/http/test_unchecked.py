@@ -66,7 +66,7 @@ def test_what_cannot_be_stated_fails_a_strict_check(client, params, expression):
 
 
 def test_what_a_loop_level_function_needs_is_stated_at_its_call(client):
-    error = check(client, LOWERED_PRODUCT, strict=True).error(422, "index-out-of-range")
+    error = check(client, LOWERED_PRODUCT, strict=True).error(422, "requirement-refuted")
     assert error["function"] == "main" and "`b[i]`" in error["message"]
     check(client, LOWERED_PRODUCT, strict=True, assume=["n <= m"]).ok()
 

@@ -38,7 +38,7 @@ def test_both_ways(client, python_client, name):
     want = run(client, json.loads(tvm.ir.save_json(module)), inputs)
     script = module.script(show_meta=True)
     assert_close(run(client, script, inputs), want)
-    assert_close(python_client.run(module, inputs).result, want)
+    assert_close(python_client.run(module, inputs), want)
     client.post("/v1/infer", module.script().encode()).ok()
     assert_close(run_in_tvm(printed_and_parsed(client, script), inputs), want, looseness=5)
 
@@ -79,7 +79,7 @@ def test_bounds_of_symbols_are_assumed(client):
     printed = printed_and_parsed(client, module.script()).script()
     for document in tvm.ir.save_json(module), module.script(), printed:
         reply = client.post("/v1/infer", document.encode()).ok()
-        assert reply["assumed_from_file"] == ["2 <= batch <= 8"]
+        assert reply["assumed_from_file"] == ["batch >= 2", "batch <= 8"]
 
 
 @pytest.mark.parametrize("name", ["network lowered", "integers lowered", "fused", "loops"])

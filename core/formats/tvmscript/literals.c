@@ -83,7 +83,7 @@ const char *rx_script_dtype(rx_script *s, const rx_py *node) {
     return *name && strcmp(name, "void") != 0 ? name : NULL;
 }
 
-static rx_json *non_finite(rx_script *s, const char *word) {
+rx_json *rx_script_non_finite(rx_script *s, const char *word) {
     static const char *const words[][2] = {
         {"inf", "Infinity"}, {"+inf", "Infinity"}, {"-inf", "-Infinity"}, {"nan", "NaN"}};
     for (size_t i = 0; i < RX_COUNT_OF(words); i++)
@@ -105,13 +105,14 @@ rx_json *rx_script_literal(rx_script *s, const rx_py *node) {
     s->tree.place = node->place;
     if (rx_py_is(node, RX_PY_UNARY, "-") && rx_py_is(node->left, RX_PY_CALL, "float") &&
         node->left->items.count == 1 && rx_py_is(node->left->items.items[0], RX_PY_STRING, "inf"))
-        return non_finite(s, "-inf");
+        return rx_script_non_finite(s, "-inf");
     bool is_wrapped = node->kind == RX_PY_CALL && node->items.count == 1 &&
                       (rx_dtype_in_name(node->text) || strcmp(node->text, "float") == 0);
     if (!is_wrapped)
         return bare_literal(s, node);
     const rx_py *inner = rx_script_resolve(s, node->items.items[0]);
-    return inner->kind == RX_PY_STRING ? non_finite(s, inner->text) : bare_literal(s, inner);
+    return inner->kind == RX_PY_STRING ? rx_script_non_finite(s, inner->text)
+                                       : bare_literal(s, inner);
 }
 
 /* ---- Constants ---- */
@@ -127,7 +128,8 @@ static rx_json *elements(rx_script *s, const rx_py *node) {
         for (size_t i = 0; i < node->items.count; i++)
             rx_tree_add(value, elements(s, node->items.items[i]));
     } else {
-        value = node->kind == RX_PY_STRING ? non_finite(s, node->text) : rx_script_literal(s, node);
+        value = node->kind == RX_PY_STRING ? rx_script_non_finite(s, node->text)
+                                           : rx_script_literal(s, node);
     }
     if (!value)
         rx_script_unread(s, node, "the elements of a constant");

@@ -159,7 +159,9 @@ static void add_assignment(statement_reader *r, const rx_py *statement) {
     const rx_py *target = statement->left, *value = statement->right;
     const rx_meaning *known = rx_script_meaning(s, target);
     const char *head = value->kind == RX_PY_CALL ? value->text : "";
-    if (rx_script_declares_symbols(s, statement) || (known && known->node == statement))
+    /* TVM prints a T.Buffer where T.reads names a buffer before it is allocated. */
+    if (rx_script_declares_symbols(s, statement) || (known && known->node == statement) ||
+        strcmp(head, "T.Buffer") == 0)
         return;
     if (target->kind == RX_PY_INDEX || (known && known->is_mutable && !statement->extra)) {
         rx_json *store = add(r, statement, "set", expression(s, target));

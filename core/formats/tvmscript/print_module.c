@@ -97,12 +97,19 @@ const char *rx_symbol_name(rx_printer *p, const char *name) {
     return symbol;
 }
 
+/* A prim stands for the symbol of its name, unless a shape before it has bound that: TVM would take
+ * it for a second definition. */
 void rx_name_params(rx_printer *p, const rx_json *params) {
+    rx_table bound = {0};
     RX_JSON_EACH (param, params) {
         const char *name = rx_member_string(param, "name"), *python = rx_variable_name(p, name);
         const rx_json *type = rx_json_get(param, "struct_info");
-        if (strcmp(rx_member_string(type, "kind"), "prim") == 0 && !rx_json_get(type, "value"))
+        if (strcmp(rx_member_string(type, "kind"), "prim") == 0 && !rx_json_get(type, "value") &&
+            !rx_table_get(&bound, name))
             rx_table_set(&p->symbols, p->arena, name, python);
+        RX_JSON_EACH (dim, rx_json_get(type, rx_json_get(type, "shape") ? "shape" : "values"))
+            if (rx_json_string(dim))
+                rx_table_set(&bound, p->arena, rx_json_string(dim), dim);
     }
 }
 

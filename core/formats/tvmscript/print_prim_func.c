@@ -12,6 +12,7 @@ typedef struct hidden_variable {
 typedef struct statement_printer {
     rx_printer *p;
     rx_table assigned; /* the names of scalars that are set */
+    rx_table handles;  /* the name in the signature, by the address of a parameter */
     RX_VECTOR(hidden_variable) hidden;
 } statement_printer;
 
@@ -178,20 +179,40 @@ static bool is_output(const rx_outputs *outputs, const rx_json *param) {
            param->index - outputs->first < outputs->count;
 }
 
+/* A buffer comes as a handle, since in a signature TVM would make its symbols int32. */
 static void emit_param(statement_printer *s, const rx_json *param) {
     rx_printer *p = s->p;
-    const rx_json *type = rx_json_get(param, "struct_info"), *shape = rx_json_get(type, "shape");
+    const rx_json *type = rx_json_get(param, "struct_info");
     const char *name = rx_member_string(param, "name"), *dtype = rx_member_string(type, "dtype");
     rx_printed_variable variable = {rx_variable_name(p, name), rx_dtype_named(dtype)};
-    rx_text_printf(p->out, "%s%s: ", s->hidden.count ? ", " : "", variable.name);
+    const char *spelling = variable.name;
+    if (rx_json_get(type, "shape"))
+        spelling = rx_python_name(p, &p->taken, rx_format(p->arena, "var_%s", name));
+    rx_table_set_address(&s->handles, p->arena, param, spelling);
+    rx_text_printf(p->out, "%s%s: ", s->hidden.count ? ", " : "", spelling);
     define(s, name, variable);
-    if (!shape) {
+    if (rx_json_get(type, "shape"))
+        rx_emit_text(p, "T.handle");
+    else
         rx_emit_type(p, type);
-        return;
+}
+
+static void emit_buffers(statement_printer *s, const rx_json *params, const rx_outputs *outputs) {
+    rx_printer *p = s->p;
+    for (int pass = 0; pass < 2; pass++) {
+        RX_JSON_EACH (param, params) {
+            const rx_json *type = rx_json_get(param, "struct_info");
+            const rx_json *shape = rx_json_get(type, "shape");
+            const char *name = rx_variable_name(p, rx_member_string(param, "name"));
+            const char *dtype = rx_member_string(type, "dtype");
+            if (shape && pass == 0)
+                rx_emit_line(p, rx_format(p->arena, "%s = T.match_buffer(%s, [%s], \"%s\")", name,
+                                          (char *)rx_table_get_address(&s->handles, param),
+                                          extents_of(p, shape), dtype));
+            else if (shape && is_output(outputs, param))
+                emit_zeros(p, name, extents_of(p, shape), shape->count, dtype);
+        }
     }
-    rx_emit_text(p, "T.Buffer(");
-    rx_emit_dims(p, shape);
-    rx_text_printf(p->out, ", \"%s\")", dtype);
 }
 
 /* TVM passes the outputs last, so the values of `tir_vars` go with the inputs. */
@@ -203,22 +224,17 @@ void rx_emit_prim_func(rx_printer *p, const rx_json *function) {
     rx_emit_line(p, "@T.prim_func(private=True, s_tir=True)");
     rx_emit_line(
         p, rx_format(p->arena, "def %s(", (char *)rx_table_get(&p->global_names, function->key)));
-    p->in_signature = true;
     for (int pass = 0; pass < 2; pass++)
         RX_JSON_EACH (param, params)
             if (is_output(outputs, param) == (pass == 1))
                 emit_param(&s, param);
-    p->in_signature = false;
     rx_emit_text(p, "):");
     p->indent++;
+    rx_text *outer = rx_divert(p);
+    emit_buffers(&s, params, outputs);
+    const char *buffers = rx_end_diversion(p, outer);
     rx_emit_declarations(p);
-    RX_JSON_EACH (param, params) {
-        const rx_json *type = rx_json_get(param, "struct_info"),
-                      *shape = rx_json_get(type, "shape");
-        if (is_output(outputs, param) && shape)
-            emit_zeros(p, rx_variable_name(p, rx_member_string(param, "name")),
-                       extents_of(p, shape), shape->count, rx_member_string(type, "dtype"));
-    }
+    rx_emit_text(p, buffers);
     p->indent--;
     find_assignments(&s, body);
     emit_body(&s, body);

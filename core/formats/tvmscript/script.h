@@ -104,6 +104,8 @@ int64_t rx_script_integer(rx_script *s, const rx_py *node);
 const char *rx_script_dtype(rx_script *s, const rx_py *node);
 /* The dtype in a name such as `T.float32`, or NULL. */
 const char *rx_dtype_in_name(const char *name);
+/* The number that TVM prints as the string "inf", "-inf" or "nan"; otherwise NULL. */
+rx_json *rx_script_non_finite(rx_script *s, const char *word);
 /* A number or a bool, bare or in `float()` or `T.float32()`; otherwise NULL. */
 rx_json *rx_script_literal(rx_script *s, const rx_py *node);
 

@@ -76,8 +76,10 @@ static rx_json *attribute(rx_script *s, const char *name, const rx_py *node) {
         return device(s, node);
     if (strcmp(name, "device_mesh") == 0)
         return mesh(s, node);
-    if (node->kind == RX_PY_STRING)
-        return rx_tree_string(&s->tree, node->text);
+    if (node->kind == RX_PY_STRING) {
+        rx_json *number = rx_script_non_finite(s, node->text);
+        return number ? number : rx_tree_string(&s->tree, node->text);
+    }
     if (node->kind == RX_PY_LIST || node->kind == RX_PY_DICT)
         return collection(s, node);
     if (rx_py_is(node, RX_PY_CALL, "T.index_map") && node->items.count > 0)
