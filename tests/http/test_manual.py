@@ -19,7 +19,9 @@ def examples(page):
             yield commands, shown if next_language == "text" else ""
 
 
-@pytest.mark.parametrize("page", ["README.md", "docs/tutorial.md", "docs/debugging.md"])
+@pytest.mark.parametrize(
+    "page", ["README.md", "docs/tutorial.md", "docs/debugging.md", "docs/tvmscript.md"]
+)
 def test_shell_examples(start_daemon, relaxd, tmp_path, page):
     daemon = start_daemon()
     (tmp_path / "build").symlink_to(relaxd.parent)

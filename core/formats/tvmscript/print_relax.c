@@ -48,7 +48,15 @@ static bool says_nothing(const rx_json *call, const rx_json *attribute) {
     return true;
 }
 
+/* The one axis that TVM can flip; NULL for any other call. */
+static const rx_json *flipped_axis(const rx_op *op, const rx_json *call) {
+    const rx_json *axes = rx_json_get(rx_json_get(call, "attrs"), "axis");
+    return strcmp(op->name, "flip") == 0 && axes && axes->count == 1 ? rx_json_first(axes) : NULL;
+}
+
 static bool tvm_takes(const rx_op *op, const rx_json *call, rx_signature signature) {
+    if (strcmp(op->name, "flip") == 0)
+        return flipped_axis(op, call) != NULL;
     RX_JSON_EACH (attribute, rx_json_get(call, "attrs"))
         if (!rx_signature_has(signature, attribute->key) && !says_nothing(call, attribute))
             return false;
@@ -91,6 +99,32 @@ static void emit_message_arguments(block_printer *b, const rx_op *op, const rx_j
     }
 }
 
+/* TVM wants a prim for the diagonal of a triangle, where we also take a tensor. */
+static void emit_diagonal(block_printer *b, const rx_json *diagonal) {
+    const rx_json *constant = rx_json_get(diagonal, "const"), *data = rx_json_get(constant, "data");
+    if (data && data->count == 1)
+        rx_emit_attribute(b->p, "", rx_json_first(data));
+    else
+        emit_expression(b, diagonal);
+}
+
+/* TVM's clip takes only prims for its bounds. False for any other call. */
+static bool emit_clip_by_tensors(block_printer *b, const rx_op *op, const rx_json *args) {
+    if (strcmp(op->name, "clip") != 0 || args->count != 3)
+        return false;
+    const rx_json *data = rx_json_first(args), *low = data->next, *high = low->next;
+    if (low->kind == RX_JSON_NULL || rx_json_get(low, "prim") || rx_json_get(high, "prim"))
+        return false;
+    rx_emit_text(b->p, "R.minimum(R.maximum(");
+    emit_expression(b, data);
+    rx_emit_text(b->p, ", ");
+    emit_expression(b, low);
+    rx_emit_text(b->p, "), ");
+    emit_expression(b, high);
+    rx_emit_text(b->p, ")");
+    return true;
+}
+
 /* From the first that Python's function has in another place, arguments go by keyword. */
 static void emit_arguments(block_printer *b, const rx_op *op, const rx_json *args,
                            rx_signature signature) {
@@ -101,7 +135,10 @@ static void emit_arguments(block_printer *b, const rx_op *op, const rx_json *arg
             !(param->flags & RX_VARIADIC) && strcmp(signature.items[arg->index], param->name) != 0;
         rx_text_printf(b->p->out, "%s%s%s", arg->index ? ", " : "", by_keyword ? param->name : "",
                        by_keyword ? "=" : "");
-        emit_expression(b, arg);
+        if (arg->index == 1 && rx_is_one_of(op->name, RX_KEYS("tril", "triu")))
+            emit_diagonal(b, arg);
+        else
+            emit_expression(b, arg);
     }
 }
 
@@ -109,6 +146,8 @@ static void emit_operator_call(block_printer *b, const rx_json *call) {
     rx_printer *p = b->p;
     const rx_op *op = rx_find_op(rx_member_string(call, "op"));
     const rx_json *args = rx_json_get(call, "args");
+    if (emit_clip_by_tensors(b, op, args))
+        return;
     rx_signature signature = rx_python_signature(p->arena, op);
     bool is_tvms = tvm_takes(op, call, signature);
     if (!is_tvms) {
@@ -126,7 +165,8 @@ static void emit_operator_call(block_printer *b, const rx_json *call) {
         if (is_tvms && says_nothing(call, attribute))
             continue;
         rx_text_printf(p->out, "%s%s=", args->count + attribute->index ? ", " : "", attribute->key);
-        rx_emit_attribute(p, attribute->key, attribute);
+        rx_emit_attribute(p, attribute->key,
+                          flipped_axis(op, call) ? flipped_axis(op, call) : attribute);
     }
     bool has_outputs = (op->flags & RX_OP_CALLS_LOOPS) ||
                        rx_is_one_of(op->name, RX_KEYS("call_dps_packed", "call_py_func"));
@@ -251,10 +291,10 @@ static void end_line(block_printer *b, rx_text *outer) {
 static void emit_requirement(block_printer *b, const rx_json *condition) {
     rx_printer *p = b->p;
     rx_text *outer = rx_divert(p);
-    rx_text_printf(p->out, "%s = R.match_cast(R.shape([T.if_then_else(",
+    rx_text_printf(p->out, "%s = R.match_cast(R.zeros([T.if_then_else(",
                    rx_python_name(p, &p->taken, "required"));
     rx_emit_dim(p, condition);
-    rx_emit_text(p, ", T.int64(1), T.int64(0))]), R.Shape([1]))");
+    rx_emit_text(p, ", T.int64(1), T.int64(0))], \"bool\"), R.Tensor([1], \"bool\"))");
     end_line(b, outer);
 }
 

@@ -186,6 +186,13 @@ static double literal_value(const rx_syntax *tree) {
     return tree->kind == RX_SYNTAX_REAL ? tree->real : (double)tree->integer;
 }
 
+/* TVM refuses a literal that is too large for its dtype, which is infinite here. */
+static double within_range(rx_dtype dtype, double value) {
+    double element;
+    rx_store_double(dtype, &element, value);
+    return isinf(rx_load_double(dtype, &element)) ? copysign(INFINITY, value) : value;
+}
+
 static void emit_literal(rx_printer *p, const rx_syntax *tree, rx_dtype dtype) {
     bool is_integer = tree->kind == RX_SYNTAX_INTEGER && !rx_dtype_is(dtype, RX_FLOATS);
     bool is_bare = is_integer && p->in_dimension;
@@ -194,7 +201,7 @@ static void emit_literal(rx_printer *p, const rx_syntax *tree, rx_dtype dtype) {
     if (is_integer)
         rx_text_printf(p->out, "%" PRId64, tree->integer);
     else
-        rx_emit_real(p, literal_value(tree));
+        rx_emit_real(p, within_range(dtype, literal_value(tree)));
     rx_emit_text(p, is_bare ? "" : ")");
 }
 

@@ -132,11 +132,18 @@ static rx_loop_value cast(rx_loop_walk *w, rx_loop_value value, rx_dtype dtype) 
     return dtype == value.dtype ? value : in_dtype(w, integer_of(value), dtype);
 }
 
-/* `divide` and `mod` truncate, which is rounding down where nothing is negative. */
+/* `divide` and `mod` truncate, which is rounding down of the magnitude. */
 static rx_loop_value truncated(rx_loop_walk *w, rx_loop_value a, rx_infix infix, rx_loop_value b) {
     rx_loop_value floored = arithmetic(w, a, infix, b);
-    bool agree = a.dim && b.dim && a.dim->range.low >= 0 && b.dim->range.low >= 0;
-    return agree ? floored : unknown(w, floored.dtype);
+    if (!is_integer(a) || !is_integer(b) || b.dim->range.low < 0)
+        return unknown(w, floored.dtype);
+    if (a.dim->range.low >= 0 || rx_dim_is(b.dim, 0))
+        return floored;
+    const rx_dim *mirrored =
+        (infix == RX_INFIX_MOD ? rx_dim_mod : rx_dim_floor_div)(rx_dim_mul_int(a.dim, -1), b.dim);
+    return in_dtype(
+        w, rx_dim_select(rx_cond_at_least(a.dim, 0), floored.dim, rx_dim_mul_int(mirrored, -1)),
+        floored.dtype);
 }
 
 static rx_loop_value call(rx_loop_walk *w, const rx_syntax *tree) {
