@@ -16,8 +16,9 @@ enum {
     MODELS = 1 << 6,
     OPS = 1 << 7,
     INFER = 1 << 8,
+    EXPORT = 1 << 11,
     INIT = 1 << 12,
-    WITH_MODEL = CHECK | DIFF | INFER | RUN | LEGALIZE | TRANSFORM | PUSH,
+    WITH_MODEL = CHECK | DIFF | INFER | RUN | LEGALIZE | TRANSFORM | PUSH | EXPORT,
     ANY_COMMAND = WITH_MODEL | MODELS | OPS | INIT,
 };
 

@@ -10,6 +10,7 @@ outcome command_infer(const session *self);
 outcome command_run(const session *self);
 outcome command_legalize(const session *self);
 outcome command_transform(const session *self);
+outcome command_export(const session *self);
 outcome command_push(const session *self);
 outcome command_models(const session *self);
 outcome command_ops(const session *self);

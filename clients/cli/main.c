@@ -26,6 +26,8 @@ static const struct command {
      "model.onnx --output primitives.json"},
     {"transform", TRANSFORM, command_transform, 1, 1, "MODEL", "apply passes to a model",
      "loss.json --pass '{\"name\": \"gradient\", \"wrt\": [\"w\"]}'"},
+    {"export", EXPORT, command_export, 1, 1, "MODEL", "compile a model to a C library",
+     "model.onnx --local --assume 'batch <= 8' --output model/"},
     {"push", PUSH, command_push, 1, 1, "MODEL", "store a model in the daemon, and print its id",
      "model.onnx --name production"},
     {"models", MODELS, command_models, 0, 1, "[NAME]",

@@ -36,7 +36,8 @@ static void add_flag(const session *self, request *out, flag which) {
     const char *option = option_of(which), *last = flag_value(self->given, which);
     if (!option || !last || (which == FLAG_ASSUME && self->assume))
         return;
-    bool is_pair = which == FLAG_SHAPE || which == FLAG_EXPECT || which == FLAG_COMPARE;
+    bool is_pair =
+        which == FLAG_SHAPE || which == FLAG_EXPECT || which == FLAG_COMPARE || which == FLAG_CARRY;
     if (!is_pair && which != FLAG_ASSUME && which != FLAG_ALLOW && which != FLAG_OUTPUTS &&
         which != FLAG_WATCH) {
         add_option(out, option, last);

@@ -20,13 +20,33 @@ function parseExactly(text) {
   return JSON.parse(text, (_, value, context) => (isHuge(value) && context?.source) || value);
 }
 
-async function post({ route, fields }, accept, signal) {
+function send({ route, fields }, accept, signal) {
   const body = new FormData();
   for (const [name, value] of fields) body.append(name, value);
   const headers = { Accept: accept };
   if (token.get()) headers.Authorization = `Bearer ${token.get()}`;
-  const response = await fetch(urlOf(route), { method: "POST", body, headers, signal });
-  return response.text();
+  return fetch(urlOf(route), { method: "POST", body, headers, signal });
+}
+
+const post = async (request, accept, signal) => (await send(request, accept, signal)).text();
+
+function noReply(error) {
+  const message = `no reply from the daemon: ${error.message}`;
+  return { ok: false, diagnostics: [{ severity: "error", code: "no-reply", message }] };
+}
+
+/** Saves the reply as a file, and gives the diagnostics that say why there is none. */
+export async function download(request, name) {
+  try {
+    const response = await send(request, "application/x-tar");
+    if (!response.ok) return (await response.json()).diagnostics;
+    const href = URL.createObjectURL(await response.blob());
+    Object.assign(document.createElement("a"), { href, download: name }).click();
+    URL.revokeObjectURL(href);
+    return [];
+  } catch (error) {
+    return noReply(error).diagnostics;
+  }
 }
 
 /** The reply. Without one, a failure in the same form. Only an abort throws. */
@@ -35,8 +55,7 @@ export async function fetchJson(request, signal) {
     return parseExactly(await post(request, "application/json", signal));
   } catch (error) {
     signal.throwIfAborted();
-    const message = `no reply from the daemon: ${error.message}`;
-    return { ok: false, diagnostics: [{ severity: "error", code: "no-reply", message }] };
+    return noReply(error);
   }
 }
 

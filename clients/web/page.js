@@ -1,7 +1,7 @@
 // Ties the editor, the daemon and the views together.
 
 import { analyze, locate } from "./analysis.js";
-import { asCurl, fetchProgram, Latest, withFlag } from "./api.js";
+import { asCurl, download, fetchProgram, Latest, withFlag } from "./api.js";
 import * as chrome from "./chrome.js";
 import { byId, html, onEnter, replaceContent } from "./dom.js";
 import { Editor } from "./editor.js";
@@ -170,6 +170,12 @@ function run() {
   });
 }
 
+async function exportModel() {
+  const refusals = await download(workspace.request("export"), "model.tar");
+  const items = diagnosticItems(locate(refusals, analysis?.functions ?? new Map()), goToDiagnostic);
+  if (refusals.length) replaceContent(byId("diagnostics"), items);
+}
+
 /** Forgets what belonged to the module before, and checks the new one. */
 function startOver(firstView) {
   analysis = null;
@@ -215,6 +221,7 @@ byId("examples").append(...EXAMPLES.map(({ title }, i) => html("option", { value
 byId("examples").addEventListener("change", ({ target }) => openExample(EXAMPLES[target.value]));
 byId("function").addEventListener("change", check);
 byId("curl").addEventListener("click", () => chrome.offerCommand(asCurl(shownRequest())));
+byId("export").addEventListener("click", exportModel);
 byId("start").addEventListener("click", run);
 for (const id of ["assume", "shapes"]) byId(id).addEventListener("input", checkSoon);
 for (const id of ["inputs", "watch", "seed"]) onEnter(byId(id), run);

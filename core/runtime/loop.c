@@ -1,6 +1,7 @@
 /* Running a loop. */
 #include <string.h>
 
+#include "base/memory.h"
 #include "kernels/kernels.h"
 #include "runtime/machine.h"
 
@@ -68,6 +69,7 @@ static bool iterate(rx_machine *m, const rx_frame *frame, const rx_step *step, r
     size_t count = step->args.count - 2;
     rx_value **params = frame->slots + body->params[0].target.slot;
     rx_tensor scalar = rx_tensor_of(RX_INT64, 0, NULL);
+    rx_pool_make_room(m->pool, RX_ALIGNMENT);
     params[0] = rx_value_new_tensor(m->pool, &scalar);
     rx_store_int(RX_INT64, params[0]->tensor.data, collected->count);
     for (size_t i = 0; i < count; i++)

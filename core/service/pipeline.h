@@ -21,8 +21,9 @@ typedef struct rx_pipeline {
     const char *open_key;    /* NULL, or the key for all numbers in the indices of `outputs` */
     rx_corrector *corrector; /* NULL where a run may not have the model read again */
 
-    rx_model *model;       /* from the first step on, even if that fails */
-    rx_run_report *report; /* of a run that has begun */
+    rx_model *model;                  /* from the first step on, even if that fails */
+    rx_run_report *report;            /* of a run that has begun */
+    const struct rx_export *exported; /* of an export that has succeeded */
 } rx_pipeline;
 
 /* Everything is borrowed. `lasting` holds a model that is not stored, and its corrections. */

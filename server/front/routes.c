@@ -13,6 +13,7 @@
 const route routes[] = {
     {"POST", "/v1/infer", PERMISSION_READ, "infer", LANE_CHECK},
     {"POST", "/v1/run", PERMISSION_READ, "run", LANE_RUN},
+    {"POST", "/v1/export", PERMISSION_READ, "export", LANE_RUN},
     {"POST", "/v1/legalize", PERMISSION_READ, "legalize", LANE_CHECK},
     {"POST", "/v1/transform", PERMISSION_READ, "transform", LANE_CHECK},
     {"GET", "/v1/ops", PERMISSION_READ, "ops", LANE_CHECK},

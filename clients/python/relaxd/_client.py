@@ -28,6 +28,7 @@ Inputs = Mapping[str, Any] | Sequence[Any] | Literal["random"] | None
 
 DEFAULT_URL = "http://localhost:8080"
 SAFETENSORS = "application/x-safetensors"
+TAR = "application/x-tar"
 
 
 class Reply(NamedTuple):
@@ -44,7 +45,7 @@ class Reply(NamedTuple):
 
 
 def _read_reply(response: Response, source: Source | None = None) -> Reply:
-    if response.content_type == SAFETENSORS:
+    if response.content_type in (SAFETENSORS, TAR):
         return Reply(response, {}, [])
     try:
         document = json.loads(response.body)
@@ -121,6 +122,10 @@ class Client:
         """The module after passes such as `{"name": "gradient"}`, as JSON."""
         reply = self._send("POST", "/v1/transform", model, options | {"passes": passes}).checked()
         return dict(reply.document["module"])
+
+    def export(self, model: Model, **options: Any) -> bytes:
+        """A tar archive with the model as a C library, which `make` builds."""
+        return bytes(self._send("POST", "/v1/export", model, options).checked().response.body)
 
     def upload(self, model: Model, name: str | None = None, **options: Any) -> Stored:
         """Stores a model, and points `name` at it. The result refers to it by its id."""

@@ -75,7 +75,7 @@ typedef struct rx_debug_options {
 } rx_debug_options;
 
 typedef struct rx_reply_options {
-    rx_string_option encoding, format;
+    rx_string_option encoding, format, library;
 } rx_reply_options;
 
 enum {

@@ -1,0 +1,342 @@
+/* The executor itself follows the plan, so that values live and die as in a run. Its tensors have
+ * sizes and strides but no elements, and this stands in for each step that would need them. */
+#include "export/rehearsal.h"
+
+#include <string.h>
+
+#include "base/memory.h"
+#include "kernels/cpu/counts.h"
+#include "runtime/carried.h"
+#include "runtime/machine.h"
+#include "runtime/needs.h"
+
+#define MOST_STEPS 20000000
+#define MOST_DEPTH (2 * RX_MAX_NESTING)
+#define MOST_COLLECTED 4096
+/* After this many, the layouts of a loop's carried values have settled. */
+#define SETTLING_ITERATIONS 3
+#define RECORD_BYTES_FOR_A_SITE 1024
+#define SPARE_RECORD_BYTES ((size_t)8 << 20)
+
+static rx_rehearsal *rehearsal_of(const rx_machine *m) {
+    return (rx_rehearsal *)m->host;
+}
+
+static _Noreturn void give_up(const rx_rehearsal *r, size_t site, const char *reason) {
+    const char *name = r->e->sites[site].name;
+    rx_throw(RX_CODE_UNCHECKED, "%s %s", name ? rx_format(r->e->arena, "`%s`", name) : "a step",
+             reason);
+}
+
+static void note_peak(rx_rehearsal *r, int64_t scratch) {
+    r->peak = rx_greater(r->peak, rx_checked_add((int64_t)r->region.elements_held, scratch));
+}
+
+static rx_launch launch_of(const rx_machine *m, const rx_frame *frame, const rx_step *step) {
+    return (rx_launch){m->host->cpu,     NULL,      &step->call, step->result.type, frame->args,
+                       step->args.count, m->symbols};
+}
+
+/* Counts a new tensor at the most that its dimensions can be. */
+static void widen(const rx_machine *m, rx_value *value, const rx_value_type *type) {
+    rx_rehearsal *r = rehearsal_of(m);
+    for (size_t i = 0; value->kind == RX_VALUE_TUPLE && i < type->field_count; i++)
+        widen(m, value->fields[i], type->fields[i]);
+    if (!r->extent_bound || !value->buffer || value->buffer->references > 1 || type->rank < 0)
+        return;
+    rx_tensor form = value->tensor;
+    for (int axis = 0; axis < form.rank; axis++)
+        form.shape[axis] = r->extent_bound(r->argument, type->shape[axis], form.shape[axis]);
+    form = rx_tensor_of(form.dtype, form.rank, form.shape);
+    if (rx_tensor_bytes(&form) <= value->buffer->size)
+        return;
+    rx_buffer_release(value->buffer);
+    value->buffer = rx_pool_take(m->pool, rx_tensor_bytes(&form));
+}
+
+/* Later steps may read the few elements that a type knows. */
+static void give_known_elements(const rx_machine *m, rx_value *value, const rx_value_type *type) {
+    for (size_t i = 0; value->kind == RX_VALUE_TUPLE && i < type->field_count; i++)
+        give_known_elements(m, value->fields[i], type->fields[i]);
+    bool is_prim = value->kind == RX_VALUE_PRIM;
+    if (!value->self || !(is_prim || (value->kind == RX_VALUE_TENSOR && type->value_count)))
+        return;
+    rx_tensor *tensor = &value->tensor;
+    if (!is_prim)
+        *tensor = rx_tensor_new(m->host->arena, tensor->dtype, tensor->rank, tensor->shape);
+    memset(tensor->data, 0, rx_tensor_bytes(tensor));
+    for (size_t i = 0; i < type->value_count; i++)
+        rx_store_int(tensor->dtype, rx_tensor_element(tensor, (int64_t)i),
+                     rx_dim_evaluate(type->values[i], m->symbols));
+}
+
+/* Strides with gaps on every axis, in the order of `leader`, which any kernel has to copy. */
+static void lay_out_awkwardly(rx_tensor *tensor, const rx_tensor *leader) {
+    rx_tensor wider = *tensor;
+    for (int axis = 0; axis < wider.rank; axis++)
+        wider.shape[axis]++;
+    wider = rx_tensor_of(wider.dtype, wider.rank, wider.shape);
+    rx_lay_out_like(&wider, leader);
+    for (int axis = 0; axis < wider.rank; axis++)
+        tensor->strides[axis] = 2 * wider.strides[axis];
+}
+
+static void place(void *launch) {
+    rx_place_result(launch);
+}
+
+static rx_value *rehearse_primitive(rx_machine *m, const rx_frame *frame, const rx_step *step) {
+    rx_rehearsal *r = rehearsal_of(m);
+    const rx_primitive *primitive = step->call.primitive;
+    rx_saved_site *site = &r->e->sites[step->result.site];
+    rx_launch launch = launch_of(m, frame, step);
+    int64_t before = (int64_t)r->region.elements_held;
+    rx_failure failure;
+    /* A corner may break a requirement, and a view then not fit its tensor. */
+    if (primitive->scratch && !rx_guard(place, &launch, &failure))
+        launch.result = rx_new_value_of(&launch, launch.type);
+    int64_t scratch = launch.result ? primitive->scratch(&launch) : -1;
+    if (scratch < 0)
+        give_up(r, step->result.site,
+                rx_format(r->e->arena, "(%s) states no bound on its memory", primitive->name));
+    launch.cpu = &r->two_threads;
+    int64_t per_thread = rx_round_up(primitive->scratch(&launch) - scratch, RX_ALIGNMENT);
+    if (!primitive->aliases)
+        widen(m, launch.result, launch.type);
+    if (!(primitive->aliases && launch.arg_count && launch.result == launch.args[0]))
+        give_known_elements(m, launch.result, launch.type);
+    note_peak(r, scratch);
+    int64_t taken = (int64_t)r->region.elements_held - before + scratch;
+    site->room = rx_greater(site->room, taken ? taken + RX_STEP_PADDING : 0);
+    site->room_per_thread = rx_greater(site->room_per_thread, per_thread);
+    r->per_thread = rx_greater(r->per_thread, per_thread);
+    return launch.result;
+}
+
+/* ---- Branches and loops, whose results may be one of several ---- */
+
+/* What is left of a possible result: the layout of each tensor, and a hold on what it shares. */
+static rx_value *outline_of(const rx_machine *m, const rx_value *value) {
+    rx_value *outline = RX_COPY_ARRAY(m->host->arena, rx_value, value, 1);
+    outline->fields = RX_NEW_ARRAY(m->host->arena, rx_value *, value->field_count);
+    for (size_t i = 0; i < value->field_count; i++)
+        outline->fields[i] = outline_of(m, value->fields[i]);
+    const rx_buffer *buffer = value->buffer;
+    if (buffer && (buffer->references > 1 || value->self->references > 1 ||
+                   buffer->size > rx_tensor_bytes(&value->tensor)))
+        rx_buffer_retain(value->buffer);
+    return outline;
+}
+
+static void allow_for(rx_value *merged, const rx_value *outline) {
+    for (size_t i = 0; i < merged->field_count && i < outline->field_count; i++)
+        allow_for(merged->fields[i], outline->fields[i]);
+    if (merged->kind == RX_VALUE_TENSOR && !rx_tensor_is_row_major(&outline->tensor))
+        lay_out_awkwardly(&merged->tensor, &outline->tensor);
+}
+
+static rx_value *new_result(rx_machine *m, const rx_frame *frame, const rx_step *step,
+                            const rx_value_type *type) {
+    rx_launch launch = launch_of(m, frame, step);
+    rx_value *result = rx_new_value_of(&launch, type);
+    if (!result)
+        give_up(rehearsal_of(m), step->result.site, "has a type that does not tell its size");
+    widen(m, result, type);
+    give_known_elements(m, result, type);
+    note_peak(rehearsal_of(m), 0);
+    return result;
+}
+
+static rx_value *rehearse_branch(rx_machine *m, const rx_frame *frame, const rx_step *step) {
+    rx_value *outlines[2];
+    for (size_t k = 0; k < 2; k++) {
+        rx_value *result = rx_run_segment(m, frame, step->segments[k]);
+        rx_check_value_size(result);
+        outlines[k] = outline_of(m, result);
+        rx_value_release(result);
+    }
+    rx_value *merged = new_result(m, frame, step, step->result.type);
+    allow_for(merged, outlines[0]);
+    allow_for(merged, outlines[1]);
+    return merged;
+}
+
+/* What is collected is never released, since it lives until the loop ends: `kept` lists it. */
+static void rehearse_iteration(rx_machine *m, const rx_frame *frame, const rx_step *step,
+                               rx_value *carried, rx_value **kept) {
+    const rx_segment *body = step->segments[0];
+    size_t count = carried->field_count;
+    rx_value **params = frame->slots + body->params[0].target.slot;
+    for (size_t i = 0; i < body->param_count; i++)
+        if (body->params[i].target.define_count && i > 0)
+            give_up(rehearsal_of(m), step->result.site, "carries a shape that changes");
+    rx_tensor scalar = rx_tensor_of(RX_INT64, 0, NULL);
+    params[0] = rx_value_new_tensor(m->pool, &scalar);
+    memcpy((void *)(params + 1), (void *)carried->fields, count * sizeof(rx_value *));
+    rx_value *result = rx_run_segment(m, frame, body);
+    for (size_t i = 0; i < count; i++)
+        carried->fields[i] = rx_value_retain(result->fields[i + 1]);
+    rx_value *link = rx_value_new(m->pool, RX_VALUE_TUPLE, result->field_count - count);
+    link->fields[0] = *kept;
+    for (size_t i = 1; i < link->field_count; i++)
+        link->fields[i] = rx_value_retain(result->fields[count + i]);
+    *kept = link;
+    rx_value_release(result);
+}
+
+static rx_value *rehearse_loop(rx_machine *m, const rx_frame *frame, const rx_step *step) {
+    const rx_value_type *type = step->result.type;
+    size_t count = step->args.count - 2;
+    int64_t iterations = SETTLING_ITERATIONS;
+    if (type->field_count > count)
+        iterations = type->fields[count]->rank > 0
+                         ? rx_dim_evaluate(type->fields[count]->shape[0], m->symbols)
+                         : INT64_MAX;
+    if (iterations > MOST_COLLECTED)
+        give_up(rehearsal_of(m), step->result.site, "collects values from too many iterations");
+    rx_value *carried = rx_value_new(m->pool, RX_VALUE_TUPLE, count), *kept = NULL;
+    for (size_t i = 0; i < count; i++)
+        carried->fields[i] = rx_value_retain(frame->args[i + 2]);
+    rx_value *first = outline_of(m, carried);
+    for (int64_t i = 0; i < iterations; i++)
+        rehearse_iteration(m, frame, step, carried, &kept);
+    rx_value *last = outline_of(m, carried);
+    rx_value_release(carried);
+    rx_value *merged = new_result(m, frame, step, type);
+    allow_for(merged, first);
+    allow_for(merged, last);
+    rx_value_release(kept);
+    return merged;
+}
+
+static bool stand_in(rx_machine *m, const rx_frame *frame, const rx_step *step,
+                     rx_value **out_result) {
+    rx_rehearsal *r = rehearsal_of(m);
+    bool computes = step->kind == RX_STEP_PRIMITIVE || rx_segment_count(step) > 0;
+    if (--r->steps_left < 0 || m->depth > MOST_DEPTH)
+        give_up(r, step->result.site, "is in calls or loops that go too far to follow");
+    if (computes && step->result.define_count)
+        give_up(r, step->result.site, "has a shape or a value that depends on data");
+    if (step->kind == RX_STEP_CALL && !frame->args[0]->function)
+        give_up(r, step->result.site, "calls an external function");
+    if (step->kind == RX_STEP_PRIMITIVE)
+        *out_result = rehearse_primitive(m, frame, step);
+    else if (computes)
+        *out_result = step->kind == RX_STEP_BRANCH ? rehearse_branch(m, frame, step)
+                                                   : rehearse_loop(m, frame, step);
+    return computes || step->kind == RX_STEP_CHECK;
+}
+
+/* ---- A whole run ---- */
+
+static rx_value *input_of(rx_rehearsal *r, const rx_launch *launch, const rx_value_type *type,
+                          size_t site) {
+    rx_arena *arena = r->host.arena;
+    rx_value *value = RX_NEW(arena, rx_value);
+    *value = (rx_value){.kind = type->kind, .field_count = type->field_count};
+    value->fields = RX_NEW_ARRAY(arena, rx_value *, type->field_count);
+    for (size_t i = 0; i < type->field_count; i++)
+        value->fields[i] = input_of(r, launch, type->fields[i], site);
+    if (type->kind == RX_VALUE_TUPLE)
+        return value;
+    value->tensor = rx_form_of(launch, type);
+    if (type->kind != RX_VALUE_SHAPE)
+        value->tensor.data = memset(rx_arena_buffer(arena, (type->value_count + 1) * 8), 0,
+                                    (type->value_count + 1) * 8);
+    for (size_t i = 0; i < type->value_count && type->kind != RX_VALUE_SHAPE; i++) {
+        if (!rx_is_given(r->e, type->values[i]))
+            give_up(r, site, "has elements on which shapes may depend");
+        rx_store_int(type->dtype, rx_tensor_element(&value->tensor, (int64_t)i),
+                     rx_dim_evaluate(type->values[i], launch->symbols));
+    }
+    return value;
+}
+
+static void list_leaves(rx_value *value, rx_value **leaves, size_t *count) {
+    for (size_t i = 0; i < value->field_count; i++)
+        list_leaves(value->fields[i], leaves, count);
+    if (value->kind != RX_VALUE_TUPLE)
+        leaves[(*count)++] = value;
+}
+
+static void lay_out_as_state(rx_value *value, int growing_axis) {
+    void *data = value->tensor.data;
+    value->tensor =
+        rx_carried_form(value->tensor.dtype, value->tensor.rank, value->tensor.shape, growing_axis);
+    value->tensor.data = data;
+    value->growing_axis = growing_axis < 0 ? 0 : growing_axis;
+    value->room = growing_axis < 0 ? 0 : INT64_MAX / 2;
+}
+
+/* As library/run.c does: a result that is not the pool's own, or not row-major, is copied. */
+static void copy_results(rx_rehearsal *r, rx_value *result, rx_value *const *inputs) {
+    const rx_export *e = r->e;
+    rx_value **leaves = RX_NEW_ARRAY(r->host.arena, rx_value *, e->outputs.count + e->states.count);
+    size_t count = 0;
+    list_leaves(result, leaves, &count);
+    for (size_t i = 0; i < count; i++) {
+        const rx_tensor *tensor = &leaves[i]->tensor;
+        bool stays = leaves[i]->buffer && rx_tensor_is_row_major(tensor);
+        if (i >= e->outputs.count)
+            stays =
+                leaves[i]->buffer ||
+                rx_lies_at(tensor, &inputs[e->states.items[i - e->outputs.count].input]->tensor);
+        size_t size =
+            leaves[i]->kind == RX_VALUE_SHAPE ? sizeof tensor->shape : rx_tensor_bytes(tensor);
+        if (!stays)
+            rx_value_new(&r->pool, RX_VALUE_TENSOR, 0)->buffer = rx_pool_take(&r->pool, size);
+    }
+    note_peak(r, 0);
+}
+
+int64_t rx_rehearse(rx_rehearsal *r, const int64_t *symbols) {
+    const rx_export *e = r->e;
+    const rx_segment *body = &e->program->plan.entry->body;
+    rx_arena_free(r->host.arena);
+    rx_pool_reset(&r->pool);
+    r->peak = 0;
+    rx_value **args = RX_NEW_ARRAY(r->host.arena, rx_value *, body->param_count);
+    rx_value **inputs = RX_NEW_ARRAY(r->host.arena, rx_value *, e->inputs.count);
+    for (size_t i = 0, count = 0; i < body->param_count; i++) {
+        const rx_target *param = &body->params[i].target;
+        args[i] = input_of(r, &(rx_launch){.symbols = symbols}, param->type, param->site);
+        list_leaves(args[i], inputs, &count);
+    }
+    for (size_t i = 0; i < e->states.count; i++)
+        lay_out_as_state(inputs[e->states.items[i].input], (int)e->states.items[i].growing_axis);
+    rx_machine machine = {&r->host, &e->program->plan};
+    copy_results(r, rx_run_plan(&machine, args, NULL), inputs);
+    r->records = rx_greater(r->records, (int64_t)r->region.records_used);
+    return r->peak;
+}
+
+static void free_arena(void *arena) {
+    rx_arena_free(arena);
+}
+
+static void free_threads(void *threads) {
+    rx_threads_free(threads);
+}
+
+void rx_start_rehearsing(rx_rehearsal *out, rx_export *e) {
+    size_t record_bytes = e->program->sites.count * RECORD_BYTES_FOR_A_SITE + SPARE_RECORD_BYTES;
+    rx_arena *passing = RX_NEW(e->arena, rx_arena);
+    rx_arena_defer(e->arena, free_arena, passing);
+    *out = (rx_rehearsal){.host = {.cpu = &out->one_thread,
+                                   .arena = passing,
+                                   .deadline = e->deadline,
+                                   .intercept = stand_in},
+                          .e = e,
+                          .steps_left = MOST_STEPS,
+                          .region = {.records = rx_arena_buffer(e->arena, record_bytes),
+                                     .elements = RX_NEW_ARRAY(e->arena, char, RX_ALIGNMENT),
+                                     .record_bytes = record_bytes,
+                                     .only_counts = true},
+                          .pool.region = &out->region,
+                          .one_thread = {.isa = e->cpu->isa, .pool = &out->pool},
+                          .two_threads = {.isa = e->cpu->isa,
+                                          .threads = rx_threads_new(),
+                                          .thread_count = 2,
+                                          .pool = &out->pool}};
+    rx_arena_defer(e->arena, free_threads, out->two_threads.threads);
+}
