@@ -53,6 +53,7 @@ soak: all $(VENV)/.test
 
 rolling-restart: all $(VENV)/.test
 	$(DEPLOY_CHECK)/rolling_restart.py $(BUILD)/relaxd
+	$(DEPLOY_CHECK)/sticky_states.py $(BUILD)/relaxd
 
 package-check: deb
 	tests/deploy/package_check.sh $(BUILD)/relaxd_*.deb

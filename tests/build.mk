@@ -42,10 +42,14 @@ browser-tests: all $(VENV)/.browser
 # ARGS="--threads 2 --skip memory bert" goes to tests/bench/bench.py, which has --help.
 .PHONY: bench bench-models
 bench: bench-models
-	@$(MAKE) --no-print-directory -j1 bench-kernels bench-weights bench-formats bench-checks bench-growth
+	@$(MAKE) --no-print-directory -j1 bench-decode bench-kernels bench-weights bench-formats bench-checks bench-growth
 
 bench-models: all $(VENV)/.ci
 	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/bench.py --relaxd $(BUILD)/relaxd $(ARGS)
+
+.PHONY: bench-decode
+bench-decode: all $(VENV)/.ci
+	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/decode.py --relaxd $(BUILD)/relaxd $(DECODE_ARGS)
 
 .PHONY: bench-steps
 bench-steps: all $(VENV)/.test

@@ -27,8 +27,7 @@ static outcome ask_for(const session *self, request *asked, const char *format, 
     return outcome_of(self, asked, &as_json);
 }
 
-/* The daemon lays the reply out, as text or JSON. */
-static outcome show_reply(const session *self, request *asked) {
+outcome show_reply(const session *self, request *asked) {
     response answer;
     outcome result = ask_for(self, asked, wants_json(self->given) ? "json" : "text", &answer);
     if (result != OUTCOME_FINE && !wants_json(self->given))

@@ -14,5 +14,9 @@ outcome command_export(const session *self);
 outcome command_push(const session *self);
 outcome command_models(const session *self);
 outcome command_ops(const session *self);
+outcome command_state(const session *self);
+
+/* Sends a request and prints its reply, which the daemon lays out as text or JSON. */
+outcome show_reply(const session *self, request *asked);
 
 #endif

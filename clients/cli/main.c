@@ -32,13 +32,17 @@ static const struct command {
      "model.onnx --name production"},
     {"models", MODELS, command_models, 0, 1, "[NAME]",
      "list the stored models, or describe or delete one", "production"},
+    {"state", STATE, command_state, 1, 1, "MODEL",
+     "make a state and print its id, or describe, copy or delete one",
+     "model:chat --carry 'present.*=past_key_values.*'"},
     {"ops", OPS, command_ops, 0, INT_MAX, "[NAME]...", "list the operators, or describe some",
      "nn.conv2d --local"},
 };
 
 static const char notes[] =
     "\nA MODEL is an ONNX file, a module in JSON or as a printed program, - for standard input,\n"
-    "or model:NAME for a stored one. Flags that take a PAIR, a CONDITION or a PASS may repeat.\n"
+    "model:NAME for a stored one, or state:ID for that of a state.\n"
+    "Flags that take a PAIR, a CONDITION or a PASS may repeat.\n"
     "The exit code is 0 when all is well, 1 when a model has errors or breaks an interface,\n"
     "and 2 when the work could not be done.\n";
 

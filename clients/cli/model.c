@@ -8,9 +8,16 @@
 
 #define STORED_PREFIX "model:"
 
+static const char *after_prefix(const char *prefix, const char *operand) {
+    return strncmp(operand, prefix, strlen(prefix)) == 0 ? operand + strlen(prefix) : NULL;
+}
+
 const char *stored_name(const char *operand) {
-    size_t length = strlen(STORED_PREFIX);
-    return strncmp(operand, STORED_PREFIX, length) == 0 ? operand + length : NULL;
+    return after_prefix(STORED_PREFIX, operand);
+}
+
+const char *state_named_by(const char *operand) {
+    return after_prefix("state:", operand);
 }
 
 static const char *as_object(flag which, const char *pair) {
@@ -108,6 +115,8 @@ static bool try_add_model(const session *self, request *out, const char *operand
     rx_bytes content = self->model_content;
     if (stored_name(operand)) {
         add_option(out, "model", stored_name(operand));
+    } else if (state_named_by(operand)) {
+        add_option(out, "state", state_named_by(operand));
     } else if (!content.data && !try_read_file(operand, &content)) {
         return false;
     } else if (!needs_weights(self, out)) {

@@ -6,6 +6,8 @@
 
 /* The NAME of `model:NAME`, or NULL for a file. */
 const char *stored_name(const char *operand);
+/* The ID of state:ID, or NULL. */
+const char *state_named_by(const char *operand);
 
 /* Adds the model, and all that the flags say of it. Inference gets no large weights. */
 void add_model(const session *self, request *out, const char *operand);

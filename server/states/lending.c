@@ -128,9 +128,28 @@ static kept_state *queue_for(job *work, kept_state *wanted) {
     return NULL;
 }
 
+/* What a balancer calls this daemon, if that is fit to be part of an id; otherwise NULL. */
+static const char *replica_of(const job *work) {
+    static const char safe[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_";
+    const char *name =
+        fields_header((rx_bytes){work->fields.data, work->fields.size}, REPLICA_HEADER);
+    return name && *name && strlen(name) <= MOST_REPLICA_LENGTH && !name[strspn(name, safe)] ? name
+                                                                                             : NULL;
+}
+
+static bool is_of_another_replica(const job *work, const char *id) {
+    const char *own = replica_of(work);
+    size_t length = strcspn(id, ".");
+    return own && id[length] && (strlen(own) != length || strncmp(own, id, length) != 0);
+}
+
 static kept_state *borrow(job *work, const petition *asked) {
     state_table *all = work->state.table;
     kept_state *found = state_find(all, asked->id, asked->is_sequence);
+    if (!found && !asked->is_sequence && is_of_another_replica(work, asked->id))
+        return refuse(work, FAILURE_UNKNOWN_STATE,
+                      "the state is on another replica; so that the balancer "
+                      "sees its id, put `state` first in the body, or in the query");
     if (!found)
         return refuse(work, FAILURE_UNKNOWN_STATE,
                       "%s, or it was idle for %" PRId64 " s (--state-idle-seconds)",
@@ -157,11 +176,8 @@ static kept_state *borrow(job *work, const petition *asked) {
 }
 
 static bool choose_id(const job *work, char out[STATE_ID_SIZE]) {
-    static const char safe[] = "0123456789abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ-_";
-    const char *replica =
-        fields_header((rx_bytes){work->fields.data, work->fields.size}, REPLICA_HEADER);
-    if (replica && *replica && strlen(replica) <= MOST_REPLICA_LENGTH &&
-        !replica[strspn(replica, safe)])
+    const char *replica = replica_of(work);
+    if (replica)
         out += snprintf(out, MOST_REPLICA_LENGTH + 2, "%s.", replica);
     unsigned char secret[STATE_SECRET_BYTES];
     if (getrandom(secret, sizeof secret, 0) != sizeof secret)

@@ -30,8 +30,8 @@ def embed(g: Graph, width: int) -> tuple[str, str, str]:
     return g("Gather", g.weight(VOCABULARY, width, spread=1), tokens), positions, present
 
 
-def causal_mask(g: Graph, positions: str, present: str) -> str:
-    earlier = g("LessOrEqual", positions, g("Unsqueeze", positions, [1]))
+def causal_mask(g: Graph, positions: str, present: str, keys: str | None = None) -> str:
+    earlier = g("LessOrEqual", keys or positions, g("Unsqueeze", positions, [1]))
     return g("Where", g("And", earlier, present), 0.0, HIDDEN)
 
 

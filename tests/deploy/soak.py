@@ -1,6 +1,8 @@
 """Mixed good and bad requests, and deployments of ever new models, while a worker is killed every
 second.
 
+Conversations go on in states meanwhile, and none may lose or gain a step.
+
 Each request must get its right answer or its right error. Only a request on a killed worker may
 fail otherwise, and disk, memory and descriptors must stay flat. One worker is never killed, so that
 a leak in workers shows too.
@@ -23,9 +25,11 @@ from concurrent.futures import ThreadPoolExecutor, wait
 from harness import PATIENCE, Reply, process_status, temporary_daemon, wait_until
 from large_models import ROW, product, run_of_product
 from samples import FIRST_REQUEST, adder, module, padded, run_of, slow_run
+from stateful import JOURNAL, entry
 from tensors import decode
 
 CLIENTS = 8
+CONVERSATIONS = 2
 WORKERS = 3
 PREPARED_REQUESTS = 10_000
 BODY_LIMIT = 1_100_000  # room for a model whose weights are shared
@@ -130,10 +134,8 @@ def send_requests(port, prepared, seed, count, progress):
     return lost
 
 
-def deploy_until(daemon, done):
-    """Moves a name to a new model, runs it, and deletes the one before. Gives the number of
-    deployments, and the ids of the requests that failed because their worker ended."""
-    client, lost, count, previous = daemon.client(), [], 0, None
+def persisting(client, lost):
+    """Repeats a request until its worker survives it."""
 
     def persist(method, path, body=None):
         while (reply := client.request(method, path, body)).status == 500:
@@ -141,6 +143,38 @@ def deploy_until(daemon, done):
             lost.append(reply.headers["X-Request-Id"])
         return reply
 
+    return persist
+
+
+def converse_until(daemon, done, seed):
+    """Appends to journals, with failing runs between, and moves on to copies. Gives the number of
+    steps, and the ids of the requests that failed because their worker ended."""
+    rng, lost, steps = random.Random(seed), [], 0
+    persist = persisting(daemon.client(), lost)
+    while not done.is_set():
+        state, held = persist("POST", "/v1/states", {"model": "journal"}).ok()["state"], []
+        for step in range(40):
+            value, count = rng.randrange(100), rng.randrange(1, 300)
+            run = {"state": state, "step": step, "outputs": ["present[0, :, 3]"]}
+            persist("POST", "/v1/run", run | {"inputs": entry(-1, count, index=1)}).error(422)
+            inputs = entry(value, count, rounds=rng.randrange(5000))
+            held += [value] * count
+            assert (
+                persist("POST", "/v1/run", run | {"inputs": inputs}).ok()["result"]["data"] == held
+            )
+            if step % 10 == 9:
+                old, state = state, persist("POST", "/v1/states", {"state": state}).ok()["state"]
+                persist("DELETE", f"/v1/states/{old}").ok()
+            steps += 1
+        persist("DELETE", f"/v1/states/{state}").ok()
+    return steps, lost
+
+
+def deploy_until(daemon, done):
+    """Moves a name to a new model, runs it, and deletes the one before. Gives the number of
+    deployments, and the ids of the requests that failed because their worker ended."""
+    lost, count, previous = [], 0, None
+    persist = persisting(daemon.client(), lost)
     while not done.wait(0.05):
         count += 1
         content = product(1, count % 4096 + 1)
@@ -185,15 +219,20 @@ def check_flat(name, samples):
 
 def soak(daemon, requests):
     daemon.client().put("/v1/models/seven", adder(7)).ok()
+    daemon.client().put("/v1/models/journal?carry=present:past", JOURNAL).ok()
     watched = {"front": daemon.process.pid, "surviving worker": daemon.workers()[0]}
     samples = {name: [] for name in watched}
     rng = random.Random(0)
     prepared = [prepare_request(rng) for _ in range(PREPARED_REQUESTS)]
     progress, killed, began = [0] * CLIENTS, set(), time.monotonic()
     disk, done = [], threading.Event()
-    with ThreadPoolExecutor(CLIENTS + 1) as threads, contextlib.ExitStack() as stack:
+    with (
+        ThreadPoolExecutor(CLIENTS + CONVERSATIONS + 1) as threads,
+        contextlib.ExitStack() as stack,
+    ):
         stack.callback(done.set)
         deployer = threads.submit(deploy_until, daemon, done)
+        talkers = [threads.submit(converse_until, daemon, done, x) for x in range(CONVERSATIONS)]
         shares = [len(range(seed, requests, CLIENTS)) for seed in range(CLIENTS)]
         clients = [
             threads.submit(send_requests, daemon.port, prepared, *x, progress)
@@ -210,11 +249,14 @@ def soak(daemon, requests):
             killed.add(victim)
     deployments, lost = deployer.result()
     lost += [request for client in clients for request in client.result()]
+    lost += [request for talker in talkers for request in talker.result()[1]]
     seconds = time.monotonic() - began
     print(f"{sum(progress)} requests in {seconds:.0f} s, {len(killed)} kills, {len(lost)} lost")
     print(f"{deployments} models uploaded, run and deleted")
+    print(f"{sum(talker.result()[0] for talker in talkers)} steps on states, each as expected")
 
     daemon.await_metric("relaxd_buffered_bytes", 0)
+    daemon.await_metric("relaxd_states_bytes", 0)
     daemon.stop()
     worker_of = {line["id"]: line["worker"] for line in daemon.log() if "id" in line}
     blamed = [worker_of[request] for request in lost]

@@ -36,6 +36,14 @@ def store(client, content):
     return client.post("/v1/models", content).ok()["id"]
 
 
+def infer_in_sequence(client, name, value, **parameters):
+    inputs = [{"name": "x", "datatype": "FP32", "shape": [1, 1, 4], "data": [value] * 4}]
+    inputs += [
+        {"name": n, "datatype": "INT64", "shape": [], "data": [0]} for n in ("index", "rounds")
+    ]
+    return client.post(f"/v2/models/{name}/infer", {"inputs": inputs, "parameters": parameters})
+
+
 class State:
     def __init__(self, client, **request):
         self.client = client

@@ -20,7 +20,8 @@ def examples(page):
 
 
 @pytest.mark.parametrize(
-    "page", ["README.md", "docs/tutorial.md", "docs/debugging.md", "docs/tvmscript.md"]
+    "page",
+    ["README.md", "docs/tutorial.md", "docs/debugging.md", "docs/tvmscript.md", "docs/states.md"],
 )
 def test_shell_examples(start_daemon, relaxd, tmp_path, page):
     daemon = start_daemon()

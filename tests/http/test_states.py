@@ -7,7 +7,7 @@ import onnx_graphs
 import pytest
 from limits import assert_boundary
 from onnx_graphs import model
-from stateful import CARRY, JOURNAL, State, entry, rows, store
+from stateful import CARRY, JOURNAL, State, entry, infer_in_sequence, rows, store
 from tensors import decode, encode, let, module
 
 
@@ -166,14 +166,6 @@ def test_the_most_carried_tensors(client):
         return client.post("/v1/infer", onnx_graphs.envelope(graph, carry=CARRY))
 
     assert_boundary("RX_MAX_CARRIED", ask)
-
-
-def infer_in_sequence(client, name, value, **parameters):
-    inputs = [{"name": "x", "datatype": "FP32", "shape": [1, 1, 4], "data": [value] * 4}]
-    inputs += [
-        {"name": n, "datatype": "INT64", "shape": [], "data": [0]} for n in ("index", "rounds")
-    ]
-    return client.post(f"/v2/models/{name}/infer", {"inputs": inputs, "parameters": parameters})
 
 
 def test_triton_sequences(start_daemon):

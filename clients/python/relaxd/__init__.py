@@ -7,6 +7,7 @@ from ._errors import Diagnostic, Error, ModelError
 from ._expressions import Function, Var
 from ._models import Stored
 from ._replies import Inference, Report
+from ._states import State
 
 __all__ = [
     "Client",
@@ -17,6 +18,7 @@ __all__ = [
     "ModelError",
     "Module",
     "Report",
+    "State",
     "Stored",
     "Var",
     "branch",

@@ -15,6 +15,7 @@ import numpy as np
 from ._errors import Diagnostic, Error, ModelError, read_diagnostic
 from ._models import Model, Source, Stored, source_of
 from ._replies import Inference, Report, read_report, struct_infos
+from ._states import State
 from ._transport import Response, Transport
 from ._values import (
     Array,
@@ -96,7 +97,7 @@ class Client:
         entry = functions.get(options.get("function") or "main") or next(iter(functions.values()))
         return Inference(struct_infos(entry), entry["requires"], reply.diagnostics, reply.document)
 
-    def run(self, model: Model, inputs: Inputs = None, **options: Any) -> Any:
+    def run(self, model: Model | State, inputs: Inputs = None, **options: Any) -> Any:
         """The result: an array, a tuple of results, or a dict of several named outputs."""
         options |= {"inputs": inputs, "format": "safetensors"}
         if options.get("watch"):
@@ -104,7 +105,7 @@ class Client:
         reply = self._send("POST", "/v1/run", model, options).checked()
         return assemble_result(read_safetensors(reply.response.body))
 
-    def debug(self, model: Model, inputs: Inputs = None, **options: Any) -> Report:
+    def debug(self, model: Model | State, inputs: Inputs = None, **options: Any) -> Report:
         """Runs with `watch`, `trace` and the like. A run that fails reports what it got to."""
         options |= {"inputs": inputs, "encoding": "base64"}
         reply = self._send("POST", "/v1/run", model, options)
@@ -134,19 +135,37 @@ class Client:
 
     def models(self) -> list[dict[str, Any]]:
         """The `id`, `size` and `names` of each stored model."""
-        reply = _read_reply(self._transport.send("GET", "/v1/models")).checked()
-        return list(reply.document["models"])
+        return list(self._ask("GET", "/v1/models")["models"])
 
     def delete(self, model: Stored) -> None:
         """Removes a name, or a model that has none left."""
-        _read_reply(self._transport.send("DELETE", _model_path(model.reference))).checked()
+        self._ask("DELETE", _model_path(model.reference))
 
-    def _send(self, method: str, path: str, model: Model, options: Mapping[str, Any]) -> Reply:
-        source = source_of(model, with_data=path != "/v1/infer")
+    def state(self, source: Stored | State | str, **options: Any) -> State:
+        """A new state of a stored model, with `carry`; a copy of a state; or the one with an id."""
+        if isinstance(source, str):
+            if options:
+                raise TypeError("a string is the id of a state; a model is a relaxd.Stored")
+            return State(self, source)
+        reply = self._send("POST", "/v1/states", source, options).checked()
+        return State(self, reply.document["state"])
+
+    def _ask(self, method: str, path: str) -> dict[str, Any]:
+        return _read_reply(self._transport.send(method, path)).checked().document
+
+    def _send(
+        self, method: str, path: str, model: Model | State, options: Mapping[str, Any]
+    ) -> Reply:
+        source = source_of(
+            Stored("") if isinstance(model, State) else model, with_data=path != "/v1/infer"
+        )
         parts = source.parts
         envelope = {name: value for name, value in options.items() if value is not None}
         if isinstance(model, Stored):
             envelope["model"] = model.reference
+        if isinstance(model, State):
+            # A balancer looks for the id at the start of the body.
+            envelope, parts = {"state": model.id} | envelope, {"request": []}
         if "weights" in envelope:
             weights = envelope.pop("weights").items()
             parts["weights"] = write_safetensors({k: np.asarray(v) for k, v in weights})
