@@ -3,6 +3,7 @@
 #include "compile/program.h"
 #include "passes/compact/compact.h"
 #include "passes/passes.h"
+#include "passes/quantized/quantized.h"
 
 static void free_arena(void *arena) {
     rx_arena_free(arena);
@@ -36,7 +37,7 @@ static rx_arena *arena_for_weights(rx_module *module) {
     return weights;
 }
 
-static void optimize(rx_module *module, rx_program *program, rx_cpu *cpu,
+static void optimize(rx_module *module, rx_program *program, bool has_bytes, rx_cpu *cpu,
                      rx_diagnostics *diagnostics) {
     program->weights = arena_for_weights(module);
     if (cpu->isa)
@@ -44,6 +45,8 @@ static void optimize(rx_module *module, rx_program *program, rx_cpu *cpu,
     rx_fold_constants(module, program->weights, diagnostics, cpu);
     program->lineage = rx_record_lineage(module);
     rx_recognize_patterns(module, diagnostics);
+    if (has_bytes)
+        rx_fuse_byte_endings(module, diagnostics);
     rx_fuse_epilogues(module, diagnostics);
     rx_remove_dead_code(module);
     rx_fold_constants(module, program->weights, diagnostics, cpu);
@@ -59,11 +62,12 @@ rx_program *rx_compile(rx_module *module, const rx_function *entry, rx_optimizat
                        rx_cpu *cpu, rx_diagnostics *diagnostics) {
     rx_program *program = RX_NEW(module->arena, rx_program);
     program->weights = module->arena;
+    bool has_bytes = optimization == RX_OPTIMIZE && cpu->isa && rx_keep_bytes(module, diagnostics);
     rx_legalize(module, diagnostics, 0);
     rx_remove_dead_code(module);
     rx_widen_halves(module, entry, diagnostics);
     if (optimization == RX_OPTIMIZE)
-        optimize(module, program, cpu, diagnostics);
+        optimize(module, program, has_bytes, cpu, diagnostics);
     rx_verify(module);
     rx_lower(program, module, entry, cpu, diagnostics);
     program->weight_bytes = optimization == RX_OPTIMIZE ? program->weights->bytes : 0;

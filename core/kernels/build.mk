@@ -17,6 +17,7 @@ ISA_FLAGS_avx512_bf16 := $(ISA_FLAGS_avx512_vnni) -mavx512bf16
 ISA_FLAGS_neon_dot := -march=armv8.2-a+dotprod
 EXTENDED_SOURCES := core/kernels/vector/compact_rounding.c
 EXTENDED_SOURCES += core/kernels/vector/table.c
+EXTENDED_SOURCES += core/kernels/vector/byte_products.c
 
 # Takes a set or an extension, the set that it builds on, and the sources.
 define isa_rules

@@ -40,6 +40,10 @@ int64_t rx_conv_scratch(const rx_launch *launch);
 int64_t rx_expanded_conv_scratch(const rx_launch *launch);
 int64_t rx_attention_scratch(const rx_launch *launch);
 
+int64_t rx_byte_matmul_scratch(const rx_launch *launch);
+int64_t rx_byte_conv_scratch(const rx_launch *launch);
+int64_t rx_byte_rows_scratch(const rx_launch *launch);
+
 /* ---- Placing results ---- */
 
 void rx_place_channels_last(rx_launch *launch);

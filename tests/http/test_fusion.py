@@ -119,7 +119,7 @@ def test_the_sums_of_large_quantized_weights_are_folded(client):
     weights = RANDOM.integers(-128, 128, (700, 700), np.int8)
     graph = model(text, w=weights, zero=np.array(3, np.uint8))
     x = RANDOM.integers(0, 256, (2, 700), np.uint8)
-    assert kernels(client, graph, x) == ["map", "matmul", "map"]
+    assert kernels(client, graph, x) == ["byte_matmul"]
 
 
 # Panels, panels cut in depth, Winograd, depthwise and narrow groups.

@@ -208,6 +208,9 @@ struct rx_isa {
     const struct rx_rounding_kernels *rounding;
     const rx_vector_windows *windows;
     const rx_vector_winograd *winograd;
+    /* For activations that are bytes: see quantized/loops.h. */
+    const struct rx_byte_products *byte_products;
+    const struct rx_byte_loops *byte_loops;
 };
 
 extern const rx_isa rx_isa_portable, rx_isa_avx2, rx_isa_avx_vnni, rx_isa_avx512,

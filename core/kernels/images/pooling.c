@@ -1,11 +1,12 @@
 /* Pooling over channels-last images: each tap of a window combines all the channels at once. */
-#include "kernels/cpu/isa.h"
+#include "kernels/quantized/loops.h"
 
 /* The tuned kernel sums in float32, one tap after the other. */
 #define MOST_TUNED_TAPS 4096.0
 
 typedef struct pooler {
     const rx_vector_windows *tuned; /* or NULL */
+    const rx_byte_loops *bytes;     /* likewise */
     rx_pooling pooling;
     rx_frame frame;
     rx_dtype dtype;
@@ -33,6 +34,10 @@ static void pool_patch(const pooler *job, const rx_patch *patch, char *out) {
     if (job->tuned) {
         job->tuned->pool((const void *)job->x, patch, job->channels, is_max,
                          is_max ? 1 : (float)divisor_of(job, patch), (void *)out);
+        return;
+    }
+    if (job->bytes) {
+        job->bytes->pool((const uint8_t *)job->x, patch, job->channels, (uint8_t *)out);
         return;
     }
     int64_t start;
@@ -73,6 +78,7 @@ void rx_kernel_pool(rx_cpu *cpu, rx_pooling pooling, const rx_window *window, co
     rx_tensor image = rx_channels_last(cpu, x, dtype), result = rx_staging(cpu, out, dtype);
     pooler job = {
         .tuned = tuned ? cpu->isa->windows : NULL,
+        .bytes = cpu->isa && dtype == RX_UINT8 ? cpu->isa->byte_loops : NULL,
         .pooling = pooling,
         .frame = rx_frame_of(window, &image, out),
         .dtype = dtype,

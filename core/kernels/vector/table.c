@@ -1,4 +1,5 @@
 #include "kernels/vector/compact.h"
+#include "kernels/vector/bytes.h"
 
 #define QUOTED(name) #name
 #define NAME_OF(extension) QUOTED(extension)
@@ -39,4 +40,6 @@ const rx_isa EXTENDED(rx_isa) = {
     .rounding = EXTENDED(rx_rounding_kernels),
     .windows = &ISA(rx_vector_windows),
     .winograd = &ISA(rx_vector_winograd),
+    .byte_products = &EXTENDED(rx_byte_products),
+    .byte_loops = &ISA(rx_byte_loops),
 };

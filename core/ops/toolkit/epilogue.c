@@ -2,8 +2,11 @@
 
 #include <string.h>
 
+#include "ops/toolkit/bytes.h"
+
 const rx_op *rx_find_fused_op(const char *name) {
-    static const rx_op *const fused[] = {&rx_fused_matmul, &rx_fused_conv};
+    static const rx_op *const fused[] = {&rx_fused_matmul, &rx_fused_conv, &rx_byte_map,
+                                         &rx_quantize_to_bytes};
     for (size_t i = 0; i < RX_COUNT_OF(fused); i++)
         if (strcmp(fused[i]->name, name) == 0)
             return fused[i];

@@ -7,7 +7,7 @@
 #include "runtime/primitives.h"
 
 extern const rx_op rx_fused_matmul, rx_fused_conv;
-/* One of those two by its name, as the registry does not have them; otherwise NULL. */
+/* An internal operator that rules may name, as the registry does not have them; otherwise NULL. */
 const rx_op *rx_find_fused_op(const char *name);
 /* Makes a depthwise convolution compute its data too, which a pointwise one gives. They must suit
  * rx_kernel_expanded_conv, and have constant weights. */

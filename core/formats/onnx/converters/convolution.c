@@ -1,5 +1,6 @@
 /* Convolutions, plain and transposed, and the folding of columns back into an image. */
 #include "formats/onnx/converters/elementwise.h"
+#include "formats/onnx/converters/quantized.h"
 #include "formats/onnx/converters/windows.h"
 
 enum { MOST_SPATIAL_AXES = 3 };
@@ -17,27 +18,24 @@ static onnx_window window_of_weight(const onnx_call *call, const rx_node *x,
     return rx_onnx_read_window(call, rank - 2, weight->type->shape + 2);
 }
 
-rx_node *rx_onnx_convolve(const onnx_call *call, rx_node *x, rx_node *weight, rx_node *fill,
-                          rx_dtype out_dtype) {
+rx_node *rx_onnx_convolve(const onnx_call *call, rx_node *x, rx_node *weight, rx_node *zero) {
     static const char *const ops[] = {"nn.conv1d", "nn.conv2d", "nn.conv3d"};
     onnx_window window = window_of_weight(call, x, weight);
     rx_onnx_fit_window(&window, x->type->shape + 2);
     int64_t pads[2 * MOST_SPATIAL_AXES];
     x = rx_onnx_settle_pads(call->b, x, &window,
-                            fill ? fill : rx_scalar(call->b, x->type->dtype, 0), fill != NULL,
-                            pads);
-    rx_attr dtype = out_dtype == x->type->dtype ? (rx_attr)RX_NONE : (rx_attr)RX_DTYPE(out_dtype);
+                            zero ? zero : rx_scalar(call->b, x->type->dtype, 0), pads);
+    x = zero ? rx_onnx_centered(call->b, x, zero) : x;
     return rx_emit(call->b, ops[window.rank - 1], RX_ARGS(x, weight),
                    RX_WITH({"strides", RX_INT_ARRAY(window.strides, window.rank)},
                            {"padding", RX_INT_ARRAY(pads, 2 * window.rank)},
                            {"dilation", RX_INT_ARRAY(window.dilations, window.rank)},
-                           {"groups", RX_INT(rx_onnx_positive(call, "group", 1))},
-                           {"out_dtype", dtype}));
+                           {"groups", RX_INT(rx_onnx_positive(call, "group", 1))}));
 }
 
 static rx_node *convert_conv(rx_builder *b, onnx_call *call) {
     rx_node *x = rx_onnx_input(call, 0);
-    rx_node *y = rx_onnx_convolve(call, x, rx_onnx_input(call, 1), NULL, x->type->dtype);
+    rx_node *y = rx_onnx_convolve(call, x, rx_onnx_input(call, 1), NULL);
     return rx_onnx_add_channel_bias(b, y, rx_onnx_optional(call, 2));
 }
 

@@ -1,38 +1,18 @@
 /* Matrix products and convolutions of quantized operands.
  *
- * Both operands become int8 and are multiplied as they are, on the int8 kernels. The zero points
- * are then taken out of the sums: (a - p)(b - q) = ab - q(a - p) - pb. */
+ * They are read as ONNX defines them, as products of int32 differences. The optimizer finds the
+ * bytes behind those. */
 #include "formats/onnx/converters/quantized.h"
 #include "formats/onnx/converters/windows.h"
 
-typedef struct signed_operand {
-    rx_node *data; /* int8 */
-    rx_node *zero; /* int32, or NULL where it is known to be 0 */
-} signed_operand;
-
-static signed_operand make_signed(rx_builder *b, rx_node *data, rx_node *zero) {
-    rx_dtype dtype = data->type->dtype;
-    if (dtype != RX_INT8 && dtype != RX_UINT8)
-        rx_fail(b, NULL, RX_CODE_INVALID_DTYPE, "%s must be int8 or uint8", rx_describe(b, data));
-    zero = zero ? rx_cast(b, zero, RX_INT32) : rx_scalar_int(b, RX_INT32, 0);
-    if (zero->type->rank > 0 && rx_static_count(zero->type) == 1)
-        zero = rx_reshape(b, zero, 0, NULL);
-    if (dtype == RX_UINT8) {
-        data = rx_formula(b, "int8(bitwise_xor(data, 128))", RX_NAMED(data));
-        zero = rx_binary_scalar(b, "add", zero, INT8_MIN);
-    }
-    rx_node *any = rx_unary(b, "max", rx_unary(b, "abs", zero));
-    int64_t largest;
-    return (signed_operand){
-        data, rx_onnx_is_known_integer(b, any, &largest) && largest == 0 ? NULL : zero};
-}
-
-static rx_node *sum_as_int32(rx_builder *b, rx_node *x, rx_axis_set axes) {
-    return rx_reduce(b, "sum", rx_cast(b, x, RX_INT32), axes, true);
-}
-
-static rx_node *subtract_product(rx_builder *b, rx_node *x, rx_node *factor, rx_node *other) {
-    return rx_binary(b, "subtract", x, rx_binary(b, "multiply", factor, other));
+rx_node *rx_onnx_centered(rx_builder *b, rx_node *bytes, rx_node *zero) {
+    if (bytes->type->dtype != RX_INT8 && bytes->type->dtype != RX_UINT8)
+        rx_fail(b, NULL, RX_CODE_INVALID_DTYPE, "%s must be int8 or uint8", rx_describe(b, bytes));
+    rx_node *wide = rx_cast(b, bytes, RX_INT32);
+    if (!zero)
+        return wide;
+    zero = rx_static_count(zero->type) == 1 ? rx_reshape(b, zero, 0, NULL) : zero;
+    return rx_binary(b, "subtract", wide, rx_cast(b, zero, RX_INT32));
 }
 
 /* A vector of scales or zero points is by row for the left operand. */
@@ -41,36 +21,14 @@ static rx_node *by_row(rx_builder *b, rx_node *operand) {
     return is_vector ? rx_insert_axis(b, operand, 1) : operand;
 }
 
-static rx_node *byte_product(rx_builder *b, rx_node *x, rx_node *y) {
-    return rx_emit(b, "matmul", RX_ARGS(x, y), RX_WITH({"out_dtype", RX_DTYPE(RX_INT32)}));
-}
-
-/* A product with these sums bytes without widening them first, so that large weights fold too. */
-static rx_node *ones(rx_builder *b, const rx_dim *rows, const rx_dim *columns) {
-    return rx_full(b, RX_INT8, 1, 2, (const rx_dim *[]){rows, columns});
-}
-
 static rx_node *integer_product(rx_builder *b, onnx_quantized left, onnx_quantized right) {
     if (left.data->type->rank == 0 || right.data->type->rank == 0)
         return rx_binary(b, "matmul", left.data, right.data); /* which says what is wrong */
     bool is_row = left.data->type->rank == 1, is_column = right.data->type->rank == 1;
     rx_node *rows = is_row ? rx_insert_axis(b, left.data, 0) : left.data;
     rx_node *columns = is_column ? rx_insert_axis(b, right.data, 1) : right.data;
-    signed_operand x = make_signed(b, rows, by_row(b, left.zero));
-    signed_operand y = make_signed(b, columns, right.zero);
-    const rx_dim *depth = rows->type->shape[rows->type->rank - 1], *one = rx_int(b, 1);
-    rx_node *sums = byte_product(b, x.data, y.data);
-    if (x.zero) {
-        rx_node *row = ones(b, one, columns->type->shape[columns->type->rank - 2]);
-        sums = subtract_product(b, sums, x.zero, byte_product(b, row, y.data));
-    }
-    if (y.zero) {
-        rx_node *totals = byte_product(b, x.data, ones(b, depth, one));
-        if (x.zero)
-            totals =
-                rx_binary(b, "subtract", totals, rx_onnx_binary_dim(b, "multiply", x.zero, depth));
-        sums = subtract_product(b, sums, y.zero, totals);
-    }
+    rows = rx_onnx_centered(b, rows, by_row(b, left.zero));
+    rx_node *sums = rx_binary(b, "matmul", rows, rx_onnx_centered(b, columns, right.zero));
     if (is_row)
         sums = rx_remove_axis(b, sums, sums->type->rank - 2);
     return is_column ? rx_remove_axis(b, sums, sums->type->rank - 1) : sums;
@@ -170,41 +128,14 @@ static rx_node *by_channel(rx_builder *b, rx_node *operand, int axis, int rank) 
     return operand->type->rank == 1 ? rx_along_axis(b, operand, axis, rank) : operand;
 }
 
-/* For each output, the sum of the inputs in its window, less their zero point. */
-static rx_node *window_totals(rx_builder *b, const onnx_call *call, signed_operand x, rx_node *fill,
-                              const rx_node *weight) {
-    rx_type *shape = rx_type_copy(b->arena, weight->type);
-    shape->shape[0] = rx_int(b, rx_onnx_positive(call, "group", 1));
-    rx_node *totals = rx_onnx_convolve(
-        call, x.data, rx_full(b, RX_INT8, 1, shape->rank, shape->shape), fill, RX_INT32);
-    if (x.zero)
-        totals = rx_binary(
-            b, "subtract", totals,
-            rx_onnx_binary_dim(b, "multiply", x.zero, rx_onnx_volume(b, weight, 1, shape->rank)));
-    if (rx_dim_is(shape->shape[0], 1))
-        return totals;
-    const rx_dim *per_group = rx_onnx_divide_evenly(b, weight, 0, shape->shape[0]);
-    return rx_onnx_take(
-        b, totals, rx_onnx_binary_dim(b, "divide", rx_iota(b, weight->type->shape[0]), per_group),
-        1);
-}
-
 static rx_node *integer_convolution(rx_builder *b, const onnx_call *call, onnx_quantized input,
                                     onnx_quantized weight) {
-    signed_operand x = make_signed(b, input.data, input.zero),
-                   w = make_signed(b, weight.data, weight.zero);
-    rx_node *fill = x.zero ? rx_cast(b, rx_reshape(b, x.zero, 0, NULL), RX_INT8) : NULL;
-    rx_node *sums = rx_onnx_convolve(call, x.data, w.data, fill, RX_INT32);
-    int rank = sums->type->rank;
-    if (x.zero)
-        sums = subtract_product(
-            b, sums, x.zero,
-            rx_move_axis(b, sum_as_int32(b, w.data, rx_axis_range(1, rank)), 0, 1));
-    if (w.zero) {
-        rx_node *totals = window_totals(b, call, x, fill, w.data);
-        sums = subtract_product(b, sums, by_channel(b, w.zero, 1, rank), totals);
-    }
-    return sums;
+    int rank = weight.data->type->rank;
+    rx_node *zeros = weight.zero && rank > 0 ? by_channel(b, weight.zero, 0, rank) : NULL;
+    rx_node *weights = rx_onnx_centered(b, weight.data, zeros);
+    rx_node *zero =
+        input.zero ? rx_reshape(b, input.zero, 0, NULL) : rx_scalar(b, input.data->type->dtype, 0);
+    return rx_onnx_convolve(call, input.data, weights, zero);
 }
 
 static rx_node *convert_conv_integer(rx_builder *b, onnx_call *call) {

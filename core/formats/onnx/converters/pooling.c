@@ -18,7 +18,7 @@ static rx_node *pool(const onnx_call *call, const onnx_window *window, pool_kind
     for (int axis = 0; axis < window->rank; axis++)
         size[axis] = window->size[axis]->value;
     rx_node *fill = rx_scalar(b, x->type->dtype, kind == POOL_MAX ? -INFINITY : 0);
-    x = rx_onnx_settle_pads(b, x, window, fill, false, pads);
+    x = rx_onnx_settle_pads(b, x, window, fill, pads);
     bool ceil_mode = rx_onnx_flag(call, "ceil_mode", false) && window->auto_pad <= ONNX_VALID;
     const char *op =
         rx_format(b->arena, "nn.%s_pool%dd", kind == POOL_MAX ? "max" : "avg", window->rank);

@@ -20,6 +20,8 @@ rx_node *rx_onnx_dequantize(rx_builder *b, onnx_quantized x);
 rx_node *rx_onnx_quantize(rx_builder *b, onnx_quantized x, rx_dtype dtype);
 /* To uint8, with the scale and the zero that cover the range of `x`. */
 onnx_quantized rx_onnx_quantize_dynamically(rx_builder *b, rx_node *x);
+/* int8 or uint8 as int32, less `zero`, which may be NULL. */
+rx_node *rx_onnx_centered(rx_builder *b, rx_node *bytes, rx_node *zero);
 /* The matrix product of what they stand for, computed on the integers. */
 rx_node *rx_onnx_real_product(rx_builder *b, onnx_quantized left, onnx_quantized right);
 

@@ -58,10 +58,10 @@ const rx_dim *rx_onnx_window_count(const onnx_window *window, int axis, const rx
 }
 
 rx_node *rx_onnx_settle_pads(rx_builder *b, rx_node *x, const onnx_window *window, rx_node *fill,
-                             bool always, int64_t *out_pads) {
+                             int64_t *out_pads) {
     for (int axis = 0; axis < window->rank; axis++) {
         const rx_dim *before = window->before[axis], *after = window->after[axis];
-        bool known = !always && rx_dim_is_int(before) && rx_dim_is_int(after);
+        bool known = rx_dim_is_int(before) && rx_dim_is_int(after);
         out_pads[axis] = known ? before->value : 0;
         out_pads[window->rank + axis] = known ? after->value : 0;
         if (!known)

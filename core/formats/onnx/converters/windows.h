@@ -26,10 +26,10 @@ void rx_onnx_fit_window(onnx_window *window, const rx_dim *const *extents);
 /* How many positions the window takes on an axis of `extent`. */
 const rx_dim *rx_onnx_window_count(const onnx_window *window, int axis, const rx_dim *extent);
 
-/* Fills `out_pads` as our operators take them. Pads that depend on a symbol, or all if `always`,
+/* Fills `out_pads` as our operators take them. Pads that depend on a symbol
  * are applied to the result instead, with the scalar `fill`, and are 0 in `out_pads`. */
 rx_node *rx_onnx_settle_pads(rx_builder *b, rx_node *x, const onnx_window *window, rx_node *fill,
-                             bool always, int64_t *out_pads);
+                             int64_t *out_pads);
 
 /* int64[taps, positions]: the coordinate on `axis` that each tap of each window covers, where both
  * are numbered in row-major order and there are `counts` positions. It may lie in the padding. */
@@ -44,9 +44,8 @@ typedef struct onnx_taps {
 onnx_taps rx_onnx_locate_taps(rx_builder *b, const onnx_window *window, const rx_dim *const *counts,
                               const rx_dim *const *extents);
 
-/* The convolution that the attributes of `call` describe, summed in `out_dtype`. The padding holds
- * the scalar `fill`, or zeros if that is NULL. */
-rx_node *rx_onnx_convolve(const onnx_call *call, rx_node *x, rx_node *weight, rx_node *fill,
-                          rx_dtype out_dtype);
+/* The convolution that the attributes of `call` describe, in the dtype of `weight`. `zero` is NULL,
+ * or the scalar that stands for 0 in `x`. */
+rx_node *rx_onnx_convolve(const onnx_call *call, rx_node *x, rx_node *weight, rx_node *zero);
 
 #endif

@@ -1,0 +1,113 @@
+/* Cuts products of bytes into pieces for the caches and the threads.
+ *
+ * A band of rows stays in the second-level cache while the panels pass through it, each fetched
+ * during the one before. Sums of integers are exact, so how the work is cut changes no bit. */
+#include "kernels/quantized/drivers.h"
+
+/* Whole tiles on every instruction set. The last block of a band may be a little higher. */
+#define USUAL_BLOCK_ROWS INT64_C(48)
+#define MOST_BAND_ROWS INT64_C(960)
+#define BAND_BYTES (INT64_C(400) << 10)
+/* Weights this small stay in the cache themselves, and the output is then written in its order. */
+#define CACHED_WEIGHT_BYTES (INT64_C(128) << 10)
+#define TASKS_PER_THREAD 4
+/* The multiplications that make a task worth handing to another thread. */
+#define LEAST_TASK_WORK (INT64_C(1) << 20)
+
+typedef struct job {
+    const rx_byte_gemm *gemm;
+    const rx_byte_ending *ending;
+    int64_t quads, matrix_bytes, panels;
+    int64_t band_rows, bands, shares; /* a share is a run of panels */
+} job;
+
+typedef struct band {
+    rx_byte_lines lines;
+    int64_t batch, first_row;
+    int64_t row_offsets[MOST_BAND_ROWS];
+    int32_t row_totals[MOST_BAND_ROWS];
+} band;
+
+static void multiply_panel(const job *work, const band *rows, int64_t index) {
+    const rx_byte_gemm *gemm = work->gemm;
+    const rx_isa *isa = work->ending->isa;
+    int64_t width = rx_byte_panel_width(isa), column = index * width;
+    const uint32_t *matrix = (const void *)(gemm->packed + rows->batch * work->matrix_bytes);
+    const int32_t *totals =
+        (const int32_t *)matrix + work->quads * rx_round_up(gemm->columns, isa->lanes);
+    rx_sum_block block;
+    rx_raw_sums raw = {block.sums, totals + column,
+                       .column = column + (gemm->batch_is_groups ? rows->batch * gemm->columns : 0),
+                       .columns = rx_lesser(width, gemm->columns - column)};
+    rx_byte_panel panel = {matrix + column * work->quads, rx_pieces(raw.columns, isa->lanes)};
+    panel.ahead = (const char *)(panel.quads + panel.vectors * isa->lanes * work->quads);
+    int64_t first =
+        rows->first_row + (gemm->batch_is_groups ? 0 : rows->batch * gemm->a_rows.count);
+    int64_t ahead_per_row = rx_pieces(width * work->quads * RX_QUAD, rows->lines.rows);
+
+    rx_byte_lines lines = rows->lines;
+    for (int64_t row = 0; row < rows->lines.rows; row += lines.rows) {
+        int64_t left = rows->lines.rows - row;
+        raw.rows = lines.rows = left <= RX_BLOCK_ROWS ? left : USUAL_BLOCK_ROWS;
+        raw.row = first + row;
+        raw.row_totals = work->ending->weight_zeros ? rows->row_totals + row : NULL;
+        lines.row_offsets = rows->row_offsets + row;
+        panel.ahead_bytes = ahead_per_row * lines.rows;
+        isa->byte_products->multiply(&lines, &panel, block.sums);
+        panel.ahead = (const char *)((uintptr_t)panel.ahead + (uintptr_t)panel.ahead_bytes);
+        rx_finish_sums(work->ending, &raw);
+    }
+}
+
+static void run_task(const job *work, int64_t task) {
+    const rx_byte_gemm *gemm = work->gemm;
+    int64_t share = task % work->shares;
+    band rows;
+    rows.batch = task / work->shares / work->bands;
+    rows.first_row = task / work->shares % work->bands * work->band_rows;
+    rows.lines = (rx_byte_lines){
+        .data = (const uint8_t *)gemm->a_rows.data + rx_walk_offset(&gemm->a_batch, rows.batch),
+        .row_offsets = rows.row_offsets,
+        .segment_offsets = gemm->segment_offsets,
+        .rows = rx_lesser(work->band_rows, gemm->a_rows.count - rows.first_row),
+        .segment_count = gemm->segment_count,
+        .segment_length = gemm->segment_length,
+    };
+    rx_walk_offsets(&gemm->a_rows, rows.first_row, rows.lines.rows, rows.row_offsets);
+    if (work->ending->weight_zeros)
+        work->ending->isa->byte_products->total_rows(&rows.lines, work->ending->how->x_zero,
+                                                     rows.row_totals);
+    int64_t end = rx_piece_start(work->panels, work->shares, share + 1);
+    for (int64_t panel = rx_piece_start(work->panels, work->shares, share); panel < end; panel++)
+        multiply_panel(work, &rows, panel);
+}
+
+static void run_tasks(void *argument, int64_t begin, int64_t end, int thread) {
+    (void)thread;
+    for (int64_t task = begin; task < end; task++)
+        run_task(argument, task);
+}
+
+static int64_t rows_of_band(const job *work) {
+    int64_t rows = work->gemm->a_rows.count;
+    int64_t most = rx_lesser(BAND_BYTES / (work->quads * RX_QUAD), MOST_BAND_ROWS);
+    if (work->matrix_bytes <= CACHED_WEIGHT_BYTES || most < RX_BLOCK_ROWS)
+        return rows <= RX_BLOCK_ROWS ? rows : USUAL_BLOCK_ROWS;
+    return rx_round_up(rx_pieces(rows, rx_pieces(rows, most)), RX_TILE_ROWS);
+}
+
+void rx_run_byte_gemm(rx_cpu *cpu, const rx_byte_gemm *gemm, const rx_byte_ending *ending) {
+    int64_t width = rx_byte_panel_width(cpu->isa);
+    job work = {gemm, ending, gemm->segment_count * rx_pieces(gemm->segment_length, RX_QUAD)};
+    work.matrix_bytes = rx_byte_panels_size(cpu->isa, work.quads, gemm->columns);
+    work.panels = rx_pieces(gemm->columns, width);
+    work.band_rows = rows_of_band(&work);
+    work.bands = rx_pieces(gemm->a_rows.count, work.band_rows);
+
+    int64_t bands = gemm->a_batch.count * work.bands, threads = rx_thread_count(cpu);
+    int64_t wanted = threads > 1 ? rx_pieces(TASKS_PER_THREAD * threads, bands) : 1;
+    work.shares = rx_lesser(wanted, work.panels);
+    int64_t task_work = work.band_rows * work.matrix_bytes / work.shares;
+    rx_parallel_ranges(cpu, bands * work.shares, rx_pieces(LEAST_TASK_WORK, task_work), run_tasks,
+                       &work);
+}
