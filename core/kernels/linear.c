@@ -6,16 +6,7 @@
 #define MOST_PADDED_POSITIONS 65536.0
 
 static bool suits_tuned(const rx_cpu *cpu, const rx_tensor *operand) {
-    bool has_kernels =
-        rx_is_tuned(cpu, operand->dtype) || (cpu->isa && rx_is_8_bit(operand->dtype));
-    return has_kernels && rx_tensor_count(operand) > 0;
-}
-
-/* Whether the sums of the tuned kernels are as wide as `out` asks for. */
-static bool suits_sums(const rx_cpu *cpu, rx_dtype operand, const rx_tensor *out) {
-    if (rx_is_8_bit(operand))
-        return rx_dtype_is(out->dtype, RX_INTEGERS) && rx_dtype_bits(out->dtype) <= 32;
-    return rx_is_tuned(cpu, out->dtype);
+    return rx_is_tuned(cpu, operand->dtype) && rx_tensor_count(operand) > 0;
 }
 
 const rx_packed *rx_pack_matmul(rx_cpu *cpu, rx_arena *arena, const rx_tensor *b) {
@@ -26,7 +17,7 @@ void rx_kernel_matmul(rx_cpu *cpu, const rx_tensor *a, const rx_tensor *b, const
                       const rx_epilogue *epilogue, const rx_tensor *out) {
     if (rx_tensor_count(out) == 0)
         return;
-    if (suits_tuned(cpu, a) && (suits_sums(cpu, a->dtype, out) || (packed && !b->data)))
+    if (suits_tuned(cpu, a) && (rx_is_tuned(cpu, out->dtype) || (packed && !b->data)))
         rx_tuned_matmul(cpu, a, b, packed, epilogue, out);
     else
         rx_reference_matmul(cpu, a, b, epilogue, out);
@@ -53,7 +44,7 @@ void rx_kernel_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
     if (rx_tensor_count(out) == 0)
         return;
     if (!conv_suits_tuned(cpu, &conv->window, weight) ||
-        !(suits_sums(cpu, x->dtype, out) || (packed && !weight->data))) {
+        !(rx_is_tuned(cpu, out->dtype) || (packed && !weight->data))) {
         rx_reference_conv(cpu, conv, x, weight, epilogue, out);
         return;
     }

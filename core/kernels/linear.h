@@ -37,13 +37,7 @@ typedef struct rx_packed {
     int tile_side; /* of Winograd's outputs */
     void *data;    /* floats, which their owner may move */
     size_t size;   /* in bytes */
-    bool pairs;    /* see rx_as_pairs */
 } rx_packed;
-
-/* Whether weights of a dtype may be packed for a product that is summed in `out`. */
-static inline bool rx_may_pack(rx_dtype weights, rx_dtype out) {
-    return weights == out || ((weights == RX_INT8 || weights == RX_UINT8) && out == RX_INT32);
-}
 
 /* A product that is deeper than this is summed in parts. The residual joins the last, unless it is
  * the output's own memory: then it joins the first, and a large one rounds every part. */

@@ -100,9 +100,6 @@ typedef struct rx_vector_products {
     void (*multiply)(const rx_panel_product *product);
     /* The same sums for one row and RX_ROW_PANELS whole panels, which lie `stride` floats apart. */
     void (*multiply_row)(const rx_panel_product *product, int64_t stride);
-    /* The elements of `a` and the panel are pairs of int16, `c` is int32, and nothing finishes it.
-     */
-    void (*multiply_pairs)(const rx_panel_product *product);
 } rx_vector_products;
 
 typedef struct rx_vector_layouts {

@@ -140,8 +140,7 @@ static void convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_
     rx_frame frame = rx_frame_of(&conv->window, x, out);
     int64_t inputs = x->shape[1] / conv->groups, outputs = out->shape[1] / conv->groups;
     bool pads = touches_padding(&frame);
-    bool masks = pads && !packed->pairs && inputs >= LEAST_MASKED_INPUTS &&
-                 count_taps(&frame) <= MOST_MASKED_TAPS;
+    bool masks = pads && inputs >= LEAST_MASKED_INPUTS && count_taps(&frame) <= MOST_MASKED_TAPS;
     rx_tensor image =
         pads && !masks ? padded_image(cpu, &frame, x) : rx_channels_last(cpu, x, RX_FLOAT32);
     frame = rx_frame_of(&conv->window, &image, out);
@@ -155,7 +154,6 @@ static void convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_
         .c_batch_stride = outputs,
         .bias_batch_stride = outputs,
         .ending = *ending,
-        .pairs = packed->pairs,
     };
     if (masks)
         mask_segments(cpu, &frame, inputs, &gemm);
@@ -167,11 +165,9 @@ static void convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_
 void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
                    const rx_packed *packed, const rx_epilogue *epilogue, const rx_tensor *out) {
     rx_ending ending = rx_ending_of(cpu, epilogue, true);
-    rx_tensor sums = rx_is_8_bit(x->dtype) ? rx_staging(cpu, out, RX_INT32) : *out;
-    rx_tensor result = packed->pairs ? sums : rx_staging(cpu, &sums, RX_FLOAT32);
+    rx_tensor result = rx_staging(cpu, out, RX_FLOAT32);
     if (packed->packing == RX_PACKED_PANELS) {
-        rx_tensor image = packed->pairs ? rx_as_pairs(cpu, x, 1, conv->groups) : *x;
-        convolve_directly(cpu, conv, &image, packed, &ending, &result);
+        convolve_directly(cpu, conv, x, packed, &ending, &result);
     } else {
         rx_tensor image = rx_channels_last(cpu, x, RX_FLOAT32);
         if (packed->packing == RX_PACKED_DEPTHWISE)
@@ -179,6 +175,5 @@ void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
         else
             rx_winograd_conv(cpu, &conv->window, &image, packed, &ending, &result);
     }
-    rx_deliver(cpu, &result, &sums);
-    rx_deliver(cpu, &sums, out);
+    rx_deliver(cpu, &result, out);
 }

@@ -3,8 +3,6 @@
 
 #include "kernels/tuned/tuned.h"
 
-/* float32 holds the sum of this many products of 8-bit integers exactly. */
-#define EXACT_INTEGER_TAPS 256
 #define NARROW_GROUP 7
 
 typedef struct packer {
@@ -54,15 +52,15 @@ void rx_pack_depthwise(rx_cpu *cpu, const rx_tensor *weight, float *to) {
 }
 
 /* Groups too narrow to fill a vector would waste most of a product's tile. */
-static bool suits_depthwise(const rx_isa *isa, const rx_convolution *conv, const rx_tensor *weight,
-                            int64_t taps) {
+static bool suits_depthwise(const rx_isa *isa, const rx_convolution *conv,
+                            const rx_tensor *weight) {
     int64_t inputs = weight->shape[1], outputs = weight->shape[0] / conv->groups;
     const rx_window *window = &conv->window;
     if (window->rank > 2)
         return false;
     if (inputs == 1 && outputs == 1)
-        return !rx_is_8_bit(weight->dtype) || taps <= EXACT_INTEGER_TAPS;
-    if (rx_is_8_bit(weight->dtype) || conv->groups == 1)
+        return true;
+    if (conv->groups == 1)
         return false;
     if (rx_suits_grouped(isa, conv, weight->shape[0]))
         return true;
@@ -73,29 +71,22 @@ static bool suits_depthwise(const rx_isa *isa, const rx_convolution *conv, const
 rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution *conv,
                              const rx_tensor *weight) {
     int64_t inputs = weight->shape[1], outputs = weight->shape[0] / conv->groups;
-    bool pairs = rx_is_8_bit(weight->dtype);
     int64_t taps = rx_walk_of_axes(weight, 2, weight->rank).count;
-    if (suits_depthwise(cpu->isa, conv, weight, taps)) {
+    if (suits_depthwise(cpu->isa, conv, weight)) {
         rx_packed packed = {RX_PACKED_DEPTHWISE};
         allocate(cpu, arena, &packed, rx_tensor_count(weight));
         rx_pack_depthwise(cpu, weight, packed.data);
         return packed;
-    }
-    rx_tensor paired;
-    if (pairs) {
-        paired = rx_as_pairs(cpu, weight, 1, 1);
-        weight = &paired;
-        inputs = paired.shape[1];
     }
 
     bool is_ready = weight->dtype == RX_FLOAT32 && rx_tensor_is_row_major(weight);
     const void *floats = is_ready ? weight->data : rx_row_major(cpu, weight, RX_FLOAT32).data;
     /* For one use, transforming the weights may cost more than it saves. And the transform would
      * turn an infinite weight into NaN. */
-    int side = arena && !pairs ? rx_winograd_side(conv, weight) : 0;
+    int side = arena ? rx_winograd_side(conv, weight) : 0;
     if (side && !isfinite(cpu->isa->rows->dot(floats, floats, rx_tensor_count(weight))))
         side = 0;
-    rx_packed packed = {side ? RX_PACKED_WINOGRAD : RX_PACKED_PANELS, side, .pairs = pairs};
+    rx_packed packed = {side ? RX_PACKED_WINOGRAD : RX_PACKED_PANELS, side};
     packer job = {
         .isa = cpu->isa,
         .packed = &packed,

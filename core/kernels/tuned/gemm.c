@@ -86,7 +86,7 @@ static void multiply_panels(const blocking *job, const block *at, const panel_ru
                             const rx_finish *finish, rx_panel_product *product) {
     const rx_vector_products *kernels = job->isa->products;
     int64_t width = job->isa->panel_width;
-    bool is_row = product->rows == 1 && !job->gemm->pairs;
+    bool is_row = product->rows == 1;
     product->next_panel = panels->first;
     for (int64_t column = 0, count; column < at->columns; column += count * width) {
         count = is_row && column + RX_ROW_PANELS * width <= at->columns ? RX_ROW_PANELS : 1;
@@ -98,8 +98,6 @@ static void multiply_panels(const blocking *job, const block *at, const panel_ru
         product->finish = rx_finish_at(finish, column, column);
         if (count > 1)
             kernels->multiply_row(product, panels->stride);
-        else if (job->gemm->pairs)
-            kernels->multiply_pairs(product);
         else
             kernels->multiply(product);
     }

@@ -53,8 +53,6 @@ void rx_pack_panels(rx_cpu *cpu, const rx_matrix *matrix, float *panels) {
 
 /* Any strides and alignment will do for packing, so only another dtype takes a copy. */
 static rx_tensor as_float32(rx_cpu *cpu, const rx_tensor *b) {
-    if (rx_is_8_bit(b->dtype))
-        return rx_as_pairs(cpu, b, b->rank - 2, 1);
     return b->dtype == RX_FLOAT32 ? *b : rx_dense_rows(cpu, b, RX_FLOAT32);
 }
 
@@ -142,7 +140,6 @@ static void multiply_by_panels(rx_cpu *cpu, const rx_tensor *a, const rx_tensor 
         .columns = out->shape[last],
         .c_stride = out->shape[last],
         .ending = rx_ending_of(cpu, epilogue, false),
-        .pairs = rx_is_8_bit(b->dtype),
     };
     gemm.c_batch_stride = gemm.a_rows.count * gemm.columns;
     if (packed) {
@@ -157,11 +154,8 @@ static void multiply_by_panels(rx_cpu *cpu, const rx_tensor *a, const rx_tensor 
 
 void rx_tuned_matmul(rx_cpu *cpu, const rx_tensor *a, const rx_tensor *b, const rx_packed *packed,
                      const rx_epilogue *epilogue, const rx_tensor *out) {
-    bool pairs = rx_is_8_bit(a->dtype);
-    rx_tensor rows =
-        pairs ? rx_as_pairs(cpu, a, a->rank - 1, 1) : rx_dense_rows(cpu, a, RX_FLOAT32);
-    rx_tensor result = rx_staging(cpu, out, pairs ? RX_INT32 : RX_FLOAT32);
-    if (!pairs && !packed && suits_dots(a, b)) {
+    rx_tensor rows = rx_dense_rows(cpu, a, RX_FLOAT32), result = rx_staging(cpu, out, RX_FLOAT32);
+    if (!packed && suits_dots(a, b)) {
         multiply_by_dots(cpu, &rows, b, &result);
         rx_reference_epilogue(cpu, epilogue, out->rank - 1, &result);
     } else {

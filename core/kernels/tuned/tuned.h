@@ -1,5 +1,5 @@
 /* The drivers of the tuned kernels: they lay out operands, cut the work into pieces that fit the
- * caches, and share it among the threads. They compute in float32 or on 8-bit integers, and no
+ * caches, and share it among the threads. They compute in float32, and no
  * operand is empty. */
 #ifndef RX_KERNELS_TUNED_TUNED_H
 #define RX_KERNELS_TUNED_TUNED_H
@@ -7,14 +7,6 @@
 #include "kernels/cpu/isa.h"
 
 #define RX_FLOAT_BYTES ((int64_t)sizeof(float))
-
-static inline bool rx_is_8_bit(rx_dtype dtype) {
-    return dtype == RX_INT8 || dtype == RX_UINT8;
-}
-
-/* 8-bit integers as "float32" elements that each hold two neighbours on `axis` as int16. That axis
- * becomes the innermost in memory, and each of its `groups` is padded to whole pairs. */
-rx_tensor rx_as_pairs(rx_cpu *cpu, const rx_tensor *x, int axis, int64_t groups);
 
 /* An epilogue made ready for an output. */
 typedef struct rx_ending {
@@ -35,7 +27,7 @@ typedef struct rx_gemm {
     rx_walk a_rows, a_batch; /* a row starts at the sum of their offsets */
     const int64_t *segment_offsets;
     int64_t segment_count, segment_length;
-    const uint64_t *present; /* NULL with `pairs` */
+    const uint64_t *present;
     const float *zeros;
 
     const float *panels; /* of each `b` in turn; or NULL, and then: */
@@ -46,7 +38,6 @@ typedef struct rx_gemm {
     int64_t columns, c_stride;
     int64_t c_batch_stride, bias_batch_stride;
     rx_ending ending;
-    bool pairs; /* `a` and `b` are from rx_as_pairs, and `c` is int32 */
 } rx_gemm;
 
 void rx_run_gemm(rx_cpu *cpu, const rx_gemm *gemm);

@@ -223,5 +223,4 @@ static void multiply_row(const rx_panel_product *product, int64_t stride) {
 const rx_vector_products ISA(rx_vector_products) = {
     .multiply = multiply,
     .multiply_row = multiply_row,
-    .multiply_pairs = ISA(rx_multiply_pairs),
 };

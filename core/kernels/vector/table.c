@@ -1,5 +1,5 @@
-#include "kernels/vector/compact.h"
 #include "kernels/vector/bytes.h"
+#include "kernels/vector/compact.h"
 
 #define QUOTED(name) #name
 #define NAME_OF(extension) QUOTED(extension)

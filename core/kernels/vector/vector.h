@@ -63,8 +63,6 @@ extern const rx_vector_layouts ISA(rx_vector_layouts);
 extern const rx_vector_windows ISA(rx_vector_windows);
 extern const rx_vector_winograd ISA(rx_vector_winograd);
 
-void ISA(rx_multiply_pairs)(const rx_panel_product *product);
-
 INLINE vec load(const void *from) {
     return *(const unaligned_vec *)from;
 }

@@ -88,7 +88,7 @@ static void run_matmul(rx_launch *launch) {
 static const rx_packed *pack_matmul(const rx_launch *launch, rx_arena *arena,
                                     unsigned *out_unread) {
     const rx_tensor *right = rx_input(launch, 1);
-    if (!right || right->rank != 2 || !rx_may_pack(right->dtype, launch->type->dtype))
+    if (!right || right->rank != 2 || right->dtype != launch->type->dtype)
         return NULL;
     const rx_packed *packed = rx_pack_matmul(launch->cpu, arena, right);
     *out_unread = packed ? 1 << 1 : 0;
@@ -126,7 +126,7 @@ static void run_conv(rx_launch *launch) {
 
 static const rx_packed *pack_conv(const rx_launch *launch, rx_arena *arena, unsigned *out_unread) {
     const rx_tensor *weight = rx_input(launch, 1);
-    if (!weight || !rx_may_pack(weight->dtype, launch->type->dtype))
+    if (!weight || weight->dtype != launch->type->dtype)
         return NULL;
     rx_convolution conv = convolution_of(launch);
     const rx_packed *packed = rx_pack_conv(launch->cpu, arena, &conv, weight);
