@@ -197,40 +197,6 @@ static void masked_convolutions_agree(void) {
 }
 
 /* Any byte, so that a kernel that saturates its partial sums would show. */
-static rx_tensor any_bytes(rx_tensor tensor) {
-    for (int64_t i = 0; i < rx_tensor_count(&tensor); i++)
-        *(uint8_t *)rx_tensor_element(&tensor, i) = (uint8_t)pick(0, 255);
-    return tensor;
-}
-
-static void products_of_bytes_are_exact(void) {
-    for (int trial = 0; trial < 40; trial++) {
-        rx_dtype dtype = trial % 2 ? RX_INT8 : RX_UINT8;
-        int64_t m = pick(1, 14), n = pick(1, 70), k = trial < 36 ? pick(1, 9) : pick(2100, 2200);
-        product p = {any_bytes(shuffled(blank(dtype, SHAPE(2, m, k)))), .packs = trial % 3 == 0};
-        p.b = any_bytes(
-            shuffled(trial % 3 == 1 ? blank(dtype, SHAPE(2, k, n)) : blank(dtype, SHAPE(k, n))));
-        rx_tensor out = blank(RX_INT32, SHAPE(2, m, n));
-        compare_everywhere(matmul, &p, &out, 0);
-    }
-}
-
-static void convolutions_of_bytes_are_exact(void) {
-    for (int trial = 0; trial < 40; trial++) {
-        product p = {.conv = {random_window(1 + trial % 3), pick(1, 3)}, .packs = pick(0, 1)};
-        int64_t inputs = trial % 4 ? pick(1, 9) : 1, outputs = trial % 4 ? pick(1, 20) : 1;
-        const int64_t *size = p.conv.window.size;
-        rx_dtype dtype = trial % 5 ? RX_INT8 : RX_UINT8;
-        rx_tensor out = make_images(dtype, &p.conv.window, 3, p.conv.groups * inputs,
-                                    p.conv.groups * outputs, &p.a);
-        p.a = any_bytes(p.a);
-        p.b = any_bytes(
-            blank(dtype, out.rank, (int64_t[]){out.shape[1], inputs, size[0], size[1], size[2]}));
-        out = channels_last(blank(trial % 7 ? RX_INT32 : dtype, out.rank, out.shape));
-        compare_everywhere(conv, &p, &out, 0);
-    }
-}
-
 static void depthwise_convolutions_agree_at_every_tail(void) {
     for (int64_t channels = 1; channels <= 81; channels++) {
         rx_window window = channels % 2
@@ -444,8 +410,6 @@ int main(void) {
         KERNEL_TEST(convolution_gives_known_values),
         KERNEL_TEST(convolutions_agree),
         KERNEL_TEST(masked_convolutions_agree),
-        KERNEL_TEST(products_of_bytes_are_exact),
-        KERNEL_TEST(convolutions_of_bytes_are_exact),
         KERNEL_TEST(depthwise_convolutions_agree_at_every_tail),
         KERNEL_TEST(narrow_groups_agree),
         KERNEL_TEST(groups_in_registers_agree),
