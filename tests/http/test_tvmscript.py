@@ -88,6 +88,7 @@ def printed(client, module, route="transform"):
     "saved",
     [
         lambda text: text,
+        lambda text: text.replace(" ", "\u00a0"),
         lambda text: "\ufeff" + text.replace("\n", "\r\n"),
         lambda text: text.replace("    ", "\t").rstrip(),
         lambda text: "  " + text.replace("\n", "\n  "),

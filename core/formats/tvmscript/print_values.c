@@ -70,7 +70,7 @@ static bool is_open(const rx_json *dims) {
 
 static void emit_shape_and_dtype(rx_printer *p, const rx_json *type) {
     const rx_json *shape = rx_json_get(type, "shape");
-    if (is_open(shape))
+    if (shape && is_open(shape))
         rx_emit_text(p, "None");
     else if (rx_json_is(shape, RX_JSON_ARRAY))
         rx_emit_dims(p, shape);
@@ -78,7 +78,7 @@ static void emit_shape_and_dtype(rx_printer *p, const rx_json *type) {
         rx_emit_text(p, shape ? rx_variable_name(p, rx_json_string(shape)) : "None");
     if (rx_json_get(type, "dtype"))
         rx_text_printf(p->out, ", \"%s\"", rx_member_string(type, "dtype"));
-    if (is_open(shape))
+    if (shape && is_open(shape))
         rx_text_printf(p->out, ", ndim=%zu", shape->count);
 }
 

@@ -68,7 +68,7 @@ rx_dtype rx_scalar_dtype(rx_printer *p, const rx_syntax *tree);
 
 void rx_emit_type(rx_printer *p, const rx_json *type);
 void rx_emit_attribute(rx_printer *p, const char *name, const rx_json *value);
-void rx_emit_constant(rx_printer *p, const rx_json *tensor);
+void rx_emit_constant(rx_printer *p, const rx_json *json);
 /* Of all the parameters, so that a prim is known as a symbol in the types before its own. */
 void rx_name_params(rx_printer *p, const rx_json *params);
 void rx_emit_declarations(rx_printer *p);

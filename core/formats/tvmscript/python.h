@@ -90,6 +90,8 @@ static inline const char *rx_py_head(const rx_py *node) {
 
 /* ---- Inside the parser. Each passes over the blanks and comments that come first. ---- */
 
+/* In bytes; 0 if no space is at `at`. */
+size_t rx_py_space_length(const char *at, const char *end);
 void rx_py_skip_blanks(rx_py_parser *p);
 bool rx_py_at_line_end(rx_py_parser *p);
 /* A mark, or a whole word. */

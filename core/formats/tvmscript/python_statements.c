@@ -16,8 +16,13 @@ static rx_arena *arena_of(const rx_py_parser *p) {
 static void find_statement(rx_py_parser *p) {
     for (; p->at < p->end; p->at += p->at < p->end) {
         size_t width = 0;
-        for (; p->at < p->end && (*p->at == ' ' || *p->at == '\t'); p->at++)
-            width += *p->at == ' ' ? 1 : TAB_WIDTH - width % TAB_WIDTH;
+        while (p->at < p->end) {
+            size_t space = rx_py_space_length(p->at, p->end);
+            if (!space && *p->at != '\t')
+                break;
+            width += space ? 1 : TAB_WIDTH - width % TAB_WIDTH;
+            p->at += space ? space : 1;
+        }
         p->indent = width < INT32_MAX ? (int)width : INT32_MAX;
         if (!rx_py_at_line_end(p))
             return;

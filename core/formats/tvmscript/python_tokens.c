@@ -30,6 +30,17 @@ static bool has_next(const rx_py_parser *p, const char *text) {
     return (size_t)(p->end - p->at) >= length && memcmp(p->at, text, length) == 0;
 }
 
+/* Code that was copied from a web page has non-breaking spaces for plain ones. */
+size_t rx_py_space_length(const char *at, const char *end) {
+    if (end - at >= 2 && memcmp(at, "\u00a0", 2) == 0)
+        return 2;
+    return at < end && *at == ' ';
+}
+
+static bool continues_word(const rx_py_parser *p, const char *at) {
+    return at < p->end && is_in_word(*at) && !rx_py_space_length(at, p->end);
+}
+
 /* ---- Errors ---- */
 
 rx_diagnostic *rx_py_complain(rx_py_parser *p, size_t place, rx_code code, const char *message) {
@@ -50,7 +61,7 @@ void rx_py_expected(rx_py_parser *p, const char *wanted) {
         while (length < LONGEST_QUOTE && p->at + length < p->end && is_in_word(*p->at) &&
                is_in_word(p->at[length]))
             length++;
-        found = rx_format(arena_of(p), "`%.*s`", length, p->at);
+        found = *p->at ? rx_format(arena_of(p), "`%.*s`", length, p->at) : "a zero byte";
     } else if (p->at == p->end) {
         found = p->within ? "the end of the string" : "the end of the script";
     }
@@ -63,8 +74,10 @@ void rx_py_expected(rx_py_parser *p, const char *wanted) {
 void rx_py_skip_blanks(rx_py_parser *p) {
     while (p->at < p->end) {
         char c = *p->at;
-        if (c == ' ' || c == '\t' || c == '\f' || (p->brackets && is_break(c))) {
+        if (c == '\t' || c == '\f' || (p->brackets && is_break(c))) {
             p->at++;
+        } else if (rx_py_space_length(p->at, p->end)) {
+            p->at += rx_py_space_length(p->at, p->end);
         } else if (c == '#') {
             while (p->at < p->end && !is_break(*p->at))
                 p->at++;
@@ -89,7 +102,7 @@ bool rx_py_sees(rx_py_parser *p, const char *token) {
     if (after == p->end)
         return true;
     if (is_in_word(*token))
-        return !is_in_word(*after);
+        return !continues_word(p, after);
     /* `=` does not start `==`, nor `+` start `+=`. */
     return *after != '=' || !strchr("=<>+-*/%&|^", after[-1]);
 }
@@ -110,7 +123,7 @@ const char *rx_py_word(rx_py_parser *p) {
     const char *start = p->at;
     if (start == p->end || isdigit((unsigned char)*start))
         return NULL;
-    while (p->at < p->end && is_in_word(*p->at))
+    while (continues_word(p, p->at))
         p->at++;
     return p->at == start ? NULL : rx_string_copy(arena_of(p), start, (size_t)(p->at - start));
 }

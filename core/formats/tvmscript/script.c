@@ -23,6 +23,7 @@ bool rx_looks_like_tvmscript(rx_bytes text) {
     if (*p.at == '"' && (size < 2 || p.at[1] != '"'))
         return false;
     return memmem(p.at, size, "def ", strlen("def ")) ||
+           memmem(p.at, size, "def\u00a0", strlen("def\u00a0")) ||
            memmem(p.at, size, "def\t", strlen("def\t"));
 }
 
