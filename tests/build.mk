@@ -44,7 +44,12 @@ browser-tests: all $(VENV)/.browser
 bench: bench-models
 	@$(MAKE) --no-print-directory -j1 bench-decode bench-kernels bench-weights bench-formats bench-checks bench-growth
 
-bench-models: all $(VENV)/.ci
+# Downloads trained models, so `make bench` leaves it out.
+.PHONY: bench-precision
+bench-precision: all $(VENV)/.bench
+	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/precision.py --relaxd $(BUILD)/relaxd $(ARGS)
+
+bench-models: all $(VENV)/.bench
 	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/bench.py --relaxd $(BUILD)/relaxd $(ARGS)
 
 .PHONY: bench-decode

@@ -54,8 +54,8 @@ static void optimize(rx_module *module, rx_program *program, bool has_bytes, rx_
     rx_fuse_maps(module, diagnostics);
     if (!cpu->isa)
         return;
-    rx_fuse_compact_weights(module, diagnostics);
     rx_fuse_expansions(module, diagnostics);
+    rx_fuse_compact_weights(module, program->weights, diagnostics, cpu);
 }
 
 rx_program *rx_compile(rx_module *module, const rx_function *entry, rx_optimization optimization,

@@ -200,6 +200,25 @@ rx_status rx_engine_write(rx_engine *engine, rx_bytes *out_json) {
     return status;
 }
 
+static void set_precision(void *argument) {
+    const engine_call *call = argument;
+    rx_engine *engine = call->engine;
+    rx_model *model = pipeline_in_state(engine, HAS_MODULE)->model;
+    rx_dtype dtype = call->text ? rx_dtype_named(call->text) : RX_DTYPE_UNKNOWN;
+    if (call->text && dtype != RX_BFLOAT16 && dtype != RX_INT8 && dtype != RX_INT4)
+        rx_throw(RX_CODE_INVALID_REQUEST, "a precision is bfloat16, int8 or int4, not `%s`",
+                 call->text);
+    model->module->precision = dtype;
+    /* A run may have to read the module again. */
+    engine->options.reading.precision =
+        (rx_string_option){call->text != NULL, rx_dtype_name(dtype)};
+}
+
+rx_status rx_engine_set_precision(rx_engine *engine, const char *precision) {
+    return perform(&(engine_call){engine, .text = precision}, set_precision,
+                   &engine->service->pool);
+}
+
 static void compile(void *argument) {
     const engine_call *call = argument;
     rx_engine *engine = call->engine;

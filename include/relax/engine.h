@@ -30,6 +30,10 @@ RX_API rx_status rx_engine_transform(rx_engine *engine, const char *passes);
 /* The module as JSON, valid until the next call on the engine. */
 RX_API rx_status rx_engine_write(rx_engine *engine, rx_bytes *out_json);
 
+/* Gives the module that was read the envelope's `precision`: "bfloat16", "int8" or "int4", or NULL
+ * for none. It lets products round their operands, and so changes results. */
+RX_API rx_status rx_engine_set_precision(rx_engine *engine, const char *precision);
+
 /* NULL stands for the envelope's `function`, or `main`. This uses the module up: afterwards the
  * engine can only run, or read another. */
 RX_API rx_status rx_engine_compile(rx_engine *engine, const char *function);

@@ -1,15 +1,19 @@
-"""Measures relaxd against ONNX Runtime and NumPy. docs/performance.md explains the figures."""
+"""Measures relaxd against its peers. docs/performance.md explains the figures."""
 
 import argparse
 import statistics
 from pathlib import Path
 
+from forms import FORMS, in_form
 from latency import Latency, measure_latency
 from memory import SEVERAL_WORKERS, Memory, measure_memory
 from operators import SIDE, measure_operators
+from rivals import race
 from subjects import Settings, models, running
 
 MEGABYTE = 1e6
+ALL_FORMS = ["float32", *FORMS]
+SKIPPABLE = ["forms", "memory", "operators"]
 
 
 def print_row(name: str, *cells: str | float | None) -> None:
@@ -73,6 +77,23 @@ def report_models(arguments: argparse.Namespace, settings: Settings) -> None:
         print()
 
 
+def report_form(form: str, arguments: argparse.Namespace, settings: Settings) -> None:
+    print(f"{form}: milliseconds against the faster peer, and errors against float32")
+    print_row("", "relaxd", "ORT", "OpenVINO", "ratio", "error", "ORT's")
+    ratios = []
+    for name, build in arguments.models.items():
+        original = build()
+        model = in_form(original, form)
+        if model is None:
+            continue
+        x = race(original, model, settings)
+        errors = f"{x.our_error:.2g}", f"{x.peer_error:.2g}"
+        print_row(name, x.ours, x.onnxruntime, x.openvino, x.ratio, *errors)
+        ratios.append(x.ratio)
+    if ratios:
+        print(f"geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f}\n")
+
+
 def report_operators(settings: Settings) -> None:
     print(f"Milliseconds against NumPy: {SIDE} x {SIDE} floats")
     print_row("", "relaxd", "NumPy", "ratio")
@@ -87,7 +108,8 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("names", nargs="*", help="the models to measure; all by default")
     parser.add_argument("--relaxd", type=Path, default=Path("build/relaxd"))
     parser.add_argument("--folder", type=Path, help="its .onnx files replace the built-in models")
-    parser.add_argument("--skip", action="append", choices=["memory", "operators"], default=[])
+    parser.add_argument("--skip", action="append", choices=SKIPPABLE, default=[])
+    parser.add_argument("--form", action="append", choices=ALL_FORMS, help="measure only these")
     for name, default in (("threads", 1), ("batch", 1), ("seq", 128), ("rounds", 5)):
         parser.add_argument(f"--{name}", type=int, default=default)
     arguments = parser.parse_args()
@@ -103,8 +125,11 @@ def parse_arguments() -> argparse.Namespace:
 def main() -> None:
     given = parse_arguments()
     settings = Settings(given.relaxd, given.threads, given.batch, given.seq, given.rounds)
-    report_models(given, settings)
-    if "operators" not in given.skip:
+    if not given.form:
+        report_models(given, settings)
+    for form in given.form or ([] if "forms" in given.skip else ALL_FORMS):
+        report_form(form, given, settings)
+    if not given.form and "operators" not in given.skip:
         report_operators(settings)
 
 

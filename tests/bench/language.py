@@ -79,6 +79,13 @@ def rms_norm(g: Graph, x: str, width: int) -> str:
     return g("Mul", g.weight(width, mean=1), normal)
 
 
+def rotary_angles(g: Graph, positions: str, head: int, base: float) -> tuple[str, str]:
+    times = g("Cast", g("Unsqueeze", positions, [1]), to=TensorProto.FLOAT)
+    phases = g("Mul", times, base ** -(np.arange(0, head, 2) / head))
+    phases = g("Unsqueeze", g("Concat", phases, phases, axis=-1), [0, 1])
+    return g("Cos", phases), g("Sin", phases)
+
+
 def rotate(g: Graph, x: str, head: int, angles: tuple[str, str]) -> str:
     first = g("Slice", x, [0], [head // 2], [3])
     second = g("Slice", x, [head // 2], [np.iinfo(np.int64).max], [3])
@@ -96,10 +103,7 @@ def llama() -> bytes:
     g, width, head, shared, wide = Graph(), 512, 64, 2, 1408
     x, positions, present = embed(g, width)
     mask = causal_mask(g, positions, present)
-    times = g("Cast", g("Unsqueeze", positions, [1]), to=TensorProto.FLOAT)
-    phases = g("Mul", times, 10000.0 ** -(np.arange(0, head, 2) / head))
-    phases = g("Unsqueeze", g("Concat", phases, phases, axis=-1), [0, 1])
-    angles = g("Cos", phases), g("Sin", phases)
+    angles = rotary_angles(g, positions, head, 10000)
     for _ in range(4):
         y = rms_norm(g, x, width)
         query, key, value = (

@@ -3,10 +3,13 @@
 import ml_dtypes
 import numpy as np
 import pytest
+from harness import ROOT
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 from onnx_graphs import model, post_run
+from shell import paste
 from tensors import decode, encode
+from test_manual import BLOCK, examples
 from test_onnx_quantized import spread, unpacked
 
 RANDOM = np.random.default_rng(0)
@@ -185,6 +188,23 @@ def test_precision_rounds_the_weights_of_products(client, precision):
     assert formats == [] and error(y, x @ w) < 1e-6
 
 
+@pytest.mark.parametrize("precision", ERRORS)
+def test_precision_reaches_pointwise_convolutions(client, precision):
+    text = """(float[n, 64, h, w] x) => (float[] y) {
+        first = Conv<strides = [2, 3]>(x, a, bias)
+        active = Relu(first)
+        second = Conv(active, b)
+        joined = Add(second, active)
+        y = Conv<pads = [1, 1, 1, 1]>(joined, b)
+    }"""
+    graph = model(text, a=noise(80, 64, 1, 1) / 8, b=noise(80, 80, 1, 1) / 16, bias=noise(80))
+    inputs = {"x": noise(2, 64, 5, 7)}
+    reply = post_run(client, graph, inputs, precision=precision, profile=True).ok()
+    assert compact_formats(reply) == [precision.replace("4", "8")] * 2
+    want = ReferenceEvaluator(graph).run(None, inputs)[0]
+    assert error(decode(reply["result"]), want) < ERRORS[precision]
+
+
 def test_an_upload_keeps_its_precision_and_a_run_may_choose_another(client):
     file = product_with("", w=noise(DEPTH, COLUMNS)).SerializeToString()
     plain, rounded = (
@@ -199,6 +219,23 @@ def test_an_upload_keeps_its_precision_and_a_run_may_choose_another(client):
     assert formats(rounded, precision="int8") == ["int8"]
     assert formats(plain, precision="bfloat16") == ["bfloat16"]
     assert formats(plain) == []
+
+
+def test_the_examples_of_the_manual(start_daemon, relaxd, tmp_path, monkeypatch):
+    daemon, page = start_daemon(), "docs/precision.md"
+    (tmp_path / "build").symlink_to(relaxd.parent)
+    text = f"(float[n, {DEPTH}] x) => (float[] y) {{ y = MatMul(x, w) }}"
+    (tmp_path / "model.onnx").write_bytes(model(text, w=noise(DEPTH, COLUMNS)).SerializeToString())
+    ((commands, shown),) = examples(page)
+    local = commands.replace("localhost:8080", f"127.0.0.1:{daemon.port}")
+    assert paste(local, tmp_path, RELAXCTL_URL=daemon.url).count(shown.strip()) == 3
+
+    monkeypatch.setenv("RELAXD_URL", daemon.url)
+    monkeypatch.chdir(tmp_path)
+    (code,) = (x for kind, x in BLOCK.findall((ROOT / page).read_text()) if kind == "python")
+    names = {}
+    exec(code, names)
+    assert 1e-3 < names["error"] < ERRORS["int8"]
 
 
 def test_weights_that_are_not_finite_are_never_rounded(client):

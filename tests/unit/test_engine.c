@@ -312,6 +312,27 @@ static void a_run_is_held_to_the_assumptions(void) {
     rx_engine_free(engine);
 }
 
+static void a_precision_rounds_the_weights(void) {
+    const char *program = "fn main(x: float32[32]) {"
+                          " return matmul(x, full(shape[32, 16], const(float32[], 1.001))) }";
+    float ones[32];
+    for (size_t i = 0; i < RX_COUNT_OF(ones); i++)
+        ones[i] = 1;
+    DLTensor x = vector_of(ones, &(int64_t){32});
+    for (int rounds = 0; rounds < 2; rounds++) {
+        rx_engine *engine = engine_with(program);
+        assert_int_not_equal(rx_engine_set_precision(engine, "fp8"), RX_OK);
+        assert_non_null(strstr(rx_engine_diagnostics(engine), "bfloat16, int8 or int4"));
+        expect(engine, rx_engine_set_precision(engine, "bfloat16"), RX_OK, "");
+        if (!rounds)
+            expect(engine, rx_engine_set_precision(engine, NULL), RX_OK, "");
+        expect(engine, rx_engine_compile(engine, NULL), RX_OK, "");
+        float sum = *(const float *)run_on(engine, &x).tensor->data;
+        assert_float_equal(sum, rounds ? 32 : 32.032, 1e-4);
+        rx_engine_free(engine);
+    }
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         RX_TEST(inputs_may_be_strided_and_are_not_changed),
@@ -321,6 +342,7 @@ int main(void) {
         RX_TEST(elements_that_share_memory_are_not_overwritten),
         RX_TEST(a_limit_is_named_by_its_setting),
         RX_TEST(an_onnx_file_runs),
+        RX_TEST(a_precision_rounds_the_weights),
         RX_TEST(a_wrong_dimension_name_is_a_warning),
         RX_TEST(a_run_is_held_to_the_assumptions),
         RX_TEST(each_mistake_is_named),

@@ -31,6 +31,9 @@ typedef struct rx_weight_traits {
 
 extern const rx_weight_traits rx_weight_formats[RX_WEIGHT_FORMAT_COUNT];
 
+/* For one of the four dtypes that they are named after. */
+rx_weight_format rx_weight_format_of(rx_dtype dtype);
+
 typedef struct rx_compact_layout {
     rx_weight_format format;
     int64_t depth, columns;

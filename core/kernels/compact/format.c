@@ -10,6 +10,13 @@ const rx_weight_traits rx_weight_formats[RX_WEIGHT_FORMAT_COUNT] = {
     [RX_WEIGHTS_INT4] = {"int4", 8, 15},
 };
 
+rx_weight_format rx_weight_format_of(rx_dtype dtype) {
+    return dtype == RX_FLOAT16    ? RX_WEIGHTS_FLOAT16
+           : dtype == RX_BFLOAT16 ? RX_WEIGHTS_BFLOAT16
+           : dtype == RX_INT8     ? RX_WEIGHTS_INT8
+                                  : RX_WEIGHTS_INT4;
+}
+
 static void read_halves(rx_weight_format format, const uint16_t *block, int64_t lane, int64_t count,
                         float *out) {
     for (int64_t k = 0; k < count; k++)

@@ -23,11 +23,11 @@ INLINE const char *first_line(const rx_compact_product *product, int64_t column,
     return product->weights + strip * product->strip_bytes + column % RX_STRIP_COLUMNS * size;
 }
 
-/* Fetches into the second-level cache what `vectors` vectors will read there after their strips. A
+/* Fetches what `vectors` vectors will read there after their strips. A
  * strip is too short for the hardware to learn its course. */
 INLINE void fetch_next(const char *line, int vectors, int64_t strip_bytes) {
     uintptr_t distance = (uintptr_t)(rx_pieces(vectors * LANES, RX_STRIP_COLUMNS) * strip_bytes);
-    __builtin_prefetch((const void *)((uintptr_t)line + distance), 0, 2);
+    __builtin_prefetch((const void *)((uintptr_t)line + distance));
 }
 
 /* Finishes and stores as much of a vector of outputs as the product has. */

@@ -27,13 +27,6 @@ typedef struct attempt {
     rx_compact *result;
 } attempt;
 
-static rx_weight_format format_of(rx_dtype dtype) {
-    return dtype == RX_FLOAT16    ? RX_WEIGHTS_FLOAT16
-           : dtype == RX_BFLOAT16 ? RX_WEIGHTS_BFLOAT16
-           : dtype == RX_INT8     ? RX_WEIGHTS_INT8
-                                  : RX_WEIGHTS_INT4;
-}
-
 static void pack(void *argument) {
     const attempt *job = argument;
     rx_constants *constants = &job->work->constants;
@@ -42,7 +35,8 @@ static void pack(void *argument) {
     bool is_packed;
     if (job->is_rounded || rx_dtype_is_half(stored->type->dtype)) {
         rx_tensor floats = rx_as_source_matrix(constants, job->source, stored);
-        rx_weight_format format = format_of(job->is_rounded ? job->work->precision : floats.dtype);
+        rx_weight_format format =
+            rx_weight_format_of(job->is_rounded ? job->work->precision : floats.dtype);
         is_packed = rx_pack_floats(constants->cpu, job->work->weights, &floats, format, &compact);
         rx_count_weights_read(constants->cpu, rx_tensor_bytes(&floats));
     } else {
@@ -134,7 +128,10 @@ static void absorb(rx_builder *b, void *argument, rx_node *call) {
     rx_absorb_compact_matrix(b, call);
 }
 
-void rx_fuse_compact_weights(rx_module *module, rx_diagnostics *diagnostics) {
+void rx_fuse_compact_weights(rx_module *module, rx_arena *weights, rx_diagnostics *diagnostics,
+                             rx_cpu *cpu) {
+    if (module->precision != RX_DTYPE_UNKNOWN)
+        rx_compact_pointwise(module, weights, diagnostics, cpu);
     rx_rewrite_calls(module, diagnostics, absorb, NULL);
     rx_remove_dead_code(module);
 }

@@ -12,6 +12,10 @@
 void rx_compact_weights(rx_module *module, rx_arena *weights, rx_diagnostics *diagnostics,
                         rx_cpu *cpu);
 /* Makes the products read those weights as they are, once they have their epilogues. */
-void rx_fuse_compact_weights(rx_module *module, rx_diagnostics *diagnostics);
+void rx_fuse_compact_weights(rx_module *module, rx_arena *weights, rx_diagnostics *diagnostics,
+                             rx_cpu *cpu);
+/* Its first step under a `precision`, which makes such products of pointwise convolutions. */
+void rx_compact_pointwise(rx_module *module, rx_arena *weights, rx_diagnostics *diagnostics,
+                          rx_cpu *cpu);
 
 #endif
