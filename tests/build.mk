@@ -24,11 +24,14 @@ unit-tests: $(UNIT_PROGRAMS)
 
 include tests/kernels.mk
 
-.PHONY: bench-formats bench-weights bench-loops
-bench-formats bench-loops bench-weights: bench-%: $(BUILD)/bench/%
+# It fails if an instruction set is slower than one that it extends.
+bench-kernels: bench-sets
+
+.PHONY: bench-formats bench-weights bench-loops bench-sets
+bench-formats bench-loops bench-weights bench-sets: bench-%: $(BUILD)/bench/%
 	$<
 
-$(addprefix $(BUILD)/bench/,formats loops weights): $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/librelax.a
+$(addprefix $(BUILD)/bench/,formats loops weights sets): $(BUILD)/bench/%: $(BUILD)/obj/tests/bench/%.o $(BUILD)/librelax.a
 	@mkdir -p $(@D)
 	$(LINK) $^ $(CORE_LIBS) -o $@
 include tests/peers/build.mk

@@ -136,7 +136,7 @@ INLINE bytes round_to_bytes(const vec *x, const rounder *how) {
 }
 #else
 INLINE bytes round_to_bytes(const vec *x, const rounder *how) {
-    bytes result;
+    bytes result = {0};
     FOR_VECTORS(v) {
         vec bounded = smaller(how->high, choose(x[v] > how->low, x[v], how->low));
         /* Adding this leaves the nearest integer in the low bits. */

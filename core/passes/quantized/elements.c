@@ -74,6 +74,21 @@ static rx_node *unsigned_bytes_of(const rx_match *m, const char *hole, rx_byte_s
     return rx_with_sign(m->b, x.data, RX_UINT8);
 }
 
+/* Tables need their constants, and folding has yet to come. */
+static bool is_number(const rx_match *m) {
+    double number;
+    return read_target(m, &(rx_byte_scale){0}) && rx_known_number(rx_hole(m, "x"), &number) &&
+           !isnan(number);
+}
+
+static rx_node *emit_number(const rx_match *m) {
+    const rx_type *type = m->root->type;
+    double number = 0;
+    rx_known_number(rx_hole(m, "x"), &number);
+    int32_t byte = rx_byte_of(number, target_of(m)) - rx_sign_shift(type->dtype);
+    return rx_reshape(m->b, rx_scalar(m->b, type->dtype, byte), type->rank, type->shape);
+}
+
 static bool is_table(const rx_match *m) {
     return read_target(m, &(rx_byte_scale){0}) && rx_tabulate(rx_hole(m, "x"), &(rx_tabulated){0});
 }
@@ -210,6 +225,7 @@ static const rx_rule rules[] = {
      "take(x, indices)",
      .guard = moves_dequantized, .emit = emit_moved_bytes},
 
+    {QUANTIZED("x"), .guard = is_number, .emit = emit_number},
     {QUANTIZED("x"), .guard = is_table, .emit = emit_table},
     {QUANTIZED("clamped"), CLAMPED("x + y"), combines_bytes, .emit = emit_combination, ADDS},
     {QUANTIZED("clamped"), CLAMPED("x - y"), combines_bytes, .emit = emit_combination, SUBTRACTS},

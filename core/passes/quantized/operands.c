@@ -109,10 +109,10 @@ rx_node *rx_unsigned_zero(rx_builder *b, const rx_scaled *x) {
     return x->dtype == RX_INT8 ? rx_binary_scalar(b, "add", zero, RX_SIGN_BIT) : zero;
 }
 
-static int32_t byte_of(double x, rx_byte_scale to) {
+int32_t rx_byte_of(double x, rx_byte_scale to) {
     return (int32_t)fminf(fmaxf(nearbyintf((float)x / to.scale) + (float)to.zero, 0), UINT8_MAX);
 }
 
 rx_rounding rx_rounding_within(rx_byte_scale scale, double low, double high) {
-    return (rx_rounding){scale.zero, byte_of(low, scale), byte_of(high, scale)};
+    return (rx_rounding){scale.zero, rx_byte_of(low, scale), rx_byte_of(high, scale)};
 }

@@ -49,6 +49,8 @@ rx_node *rx_with_sign(rx_builder *b, rx_node *x, rx_dtype dtype);
 /* The zero point of the unsigned bytes, as an int32 scalar. */
 rx_node *rx_unsigned_zero(rx_builder *b, const rx_scaled *x);
 
+/* The unsigned byte that `quantize` makes of a number that is not NaN. */
+int32_t rx_byte_of(double x, rx_byte_scale to);
 /* `rounding` for numbers in units of `scale`, if they are first held within [low, high]. */
 rx_rounding rx_rounding_within(rx_byte_scale scale, double low, double high);
 
