@@ -45,7 +45,7 @@ browser-tests: all $(VENV)/.browser
 # ARGS="--threads 2 --skip memory bert" goes to tests/bench/bench.py, which has --help.
 .PHONY: bench bench-models
 bench: bench-models
-	@$(MAKE) --no-print-directory -j1 bench-decode bench-kernels bench-weights bench-formats bench-checks bench-growth
+	@$(MAKE) --no-print-directory -j1 bench-export bench-decode bench-kernels bench-weights bench-formats bench-checks bench-growth
 
 # Downloads trained models, so `make bench` leaves it out.
 .PHONY: bench-precision
@@ -69,3 +69,11 @@ include tests/fuzz/build.mk
 .PHONY: bench-growth
 bench-growth: all $(VENV)/.test
 	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/growth.py $(BUILD)/relaxd $(ARGS)
+
+# Exports with clang, CMake, AArch64 and MPI: see `deploy/packages.sh export emulation`.
+.PHONY: export-tests bench-export
+export-tests: all $(VENV)/.test
+	$(VENV)/bin/python -m pytest tests/http/export_toolchains.py --relaxd $(BUILD)/relaxd $(ARGS)
+
+bench-export: all $(VENV)/.ci
+	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/export.py --relaxd $(BUILD)/relaxd $(ARGS)

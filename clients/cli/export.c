@@ -85,6 +85,7 @@ outcome command_export(const session *self) {
         die("`export` needs --output FOLDER, or --output FILE.tar");
     request asked = new_request("POST", "export");
     add_model(self, &asked, self->given->operands[0]);
+    add_option(&asked, "format", "json");
     response answer = send_request(self, &asked);
     print_diagnostics(self, diagnostics_of(&answer));
     outcome result = outcome_of(self, &asked, &answer);

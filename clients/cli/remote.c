@@ -211,6 +211,8 @@ static bool is_from_daemon(const request *asked, const response *answer) {
                        : same(format, "dot")
                            ? "text/vnd.graphviz"
                            : formatted("application/x-%s", format ? format : "json");
+    if (same(asked->route, "export"))
+        type = "application/x-tar";
     return strncmp(answer->content_type, type, strlen(type)) == 0;
 }
 

@@ -38,11 +38,14 @@ static rx_launch launch_of(const rx_machine *m, const rx_frame *frame, const rx_
 }
 
 /* Counts a new tensor at the most that its dimensions can be. */
-static void widen(const rx_machine *m, rx_value *value, const rx_value_type *type) {
+static void widen(const rx_machine *m, rx_value *value, const rx_value_type *type,
+                  bool may_be_view) {
     rx_rehearsal *r = rehearsal_of(m);
     for (size_t i = 0; value->kind == RX_VALUE_TUPLE && i < type->field_count; i++)
-        widen(m, value->fields[i], type->fields[i]);
-    if (!r->extent_bound || !value->buffer || value->buffer->references > 1 || type->rank < 0)
+        widen(m, value->fields[i], type->fields[i], may_be_view);
+    if (!r->extent_bound || !value->buffer || type->rank < 0)
+        return;
+    if (may_be_view && (value->buffer->references > 1 || value->self->references > 1))
         return;
     rx_tensor form = value->tensor;
     for (int axis = 0; axis < form.rank; axis++)
@@ -101,8 +104,7 @@ static rx_value *rehearse_primitive(rx_machine *m, const rx_frame *frame, const 
                 rx_format(r->e->arena, "(%s) states no bound on its memory", primitive->name));
     launch.cpu = &r->two_threads;
     int64_t per_thread = rx_round_up(primitive->scratch(&launch) - scratch, RX_ALIGNMENT);
-    if (!primitive->aliases)
-        widen(m, launch.result, launch.type);
+    widen(m, launch.result, launch.type, primitive->aliases != 0);
     if (!(primitive->aliases && launch.arg_count && launch.result == launch.args[0]))
         give_known_elements(m, launch.result, launch.type);
     note_peak(r, scratch);
@@ -141,7 +143,7 @@ static rx_value *new_result(rx_machine *m, const rx_frame *frame, const rx_step 
     rx_value *result = rx_new_value_of(&launch, type);
     if (!result)
         give_up(rehearsal_of(m), step->result.site, "has a type that does not tell its size");
-    widen(m, result, type);
+    widen(m, result, type, false);
     give_known_elements(m, result, type);
     note_peak(rehearsal_of(m), 0);
     return result;

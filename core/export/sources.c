@@ -37,7 +37,37 @@ const char *rx_embedded_file(const char *path) {
     return file ? file->text : NULL;
 }
 
+/* The table of an instruction set points at all its kernels. These are the large ones, which only
+ * the primitives with certain words in their names call. The Makefile lets them be absent. */
+static const struct {
+    const char *path_start, *words[4];
+} optional_kernels[] = {
+    {"core/kernels/vector/compact_", {"compact"}},
+    {"core/kernels/vector/byte_products", {"byte"}},
+    {"core/kernels/vector/byte_loops", {"byte", "quantize", "pool"}},
+    {"core/kernels/vector/windows", {"conv", "pool"}},
+    {"core/kernels/vector/winograd", {"conv"}},
+};
+
+static bool has_primitive_named(const rx_export *e, const char *const *words) {
+    for (; *words; words++)
+        for (size_t i = 0; i < e->primitives.count; i++)
+            if (strstr(e->primitives.items[i]->name, *words))
+                return true;
+    return false;
+}
+
+static bool is_unused(const rx_export *e, const char *path) {
+    for (size_t i = 0; i < RX_COUNT_OF(optional_kernels); i++) {
+        const char *start = optional_kernels[i].path_start;
+        if (strncmp(path, start, strlen(start)) == 0)
+            return !has_primitive_named(e, optional_kernels[i].words);
+    }
+    return false;
+}
+
 typedef struct selection {
+    const rx_export *e;
     rx_arena *arena;
     bool is_needed[RX_COUNT_OF(files)];
 } selection;
@@ -62,8 +92,11 @@ static void select_file(selection *s, const embedded *file) {
         return;
     s->is_needed[file - files] = true;
     select_includes(s, file);
-    for (const char *at = file->needs + 1; *at; at += strcspn(at, " ") + 1)
-        select_file(s, find(rx_string_copy(s->arena, at, strcspn(at, " "))));
+    for (const char *at = file->needs + 1; *at; at += strcspn(at, " ") + 1) {
+        const char *path = rx_string_copy(s->arena, at, strcspn(at, " "));
+        if (strcmp(file->path, "core/kernels/vector/table.c") != 0 || !is_unused(s->e, path))
+            select_file(s, find(path));
+    }
 }
 
 static const embedded *definer_of(rx_arena *arena, const rx_primitive *primitive) {
@@ -78,7 +111,7 @@ static const embedded *definer_of(rx_arena *arena, const rx_primitive *primitive
 rx_strings rx_needed_files(const rx_export *e) {
     static const char *const always[] = {"core/flags.mk", "core/kernels/build.mk",
                                          "core/library/programs/run.c"};
-    selection s = {e->arena};
+    selection s = {e, e->arena};
     for (size_t i = 0; i < RX_COUNT_OF(always); i++)
         select_file(&s, find(always[i]));
     for (size_t i = 0; i < e->primitives.count; i++)

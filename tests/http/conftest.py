@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from cli import Relaxctl
+from exported import Export, archive_of
 from harness import ROOT, Client, Daemon
 
 
@@ -76,3 +77,14 @@ def start_daemon(relaxd, tmp_path_factory):
 def relaxctl(relaxd, daemon, tmp_path):
     """The command-line client that was built with the daemon."""
     return Relaxctl(relaxd.with_name("relaxctl"), tmp_path, daemon.url)
+
+
+@pytest.fixture
+def export(client, relaxd, sanitized, tmp_path_factory):
+    """Exports a module with some options, and unpacks it, ready to `make`."""
+
+    def unpacked(module, **options):
+        archive = archive_of(client, {"module": module, **options})
+        return Export(archive, tmp_path_factory.mktemp("export"), relaxd, sanitized)
+
+    return unpacked
