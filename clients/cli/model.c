@@ -46,7 +46,7 @@ static void add_flag(const session *self, request *out, flag which) {
     bool is_pair =
         which == FLAG_SHAPE || which == FLAG_EXPECT || which == FLAG_COMPARE || which == FLAG_CARRY;
     if (!is_pair && which != FLAG_ASSUME && which != FLAG_ALLOW && which != FLAG_OUTPUTS &&
-        which != FLAG_WATCH) {
+        which != FLAG_WATCH && which != FLAG_INDEPENDENT) {
         add_option(out, option, last);
         return;
     }

@@ -20,10 +20,15 @@ static const struct project_option {
     flag which;
     option_form form;
 } project_options[] = {
-    {"assume", FLAG_ASSUME, TEXTS},    {"shapes", FLAG_SHAPE, PAIRS},
-    {"expect", FLAG_EXPECT, PAIRS},    {"strict", FLAG_STRICT, SWITCH},
-    {"allow", FLAG_ALLOW, TEXTS},      {"outputs", FLAG_OUTPUTS, TEXTS},
-    {"function", FLAG_FUNCTION, TEXT}, {"against", FLAG_AGAINST, PATH},
+    {"assume", FLAG_ASSUME, TEXTS},
+    {"shapes", FLAG_SHAPE, PAIRS},
+    {"expect", FLAG_EXPECT, PAIRS},
+    {"strict", FLAG_STRICT, SWITCH},
+    {"allow", FLAG_ALLOW, TEXTS},
+    {"outputs", FLAG_OUTPUTS, TEXTS},
+    {"function", FLAG_FUNCTION, TEXT},
+    {"against", FLAG_AGAINST, PATH},
+    {"independent", FLAG_INDEPENDENT, TEXTS},
 };
 
 static const struct project_option *option_named(const char *key) {
@@ -50,7 +55,7 @@ static void check_options(const char *path, const cJSON *options) {
         const struct project_option *option = option_named(value->string);
         if (!option)
             die("in %s, `%s` is no option: there are assume, shapes, expect, strict, allow, "
-                "outputs, function and against",
+                "outputs, function, independent and against",
                 path, value->string);
         if (!has_form(value, option->form))
             die("in %s, `%s` of `%s` must be %s", path, value->string, options->string,

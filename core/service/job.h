@@ -13,6 +13,7 @@ struct rx_request {
     rx_bytes body;
     rx_pairs options, headers;
     int64_t waited_nanos; /* before it was handled */
+    struct rx_joining *joining; /* NULL for a request that runs by itself */
 };
 
 /* NULL if the request has no such header. */

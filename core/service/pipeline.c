@@ -26,7 +26,8 @@ void rx_read_step(rx_pipeline *pipeline) {
     rx_identify_model(pipeline->space, source);
     source->corrections = pipeline->corrector ? &pipeline->corrector->found : NULL;
     source->opens_indices = pipeline->open_key != NULL;
-    source->needs_entry = pipeline->claims->assume.given || pipeline->claims->expect;
+    source->needs_entry = pipeline->claims->assume.given || pipeline->claims->expect ||
+                          pipeline->claims->independent.given;
     rx_read_model(pipeline->space, source, &pipeline->model);
 }
 
@@ -142,6 +143,10 @@ static bool try_run(rx_pipeline *pipeline, const rx_caller *caller) {
     rx_stop_on_error(space);
     if (caller->approve)
         caller->approve(caller->argument, inputs);
+    if (caller->run_instead) {
+        caller->run_instead(caller->argument, &caller->settings, inputs[0]);
+        return true;
+    }
     rx_value *const *with_indices = NULL;
     if (rx_has_open_indices(model))
         with_indices = rx_with_index_values(space->arena, model, &pipeline->source.options->outputs,

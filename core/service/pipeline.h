@@ -50,6 +50,8 @@ typedef struct rx_caller {
     /* May be NULL. Throws to refuse the work before it is done. `inputs` is NULL where the entry
      * has none, so that compiling would do the work. */
     void (*approve)(void *argument, rx_rank_inputs inputs);
+    /* May be NULL. Gives the report its result in place of a run, or throws. */
+    void (*run_instead)(void *argument, const rx_run_settings *settings, rx_value *const *inputs);
 } rx_caller;
 
 /* Takes the steps before it unless there is a compiled model, and takes them again where the run

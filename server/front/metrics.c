@@ -108,6 +108,17 @@ static void write_pool(FILE *out, pool_figures figures) {
                 figures.losses[i]);
 }
 
+static void write_batches(FILE *out, batch_sizes sizes) {
+    uint64_t all = sizes.at_most[COUNT_OF(sizes.at_most) - 1];
+    declare(out, "relaxd_batch_size", "histogram", "Requests that were run as one.");
+    for (size_t i = 0; i < COUNT_OF(sizes.at_most); i++)
+        fprintf(out, "relaxd_batch_size_bucket{le=\"%d\"} %" PRIu64 "\n", 1 << i, sizes.at_most[i]);
+    fprintf(out,
+            "relaxd_batch_size_bucket{le=\"+Inf\"} %" PRIu64 "\nrelaxd_batch_size_sum %" PRIu64
+            "\nrelaxd_batch_size_count %" PRIu64 "\n",
+            all, sizes.runs, all);
+}
+
 static void write_states(FILE *out, const state_table *all) {
     write_single(out, "relaxd_states", "gauge", "States and sequences.", (uint64_t)all->count);
     write_single(out, "relaxd_states_bytes", "gauge", "Memory that they take.",
@@ -155,6 +166,7 @@ void serve_metrics(exchange *current) {
         write_requests(stream, &daemon->metrics);
         write_durations(stream, &daemon->metrics);
         write_pool(stream, pool_measure(daemon->workers));
+        write_batches(stream, pool_measure(daemon->workers).batches);
         write_states(stream, &daemon->states);
         write_process(stream, daemon);
     }

@@ -22,7 +22,7 @@ static void report_start(pool *workers, bool ok) {
 }
 
 pool_figures pool_measure(const pool *workers) {
-    pool_figures figures = {0};
+    pool_figures figures = {.batches = workers->batches};
     for (size_t i = 0; i < workers->slot_count; i++) {
         const process *worker = workers->slots[i].worker;
         figures.serving += worker && worker->state == PROCESS_SERVING;
@@ -38,7 +38,8 @@ pool_figures pool_measure(const pool *workers) {
 /* ---- Giving out jobs ---- */
 
 void finish_job(pool *workers, job *work) {
-    queue_leave(&workers->queues[work->lane], work, uv_hrtime());
+    if (work->flow)
+        queue_leave(&workers->queues[work->lane], work, uv_hrtime());
     work->done(work);
 }
 
@@ -80,12 +81,14 @@ static void start_job(pool *workers, slot *place, job *work) {
     int64_t jobs = load.busy;
     for (lane which = 0; which < LANE_COUNT; which++)
         jobs += load.queued[which];
-    if (!process_give(place->worker, work, work->action,
+    if (work->affinity && !knows_model(place, work->affinity))
+        place->models[place->model_count++ % REMEMBERED_MODELS] = work->affinity;
+    if (start_batch(workers, place->worker, work, jobs) ||
+        !process_give(place->worker, work, work->action,
                       jobs == 1 ? workers->settings->threads : 1))
         return;
     queue_start(&workers->queues[work->lane], work);
-    if (work->affinity && !knows_model(place, work->affinity))
-        place->models[place->model_count++ % REMEMBERED_MODELS] = work->affinity;
+    count_batch(workers, work->lane == LANE_RUN);
 }
 
 /* Of the jobs that are next in their lanes and have a worker, the oldest. False if there is none.
@@ -173,7 +176,17 @@ static account *account_of(const slot *place) {
     return &place->pool->ledger->workers[place - place->pool->slots];
 }
 
-static void wait_again(pool *workers, job *work) {
+static void cancel(pool *workers, job *work) {
+    answer_failure(work->answer, FAILURE_DRAINING,
+                   "the daemon shut down before this request was done (--drain-timeout-ms)");
+    finish_job(workers, work);
+}
+
+void wait_again(pool *workers, job *work) {
+    if (workers->stopping) {
+        cancel(workers, work);
+        return;
+    }
     payload_clear(&work->answer->body);
     work->answer->head = (answer_head){0};
     work->started_at = 0;
@@ -208,7 +221,7 @@ static void log_loss(const process *worker, const char *how) {
 
 static void settle_orphan(pool *workers, const process *worker, const char *how) {
     job *work = worker->job;
-    if (worker->box->taken) {
+    if (worker->box->taken || !work->flow) {
         answer_failure(work->answer, FAILURE_WORKER_CRASHED,
                        "the worker ended (%s) while it served this request, and is being replaced",
                        how);
@@ -290,12 +303,6 @@ void pool_start(pool *workers) {
     for (size_t i = 0; i < workers->slot_count && !workers->stopping; i++)
         if (workers->slots[i].is_wanted)
             fill_slot(&workers->slots[i]);
-}
-
-static void cancel(pool *workers, job *work) {
-    answer_failure(work->answer, FAILURE_DRAINING,
-                   "the daemon shut down before this request was done (--drain-timeout-ms)");
-    finish_job(workers, work);
 }
 
 static void kill_stragglers(uv_timer_t *timer) {

@@ -16,11 +16,17 @@ typedef struct pool pool;
 
 typedef enum loss { LOSS_CRASH, LOSS_DEADLINE, LOSS_DISCONNECT, LOSS_COUNT } loss;
 
+typedef struct batch_sizes {
+    uint64_t at_most[6]; /* how many had at most 1, 2, 4, ... runs; the last counts all */
+    uint64_t runs;
+} batch_sizes;
+
 typedef struct pool_figures {
     int64_t serving; /* workers that are up, whether busy or not */
     int64_t busy;
     int64_t queued[LANE_COUNT];
     uint64_t losses[LOSS_COUNT];
+    batch_sizes batches;
 } pool_figures;
 
 /* `started` is called once: when all workers are up, or when one could not start. NULL when out of

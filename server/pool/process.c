@@ -53,6 +53,10 @@ static bool is_sound(const answer_head *head) {
            is_header_text(head->model_id, sizeof head->model_id);
 }
 
+bool process_accepts(const answer_head *head, const char *model) {
+    return is_sound(head) && is_header_text(model, RX_MAX_NAME_LENGTH + 1);
+}
+
 /* For when the worker is done with its job, in whatever way. */
 static void note_model(const process *worker) {
     job *work = worker->job;
@@ -107,7 +111,10 @@ static void on_readable(uv_poll_t *poll, int status, int events) {
     job *finished = worker->job;
     if (result == ARRIVED && finished && packet.asks.kind != PETITION_NONE) {
         close_quietly(file);
-        answer_petition(worker, &packet.asks);
+        if (finished->flow)
+            answer_petition(worker, &packet.asks);
+        else
+            force_end(worker); /* no run of a batch has a state */
         return;
     }
     bool is_answer = result == ARRIVED && finished && is_sound(&packet.head);
@@ -207,7 +214,7 @@ process *process_start(uv_loop_t *loop, const options *settings, process_account
     return worker;
 }
 
-bool process_give(process *worker, job *work, const char *action, int64_t threads) {
+order process_order_for(const job *work, const char *action, int64_t threads) {
     order packet = {
         .body_size = work->body.size,
         .fields_size = work->fields.size,
@@ -217,6 +224,11 @@ bool process_give(process *worker, job *work, const char *action, int64_t thread
     };
     snprintf(packet.action, sizeof packet.action, "%s", action);
     snprintf(packet.target, sizeof packet.target, "%s", work->target);
+    return packet;
+}
+
+bool process_give(process *worker, job *work, const char *action, int64_t threads) {
+    order packet = process_order_for(work, action, threads);
     mailbox *box = worker->box;
     box->taken = false;
     box->timeout_ms = 0;

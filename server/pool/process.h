@@ -43,6 +43,9 @@ typedef struct process_account {
 /* NULL, after logging why, if the worker cannot be started. */
 process *process_start(uv_loop_t *loop, const options *settings, process_account own,
                        const process_events *events, void *owner);
+order process_order_for(const job *work, const char *action, int64_t threads);
+/* Whether what a worker has written is fit for headers. `model` has the size of a job's. */
+bool process_accepts(const answer_head *head, const char *model);
 /* False if the worker has died. It is then ending, and does not have the job. */
 bool process_give(process *worker, job *work, const char *action, int64_t threads);
 /* Ends the worker, and returns the job that it had, if any. */

@@ -15,6 +15,7 @@ typedef struct flow {
     int64_t members, waiting, running;
     int64_t served; /* on the queue's clock, with the jobs that are running */
     int64_t cost;   /* of its last job */
+    bool is_measured;
     uint64_t last_started_at;
     TAILQ_ENTRY(flow) link;
 } flow;
@@ -94,6 +95,7 @@ void queue_leave(queue *line, job *work, uint64_t now) {
     if (!work->charged)
         return;
     own->cost = greater(1, (int64_t)(now - work->started_at));
+    own->is_measured = true;
     int64_t surprise = own->cost - work->charged;
     refund(work);
     own->served += own->cost;
@@ -128,6 +130,14 @@ void queue_remove(queue *line, job *work) {
     TAILQ_REMOVE(&work->flow->jobs, work, flow_link);
     work->flow->waiting--;
     line->length--;
+}
+
+int64_t queue_waiting_like(const job *work) {
+    return work->flow->waiting;
+}
+
+int64_t queue_cost_of(const job *work) {
+    return work->flow->is_measured ? work->flow->cost : 0;
 }
 
 /* A job that is still running shows that the flow costs at least as much as it has so far. */

@@ -28,6 +28,10 @@ void queue_leave(queue *line, job *work, uint64_t now);
 void queue_insert(queue *line, job *work);
 void queue_remove(queue *line, job *work);
 
+/* Of the job's flow: how many wait, and the cost of its last job, or 0 if none has ended. */
+int64_t queue_waiting_like(const job *work);
+int64_t queue_cost_of(const job *work);
+
 /* NULL if none waits. */
 job *queue_next(const queue *line, uint64_t now);
 /* Removes a job that a worker has got at its `started_at`, and charges its flow. */

@@ -27,6 +27,7 @@ struct pool {
     uv_timer_t watch;
     queue queues[LANE_COUNT];
     uint64_t losses[LOSS_COUNT];
+    batch_sizes batches;
     void (*started)(void *user, bool ok); /* NULL once called */
     void *user;
     bool stopping;
@@ -43,6 +44,12 @@ static inline slot *spare_of(pool *workers, lane which) {
 void dispatch(pool *workers);
 /* Ends a job that does not wait. */
 void finish_job(pool *workers, job *work);
+/* Puts a job that a worker has not answered back in its place in the queue. */
+void wait_again(pool *workers, job *work);
+/* Gives the worker `first` along with others that wait, of `job_count` in all. False if it has no
+ * company, and should be given by itself. */
+bool start_batch(pool *workers, process *worker, job *first, int64_t job_count);
+void count_batch(pool *workers, size_t size);
 void fill_slot(slot *place);
 /* Starts the watch for deadlines, disconnects and missing workers, which stops when all is quiet.
  */

@@ -6,6 +6,7 @@
 #include <string.h>
 #include <uv.h>
 
+#include "common/batch.h"
 #include "common/fields.h"
 #include "worker/listing.h"
 #include "worker/memory.h"
@@ -43,6 +44,8 @@ static bool build_request(task *work, const char *action, const char *model) {
     rx_status status = work->request ? RX_OK : RX_NO_MEMORY;
     if (status == RX_OK && model)
         status = rx_request_add_option(work->request, "model", model);
+    if (status == RX_OK && work->joining)
+        rx_request_join(work->request, work->joining);
     rx_bytes rest = work->fields;
     for (field item; status == RX_OK && fields_next(&rest, &item);) {
         if (item.kind == FIELD_HEADER)
@@ -85,6 +88,11 @@ static bool ask_library(workshop *shop, task *work, const char *action, const ch
     }
     /* The store knows more about its own faults than the library can be told. */
     return store_agrees(shop, work, shop->fault) && head->status == 200;
+}
+
+bool ask_about_target(workshop *shop, task *work) {
+    const char *target = work->order->target;
+    return ask_library(shop, work, work->order->action, *target ? target : NULL);
 }
 
 static void tag_with_model(const workshop *shop, task *work) {
@@ -190,6 +198,7 @@ static void perform_once(workshop *shop, task *work) {
         {"describe", describe_model}, {"delete", delete_model},
         {"list", list_models},        {"v2-index", list_models},
         {"v2-ready", tell_if_ready},  {STATISTICS_ACTION, name_models_for_statistics},
+        {BATCH_ACTION, perform_batch},
     };
     for (size_t i = 0; i < COUNT_OF(actions); i++) {
         if (strcmp(actions[i].name, work->order->action) == 0) {
@@ -197,8 +206,7 @@ static void perform_once(workshop *shop, task *work) {
             return;
         }
     }
-    const char *target = work->order->target;
-    ask_library(shop, work, work->order->action, *target ? target : NULL);
+    ask_about_target(shop, work);
 }
 
 static shortage shortage_of(const task *work) {

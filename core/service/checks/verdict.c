@@ -299,6 +299,7 @@ void rx_judge_model(const rx_call_space *space, rx_model *model, const rx_claim_
                 ->severity = RX_WARNING;
         rx_check_expectations(&judge);
     }
+    rx_check_independence(&judge);
     apply_strictness(&judge);
 }
 

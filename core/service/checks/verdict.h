@@ -55,5 +55,7 @@ typedef struct rx_judge {
 rx_builder rx_builder_beside(const rx_judge *judge, const rx_function *function);
 /* Reports each binding that lacks the struct info that `expect` gives it. */
 void rx_check_expectations(const rx_judge *judge);
+/* Reports the first binding that mixes positions along each symbol of `independent`. */
+void rx_check_independence(const rx_judge *judge);
 
 #endif

@@ -50,7 +50,7 @@ typedef struct rx_reading_options {
 rx_dtype rx_precision_of(const rx_reading_options *asked, const rx_reading_options *stored);
 
 typedef struct rx_claim_options {
-    rx_list_option assume, allow;
+    rx_list_option assume, allow, independent;
     const rx_json *expect;
     rx_flag_option strict, file_ranges;
 } rx_claim_options;

@@ -5,6 +5,7 @@
 #include "formats/json/writer.h"
 #include "formats/text/text.h"
 #include "service/debugging/observation.h"
+#include "service/joining/joining.h"
 #include "service/protocol/protocol.h"
 #include "service/runs/inputs.h"
 #include "service/runs/reply_size.h"
@@ -31,7 +32,13 @@ static void approve(void *argument, rx_rank_inputs inputs) {
     rx_refuse_large_reply(job, inputs, rx_rank_count(&job->space, &job->options.running.ranks));
 }
 
+static void run_joined(void *job, const rx_run_settings *settings, rx_value *const *inputs) {
+    rx_run_joined(job, settings, inputs);
+}
+
 static void run(rx_job *job) {
+    if (job->request->joining)
+        rx_admit_to_joining(job);
     rx_open_state_of_run(job);
     const rx_running_options *options = &job->options.running;
     rx_deadline deadline =
@@ -41,7 +48,7 @@ static void run(rx_job *job) {
     job->pipeline.corrector = rx_new_corrector(&job->arena);
     job->pipeline.compilation_key = rx_compilation_key(&job->arena, &job->options);
     job->pipeline.open_key = rx_open_compilation_key(&job->arena, &job->options);
-    rx_run_step(&job->pipeline, &(rx_caller){settings, job, gather_inputs, approve});
+    rx_run_step(&job->pipeline, &(rx_caller){settings, job, gather_inputs, approve, job->request->joining ? run_joined : NULL});
     if (job->state.loan) {
         rx_run_report *report = job->pipeline.report;
         const rx_value *whole = report->result;
