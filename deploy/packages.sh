@@ -7,12 +7,13 @@ packages_of() {
     case $1 in
     build) echo gcc libc6-dev make pkg-config curl libmicrohttpd-dev libuv1-dev libcjson-dev \
         libgnutls28-dev libseccomp-dev zlib1g-dev libcurl4-openssl-dev libdlpack-dev \
-        libunistring-dev ;;
+        libunistring-dev mawk binutils ;;
     test) echo libcmocka-dev python3 python3-venv libpython3-dev openssl ;;
     lint) echo git clang-format clang-tidy libopenblas-dev ;;
     bench) echo wrk ;;
     browser) echo chromium fonts-dejavu-core ;;
     emulation) echo gcc-aarch64-linux-gnu libc6-dev-arm64-cross qemu-user libsimde-dev ;;
+    export) echo ccache clang cmake mpich libmpich-dev ;;
     fuzz) echo clang libclang-rt-dev ;;
     package) echo dpkg-dev ;;
     deploy-checks) echo git haproxy systemd man-db ;;

@@ -45,7 +45,8 @@ browser-tests: all $(VENV)/.browser
 # ARGS="--threads 2 --skip memory bert" goes to tests/bench/bench.py, which has --help.
 .PHONY: bench bench-models
 bench: bench-models
-	@$(MAKE) --no-print-directory -j1 bench-export bench-decode bench-kernels bench-weights bench-formats bench-checks bench-growth
+	@$(MAKE) --no-print-directory -j1 bench-export bench-decode bench-kernels bench-weights bench-formats \
+	    bench-checks bench-batching bench-growth
 
 # Downloads trained models, so `make bench` leaves it out.
 .PHONY: bench-precision
@@ -58,6 +59,10 @@ bench-models: all $(VENV)/.bench
 .PHONY: bench-decode
 bench-decode: all $(VENV)/.ci
 	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/decode.py --relaxd $(BUILD)/relaxd $(DECODE_ARGS)
+
+.PHONY: bench-batching
+bench-batching: all $(VENV)/.ci
+	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/batching.py --relaxd $(BUILD)/relaxd $(ARGS)
 
 .PHONY: bench-steps
 bench-steps: all $(VENV)/.test

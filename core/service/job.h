@@ -12,7 +12,7 @@ struct rx_request {
     const char *action;
     rx_bytes body;
     rx_pairs options, headers;
-    int64_t waited_nanos; /* before it was handled */
+    int64_t waited_nanos;       /* before it was handled */
     struct rx_joining *joining; /* NULL for a request that runs by itself */
 };
 

@@ -1,6 +1,6 @@
 /* Runs of one stored model that are waiting anyway go to a worker as one job, the carrier. The
- * worker decides whether they can be joined. Whatever befalls the carrier, its runs just wait again,
- * and are then served one by one. */
+ * worker decides whether they can be joined. Whatever befalls the carrier, its runs just wait
+ * again, and are then served one by one. */
 #include <stdlib.h>
 #include <string.h>
 
@@ -119,8 +119,14 @@ bool start_batch(pool *workers, process *worker, job *first, int64_t job_count) 
         return false;
     *batch = (carrier){.workers = workers, .count = count};
     memcpy(batch->runs, runs, count * sizeof(job *));
-    batch->work = (job){BATCH_ACTION,           "",       LANE_RUN, .client_socket = -1, .answer = &batch->answer,
-                        .done = on_carrier_done, .owner = batch, .queued_at = uv_hrtime()};
+    batch->work = (job){BATCH_ACTION,
+                        "",
+                        LANE_RUN,
+                        .client_socket = -1,
+                        .answer = &batch->answer,
+                        .done = on_carrier_done,
+                        .owner = batch,
+                        .queued_at = uv_hrtime()};
     int64_t threads = job_count == (int64_t)count ? workers->settings->threads : 1;
     if (!pack(batch) || !process_give(worker, &batch->work, BATCH_ACTION, threads)) {
         free_carrier(batch);

@@ -53,9 +53,9 @@ typedef struct job {
     /* The pool's own. */
     TAILQ_ENTRY(job) link, flow_link;
     struct flow *flow; /* NULL for the carrier of a batch, which is in no queue */
-    int64_t charged; /* the cost that it was expected to have, once it has started */
+    int64_t charged;   /* the cost that it was expected to have, once it has started */
     preview preview;
-    uint64_t kinship; /* see relax/joining.h; 0 until a worker has told */
+    uint64_t kinship;               /* see relax/joining.h; 0 until a worker has told */
     int64_t timeout_ms;             /* its own, or 0 while none is known */
     uint64_t queued_at, started_at; /* in nanoseconds */
     int worker_pid;

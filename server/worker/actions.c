@@ -194,10 +194,10 @@ static void perform_once(workshop *shop, task *work) {
         const char *name;
         void (*perform)(workshop *, task *);
     } actions[] = {
-        {"upload", upload_model},     {"put", put_model},
-        {"describe", describe_model}, {"delete", delete_model},
-        {"list", list_models},        {"v2-index", list_models},
-        {"v2-ready", tell_if_ready},  {STATISTICS_ACTION, name_models_for_statistics},
+        {"upload", upload_model},      {"put", put_model},
+        {"describe", describe_model},  {"delete", delete_model},
+        {"list", list_models},         {"v2-index", list_models},
+        {"v2-ready", tell_if_ready},   {STATISTICS_ACTION, name_models_for_statistics},
         {BATCH_ACTION, perform_batch},
     };
     for (size_t i = 0; i < COUNT_OF(actions); i++) {

@@ -156,7 +156,8 @@ static void offer(rx_job *job, const rx_run_settings *settings, rx_value *const 
                              !is_kin(layout, count, &joining->members.items[0], &own);
     joining->total_rows += own.rows;
     int64_t millis = rx_lesser(settings->deadline.millis, INT32_MAX);
-    joining->ends_at = rx_lesser(joining->ends_at, settings->deadline.started + millis * NANOS_PER_MS);
+    joining->ends_at =
+        rx_lesser(joining->ends_at, settings->deadline.started + millis * NANOS_PER_MS);
 
     uint64_t kinship = rx_hash_mix(rx_hash_string(model->key), own.sizes);
     for (size_t i = 0; i < count; i++)
@@ -258,7 +259,8 @@ static void answer(rx_job *job, rx_value *const *inputs) {
     const rx_model *model = job->pipeline.model;
     /* The name may have moved since the offers, or an earlier request may have failed. */
     bool is_next = joining->answered == joining->asked - 1;
-    if (!is_next || !model->cached || !model->row_layout || strcmp(joining->model_key, model->key) != 0)
+    if (!is_next || !model->cached || !model->row_layout ||
+        strcmp(joining->model_key, model->key) != 0)
         rx_abandon();
     rx_row_layout *layout = model->row_layout;
     if (!joining->outputs)

@@ -30,7 +30,7 @@ typedef struct rx_model {
     /* For runs. */
     rx_program *program;
     struct rx_row_layout *row_layout; /* NULL until runs of it are first joined */
-    rx_dim_list conditions; /* that the entry requires of its symbols before any branch */
+    rx_dim_list conditions;           /* that the entry requires of its symbols before any branch */
 
     /* For the cache. */
     rx_arena own_arena;

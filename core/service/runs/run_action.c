@@ -48,7 +48,8 @@ static void run(rx_job *job) {
     job->pipeline.corrector = rx_new_corrector(&job->arena);
     job->pipeline.compilation_key = rx_compilation_key(&job->arena, &job->options);
     job->pipeline.open_key = rx_open_compilation_key(&job->arena, &job->options);
-    rx_run_step(&job->pipeline, &(rx_caller){settings, job, gather_inputs, approve, job->request->joining ? run_joined : NULL});
+    rx_run_step(&job->pipeline, &(rx_caller){settings, job, gather_inputs, approve,
+                                             job->request->joining ? run_joined : NULL});
     if (job->state.loan) {
         rx_run_report *report = job->pipeline.report;
         const rx_value *whole = report->result;
