@@ -375,6 +375,26 @@ static void attention_agrees_at_every_tail(void) {
     }
 }
 
+static void attention_of_few_queries_agrees_for_every_group(void) {
+    for (int64_t trial = 1; trial <= 60; trial++) {
+        int64_t keys = trial == 60 ? 4200 : pick(1, 200), queries = pick(1, 4), batch = pick(1, 2);
+        int64_t key_heads = pick(1, 2), heads = key_heads * (1 + trial % 6), width = pick(1, 80);
+        attention_case c = {{.scale = 0.3,
+                             .causal = pick(0, 1),
+                             .causal_offset = keys - pick(0, 6),
+                             .window = pick(0, 1) * pick(1, keys)},
+                            noise(RX_FLOAT32, SHAPE(batch, queries, heads, width)),
+                            noise(RX_FLOAT32, SHAPE(batch, keys, key_heads, width)),
+                            noise(RX_FLOAT32, SHAPE(batch, keys, key_heads, 82 - trial))};
+        rx_tensor bias = noise(RX_FLOAT32, SHAPE(batch, heads, queries, keys));
+        for (int64_t i = 0; i < keys * 3 / 2 && i < rx_tensor_count(&bias); i++)
+            set_value(&bias, i, -INFINITY);
+        c.how.bias = trial % 5 ? &bias : NULL;
+        rx_tensor out = blank(RX_FLOAT32, SHAPE(batch, queries, heads, 82 - trial));
+        compare_everywhere(attend, &c, &out, TOLERANCE);
+    }
+}
+
 /* Each row ends in a mask of its own length. What is under it counts only if it is not moderate. */
 static void attention_skips_only_keys_without_weight(void) {
     static const double masks[] = {-INFINITY, -FLT_MAX, -1e4}, strays[] = {0.5, NAN, INFINITY};
@@ -420,6 +440,7 @@ int main(void) {
         KERNEL_TEST(pooling_agrees_at_every_tail),
         KERNEL_TEST(attention_gives_known_values),
         KERNEL_TEST(attention_agrees_at_every_tail),
+        KERNEL_TEST(attention_of_few_queries_agrees_for_every_group),
         KERNEL_TEST(attention_skips_only_keys_without_weight),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -163,21 +163,21 @@ typedef struct rx_vector_winograd {
 typedef struct rx_row_run {
     const float *data;
     int64_t count, stride, width;
+    int64_t ahead; /* what lies so many bytes after each element is prefetched */
 } rx_row_run;
 
-/* Rows to prefetch, one for each row that is read: of each, the bytes from `first` to `end` at
- * every `step`. All zeros is none. */
-typedef struct rx_lookahead {
-    const void *rows;
-    int64_t stride, first, end, step;
-} rx_lookahead;
+/* The most keys and queries that these take at once. Scores and weights are [queries,
+ * RX_STRETCH_KEYS].
+ */
+#define RX_STRETCH_KEYS 64
+#define RX_SHARING_QUERIES 4
 
 typedef struct rx_vector_attention {
-    /* The product of the query with each key. */
-    void (*score)(const float *query, const rx_row_run *keys, const rx_lookahead *next, float *out);
-    /* The weighted sum of the values. `out` may be the first of them. */
-    void (*gather)(const float *weights, const rx_row_run *values, const rx_lookahead *next,
-                   float *out);
+    /* The product of each query with each key. */
+    void (*score)(const rx_row_run *queries, const rx_row_run *keys, float *out);
+    /* For each query, the weighted sum of the values. `out` may be the first of them. */
+    void (*gather)(const float *weights, int64_t queries, const rx_row_run *values, float *out,
+                   int64_t out_stride);
 } rx_vector_attention;
 
 /* What a processor may have beyond the baseline of its architecture. */

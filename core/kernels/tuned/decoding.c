@@ -11,9 +11,6 @@
 #include "kernels/tuned/tuned.h"
 
 #define MOST_QUERIES 4
-/* The keys and values of one head then stay in the first cache for the heads that share them. */
-#define STRETCH_KEYS 64
-#define LINE_BYTES 64
 
 enum { BATCH, SEQUENCE, HEADS, WIDTH };
 
@@ -59,57 +56,50 @@ static place place_of(const decoding *job, int64_t task) {
     at.stretch = task % job->stretches;
     at.batch = task / job->stretches;
     rx_key_range seen = rx_visible_keys(job->how, at.query, job->key->shape[SEQUENCE]);
-    at.keys = (rx_key_range){rx_greater(seen.first, at.stretch * STRETCH_KEYS),
-                             rx_lesser(seen.end, (at.stretch + 1) * STRETCH_KEYS)};
+    at.keys = (rx_key_range){rx_greater(seen.first, at.stretch * RX_STRETCH_KEYS),
+                             rx_lesser(seen.end, (at.stretch + 1) * RX_STRETCH_KEYS)};
     return at;
 }
 
+/* Memory is never idle if each stretch prefetches the next. */
 static rx_row_run run_of(const rx_tensor *tensor, const place *at) {
+    int64_t stride = tensor->strides[SEQUENCE];
+    int64_t lead = rx_lesser(RX_STRETCH_KEYS, tensor->shape[SEQUENCE] - at->keys.end);
     return (rx_row_run){row_of(tensor, at->batch, at->keys.first, at->key_head),
-                        at->keys.end - at->keys.first, tensor->strides[SEQUENCE],
-                        tensor->shape[WIDTH]};
+                        at->keys.end - at->keys.first, stride, tensor->shape[WIDTH],
+                        lead * stride * RX_FLOAT_BYTES};
 }
 
-/* The heads that share a run take turns with its cache lines, so that memory is never idle. */
-static rx_lookahead share_of(const decoding *job, const rx_row_run *run, int64_t member) {
-    return (rx_lookahead){run->data, run->stride * RX_FLOAT_BYTES, member * LINE_BYTES,
-                          run->width * RX_FLOAT_BYTES, job->heads_per_key * LINE_BYTES};
-}
-
-static void attend_to_stretch(const decoding *job, const place *at, const place *next) {
-    int64_t first_head = at->key_head * job->heads_per_key;
-    int64_t row = (at->batch * job->out.shape[SEQUENCE] + at->query) * job->out.shape[HEADS];
-    for (int64_t head = first_head; head < first_head + job->heads_per_key; head++)
-        *part_of(job, row + head, at->stretch) = (part){-INFINITY, 0};
-    if (at->keys.first >= at->keys.end)
-        return;
+/* For `count` heads from `head` on, which share their keys. */
+static void attend_with_heads(const decoding *job, const place *at, int64_t head, int64_t count) {
+    int64_t row = (at->batch * job->out.shape[SEQUENCE] + at->query) * job->out.shape[HEADS] + head;
+    rx_row_run queries = {row_of(&job->query, at->batch, at->query, head), count,
+                          job->query.strides[HEADS]};
     rx_row_run keys = run_of(job->key, at), values = run_of(job->value, at);
-    bool has_next = next->keys.first < next->keys.end;
-    rx_row_run next_keys = has_next ? run_of(job->key, next) : (rx_row_run){0};
-    rx_row_run next_values = has_next ? run_of(job->value, next) : (rx_row_run){0};
-    for (int64_t head = first_head; head < first_head + job->heads_per_key; head++) {
-        part *own = part_of(job, row + head, at->stretch);
-        float weights[STRETCH_KEYS];
-        rx_lookahead ahead = share_of(job, &next_keys, head - first_head);
-        job->isa->attention->score(row_of(&job->query, at->batch, at->query, head), &keys, &ahead,
-                                   weights);
+    float weights[RX_SHARING_QUERIES * RX_STRETCH_KEYS];
+    job->isa->attention->score(&queries, &keys, weights);
+    for (int64_t i = 0; i < count; i++) {
         const float *bias =
-            job->how->bias ? row_of(&job->bias, at->batch, head, at->query) + at->keys.first : NULL;
-        own->sum =
-            job->isa->rows->weigh(weights, bias, (float)job->how->scale, keys.count, &own->peak);
-        ahead = share_of(job, &next_values, head - first_head);
-        job->isa->attention->gather(weights, &values, &ahead, own->values);
+            job->how->bias ? row_of(&job->bias, at->batch, head + i, at->query) + at->keys.first
+                           : NULL;
+        part *own = part_of(job, row + i, at->stretch);
+        own->peak = -INFINITY;
+        own->sum = job->isa->rows->weigh(weights + i * RX_STRETCH_KEYS, bias,
+                                         (float)job->how->scale, keys.count, &own->peak);
     }
+    job->isa->attention->gather(weights, count, &values, part_of(job, row, at->stretch)->values,
+                                job->stretches * part_floats(values.width));
 }
 
 static void attend(void *argument, int64_t begin, int64_t end, int thread) {
     (void)thread;
     const decoding *job = argument;
-    place at = place_of(job, begin);
     for (int64_t task = begin; task < end; task++) {
-        place next = task + 1 < end ? place_of(job, task + 1) : (place){0};
-        attend_to_stretch(job, &at, &next);
-        at = next;
+        place at = place_of(job, task);
+        int64_t last = at.keys.first < at.keys.end ? job->heads_per_key : 0;
+        for (int64_t head = 0; head < last; head += RX_SHARING_QUERIES)
+            attend_with_heads(job, &at, at.key_head * job->heads_per_key + head,
+                              rx_lesser(RX_SHARING_QUERIES, last - head));
     }
 }
 
@@ -131,16 +121,16 @@ static void combine_row(const decoding *job, int64_t row) {
     int64_t width = job->out.shape[WIDTH],
             query = row / job->out.shape[HEADS] % job->out.shape[SEQUENCE];
     rx_key_range seen = rx_visible_keys(job->how, query, job->key->shape[SEQUENCE]);
-    int64_t first = seen.first / STRETCH_KEYS;
-    int64_t end = seen.first < seen.end ? rx_pieces(seen.end, STRETCH_KEYS) : first;
+    int64_t first = seen.first / RX_STRETCH_KEYS;
+    int64_t end = seen.first < seen.end ? rx_pieces(seen.end, RX_STRETCH_KEYS) : first;
     float *out = (float *)job->out.data + row * width, peak = -INFINITY, sum = 0;
     for (int64_t i = first; i < end; i++)
         peak = fmaxf(peak, part_of(job, row, i)->peak);
     memset(out, 0, (size_t)width * sizeof(float));
     /* The stretches are to the row as keys are to a stretch. */
-    for (int64_t start = first; start < end; start += STRETCH_KEYS) {
-        float fadings[STRETCH_KEYS];
-        rx_row_run run = {part_of(job, row, start)->values, rx_lesser(STRETCH_KEYS, end - start),
+    for (int64_t start = first; start < end; start += RX_STRETCH_KEYS) {
+        float fadings[RX_STRETCH_KEYS];
+        rx_row_run run = {part_of(job, row, start)->values, rx_lesser(RX_STRETCH_KEYS, end - start),
                           part_floats(width), width};
         for (int64_t i = 0; i < run.count; i++) {
             const part *own = part_of(job, row, start + i);
@@ -149,7 +139,7 @@ static void combine_row(const decoding *job, int64_t row) {
         }
         /* The first part takes their sum, which is stored only once its own share is read. */
         float *gathered = part_of(job, row, start)->values;
-        job->isa->attention->gather(fadings, &run, &(rx_lookahead){0}, gathered);
+        job->isa->attention->gather(fadings, 1, &run, gathered, 0);
         for (int64_t i = 0; i < width; i++)
             out[i] += gathered[i];
     }
@@ -177,7 +167,7 @@ bool rx_suits_decoding(const rx_tensor *query, const rx_tensor *key, const rx_te
 int64_t rx_decoding_floats(const rx_tensor *key, const rx_tensor *out) {
     int64_t rows =
         out->shape[BATCH] * rx_lesser(out->shape[SEQUENCE], MOST_QUERIES) * out->shape[HEADS];
-    return rx_checked_mul(rx_checked_mul(rows, rx_pieces(key->shape[SEQUENCE], STRETCH_KEYS)),
+    return rx_checked_mul(rx_checked_mul(rows, rx_pieces(key->shape[SEQUENCE], RX_STRETCH_KEYS)),
                           part_floats(out->shape[WIDTH]));
 }
 
@@ -189,20 +179,20 @@ void rx_tuned_decoding(rx_cpu *cpu, const rx_attention *how, const rx_tensor *qu
                     .out = rx_staging(cpu, out, RX_FLOAT32),
                     .key = key,
                     .value = value,
-                    .stretches = rx_pieces(key->shape[SEQUENCE], STRETCH_KEYS),
+                    .stretches = rx_pieces(key->shape[SEQUENCE], RX_STRETCH_KEYS),
                     .heads_per_key = query->shape[HEADS] / key->shape[HEADS],
                     .parts = rx_scratch(cpu, rx_decoding_floats(key, out), sizeof(float))};
     if (how->bias)
         job.bias = rx_dense_rows(cpu, how->bias, RX_FLOAT32);
     int64_t queries = out->shape[BATCH] * out->shape[SEQUENCE];
     int64_t tasks = queries * job.stretches * key->shape[HEADS];
-    /* A range starts without lookahead, so each thread gets few. */
+    /* A range starts with nothing prefetched, so each thread gets few. */
     int64_t grain =
         rx_pieces(tasks, rx_thread_count(cpu) == 1 ? 1 : 2 * (int64_t)rx_thread_count(cpu));
     rx_parallel_ranges(
         cpu, tasks,
-        rx_greater(grain, rx_grain(STRETCH_KEYS * key->shape[WIDTH] * job.heads_per_key)), attend,
-        &job);
+        rx_greater(grain, rx_grain(RX_STRETCH_KEYS * key->shape[WIDTH] * job.heads_per_key)),
+        attend, &job);
     rx_parallel_ranges(cpu, queries * out->shape[HEADS],
                        rx_grain(job.stretches * out->shape[WIDTH]), combine, &job);
     rx_deliver(cpu, &job.out, out);
