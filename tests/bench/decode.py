@@ -1,6 +1,6 @@
 """Times a decoder on a state, over HTTP, against ONNX Runtime in this process.
 
-docs/performance.md explains the figures.
+docs/states.md explains the figures.
 """
 
 import argparse
