@@ -49,9 +49,9 @@ bench: bench-models
 	    bench-checks bench-batching bench-growth
 
 # Downloads trained models, so `make bench` leaves it out.
-.PHONY: bench-precision
-bench-precision: all $(VENV)/.bench
-	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/precision.py --relaxd $(BUILD)/relaxd $(ARGS)
+.PHONY: bench-precision bench-quantized
+bench-precision bench-quantized: bench-%: all $(VENV)/.bench
+	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/$*.py --relaxd $(BUILD)/relaxd $(ARGS)
 
 bench-models: all $(VENV)/.bench
 	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/bench.py --relaxd $(BUILD)/relaxd $(ARGS)

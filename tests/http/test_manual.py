@@ -21,7 +21,14 @@ def examples(page):
 
 @pytest.mark.parametrize(
     "page",
-    ["README.md", "docs/tutorial.md", "docs/debugging.md", "docs/tvmscript.md", "docs/states.md"],
+    [
+        "README.md",
+        "docs/tutorial.md",
+        "docs/debugging.md",
+        "docs/tvmscript.md",
+        "docs/states.md",
+        "docs/quantization.md",
+    ],
 )
 def test_shell_examples(start_daemon, relaxd, tmp_path, page):
     daemon = start_daemon()

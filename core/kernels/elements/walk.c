@@ -137,8 +137,9 @@ const void *rx_walk_view(const rx_walk *walk, int64_t position, int64_t count, v
 void rx_walk_offsets(const rx_walk *walk, int64_t position, int64_t count, int64_t *out) {
     cursor at;
     for (seek(&at, walk, position, count); at.run > 0; next_run(&at))
-        for (int64_t i = 0; i < at.run; i++)
-            *out++ = at.offset + i * at.step;
+        for (int64_t left = at.run, offset = at.offset, step = at.step; left > 0;
+             left--, offset += step)
+            *out++ = offset;
 }
 
 rx_tensor rx_axis_last(const rx_tensor *tensor, int axis) {

@@ -39,6 +39,8 @@ typedef struct rx_raw_sums {
     int64_t row, rows, column, columns;
 } rx_raw_sums;
 
+/* The rows of a block lie far apart, where the hardware does not look ahead. */
+void rx_prefetch_operands(const rx_byte_ending *ending, const rx_raw_sums *raw);
 void rx_finish_sums(const rx_byte_ending *ending, const rx_raw_sums *raw);
 /* Finishes the sum of one output, which does not fit an int32. */
 void rx_finish_wide_sum(const rx_byte_ending *ending, int64_t row, int64_t column, int64_t sum);

@@ -55,6 +55,22 @@ static void take_steps(const rx_byte_ending *ending, const rx_raw_sums *raw, uin
     }
 }
 
+static void prefetch_rows(const char *first, int64_t step, int64_t rows, int64_t bytes) {
+    enum { LINE_BYTES = 64 };
+    for (int64_t row = 0; row < rows; row++)
+        for (int64_t at = 0; at < bytes; at += LINE_BYTES)
+            __builtin_prefetch(first + row * step + at, 0, 2);
+}
+
+void rx_prefetch_operands(const rx_byte_ending *ending, const rx_raw_sums *raw) {
+    for (int i = 0; i < ending->how->steps.count; i++) {
+        const rx_walk *rows = &ending->operand_rows[i];
+        if (rows->rank == 1 && rows->steps[0] != 0)
+            prefetch_rows(rows->data + raw->row * rows->steps[0] + raw->column, rows->steps[0],
+                          raw->rows, raw->columns);
+    }
+}
+
 static rx_byte_sums sums_of(const rx_byte_ending *ending, const rx_raw_sums *raw) {
     int64_t at = raw->row * ending->columns + raw->column;
     return (rx_byte_sums){

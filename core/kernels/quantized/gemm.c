@@ -4,7 +4,7 @@
  * during the one before. Sums of integers are exact, so how the work is cut changes no bit. */
 #include "kernels/quantized/drivers.h"
 
-/* Whole tiles on every instruction set. The last block of a band may be a little higher. */
+/* Whole tiles on most instruction sets. The last block of a band may be a little higher. */
 #define USUAL_BLOCK_ROWS INT64_C(48)
 #define MOST_BAND_ROWS INT64_C(960)
 #define BAND_BYTES (INT64_C(400) << 10)
@@ -53,6 +53,7 @@ static void multiply_panel(const job *work, const band *rows, int64_t index) {
         raw.row_totals = work->ending->weight_zeros ? rows->row_totals + row : NULL;
         lines.row_offsets = rows->row_offsets + row;
         panel.ahead_bytes = ahead_per_row * lines.rows;
+        rx_prefetch_operands(work->ending, &raw);
         isa->byte_products->multiply(&lines, &panel, block.sums);
         panel.ahead = (const char *)((uintptr_t)panel.ahead + (uintptr_t)panel.ahead_bytes);
         rx_finish_sums(work->ending, &raw);

@@ -15,12 +15,12 @@
 #endif
 
 #if defined(__AVX512VNNI__) || defined(__AVXVNNI__) || defined(__ARM_FEATURE_DOTPROD)
-#define TILE_HEIGHT 6
-
-/* NEON multiplies bytes of one sign. */
+/* NEON multiplies bytes of one sign, and GCC spills a higher tile there. */
 #ifdef __ARM_FEATURE_DOTPROD
+#define TILE_HEIGHT 5
 #define INPUT_SHIFT RX_SIGN_BIT
 #else
+#define TILE_HEIGHT 6
 #define INPUT_SHIFT 0
 #endif
 
@@ -48,7 +48,11 @@ INLINE words add_dots(words sums, spread inputs, spread weights) {
 
 #else
 /* The instruction of AVX2 that multiplies bytes saturates, so they are widened to 16 bits. */
+#ifdef RX_ISA_neon
+#define TILE_HEIGHT 3
+#else
 #define TILE_HEIGHT 4
+#endif
 #define INPUT_SHIFT 0
 
 typedef uint16_t unsigned_shorts __attribute__((vector_size(sizeof(vec))));
