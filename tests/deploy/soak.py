@@ -155,13 +155,12 @@ def converse_until(daemon, done, seed):
         state, held = persist("POST", "/v1/states", {"model": "journal"}).ok()["state"], []
         for step in range(40):
             value, count = rng.randrange(100), rng.randrange(1, 300)
-            run = {"state": state, "step": step, "outputs": ["present[0, :, 3]"]}
+            run = {"state": state, "step": step, "outputs": ["present[0, :, 3]", "total"]}
             persist("POST", "/v1/run", run | {"inputs": entry(-1, count, index=1)}).error(422)
             inputs = entry(value, count, rounds=rng.randrange(5000))
             held += [value] * count
-            assert (
-                persist("POST", "/v1/run", run | {"inputs": inputs}).ok()["result"]["data"] == held
-            )
+            result = persist("POST", "/v1/run", run | {"inputs": inputs}).ok()["result"]
+            assert result["fields"][0]["data"] == held
             if step % 10 == 9:
                 old, state = state, persist("POST", "/v1/states", {"state": state}).ok()["state"]
                 persist("DELETE", f"/v1/states/{old}").ok()
