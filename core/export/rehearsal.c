@@ -199,9 +199,11 @@ static rx_value *rehearse_loop(rx_machine *m, const rx_frame *frame, const rx_st
     rx_value *carried = rx_value_new(m->pool, RX_VALUE_TUPLE, count), *kept = NULL;
     for (size_t i = 0; i < count; i++)
         carried->fields[i] = rx_value_retain(frame->args[i + 2]);
+    rx_check_value_size(carried);
     rx_value *first = outline_of(m, carried);
     for (int64_t i = 0; i < iterations; i++)
         rehearse_iteration(m, frame, step, carried, &kept);
+    rx_check_value_size(carried);
     rx_value *last = outline_of(m, carried);
     rx_value_release(carried);
     rx_value *merged = new_result(m, frame, step, type);
@@ -211,13 +213,29 @@ static rx_value *rehearse_loop(rx_machine *m, const rx_frame *frame, const rx_st
     return merged;
 }
 
+/* Whether holding a value against the type reads a tensor's elements. */
+static bool reads_elements(const rx_value_type *type) {
+    for (size_t i = 0; i < type->field_count; i++)
+        if (reads_elements(type->fields[i]))
+            return true;
+    return type->kind == RX_VALUE_TENSOR && type->value_count > 0;
+}
+
+static bool binds_elements(const rx_frame *frame, const rx_step *step) {
+    const rx_function_plan *callee = step->kind == RX_STEP_CALL ? frame->args[0]->function : NULL;
+    for (size_t i = 0; callee && i < callee->body.param_count; i++)
+        if (reads_elements(callee->body.params[i].target.type))
+            return true;
+    return step->is_claim && reads_elements(step->result.type);
+}
+
 static bool stand_in(rx_machine *m, const rx_frame *frame, const rx_step *step,
                      rx_value **out_result) {
     rx_rehearsal *r = rehearsal_of(m);
     bool computes = step->kind == RX_STEP_PRIMITIVE || rx_segment_count(step) > 0;
     if (--r->steps_left < 0 || m->depth > MOST_DEPTH)
         give_up(r, step->result.site, "is in calls or loops that go too far to follow");
-    if (computes && step->result.define_count)
+    if (computes ? step->result.define_count > 0 : binds_elements(frame, step))
         give_up(r, step->result.site, "has a shape or a value that depends on data");
     if (step->kind == RX_STEP_CALL && !frame->args[0]->function)
         give_up(r, step->result.site, "calls an external function");

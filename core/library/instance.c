@@ -98,10 +98,10 @@ static void open_instance(void *argument) {
     self->exported = work->exported;
     self->options = *work->options;
     self->host = rx_host_of_instance(self);
-    start_cpu(self);
     if (self->exported->transport)
         self->host.ranks =
             self->exported->transport->join(&self->lasting, &self->cpu, self->options.communicator);
+    start_cpu(self);
     load(self);
     equip(self);
     if (self->options.workspace)

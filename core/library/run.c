@@ -127,6 +127,12 @@ static void finish(void *argument) {
         rx_commit_state(self, i, &self->results[self->model->output_count + i]->tensor);
 }
 
+static void hand_over_printed(void *argument) {
+    run *work = argument;
+    const rx_instance_options *options = &work->self->options;
+    options->print(rx_text_string(&work->printed), options->user);
+}
+
 static void name_site(const run *work, rx_failure *failure) {
     const char *name = work->self->model->sites[work->machine.site].name;
     size_t length = strlen(failure->message);
@@ -154,8 +160,9 @@ bool rx_run_tensors(rx_instance *self, const rx_tensor *inputs, const rx_order *
         name_site(&work, failure);
     if (!computed && self->exported->transport)
         self->exported->transport->end_run(&self->host.ranks, true);
+    rx_failure unprinted;
     if (work.printed.length)
-        self->options.print(rx_text_string(&work.printed), self->options.user);
+        (void)rx_guard(hand_over_printed, &work, &unprinted);
     return computed && rx_guard(finish, &work, failure);
 }
 

@@ -10,6 +10,7 @@ import pytest
 from cli import stand_in
 from exported import Export, archive_of, assert_same_bits, shell
 from harness import ROOT
+from onnx_graphs import model
 from stateful import CARRY, JOURNAL
 from tensors import call, encode, let, module, run
 from test_language_loops import PRODUCT, assign, each, over_matrix
@@ -243,3 +244,32 @@ def test_the_manual(relaxd, sanitized, tmp_path):
         (tmp_path / "scorer.tar").read_bytes(), tmp_path / "scorer", relaxd, sanitized
     ).make()
     assert built.link(program, "libscorer.a") == shown
+
+
+def test_quantized_activations(client, export):
+    graph = model(
+        """(float[n, 16, 8, 8] x) => (float[n, 16, 7, 7] y) {
+        q = QuantizeLinear(x, scale, zero)
+        c = QLinearConv<pads = [1, 1, 1, 1]>(q, scale, zero, w, scale, level, scale, zero)
+        p = MaxPool<kernel_shape = [2, 2]>(c)
+        y = DequantizeLinear(p, scale, zero) }""",
+        scale=np.float32(0.02),
+        zero=np.uint8(128),
+        level=np.int8(0),
+        w=RANDOM.integers(-9, 9, (16, 16, 3, 3), np.int8),
+    )
+    program, x = {"onnx": base64.b64encode(graph.SerializeToString()).decode()}, floats(3, 16, 8, 8)
+    built = export(program, assume="n <= 3").make()
+    assert "rx_primitive_byte_conv" in (built.folder / "model.c").read_text()
+    assert_same_bits(built.run([x], "--workspace"), run(client, program, {"x": x}))
+
+
+def test_printing_and_a_failed_assertion(export):
+    body = [
+        let("said", "print", {"string": "x is {}"}, "x"),
+        let("held", "assert_op", "ok", {"string": "not {}"}, "ok"),
+    ]
+    built = export(module({"x": "int32[n]", "ok": "bool[]"}, body, "x", pure=False)).make()
+    assert built.run([np.int32([1, 2]), np.True_])[0].tolist() == [1, 2]
+    assert built.printed == "x is [1, 2]\n"
+    assert "(at `held`) [assertion-failed]" in built.failure([np.int32([1]), np.False_])

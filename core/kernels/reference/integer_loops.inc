@@ -4,7 +4,9 @@
 #include "kernels/reference/common_loops.inc"
 
 static inline bool TYPED(is_negative)(T a) {
-    return a < 1 && a != 0; /* `a < 0` draws a warning for unsigned types */
+    /* For unsigned types, gcc warns of `a < 0`, and clang of these two in one expression. */
+    bool is_below_one = a < 1;
+    return is_below_one && a != 0;
 }
 
 static inline T TYPED(negated)(T a) {
