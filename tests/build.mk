@@ -46,7 +46,7 @@ browser-tests: all $(VENV)/.browser
 .PHONY: bench bench-models
 bench: bench-models
 	@$(MAKE) --no-print-directory -j1 bench-export bench-decode bench-kernels bench-weights bench-formats \
-	    bench-checks bench-batching bench-growth
+	    bench-checks bench-batching bench-growth bench-trees
 
 # Downloads trained models, so `make bench` leaves it out.
 .PHONY: bench-precision bench-quantized
@@ -63,6 +63,10 @@ bench-decode: all $(VENV)/.ci
 .PHONY: bench-batching
 bench-batching: all $(VENV)/.ci
 	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/batching.py --relaxd $(BUILD)/relaxd $(ARGS)
+
+.PHONY: bench-trees
+bench-trees: all $(VENV)/.classical
+	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/trees.py $(BUILD)/relaxd
 
 .PHONY: bench-steps
 bench-steps: all $(VENV)/.test

@@ -25,13 +25,17 @@ static const char *npy_type(const cJSON *tensor) {
         text_or_empty(tensor, "dtype"));
 }
 
-static void write_npy(const char *path, const cJSON *tensor, rx_bytes data) {
+/* Strings come as code points, along one more axis. */
+static void write_npy(const char *path, const cJSON *tensor, bool is_text, rx_bytes data) {
+    const cJSON *shape = member(tensor, "shape");
+    const cJSON *width = is_text ? cJSON_GetArrayItem(shape, cJSON_GetArraySize(shape) - 1) : NULL;
+    const char *type = width ? formatted("<U%s", dim_text(width)) : npy_type(tensor);
     buffer *header = buffer_new();
-    buffer_add(header,
-               formatted("{'descr': '%s', 'fortran_order': False, 'shape': (", npy_type(tensor)));
+    buffer_add(header, formatted("{'descr': '%s', 'fortran_order': False, 'shape': (", type));
     const cJSON *extent;
-    cJSON_ArrayForEach (extent, member(tensor, "shape"))
-        buffer_add(header, formatted("%s,", dim_text(extent)));
+    cJSON_ArrayForEach (extent, shape)
+        if (extent != width)
+            buffer_add(header, formatted("%s,", dim_text(extent)));
     buffer_add(header, ")}");
     while ((sizeof NPY_MAGIC - 1 + sizeof(uint16_t) + header->size + 1) % NPY_ALIGNMENT)
         buffer_add(header, " ");
@@ -70,7 +74,8 @@ void write_npy_folder(const char *folder, rx_bytes safetensors) {
         const char *name = same(tensor->string, stand_in) ? METADATA : tensor->string;
         /* A model chooses its outputs' names, but not where they are written. */
         const char *path = formatted("%s%s.npy", folder, uri_encoded(name, ""));
-        write_npy(path, tensor,
+        const char *dtype = text_member(member(tensors, METADATA), formatted("dtype:%s", name));
+        write_npy(path, tensor, same(dtype, "string"),
                   (rx_bytes){header + header_size + (size_t)start, (size_t)(end - start)});
         printf("%s\n", visible(path));
     }

@@ -78,7 +78,7 @@ static void note_primitive(survey *s, const rx_step *step, const rx_node *node) 
 
 /* The elements of a string tensor stand for text that only this process has. */
 static void refuse_strings(survey *s, const rx_node *node) {
-    if (!node->type || !node->type->dtype || node->type->dtype != rx_dtype_named("string"))
+    if (!node->type || node->type->dtype != RX_DTYPE_STRING)
         return;
     rx_report(s->e->diagnostics, node->origin, NULL, RX_CODE_UNSUPPORTED,
               "a tensor of strings cannot be exported")

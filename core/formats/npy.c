@@ -58,17 +58,23 @@ static const char *value_of(const char *header, const char *key) {
     return at + 1 + strspn(at + 1, " ");
 }
 
-static rx_dtype read_dtype(const char *descr, bool *out_big_endian) {
+static rx_dtype read_dtype(const char *descr, rx_padding *out_padding) {
     const char *code = descr + (*descr == '\'' || *descr == '"');
-    *out_big_endian = *code == '>';
+    out_padding->big_endian = *code == '>';
     code += *code && strchr("<>|=", *code);
     int length = (int)strcspn(code, "'\"");
     for (rx_dtype dtype = RX_BOOL; length == 2 && dtype < RX_DTYPE_COUNT; dtype++)
         if (type_codes[dtype] && strncmp(code, type_codes[dtype], 2) == 0)
             return dtype;
+    long width = *code == 'U' || *code == 'S' ? strtol(code + 1, NULL, 10) : 0;
+    if (width > 0 && width <= INT32_MAX) {
+        out_padding->width = (int32_t)width;
+        out_padding->is_unicode = *code == 'U';
+        return RX_DTYPE_STRING;
+    }
     if (*descr == '[' || *code == 'O')
         INVALID("holds %s, not numbers", *code == 'O' ? "Python objects" : "records");
-    INVALID("has the dtype `%.*s`, which is no bool, integer or real float", length, code);
+    INVALID("has the dtype `%.*s`, which is no bool, integer, real float or string", length, code);
 }
 
 static int read_shape(const char *at, int64_t *shape) {
@@ -96,19 +102,26 @@ static void *swapped_copy(rx_arena *arena, rx_bytes bytes, size_t width) {
     return out;
 }
 
+static void read_numbers(rx_arena *arena, rx_bytes bytes, bool big_endian, rx_tensor *tensor) {
+    if (bytes.size != rx_tensor_bytes(tensor))
+        INVALID("is %s, which takes %zu bytes, but it has %zu", rx_tensor_string(arena, tensor),
+                rx_tensor_bytes(tensor), bytes.size);
+    tensor->data =
+        big_endian ? swapped_copy(arena, bytes, rx_dtype_size(tensor->dtype)) : (void *)bytes.data;
+    rx_check_bools(tensor);
+}
+
 rx_tensor rx_read_npy(rx_arena *arena, rx_bytes bytes) {
     const char *header = read_header(arena, &bytes);
-    bool big_endian;
-    rx_dtype dtype = read_dtype(value_of(header, "descr"), &big_endian);
+    rx_padding padding = {0};
+    rx_dtype dtype = read_dtype(value_of(header, "descr"), &padding);
     int64_t shape[RX_MAX_RANK];
     int rank = read_shape(value_of(header, "shape"), shape);
     rx_tensor tensor = rx_tensor_of(dtype, rank, shape);
-    if (bytes.size != rx_tensor_bytes(&tensor))
-        INVALID("is %s, which takes %zu bytes, but it has %zu", rx_tensor_string(arena, &tensor),
-                rx_tensor_bytes(&tensor), bytes.size);
-    tensor.data =
-        big_endian ? swapped_copy(arena, bytes, rx_dtype_size(dtype)) : (void *)bytes.data;
-    rx_check_bools(&tensor);
+    if (dtype == RX_DTYPE_STRING)
+        rx_read_padded_strings(arena, bytes, padding, &tensor);
+    else
+        read_numbers(arena, bytes, padding.big_endian, &tensor);
     if (*value_of(header, "fortran_order") == 'T') {
         int axes[RX_MAX_RANK];
         for (int i = 0; i < rank; i++)
@@ -119,11 +132,15 @@ rx_tensor rx_read_npy(rx_arena *arena, rx_bytes bytes) {
 }
 
 void rx_write_npy(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor) {
-    if (!type_codes[tensor->dtype])
+    bool is_text = tensor->dtype == RX_DTYPE_STRING;
+    if (!is_text && !type_codes[tensor->dtype])
         rx_throw(RX_CODE_UNSUPPORTED, "a .npy file cannot hold %s", rx_dtype_name(tensor->dtype));
+    rx_tensor elements = is_text ? rx_code_points_of(out, tensor) : *tensor;
+    const char *code = is_text ? rx_format(out->arena, "U%" PRId64, elements.shape[tensor->rank])
+                               : type_codes[tensor->dtype];
     rx_text header = {.arena = out->arena};
     rx_text_printf(&header, "{'descr': '%c%s', 'fortran_order': False, 'shape': (",
-                   rx_dtype_size(tensor->dtype) == 1 ? '|' : '<', type_codes[tensor->dtype]);
+                   rx_dtype_size(tensor->dtype) == 1 ? '|' : '<', code);
     for (int axis = 0; axis < tensor->rank; axis++)
         rx_text_printf(&header, "%" PRId64 ",", tensor->shape[axis]);
     rx_text_add(&header, "), }");
@@ -135,5 +152,5 @@ void rx_write_npy(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor) {
     rx_text_append(out, MAGIC "\x01\x00", MAGIC_SIZE + 2);
     rx_text_append(out, (const char *)&size, sizeof size);
     rx_text_append(out, header.data, header.length);
-    rx_append_elements(out, cpu, tensor);
+    rx_append_elements(out, cpu, &elements);
 }

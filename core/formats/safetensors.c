@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "formats/json/json.h"
+#include "formats/json/values.h"
 #include "formats/json/writer.h"
 #include "formats/tensor_files.h"
 
@@ -122,17 +123,43 @@ static void rename_reserved(rx_text *header, rx_named_tensors tensors) {
         return;
     for (size_t number = 1; rx_table_get(&by_name, reserved->name); number++)
         reserved->name = rx_format(header->arena, METADATA "%zu", number);
-    rx_json_open_member(header, METADATA, '{');
     rx_json_string_member(header, METADATA, reserved->name);
-    rx_json_close(header, '}');
+}
+
+/* The format has neither strings nor keys, so its metadata says "dtype:NAME": "string" of a tensor
+ * of code points, and has the keys of a tensor as JSON under "keys:NAME". */
+static void put_metadata(rx_text *header, const rx_text *reply, rx_named_tensors tensors) {
+    rx_arena *arena = header->arena;
+    size_t start = header->length;
+    rx_json_open_member(header, METADATA, '{');
+    size_t first_member = header->length;
+    for (size_t i = 0; i < tensors.count; i++) {
+        rx_named_tensor *item = &tensors.items[i];
+        if (item->tensor.dtype == RX_DTYPE_STRING) {
+            item->tensor = rx_code_points_of(reply, &item->tensor);
+            rx_json_string_member(header, rx_format(arena, "dtype:%s", item->name), "string");
+        }
+        if (item->keys) {
+            rx_text keys = {.arena = arena};
+            rx_json_put_flat(&keys, item->keys);
+            rx_json_string_member(header, rx_format(arena, "keys:%s", item->name),
+                                  rx_text_string(&keys));
+        }
+    }
+    rename_reserved(header, tensors);
+    if (header->length == first_member)
+        header->length = start;
+    else
+        rx_json_close(header, '}');
 }
 
 void rx_write_safetensors(rx_text *out, rx_cpu *cpu, rx_named_tensors tensors) {
-    tensors = widest_first(out->arena, tensors);
+    tensors.items = RX_COPY_ARRAY(out->arena, rx_named_tensor, tensors.items, tensors.count);
     rx_text header = {.arena = out->arena};
     int64_t offsets[2] = {0};
     rx_json_open(&header, '{');
-    rename_reserved(&header, tensors);
+    put_metadata(&header, out, tensors);
+    tensors = widest_first(out->arena, tensors);
     for (size_t i = 0; i < tensors.count; i++) {
         const rx_tensor *tensor = &tensors.items[i].tensor;
         offsets[0] = offsets[1];

@@ -10,6 +10,7 @@
 typedef struct rx_named_tensor {
     const char *name;
     rx_tensor tensor;
+    const rx_tensor *keys; /* what the columns of a result stand for, or NULL */
 } rx_named_tensor;
 
 typedef RX_VECTOR(rx_named_tensor) rx_named_tensors;
@@ -26,5 +27,23 @@ void rx_write_npy(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor);
 /* What the formats share: the elements in row-major order, and the check of a file's bools. */
 void rx_append_elements(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor);
 void rx_check_bools(const rx_tensor *dense);
+/* The bytes that rx_append_elements adds. It puts each string after its length, in 4 bytes. */
+size_t rx_binary_size(const rx_tensor *tensor);
+
+/* ---- Strings (string_files.c). The readers fill a tensor that has its shape. ---- */
+
+void rx_append_counted_strings(rx_text *out, const rx_tensor *strings);
+void rx_read_counted_strings(rx_arena *arena, rx_bytes bytes, const char *name, rx_tensor *strings);
+
+/* NumPy pads strings with zeros to one width, in bytes or in 32-bit code points. */
+typedef struct rx_padding {
+    int32_t width;
+    bool is_unicode, big_endian;
+} rx_padding;
+
+void rx_read_padded_strings(rx_arena *arena, rx_bytes bytes, rx_padding padding,
+                            rx_tensor *strings);
+/* uint32, with one more axis. Throws unless it is within the limit of `reply`. */
+rx_tensor rx_code_points_of(const rx_text *reply, const rx_tensor *strings);
 
 #endif

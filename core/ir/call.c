@@ -63,6 +63,7 @@ rx_node *rx_build_op(rx_builder *b, const rx_op *op, rx_call_parts parts) {
     for (size_t i = 0; !(op->flags & RX_OP_SETS_DEVICE) && i < call->arg_count; i++)
         find_device(b, call, i, call->args[i]->type, &device);
     const rx_type *type = op->infer(b, call);
+    rx_check_strings(b, call, type);
     rx_finish_node(b, call, device ? on_device(b->arena, type, device) : type);
     b->call = outer;
     return call;

@@ -50,7 +50,7 @@ void rx_normalize_bools(const rx_tensor *tensor) {
 
 static const DLTensor *lend_tensor(rx_loans *loans, rx_value *value) {
     const rx_tensor *own = &value->tensor;
-    if (rx_dtype_is_narrow(own->dtype))
+    if (!rx_dtype_executes(own->dtype))
         rx_throw(RX_CODE_UNSUPPORTED,
                  "a tensor of %s cannot be passed to outside code; cast it first",
                  rx_dtype_name(own->dtype));

@@ -116,6 +116,7 @@ typedef struct rx_function {
     /* The outputs of an ONNX graph. With more than one, the result is a tuple of them. */
     const char *const *output_names;
     size_t output_count;
+    rx_table output_keys; /* by name: for an output of maps, a vector of its columns' keys */
     /* What else such a graph says of its inputs. */
     RX_VECTOR(rx_named_axis) named_axes; /* in the order of the parameters */
     rx_table defaults;                   /* by name: those that have an initializer */

@@ -16,6 +16,8 @@ const char *rx_dtype_class_name(unsigned classes) {
         return "an integer or bool";
     case RX_NUMBERS:
         return "an integer or float";
+    case RX_NUMBERS | RX_STRINGS:
+        return "an integer, float or string";
     default:
         return "another";
     }

@@ -40,6 +40,7 @@ static const struct {
     [RX_FLOAT8_E5M2] = {"float8_e5m2", 8, RX_FLOATS},
     [RX_FLOAT8_E5M2FNUZ] = {"float8_e5m2fnuz", 8, RX_FLOATS},
     [RX_FLOAT8_E8M0FNU] = {"float8_e8m0fnu", 8, RX_FLOATS},
+    [RX_DTYPE_STRING] = {"string", 64, RX_STRINGS},
 };
 
 typedef union scalar {
@@ -71,7 +72,7 @@ const char *rx_dtype_nearest(const char *name) {
         {"float", "float32"}, {"f32", "float32"},  {"fp32", "float32"}, {"double", "float64"},
         {"f64", "float64"},   {"half", "float16"}, {"f16", "float16"},  {"fp16", "float16"},
         {"int", "int64"},     {"long", "int64"},   {"i64", "int64"},    {"i32", "int32"},
-        {"bf16", "bfloat16"}, {"boolean", "bool"},
+        {"bf16", "bfloat16"}, {"boolean", "bool"}, {"str", "string"},
     };
     for (size_t i = 0; i < RX_COUNT_OF(nicknames); i++)
         if (strcmp(nicknames[i][0], name) == 0)

@@ -21,7 +21,7 @@ typedef enum rx_dtype {
     RX_BFLOAT16,
     RX_FLOAT32,
     RX_FLOAT64,
-    /* The rest are narrow: they are cast, quantized and moved, but have no arithmetic. An element
+    /* These are narrow: they are cast, quantized and moved, but have no arithmetic. An element
      * lies in the low bits of a byte of its own. */
     RX_INT2,
     RX_UINT2,
@@ -38,6 +38,7 @@ typedef enum rx_dtype {
     RX_FLOAT8_E5M2,
     RX_FLOAT8_E5M2FNUZ,
     RX_FLOAT8_E8M0FNU,
+    RX_DTYPE_STRING, /* see strings.h */
     RX_DTYPE_COUNT
 } rx_dtype;
 
@@ -47,9 +48,10 @@ typedef enum rx_dtype_class {
     RX_SIGNED = 2,
     RX_UNSIGNED = 4,
     RX_FLOATS = 8,
+    RX_STRINGS = 16,
     RX_INTEGERS = RX_SIGNED | RX_UNSIGNED,
     RX_NUMBERS = RX_INTEGERS | RX_FLOATS,
-    RX_ALL_DTYPES = RX_NUMBERS | RX_BOOLS,
+    RX_ALL_DTYPES = RX_NUMBERS | RX_BOOLS, /* that have arithmetic */
 } rx_dtype_class;
 
 const char *rx_dtype_name(rx_dtype dtype);
@@ -68,15 +70,18 @@ static inline bool rx_dtype_executes(rx_dtype dtype) {
 }
 
 static inline bool rx_dtype_is_narrow(rx_dtype dtype) {
-    return dtype > RX_FLOAT64;
+    return dtype > RX_FLOAT64 && dtype != RX_DTYPE_STRING;
 }
 
 static inline bool rx_dtype_is_half(rx_dtype dtype) {
     return dtype == RX_FLOAT16 || dtype == RX_BFLOAT16;
 }
 
-/* The dtype that arithmetic happens in: float32 for smaller floats, int8 for smaller integers. */
+/* The dtype that arithmetic happens in: float32 for smaller floats, int8 for smaller integers.
+ * Strings are compared by their handles. */
 static inline rx_dtype rx_dtype_computed(rx_dtype dtype) {
+    if (dtype == RX_DTYPE_STRING)
+        return RX_INT64;
     if (rx_dtype_is_narrow(dtype))
         return rx_dtype_is(dtype, RX_FLOATS) ? RX_FLOAT32 : RX_INT8;
     return rx_dtype_is_half(dtype) ? RX_FLOAT32 : dtype;

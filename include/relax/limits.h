@@ -57,7 +57,8 @@
 
 /* ---- ONNX files ---- */
 
-/* Nodes, names, attributes and list items, each of which takes far more memory than file. */
+/* Nodes, names and attributes, each of which takes far more memory than file. In a list, 16 numbers
+ * or 4 strings count as one. */
 #define RX_MAX_ONNX_ITEMS 4000000
 /* Subgraphs and function calls inside each other. Real models stay below 5. */
 #define RX_MAX_ONNX_NESTING 32
@@ -67,6 +68,8 @@
 #define RX_MAX_ONNX_SPARSE_BYTES RX_GIB
 /* Tokens that TfIdfVectorizer may skip. Each distance costs a pass, and real models skip a few. */
 #define RX_MAX_ONNX_SKIPS 32
+/* The tests on a path through a decision tree. Trained trees stay within a few hundred. */
+#define RX_MAX_TREE_DEPTH 4096
 
 /* ---- Runs ---- */
 

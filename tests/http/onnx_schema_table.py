@@ -5,7 +5,7 @@ from pathlib import Path
 
 TABLE = Path(__file__).parents[2] / "core/formats/onnx/schemas.def"
 # What relaxd has no dtype for.
-ABSENT_TYPES = {"string", "complex64", "complex128"}
+ABSENT_TYPES = {"complex64", "complex128"}
 OTHER_NAMES = {"float": "float32", "double": "float64", "float4e2m1": "float4_e2m1fn"}
 OTHER_NAMES |= {"float6e2m3": "float6_e2m3fn", "float6e3m2": "float6_e3m2fn"}
 OTHER_NAMES |= {"float8e8m0": "float8_e8m0fnu"}

@@ -15,6 +15,8 @@ def is_float(array):
 
 def encode(array):
     array = np.asarray(array)
+    if array.dtype.kind in "OU":
+        return {"dtype": "string", "shape": list(array.shape), "data": array.ravel().tolist()}
     data = base64.b64encode(array.tobytes()).decode()
     return {"dtype": array.dtype.name, "shape": list(array.shape), "base64": data}
 
@@ -27,6 +29,8 @@ def decode(value):
         return tuple(decode(field) for field in value["fields"])
     if value["kind"] != "tensor":
         return value["values" if value["kind"] == "shape" else "value"]
+    if value["dtype"] == "string":
+        return np.array(value["data"], object).reshape(value["shape"])
     dtype = BFLOAT16 if value["dtype"] == "bfloat16" else np.dtype(value["dtype"])
     if "base64" in value:
         return np.frombuffer(base64.b64decode(value["base64"]), dtype).reshape(value["shape"])

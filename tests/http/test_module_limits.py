@@ -2,6 +2,7 @@
 
 import re
 
+import classical_graphs
 import onnx
 import onnx_graphs
 import pytest
@@ -125,11 +126,15 @@ def nested_onnx_graphs(depth):
 
 
 def onnx_items(count):
-    """Nearly all are the numbers of one list. The graph, its output, the node, the node's output
-    and attribute, and the three operator sets with ONNX's own are the others."""
-    graph = onnx_graphs.model("() => (y) { y = Constant<value_ints = [0]>() }")
-    graph.graph.node[0].attribute[0].ints[:] = [0] * (count - 9)
+    """Nearly all are inputs that a node leaves out. The graph, its output, the node, the node's
+    output and attribute, and the three operator sets with ONNX's own are the others."""
+    graph = onnx_graphs.model("() => (y) { y = Constant<value_int = 0>() }")
+    graph.graph.node[0].input[:] = [""] * (count - 9)
     return graph.SerializeToString()
+
+
+def tree_depth(depth):
+    return classical_graphs.chain(depth).SerializeToString()
 
 
 def onnx_skips(count):
@@ -160,6 +165,7 @@ def onnx_skips(count):
         ("RX_MAX_ONNX_NESTING", nested_onnx_graphs),
         ("RX_MAX_ONNX_ITEMS", onnx_items),
         ("RX_MAX_ONNX_SKIPS", onnx_skips),
+        ("RX_MAX_TREE_DEPTH", tree_depth),
     ],
 )
 def test_checks(client, name, build):

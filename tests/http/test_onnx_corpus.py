@@ -17,11 +17,15 @@ from onnx import numpy_helper
 from onnx.backend.test.loader import load_model_tests
 from onnx_graphs import post_run, run_all
 
-PLAIN_TYPES = {*range(1, 8), *range(9, 14), *range(16, 29)}  # all but strings and complex numbers
+PLAIN_TYPES = {*range(1, 14), *range(16, 29)}  # all but complex numbers
 LEFT_OUT = (
     "bernoulli",  # the expected values come from NumPy's generator
     "training_dropout",
     "image_decoder",
+    "regex_full_match",
+    "string_concat",
+    "string_split",
+    "strnorm",
 )
 
 
@@ -67,7 +71,7 @@ def cases():
         weights = {tensor.name for tensor in graph.initializer}
         declared = [x for x in graph.input if x.name not in weights]
         types = {element_type(x.type) for x in [*declared, *graph.output]}
-        is_standard = all(node.domain in ("", "ai.onnx") for node in graph.node)
+        is_standard = all(node.domain in ("", "ai.onnx", "ai.onnx.ml") for node in graph.node)
         if types - PLAIN_TYPES or not is_standard or any(word in test.name for word in LEFT_OUT):
             continue
         inputs, outputs = values_of(test, declared, graph.output)
@@ -103,10 +107,11 @@ def with_constant_operands(model, inputs):
 
 def with_defaults_written_out(model, inputs):
     """No converter may overlook an attribute because it has no effect in the case at hand."""
-    opset = next(x.version for x in model.opset_import if x.domain in ("", "ai.onnx"))
+    opsets = {x.domain: x.version for x in model.opset_import}
     for node in model.graph.node:
         given = {x.name for x in node.attribute}
-        for name, attribute in onnx.defs.get_schema(node.op_type, opset).attributes.items():
+        schema = onnx.defs.get_schema(node.op_type, opsets[node.domain], node.domain)
+        for name, attribute in schema.attributes.items():
             if attribute.default_value.name and name not in given:
                 node.attribute.append(attribute.default_value)
 
@@ -116,7 +121,7 @@ def assert_same(got, want):
         assert len(got) == len(want)
         for got_item, want_item in zip(got, want):
             assert_same(got_item, want_item)
-    elif want is None or want.dtype.kind in "iub":
+    elif want is None or want.dtype.kind in "iubO":
         np.testing.assert_array_equal(got, want, strict=True)
     else:
         assert (got.dtype, got.shape) == (want.dtype, want.shape)

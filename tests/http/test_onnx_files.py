@@ -178,7 +178,7 @@ def test_a_path_in_a_model_is_never_opened(client, tmp_path):
 
 
 def test_one_reply_lists_all_that_is_unsupported(client):
-    graph = model("""(float[n, 3] x, string[1] s) => (b, d, e, f) <float[n, 7] a> {
+    graph = model("""(float[n, 3] x, complex64[1] s) => (b, d, e, f) <float[n, 7] a> {
         a = local.Mystery(x)
         b = Relu(a)
         c = Rellu(x)
@@ -191,7 +191,7 @@ def test_one_reply_lists_all_that_is_unsupported(client):
     found = {x["binding"]: x for x in errors(reply)}
     assert list(found) == ["s", "a", "c", "e"]
     assert {x["code"] for x in found.values()} == {"unsupported"}
-    assert "STRING" in found["s"]["message"] and "local.Mystery" in found["a"]["message"]
+    assert "COMPLEX64" in found["s"]["message"] and "local.Mystery" in found["a"]["message"]
     assert "Relu" in found["c"]["hint"]
     assert (shapes(reply.json)["b"], shapes(reply.json)["g"]) == (["n", 7], [3, "n"])
 

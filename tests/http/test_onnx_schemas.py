@@ -27,6 +27,18 @@ def test_the_table_is_onnxs():
                 assert ours(table[name], opset) == (schema and theirs(schema)), (name, opset)
 
 
+def test_the_table_has_all_of_ai_onnx_ml():
+    table, history = rows("ML"), collections.defaultdict(list)
+    for schema in onnx.defs.get_all_schemas_with_history():
+        if schema.domain == "ai.onnx.ml":
+            history[schema.name].append(schema)
+    assert history.keys() == table.keys()
+    for name, versions in history.items():
+        for opset in range(1, onnx.defs.onnx_ml_opset_version() + 1):
+            schema = in_force(versions, opset)
+            assert ours(table[name], opset) == (schema and theirs(schema)), (name, opset)
+
+
 def test_every_operator_of_onnx_is_known(client):
     table = rows("STANDARD")
     for name in {x.name for x in onnx.defs.get_all_schemas() if x.domain == ""} - table.keys():

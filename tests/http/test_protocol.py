@@ -155,7 +155,7 @@ def test_compression(client, coding, codec):
         ({"inputs": [3]}, 400, "object"),
         ({"inputs": [X, K], "id": 3}, 400, "string"),
         ({"inputs": [X, X, K]}, 400, "twice"),
-        ({"inputs": [X | {"datatype": "BYTES"}, K]}, 400, "BYTES"),
+        ({"inputs": [X | {"datatype": "TEXT"}, K]}, 400, "BYTES"),
         ({"inputs": [X | {"shape": [3, 2]}, K]}, 400, "6 elements"),
         ({"inputs": [X | {"shape": [-1, 2]}, K]}, 400, "at least 0"),
         ({"inputs": [X | {"data": None}, K]}, 400, "binary_data_size"),

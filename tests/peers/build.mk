@@ -1,6 +1,6 @@
 # Comparisons with other systems. They download those, and models, so `make test` leaves them out.
-.PHONY: peers peers-tvm peers-onnx
-peers: peers-tvm peers-onnx
+.PHONY: peers peers-tvm peers-onnx peers-classical
+peers: peers-tvm peers-onnx peers-classical
 
 peers-tvm: all $(VENV)/.tvm
 	$(VENV)/bin/python -m pytest -p conftest tests/peers/tvm_calls.py tests/peers/tvm_scripts.py \
@@ -9,6 +9,10 @@ peers-tvm: all $(VENV)/.tvm
 peers-onnx: all $(VENV)/.peers
 	$(VENV)/bin/python -m pytest -p conftest -rP tests/peers/onnx_operators.py \
 	    tests/peers/onnx_attention.py tests/peers/onnx_schemas.py tests/peers/onnx_models.py \
+	    --relaxd $(BUILD)/relaxd $(ARGS)
+
+peers-classical: all $(VENV)/.classical
+	$(VENV)/bin/python -m pytest -p conftest tests/peers/classical_models.py \
 	    --relaxd $(BUILD)/relaxd $(ARGS)
 
 # The Open Inference Protocol, as the clients of Triton and KServe speak it.

@@ -47,6 +47,7 @@ static void the_page_lists_every_converter(void) {
                 "[onnx.md](onnx.md) says how files are read. This page is generated from the "
                 "table of converters by\n`UPDATE_DOCS=1 make unit-tests`.\n");
     add_domain(&page, "The default domain", "");
+    add_domain(&page, "ai.onnx.ml", "ai.onnx.ml");
     add_domain(&page, "com.microsoft", "com.microsoft");
 
     bool updates = getenv("UPDATE_DOCS") != NULL;

@@ -21,6 +21,7 @@ from ._values import (
     Array,
     assemble_result,
     dump_json,
+    holds_strings,
     read_safetensors,
     write_safetensors,
 )
@@ -177,10 +178,14 @@ class Client:
 
 
 def _take_arrays(envelope: dict[str, Any]) -> dict[str, Array]:
-    """Removes the inputs that are arrays by name, which travel as raw bytes."""
+    """Removes the inputs that are arrays of numbers by name, which travel as raw bytes."""
     inputs = envelope.get("inputs")
     if not isinstance(inputs, Mapping):
         return {}
-    arrays = {name: value for name, value in inputs.items() if isinstance(value, np.ndarray)}
+    arrays = {
+        name: value
+        for name, value in inputs.items()
+        if isinstance(value, np.ndarray) and not holds_strings(value)
+    }
     envelope["inputs"] = {name: value for name, value in inputs.items() if name not in arrays}
     return arrays

@@ -34,6 +34,21 @@ LENGTH_BYTES = 8  # of the header's length, which starts a safetensors file
 METADATA = "__metadata__"
 
 
+def holds_strings(array: Array) -> bool:
+    """Arrays of objects count, since pandas keeps strings so."""
+    return array.dtype.kind in "OSTU"
+
+
+def _text_of(item: object) -> str:
+    if not isinstance(item, (str, bytes)):
+        raise TypeError(f"an array of objects must hold only strings, not {item!r}")
+    return item.decode() if isinstance(item, bytes) else str(item)
+
+
+def _as_maps(rows: Array, keys: list[Any]) -> list[dict[Any, Any]]:
+    return [dict(zip(keys, row)) for row in rows.reshape(-1, len(keys)).tolist()]
+
+
 def _dtype_named(name: str) -> np.dtype[Any]:
     if name not in np.sctypeDict:
         importlib.import_module("ml_dtypes")  # teaches NumPy the name
@@ -71,19 +86,27 @@ def write_safetensors(arrays: Mapping[str, Array]) -> list[Chunk]:
     return [len(text).to_bytes(LENGTH_BYTES, "little") + text, *chunks]
 
 
-def read_safetensors(content: bytes) -> dict[str, Array]:
+def read_safetensors(content: bytes) -> dict[str, Any]:
+    """Arrays, and a list of dicts for a tensor that has keys."""
     start = LENGTH_BYTES + int.from_bytes(content[:LENGTH_BYTES], "little")
-    arrays = {}
+    arrays: dict[str, Any] = {}
     header = json.loads(content[LENGTH_BYTES:start])
-    stand_in = header.pop(METADATA, {}).get(METADATA)
-    for name, entry in header.items():
+    metadata = header.pop(METADATA, {})
+    for key, entry in header.items():
+        name = METADATA if key == metadata.get(METADATA) else key
         dtype, shape = _dtype_named(DTYPE_NAMES[entry["dtype"]]), entry["shape"]
         flat = np.frombuffer(content, dtype, math.prod(shape), start + entry["data_offsets"][0])
-        arrays[METADATA if name == stand_in else name] = flat.reshape(shape).copy()
+        if metadata.get(f"dtype:{name}") == "string":
+            flat, shape = flat.view(f"<U{shape[-1]}"), shape[:-1]
+        array, keys = flat.reshape(shape).copy(), metadata.get(f"keys:{name}")
+        arrays[name] = _as_maps(array, json.loads(keys)) if keys else array
     return arrays
 
 
 def encode_tensor(array: Array) -> dict[str, Any]:
+    if holds_strings(array):
+        strings = [_text_of(item) for item in array.flat]
+        return {"dtype": "string", "shape": list(array.shape), "data": strings}
     data = base64.b64encode(_bytes_of(array)).decode()
     return {"dtype": array.dtype.name, "shape": list(array.shape), "base64": data}
 
@@ -104,9 +127,12 @@ def dump_json(document: object) -> bytes:
 def decode_value(value: Any) -> Any:
     """A value of a reply in base64. A tuple with names is a dict, and a shape a tuple of ints."""
     kind = value and value["kind"]
+    if kind == "tensor" and value["dtype"] == "string":
+        return np.array(value["data"], str).reshape(value["shape"])
     if kind == "tensor":
         content = bytearray(base64.b64decode(value["base64"]))
-        return np.frombuffer(content, _dtype_named(value["dtype"])).reshape(value["shape"])
+        array = np.frombuffer(content, _dtype_named(value["dtype"])).reshape(value["shape"])
+        return _as_maps(array, value["keys"]) if "keys" in value else array
     if kind == "tuple":
         fields = tuple(map(decode_value, value["fields"]))
         return dict(zip(value["names"], fields)) if "names" in value else fields

@@ -267,6 +267,8 @@ rx_dtype rx_json_natural_dtype(const rx_json *json) {
 }
 
 rx_tensor rx_json_read_elements(const rx_json_reader *reader, const rx_json *json, rx_dtype dtype) {
+    if (dtype == RX_DTYPE_STRING)
+        return rx_json_read_strings(reader, json);
     elements state = {.reader = reader, .json = json};
     if (dtype == RX_DTYPE_UNKNOWN)
         dtype = rx_json_natural_dtype(json);

@@ -70,6 +70,8 @@ rx_tensor rx_json_read_data(const rx_json_reader *reader, const rx_json *data, c
 }
 
 static void read_bytes(const rx_json_reader *reader, const rx_json *base64, rx_tensor *tensor) {
+    if (tensor->dtype == RX_DTYPE_STRING)
+        rx_json_fail(reader, base64, "strings go in `data`, not in `base64`");
     rx_bytes bytes = rx_json_read_base64(reader, base64);
     if (bytes.size != rx_tensor_bytes(tensor))
         rx_json_fail(reader, base64, "%s takes %zu bytes, but `base64` holds %zu",
@@ -88,10 +90,10 @@ rx_tensor rx_json_read_tensor(const rx_json_reader *reader, const rx_json *json,
         return *json->tensor;
     if (json->kind != RX_JSON_OBJECT)
         return rx_json_read_elements(reader, json, dtype);
-    rx_json_expect_object(
-        reader, json,
-        RX_KEYS("kind", "dtype", "shape", "data", "base64", may_be_absent ? "absent" : NULL),
-        "a tensor");
+    rx_json_expect_object(reader, json,
+                          RX_KEYS("kind", "dtype", "shape", "data", "base64", "keys",
+                                  may_be_absent ? "absent" : NULL),
+                          "a tensor");
     const rx_json *kind = rx_json_given(json, "kind");
     if (kind && strcmp(rx_json_expect_string(reader, kind), "tensor") != 0)
         rx_json_expected(reader, kind, "\"tensor\"");
@@ -181,8 +183,27 @@ static void read_fields(const rx_json_reader *reader, const rx_json *json, const
     }
 }
 
+/* A map is a tuple of its keys and its values, and may be written as a tensor with `keys`. */
+static bool is_map(const rx_json *json, const rx_type *expected) {
+    return expected->kind == RX_TYPE_TUPLE && expected->field_count == 2 &&
+           rx_json_given(json, "keys");
+}
+
+static rx_value *read_map(const rx_json_reader *reader, const rx_json *json,
+                          const rx_type *expected) {
+    rx_value **fields = RX_NEW_ARRAY(reader->arena, rx_value *, 2);
+    fields[0] = rx_json_read_value(reader, rx_json_get(json, "keys"), expected->fields[0]);
+    fields[1] = RX_NEW(reader->arena, rx_value);
+    fields[1]->kind = RX_VALUE_TENSOR;
+    fields[1]->tensor = rx_json_read_tensor(reader, json, expected->fields[1]->dtype, false);
+    rx_value map = {.kind = RX_VALUE_TUPLE, .fields = fields, .field_count = 2};
+    return RX_COPY_ARRAY(reader->arena, rx_value, &map, 1);
+}
+
 rx_value *rx_json_read_value(const rx_json_reader *reader, const rx_json *json,
                              const rx_type *expected) {
+    if (is_map(json, expected))
+        return read_map(reader, json, expected);
     rx_value *value = RX_NEW(reader->arena, rx_value);
     const rx_json *content = json, *dtype = rx_json_given(json, "dtype");
     bool bare = json->kind != RX_JSON_OBJECT;

@@ -16,6 +16,8 @@ rx_bytes rx_json_read_base64(const rx_json_reader *reader, const rx_json *json);
 rx_dtype rx_json_natural_dtype(const rx_json *json);
 /* A bare number or nested array. `dtype` may be unknown. */
 rx_tensor rx_json_read_elements(const rx_json_reader *reader, const rx_json *json, rx_dtype dtype);
+/* The same for strings. */
+rx_tensor rx_json_read_strings(const rx_json_reader *reader, const rx_json *json);
 /* The same, or a tensor object, whose own dtype then comes first. Only with `may_be_absent` can it
  * be without data. */
 rx_tensor rx_json_read_tensor(const rx_json_reader *reader, const rx_json *json, rx_dtype dtype,
@@ -31,6 +33,8 @@ rx_value *rx_json_read_value(const rx_json_reader *reader, const rx_json *json,
 
 /* The member `data`, with the elements in a flat array. Uses the scratch memory of `cpu`. */
 void rx_json_put_data_member(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor);
+/* The elements of a tensor as a flat array, for the paths where speed does not matter. */
+void rx_json_put_flat(rx_text *out, const rx_tensor *tensor);
 /* The members of a tensor object, without the braces. Uses the scratch memory of `cpu`. */
 void rx_json_put_tensor_members(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor, bool base64);
 /* `names` are those of a tuple's fields, or NULL. */

@@ -301,6 +301,23 @@ static void put_ranges(rx_text *out, const rx_function *function) {
     rx_json_close(out, '}');
 }
 
+static void put_output_keys(rx_text *out, const rx_function *function) {
+    rx_table written = {0};
+    for (size_t i = 0; i < function->output_count; i++) {
+        const char *name = function->output_names[i];
+        const rx_tensor *keys = rx_table_get(&function->output_keys, name);
+        if (!keys || rx_table_get(&written, name))
+            continue;
+        if (written.count == 0)
+            rx_json_open_member(out, "keys", '{');
+        rx_table_set(&written, out->arena, name, name);
+        rx_json_key(out, name);
+        rx_json_put_flat(out, keys);
+    }
+    if (written.count > 0)
+        rx_json_close(out, '}');
+}
+
 static void put_function(module_writer *writer, const rx_function *function) {
     rx_text *out = writer->out;
     rx_name_function(&writer->naming, function);
@@ -329,6 +346,7 @@ static void put_function(module_writer *writer, const rx_function *function) {
         rx_json_key(out, "outputs");
         rx_json_put_strings(out, function->output_names, function->output_count);
     }
+    put_output_keys(out, function);
     rx_json_close(out, '}');
 }
 

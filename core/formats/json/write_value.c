@@ -6,6 +6,7 @@
 #include "formats/json/values.h"
 #include "formats/json/writer.h"
 #include "ir/module.h"
+#include "tensor/strings.h"
 
 /* Elements for which room is made at once. */
 #define BATCH 64
@@ -43,8 +44,20 @@ static char *print_element(char *out, rx_dtype dtype, const void *element) {
 }
 
 static void put_one_element(rx_text *out, rx_dtype dtype, const void *element) {
+    if (dtype == RX_DTYPE_STRING) {
+        rx_bytes text = rx_string_at(element);
+        rx_json_put_chars(out, text.data, text.size);
+        return;
+    }
     char digits[RX_DECIMAL_SIZE];
     rx_json_put_raw(out, digits, (size_t)(print_element(digits, dtype, element) - digits));
+}
+
+void rx_json_put_flat(rx_text *out, const rx_tensor *tensor) {
+    rx_json_open(out, '[');
+    for (int64_t i = 0, count = rx_tensor_count(tensor); i < count; i++)
+        put_one_element(out, tensor->dtype, rx_tensor_element(tensor, i));
+    rx_json_close(out, ']');
 }
 
 static void put_elements(rx_text *out, const rx_tensor *row_major) {
@@ -68,6 +81,11 @@ static rx_tensor in_row_major(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor
 }
 
 void rx_json_put_data_member(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor) {
+    if (tensor->dtype == RX_DTYPE_STRING) {
+        rx_json_key(out, "data");
+        rx_json_put_flat(out, tensor);
+        return;
+    }
     rx_tensor dense = in_row_major(out, cpu, tensor);
     rx_json_open_member(out, "data", '[');
     put_elements(out, &dense);
@@ -83,7 +101,7 @@ void rx_json_put_tensor_members(rx_text *out, rx_cpu *cpu, const rx_tensor *tens
         rx_json_bool_member(out, "absent", true);
         return;
     }
-    if (!base64) {
+    if (!base64 || tensor->dtype == RX_DTYPE_STRING) {
         rx_json_put_data_member(out, cpu, tensor);
         return;
     }

@@ -1,6 +1,7 @@
 /* A function is read when the first call of it is, so that its type is known there. */
 #include <string.h>
 
+#include "formats/json/values.h"
 #include "formats/module/function_reader.h"
 #include "loops/loops.h"
 
@@ -127,6 +128,27 @@ static void read_output_names(rx_function_reader *reader, const rx_json *json,
     reader->b.function->output_count = count;
 }
 
+/* What the columns of some outputs stand for: strings, or integers. */
+static void read_output_keys(rx_function_reader *reader, const rx_json *json) {
+    const rx_json_reader *form = &reader->types.json;
+    rx_function *function = reader->b.function;
+    rx_table outputs = {0};
+    for (size_t i = 0; i < function->output_count; i++)
+        rx_table_set(&outputs, form->arena, function->output_names[i], function->output_names[i]);
+    RX_JSON_EACH (list, rx_json_expect(form, json, RX_JSON_OBJECT)) {
+        const char *name = rx_table_get(&outputs, list->key);
+        if (!name)
+            rx_json_fail(form, list, "`outputs` has no name `%s`", list->key);
+        bool has_strings = rx_json_is(rx_json_first(list), RX_JSON_STRING);
+        rx_tensor keys =
+            rx_json_read_elements(form, list, has_strings ? RX_DTYPE_STRING : RX_INT64);
+        if (keys.rank != 1)
+            rx_json_expected(form, list, "a list of strings or of integers");
+        rx_table_set(&function->output_keys, form->arena, name,
+                     RX_COPY_ARRAY(form->arena, rx_tensor, &keys, 1));
+    }
+}
+
 static rx_node *select_outputs(rx_builder *b, const rx_read_options *options, rx_node *result) {
     rx_function *function = b->function;
     rx_table outputs = {0};
@@ -166,7 +188,7 @@ static void check_function_keys(const rx_json_reader *form, const rx_json *json)
     const rx_json *pure = rx_json_given(json, "pure");
     rx_json_expect_object(form, json,
                           RX_KEYS("params", "body", "return", "return_struct_info", "pure",
-                                  "outputs", "gradient", "ranges"),
+                                  "outputs", "keys", "gradient", "ranges"),
                           "a function");
     if (pure)
         rx_json_expect_bool(form, pure);
@@ -250,6 +272,8 @@ static void read_function(void *argument) {
         return;
     if (rx_json_given(entry->json, "outputs"))
         read_output_names(&reader, rx_json_get(entry->json, "outputs"), result.node);
+    if (rx_json_given(entry->json, "keys"))
+        read_output_keys(&reader, rx_json_get(entry->json, "keys"));
     if (is_entry && options->output_count)
         result.node = select_outputs(&reader.b, options, result.node);
     rx_attempt_at(&reader, rx_json_get(entry->json, "return"), end_function, &result);

@@ -91,6 +91,19 @@ onnx_floats rx_onnx_floats(const onnx_call *call, const char *name) {
     return (onnx_floats){value.reals, value.count};
 }
 
+onnx_names rx_onnx_strings(const onnx_call *call, const char *name) {
+    rx_attr value;
+    if (!read_as(call, name, RX_ATTR_LIST, "a list of strings", &value))
+        return (onnx_names){0};
+    const char **items = RX_NEW_ARRAY(call->b->arena, const char *, value.count);
+    for (size_t i = 0; i < value.count; i++) {
+        if (value.items[i].kind != RX_ATTR_STRING)
+            wrong_kind(call, name, "a list of strings");
+        items[i] = value.items[i].string;
+    }
+    return (onnx_names){items, value.count};
+}
+
 void rx_onnx_fill_ints(const onnx_call *call, const char *name, int count, int64_t least,
                        int64_t *out) {
     onnx_ints given = rx_onnx_ints(call, name);

@@ -17,7 +17,7 @@ typedef struct onnx_call {
     rx_builder *b;
     const struct onnx_converter *converter;
     struct onnx_scope *scope; /* NULL during a run */
-    int64_t opset;            /* of the default domain */
+    int64_t opset;            /* of ai.onnx.ml for its operators, else of the default domain */
     onnx_attributes attributes;
     rx_nodes inputs; /* NULL stands for one that is left out */
     /* The converter returns the first output, and gives the others to rx_onnx_set_output. */
@@ -38,6 +38,8 @@ typedef enum onnx_converter_flags {
 } onnx_converter_flags;
 
 #define ONNX_MANY INT32_MAX
+#define ONNX_MICROSOFT_DOMAIN "com.microsoft"
+#define ONNX_ML_DOMAIN "ai.onnx.ml"
 
 typedef struct onnx_converter {
     const char *op_type;
@@ -52,6 +54,7 @@ typedef struct onnx_converter {
 typedef struct onnx_family {
     const onnx_converter *standard;  /* of the default domain */
     const onnx_converter *microsoft; /* of com.microsoft */
+    const onnx_converter *ml;
 } onnx_family;
 
 #define ONNX_FAMILY(name) extern const onnx_family rx_onnx_##name;
@@ -141,6 +144,7 @@ int rx_onnx_choice(const onnx_call *call, const char *name, const char *choices)
 /* Empty if it is missing. */
 onnx_ints rx_onnx_ints(const onnx_call *call, const char *name);
 onnx_floats rx_onnx_floats(const onnx_call *call, const char *name);
+onnx_names rx_onnx_strings(const onnx_call *call, const char *name);
 /* Exactly `count` integers of at least `least`; if it is missing, that many of `least`. */
 void rx_onnx_fill_ints(const onnx_call *call, const char *name, int count, int64_t least,
                        int64_t *out);

@@ -18,6 +18,7 @@ typedef struct onnx_importer {
     rx_table dimensions;     /* the inputs' dimension names, to what they stand for */
     rx_table placed;         /* by address: the symbols that an input has brought */
     rx_table long_sequences; /* by the address of their nodes: see converters/sequences.c */
+    rx_table map_keys;       /* by the address of a node that ZipMap made: a tensor */
     rx_corrections corrections;
     const struct onnx_scope *main;
     size_t steps, renamed, stale_count;
@@ -41,7 +42,7 @@ typedef struct onnx_scope {
     const struct onnx_scope *parent; /* whose names it sees */
     onnx_graph *graph;
     rx_table values;
-    int64_t opset; /* of the default domain */
+    int64_t opset, ml_opset; /* of the default domain, and of ai.onnx.ml */
     /* Inside a function: it, and the attributes of its call. */
     const onnx_function *function;
     onnx_attributes arguments;
@@ -88,8 +89,8 @@ const onnx_node **rx_onnx_sort(const onnx_scope *scope);
 void rx_onnx_import_node(onnx_scope *scope, const onnx_node *node);
 const char *rx_onnx_function_key(rx_arena *arena, const char *domain, const char *name,
                                  const char *overload);
-/* The version of the default domain, or `fallback`. */
-int64_t rx_onnx_default_opset(onnx_opsets opsets, int64_t fallback);
+/* The version of a domain, or `fallback`. */
+int64_t rx_onnx_opset_of(onnx_opsets opsets, const char *domain, int64_t fallback);
 
 /* ---- dimensions.c ---- */
 

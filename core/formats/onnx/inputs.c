@@ -37,11 +37,21 @@ static void bind_plain_names(onnx_importer *importer, const graph_input *input) 
     }
 }
 
+/* A tuple of the keys and the values. */
+static const rx_type *map_pattern(onnx_importer *importer, const onnx_value_info *info) {
+    rx_arena *arena = importer->b->arena;
+    const char *owner = rx_format(arena, "the map `%s`", info->name);
+    const rx_dim *size = rx_onnx_new_symbol(importer, rx_format(arena, "%s_size", info->name));
+    const rx_type **fields = RX_NEW_ARRAY(arena, const rx_type *, 2);
+    fields[0] = rx_tensor_type(arena, rx_onnx_dtype(info->key_type, owner), 1, &size);
+    fields[1] = rx_tensor_type(arena, rx_onnx_dtype(info->element_type, owner), 1, &size);
+    return rx_tuple_type(arena, fields, 2);
+}
+
 static const rx_type *input_pattern(onnx_importer *importer, const onnx_value_info *info) {
     rx_builder *b = importer->b;
     if (info->kind == ONNX_MAP)
-        rx_fail(b, NULL, RX_CODE_UNSUPPORTED, "input `%s` is a map, which is not supported",
-                info->name);
+        return map_pattern(importer, info);
     if (info->kind == ONNX_SEQUENCE || info->kind == ONNX_OPTIONAL)
         return rx_object_type();
     if (info->rank > RX_MAX_RANK)

@@ -10,6 +10,7 @@
 enum { INFO_NAME = 1, INFO_TYPE };
 enum { TYPE_TENSOR = 1, TYPE_SEQUENCE = 4, TYPE_MAP, TYPE_SPARSE_TENSOR = 8, TYPE_OPTIONAL };
 enum { TENSOR_TYPE_ELEMENT = 1, TENSOR_TYPE_SHAPE };
+enum { MAP_KEY = 1, MAP_VALUE };
 enum { SHAPE_DIMENSION = 1 };
 enum { DIMENSION_VALUE = 1, DIMENSION_NAME };
 enum { TENSOR_NAME = 8, SPARSE_VALUES = 1 };
@@ -24,16 +25,20 @@ typedef struct decoder {
 
 static onnx_graph *decode_graph(decoder *d, onnx_wire message);
 
-static void *new_items(decoder *d, size_t count, size_t size) {
-    d->items += count;
+/* The items of a list take far less memory than a node, and a forest has millions. */
+enum { NUMBERS_PER_ITEM = 16, STRINGS_PER_ITEM = 4 };
+
+static void *new_items(decoder *d, size_t count, size_t size, size_t per_item) {
+    d->items += (count + per_item - 1) / per_item;
     if (d->items > RX_MAX_ONNX_ITEMS)
         rx_throw(RX_CODE_LIMIT_EXCEEDED,
-                 "the ONNX file has more than %d nodes, names, attributes and list items",
-                 RX_MAX_ONNX_ITEMS);
+                 "the ONNX file has more than %d nodes, names and attributes, where %d numbers or "
+                 "%d strings of a list count as one",
+                 RX_MAX_ONNX_ITEMS, NUMBERS_PER_ITEM, STRINGS_PER_ITEM);
     return count > 0 ? rx_arena_alloc(d->arena, count, size) : NULL;
 }
 
-#define NEW_ITEMS(d, type, count) ((type *)new_items(d, count, sizeof(type)))
+#define NEW_ITEMS(d, type, count) ((type *)new_items(d, count, sizeof(type), 1))
 
 static const char *string_of(decoder *d, const onnx_field *field) {
     return rx_onnx_field_string(d->arena, field);
@@ -71,7 +76,7 @@ static rx_attr decode_numbers(decoder *d, onnx_wire message, uint32_t number) {
     bool real = number == ATTRIBUTE_FLOATS;
     onnx_wire_type type = real ? ONNX_FIXED32 : ONNX_VARINT;
     size_t count = rx_onnx_count_numbers(message, number, type), filled = 0;
-    void *items = new_items(d, count, sizeof(int64_t));
+    void *items = new_items(d, count, sizeof(int64_t), NUMBERS_PER_ITEM);
     for (onnx_field field; rx_onnx_next_field(&message, &field);) {
         if (field.number != number)
             continue;
@@ -88,7 +93,7 @@ static rx_attr decode_numbers(decoder *d, onnx_wire message, uint32_t number) {
 static rx_attr decode_strings(decoder *d, onnx_wire message) {
     size_t counts[ATTRIBUTE_STRINGS + 1] = {0}, count = 0;
     rx_onnx_count_fields(message, counts, RX_COUNT_OF(counts));
-    rx_attr *items = NEW_ITEMS(d, rx_attr, counts[ATTRIBUTE_STRINGS]);
+    rx_attr *items = new_items(d, counts[ATTRIBUTE_STRINGS], sizeof *items, STRINGS_PER_ITEM);
     for (onnx_field field; rx_onnx_next_field(&message, &field);) {
         if (field.number == ATTRIBUTE_STRINGS)
             items[count++] = (rx_attr)RX_STRING(string_of(d, &field));
@@ -219,6 +224,20 @@ static void decode_tensor_type(decoder *d, onnx_wire message, onnx_value_info *i
     }
 }
 
+static void decode_map_type(decoder *d, onnx_wire message, onnx_value_info *info) {
+    for (onnx_field field; rx_onnx_next_field(&message, &field);) {
+        if (field.number == MAP_KEY)
+            info->key_type = rx_onnx_field_int(&field);
+        if (field.number != MAP_VALUE)
+            continue;
+        onnx_wire value = rx_onnx_field_bytes(&field);
+        for (onnx_field inner; rx_onnx_next_field(&value, &inner);)
+            if (inner.number == TYPE_TENSOR)
+                decode_tensor_type(d, rx_onnx_field_bytes(&inner), info);
+    }
+    info->kind = ONNX_MAP;
+}
+
 static void decode_type(decoder *d, onnx_wire message, onnx_value_info *info) {
     for (onnx_field field; rx_onnx_next_field(&message, &field);) {
         if (field.number == TYPE_TENSOR || field.number == TYPE_SPARSE_TENSOR)
@@ -228,7 +247,7 @@ static void decode_type(decoder *d, onnx_wire message, onnx_value_info *info) {
         else if (field.number == TYPE_OPTIONAL)
             info->kind = ONNX_OPTIONAL;
         else if (field.number == TYPE_MAP)
-            info->kind = ONNX_MAP;
+            decode_map_type(d, rx_onnx_field_bytes(&field), info);
     }
 }
 

@@ -54,7 +54,8 @@ typedef enum onnx_type_kind {
 typedef struct onnx_value_info {
     const char *name;
     onnx_type_kind kind;
-    /* Of a tensor. */
+    int64_t key_type; /* of a map */
+    /* Of a tensor, or of the values of a map. */
     int64_t element_type;
     bool has_shape;
     size_t rank;

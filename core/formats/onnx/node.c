@@ -19,9 +19,9 @@ const char *rx_onnx_function_key(rx_arena *arena, const char *domain, const char
                      overload);
 }
 
-int64_t rx_onnx_default_opset(onnx_opsets opsets, int64_t fallback) {
+int64_t rx_onnx_opset_of(onnx_opsets opsets, const char *domain, int64_t fallback) {
     for (size_t i = opsets.count; i-- > 0;) {
-        if (!*opsets.items[i].domain)
+        if (strcmp(opsets.items[i].domain, domain) == 0)
             return opsets.items[i].version;
     }
     return fallback;
@@ -102,7 +102,9 @@ static void call_function(onnx_scope *caller, const onnx_node *node, onnx_functi
                 function->body.inputs.count, inputs.count);
     onnx_scope scope = {.importer = caller->importer,
                         .graph = &function->body,
-                        .opset = rx_onnx_default_opset(function->opsets, caller->opset),
+                        .opset = rx_onnx_opset_of(function->opsets, "", caller->opset),
+                        .ml_opset =
+                            rx_onnx_opset_of(function->opsets, ONNX_ML_DOMAIN, caller->ml_opset),
                         .function = function,
                         .arguments = resolve_attributes(caller, node),
                         .inlined_at = b->origin};
@@ -120,6 +122,17 @@ static void convert(onnx_call *call) {
     rx_onnx_check_reads(call);
 }
 
+/* A classical model is all in its attributes, which a function may have read many times over. */
+static void spend_on_attributes(const onnx_call *call) {
+    enum { ITEMS_PER_STEP = 64, BYTES_PER_STEP = 256 };
+    for (size_t i = 0; i < call->attributes.count; i++) {
+        const onnx_attribute *attribute = &call->attributes.items[i];
+        size_t bytes = attribute->tensor ? rx_onnx_wire_size(attribute->tensor->message) : 0;
+        rx_onnx_spend(call->scope->importer,
+                      attribute->value.count / ITEMS_PER_STEP + bytes / BYTES_PER_STEP);
+    }
+}
+
 static void call_converter(onnx_scope *scope, const onnx_node *node, const found_converter *found) {
     rx_builder *b = scope->importer->b;
     size_t count = node->outputs.count;
@@ -128,15 +141,18 @@ static void call_converter(onnx_scope *scope, const onnx_node *node, const found
     bool *wanted = RX_NEW_ARRAY(b->arena, bool, count);
     for (size_t i = 0; i < count; i++)
         wanted[i] = *node->outputs.items[i] != '\0';
+    bool is_ml = strcmp(node->domain, ONNX_ML_DOMAIN) == 0;
     onnx_call call = {.b = b,
                       .converter = found->converter,
                       .scope = scope,
-                      .opset = scope->opset,
+                      .opset = is_ml ? scope->ml_opset : scope->opset,
                       .attributes = resolve_attributes(scope, node),
                       .outputs = RX_NEW_ARRAY(b->arena, rx_node *, count),
                       .wanted = wanted,
                       .output_count = count};
     call.inputs = gather_inputs(scope, node);
+    if (is_ml && scope != scope->importer->main)
+        spend_on_attributes(&call);
     rx_onnx_check_node(found->schema, &call);
     convert(&call);
     rx_onnx_check_outputs(found->schema, &call);

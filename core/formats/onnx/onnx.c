@@ -6,6 +6,8 @@
 
 /* The newest opset of the default domain whose changes the converters know. */
 enum { NEWEST_OPSET = 29 };
+/* For a file that does not name its opset of ai.onnx.ml: the last before operators were dropped. */
+enum { USUAL_ML_OPSET = 4 };
 
 bool rx_looks_like_onnx(rx_bytes bytes) {
     /* Writers put fields in order, so a file opens with `ir_version`, or else `producer_name`. */
@@ -63,6 +65,10 @@ static void import_outputs(void *argument) {
     for (size_t i = 0; i < count; i++) {
         results[i] = rx_onnx_spelt_out(scope->importer, rx_onnx_use(scope, names[i]));
         rx_onnx_claim_output(scope, names[i], results[i]);
+        const rx_tensor *keys =
+            rx_table_get_address(&scope->importer->map_keys, rx_resolve(results[i]));
+        if (keys)
+            rx_table_set(&b->function->output_keys, b->arena, names[i], keys);
     }
     rx_end_function(b, count == 1 ? results[0] : rx_build_tuple(b, (rx_nodes){results, count}));
 }
@@ -111,7 +117,9 @@ static reading read_model(rx_arena *arena, const onnx_model *model, const char *
     builder.origin = origin;
     onnx_scope scope = {.importer = importer,
                         .graph = model->graph,
-                        .opset = rx_onnx_default_opset(model->opsets, NEWEST_OPSET)};
+                        .opset = rx_onnx_opset_of(model->opsets, "", NEWEST_OPSET),
+                        .ml_opset =
+                            rx_onnx_opset_of(model->opsets, ONNX_ML_DOMAIN, USUAL_ML_OPSET)};
     importer->b = &builder;
     importer->main = &scope;
 

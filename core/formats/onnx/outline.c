@@ -121,7 +121,7 @@ static size_t proper_size(const onnx_tensor_header *header) {
     double count = 1;
     for (int axis = 0; axis < header->rank; axis++)
         count *= (double)header->shape[axis];
-    if (dtype == RX_DTYPE_UNKNOWN || count >= 0x1p46)
+    if (dtype == RX_DTYPE_UNKNOWN || dtype == RX_DTYPE_STRING || count >= 0x1p46)
         return SIZE_MAX;
     size_t bits = dtype == RX_BOOL ? 8 : (size_t)rx_dtype_bits(dtype);
     return ((size_t)count * bits + 7) / 8;

@@ -3,8 +3,7 @@
 #include <stdlib.h>
 
 struct onnx_schema {
-    bool is_microsoft;
-    const char *name, *inputs, *outputs, *attributes;
+    const char *domain, *name, *inputs, *outputs, *attributes;
     const char *t, *u, *v;
 };
 
@@ -14,22 +13,26 @@ typedef struct dtype_group {
 
 static const onnx_schema schemas[] = {
 #define DTYPES(name, members)
-#define STANDARD(...) {false, __VA_ARGS__},
-#define MICROSOFT(...) {true, __VA_ARGS__},
+#define STANDARD(...) {"", __VA_ARGS__},
+#define MICROSOFT(...) {ONNX_MICROSOFT_DOMAIN, __VA_ARGS__},
+#define ML(...) {ONNX_ML_DOMAIN, __VA_ARGS__},
 #include "formats/onnx/schemas.def"
 #undef DTYPES
 #undef STANDARD
 #undef MICROSOFT
+#undef ML
 };
 
 static const dtype_group groups[] = {
 #define DTYPES(name, members) {name, members},
 #define STANDARD(...)
 #define MICROSOFT(...)
+#define ML(...)
 #include "formats/onnx/schemas.def"
 #undef DTYPES
 #undef STANDARD
 #undef MICROSOFT
+#undef ML
 };
 
 /* ---- The words of the table ---- */
@@ -118,8 +121,7 @@ static opset_range opsets_with(const onnx_schema *schema, word w, const char *dt
 
 const onnx_schema *rx_onnx_find_schema(const char *domain, const char *op_type) {
     for (size_t i = 0; i < RX_COUNT_OF(schemas); i++) {
-        if (schemas[i].is_microsoft == (*domain != '\0') &&
-            spells(first_word(schemas[i].name), op_type))
+        if (strcmp(schemas[i].domain, domain) == 0 && spells(first_word(schemas[i].name), op_type))
             return &schemas[i];
     }
     return NULL;

@@ -6,14 +6,18 @@ static const onnx_family *const families[] = {
 #undef ONNX_FAMILY
 };
 
-static const char microsoft_domain[] = "com.microsoft";
+static const onnx_converter *converters_of(const onnx_family *family, const char *domain) {
+    if (!*domain)
+        return family->standard;
+    if (strcmp(domain, ONNX_ML_DOMAIN) == 0)
+        return family->ml;
+    return strcmp(domain, ONNX_MICROSOFT_DOMAIN) == 0 ? family->microsoft : NULL;
+}
 
 const onnx_converter *rx_onnx_search_converters(const char *domain, onnx_visit_converter *visit,
                                                 void *argument) {
-    if (*domain && strcmp(domain, microsoft_domain) != 0)
-        return NULL;
     for (size_t i = 0; i < RX_COUNT_OF(families); i++) {
-        const onnx_converter *entry = *domain ? families[i]->microsoft : families[i]->standard;
+        const onnx_converter *entry = converters_of(families[i], domain);
         for (; entry && entry->op_type; entry++) {
             if (visit(argument, entry))
                 return entry;
@@ -31,5 +35,8 @@ const onnx_converter *rx_onnx_find_converter(const char *domain, const char *op_
 }
 
 const char *rx_onnx_domain_of(const onnx_converter *converter) {
-    return rx_onnx_find_converter("", converter->op_type) == converter ? "" : microsoft_domain;
+    if (rx_onnx_find_converter("", converter->op_type) == converter)
+        return "";
+    bool is_ml = rx_onnx_find_converter(ONNX_ML_DOMAIN, converter->op_type) == converter;
+    return is_ml ? ONNX_ML_DOMAIN : ONNX_MICROSOFT_DOMAIN;
 }

@@ -1,6 +1,7 @@
 #include "formats/onnx/tensors.h"
 
 #include "formats/onnx/fields.h"
+#include "tensor/strings.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -23,7 +24,7 @@ static const struct {
     {"INT16", RX_INT16},
     {"INT32", RX_INT32},
     {"INT64", RX_INT64},
-    {"STRING"},
+    {"STRING", RX_DTYPE_STRING},
     {"BOOL", RX_BOOL},
     {"FLOAT16", RX_FLOAT16},
     {"DOUBLE", RX_FLOAT64},
@@ -216,6 +217,22 @@ static void *normalize_bools(rx_arena *arena, const uint8_t *bytes, size_t count
     return elements;
 }
 
+static rx_tensor read_strings(rx_arena *arena, const char *name, onnx_wire message,
+                              rx_tensor form) {
+    RX_VECTOR(uint64_t) handles = {0};
+    for (onnx_field field; rx_onnx_next_field(&message, &field);) {
+        if (field.number != TENSOR_STRINGS)
+            continue;
+        const char *text = rx_onnx_field_string(arena, &field);
+        RX_PUSH(arena, &handles, rx_hold_string(arena, (rx_bytes){text, strlen(text)}));
+    }
+    if (handles.count != (size_t)rx_tensor_count(&form))
+        rx_throw(RX_CODE_INVALID_ONNX, "tensor `%s` is %s, but it has %zu strings", name,
+                 rx_tensor_string(arena, &form), handles.count);
+    form.data = handles.items;
+    return form;
+}
+
 static rx_tensor read_dense(onnx_tensor_reader *reader, const char *name, onnx_wire message) {
     rx_arena *arena = reader->arena;
     onnx_tensor_header header = rx_onnx_read_tensor_header(arena, name, message);
@@ -226,6 +243,8 @@ static rx_tensor read_dense(onnx_tensor_reader *reader, const char *name, onnx_w
     size_t count = (size_t)rx_tensor_count(&tensor);
     if (count == 0)
         return rx_tensor_new(arena, dtype, header.rank, header.shape);
+    if (dtype == RX_DTYPE_STRING)
+        return read_strings(arena, name, message, tensor);
 
     bool is_typed = !header.external && rx_onnx_wire_size(header.raw) == 0;
     /* Of the elements that are smaller than a byte, only float6 in `int32_data` is not packed. */

@@ -298,6 +298,8 @@ static void parse_function(rx_translator *t, rx_json *functions) {
         rx_tree_set(function, "gradient", rx_parse_name(t));
     if (rx_accept_word(t, "outputs"))
         rx_tree_set(function, "outputs", rx_parse_data(t));
+    if (rx_accept_word(t, "keys"))
+        rx_tree_set(function, "keys", rx_parse_data(t));
     if (rx_accept_word(t, "loops")) {
         rx_tree_set_string(function, "kind", "loops");
         rx_tree_set(function, "body", rx_parse_data(t));

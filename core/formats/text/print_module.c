@@ -277,6 +277,10 @@ static void print_function(printer *p, const rx_json *function) {
         rx_text_add(out, " outputs ");
         rx_print_json(out, rx_json_get(function, "outputs"));
     }
+    if (rx_json_get(function, "keys")) {
+        rx_text_add(out, " keys ");
+        rx_print_json(out, rx_json_get(function, "keys"));
+    }
     if (rx_json_get(function, "kind")) {
         rx_text_add(out, " loops ");
         print_statements(p, rx_json_get(function, "body"));

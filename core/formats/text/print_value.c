@@ -4,11 +4,13 @@
 
 #include "formats/json/writer.h"
 #include "formats/text/text.h"
+#include "tensor/strings.h"
 
 /* A tensor with more elements than this shows only the ends of each axis. */
 #define MOST_ELEMENTS 200
 #define EDGE_ITEMS 3
 #define ITEMS_PER_LINE 10
+#define LONGEST_STRING 200
 
 typedef struct tensor_printer {
     rx_text *out;
@@ -17,7 +19,17 @@ typedef struct tensor_printer {
     bool aligned;
 } tensor_printer;
 
+static const char *quoted(rx_arena *arena, rx_bytes string) {
+    rx_text text = {.arena = arena};
+    bool is_cut = string.size > LONGEST_STRING;
+    rx_json_put_chars(&text, string.data, is_cut ? LONGEST_STRING : string.size);
+    rx_text_add(&text, is_cut ? "..." : "");
+    return rx_safe_string(arena, rx_text_string(&text));
+}
+
 static const char *element_string(rx_arena *arena, rx_dtype dtype, const void *element) {
+    if (dtype == RX_DTYPE_STRING)
+        return quoted(arena, rx_string_at(element));
     if (dtype == RX_BOOL)
         return rx_load_int(dtype, element) ? "true" : "false";
     if (dtype == RX_UINT64)

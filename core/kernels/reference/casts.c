@@ -67,6 +67,9 @@ rx_loop *rx_reference_cast(rx_dtype from, rx_dtype to) {
         [RX_FLOAT16] = from_float16, [RX_BFLOAT16] = from_bfloat16, [RX_FLOAT32] = from_float32,
         [RX_FLOAT64] = from_float64,
     };
+    /* A map takes the handles of strings for integers. */
+    if (from == RX_DTYPE_STRING || to == RX_DTYPE_STRING)
+        return int64_to_int64;
     if (rx_dtype_is_narrow(from) || rx_dtype_is_narrow(to))
         return rx_narrow_cast(from, to);
     RX_ASSERT(rx_dtype_executes(from) && rx_dtype_executes(to));

@@ -5,6 +5,9 @@
 static void check_step(rx_builder *b, const rx_scalar_step *step, const rx_dtype *dtypes) {
     const rx_scalar_info *info = &rx_scalar_infos[step->op];
     rx_dtype shared = RX_DTYPE_UNKNOWN;
+    if (step->op == RX_SCALAR_CAST && step->cast_to == RX_DTYPE_STRING)
+        rx_fail(b, rx_at_attr(b, "expression"), RX_CODE_INVALID_DTYPE,
+                "strings cannot be made from other values");
     for (int k = 0; k < info->operand_count; k++) {
         rx_dtype dtype = dtypes[step->operands[k]];
         bool is_condition = step->op == RX_SCALAR_WHERE && k == 0;

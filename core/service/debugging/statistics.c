@@ -48,7 +48,7 @@ static void add_tensor(rx_statistics *total, const rx_tensor *dense) {
 void rx_add_statistics(rx_statistics *statistics, rx_cpu *cpu, const rx_value *value) {
     for (size_t i = 0; value->kind == RX_VALUE_TUPLE && i < value->field_count; i++)
         rx_add_statistics(statistics, cpu, value->fields[i]);
-    if (!has_elements(value))
+    if (!has_elements(value) || value->tensor.dtype == RX_DTYPE_STRING)
         return;
     rx_tensor dense = rx_row_major(cpu, &value->tensor, value->tensor.dtype);
     add_tensor(statistics, &dense);

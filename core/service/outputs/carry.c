@@ -92,6 +92,8 @@ static void add_pair(pairing *work, const rx_json *member, const rx_named_output
         rx_json_fail(&work->reader, member,
                      "only a tensor of known rank and dtype can be carried, and `%s` is %s", name,
                      rx_type_string(arena, wanted));
+    if (wanted->dtype == RX_DTYPE_STRING)
+        rx_json_fail(&work->reader, member, "strings cannot be carried, and `%s` holds them", name);
     if (!can_feed(given, wanted))
         rx_json_fail(&work->reader, member, "`carry` leads `%s` (%s) to `%s` (%s), which differs",
                      output->name, rx_type_string(arena, given), name,

@@ -75,7 +75,7 @@ static void put_output(rx_job *job, rx_text *out, output item) {
     rx_json_put_ints(out, tensor->shape, (size_t)tensor->rank);
     if (item.binary) {
         rx_json_open_member(out, "parameters", '{');
-        rx_json_int_member(out, "binary_data_size", (int64_t)rx_tensor_bytes(tensor));
+        rx_json_int_member(out, "binary_data_size", (int64_t)rx_binary_size(tensor));
         rx_json_close(out, '}');
     } else {
         rx_json_put_data_member(out, &job->cpu, tensor);
@@ -131,7 +131,7 @@ const rx_service_action rx_protocol_infer_action = {"v2-infer", run, .put_file =
 /* ---- Metadata, and Triton's configuration, which says the same in other words ---- */
 
 typedef struct wording {
-    const char *inputs, *outputs, *datatype, *datatype_prefix, *shape;
+    const char *inputs, *outputs, *datatype, *datatype_prefix, *shape, *string_datatype;
 } wording;
 
 /* Tuples are flattened and named as by rx_result_tensors. */
@@ -146,6 +146,7 @@ static void put_signature(rx_job *job, rx_text *out, const wording *words, const
     }
     bool is_shape = type->kind == RX_TYPE_SHAPE;
     const char *datatype = rx_protocol_datatype(is_shape ? RX_INT64 : type->dtype, name);
+    datatype = type->dtype == RX_DTYPE_STRING ? words->string_datatype : datatype;
     rx_json_open(out, '{');
     rx_json_string_member(out, "name", name);
     rx_json_string_member(out, words->datatype,
@@ -192,7 +193,7 @@ static void put_signatures(rx_job *job, rx_text *out, const wording *words) {
 
 static const char *put_metadata(rx_job *job, rx_text *out) {
     rx_json_open(out, '{');
-    put_signatures(job, out, &(wording){"inputs", "outputs", "datatype", "", "shape"});
+    put_signatures(job, out, &(wording){"inputs", "outputs", "datatype", "", "shape", "BYTES"});
     rx_json_key(out, "versions");
     rx_json_put_strings(out, (const char *[]){ONLY_VERSION}, 1);
     rx_json_close(out, '}');
@@ -201,7 +202,7 @@ static const char *put_metadata(rx_job *job, rx_text *out) {
 
 static const char *put_config(rx_job *job, rx_text *out) {
     rx_json_open(out, '{');
-    put_signatures(job, out, &(wording){"input", "output", "data_type", "TYPE_", "dims"});
+    put_signatures(job, out, &(wording){"input", "output", "data_type", "TYPE_", "dims", "STRING"});
     /* A batch is an axis like any other. */
     rx_json_int_member(out, "max_batch_size", 0);
     if (rx_carried_count(job->pipeline.model)) {

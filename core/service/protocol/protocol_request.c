@@ -11,10 +11,10 @@ static const struct {
     const char *name;
     rx_dtype dtype;
 } datatypes[] = {
-    {"BOOL", RX_BOOL},     {"UINT8", RX_UINT8},  {"UINT16", RX_UINT16}, {"UINT32", RX_UINT32},
-    {"UINT64", RX_UINT64}, {"INT8", RX_INT8},    {"INT16", RX_INT16},   {"INT32", RX_INT32},
-    {"INT64", RX_INT64},   {"FP16", RX_FLOAT16}, {"BF16", RX_BFLOAT16}, {"FP32", RX_FLOAT32},
-    {"FP64", RX_FLOAT64},
+    {"BOOL", RX_BOOL},     {"UINT8", RX_UINT8},        {"UINT16", RX_UINT16}, {"UINT32", RX_UINT32},
+    {"UINT64", RX_UINT64}, {"INT8", RX_INT8},          {"INT16", RX_INT16},   {"INT32", RX_INT32},
+    {"INT64", RX_INT64},   {"FP16", RX_FLOAT16},       {"BF16", RX_BFLOAT16}, {"FP32", RX_FLOAT32},
+    {"FP64", RX_FLOAT64},  {"BYTES", RX_DTYPE_STRING},
 };
 
 const char *rx_protocol_datatype(rx_dtype dtype, const char *owner) {
@@ -30,7 +30,8 @@ static rx_dtype read_datatype(const rx_json_reader *reader, const rx_json *json)
     for (size_t i = 0; i < RX_COUNT_OF(datatypes); i++)
         if (strcmp(datatypes[i].name, name) == 0)
             return datatypes[i].dtype;
-    rx_json_expected(reader, json, "BOOL, INT8 to INT64, UINT8 to UINT64, BF16, or FP16 to FP64");
+    rx_json_expected(reader, json,
+                     "BOOL, INT8 to INT64, UINT8 to UINT64, BF16, FP16 to FP64, or BYTES");
 }
 
 static const rx_json *parameter(const rx_json *owner, const char *name) {
@@ -57,7 +58,8 @@ static void reject_extensions(const rx_json_reader *reader, const rx_json *owner
 static void take_bytes(const rx_json_reader *reader, const rx_json *size_json, rx_bytes *rest,
                        rx_named_tensor *input) {
     int64_t declared = rx_json_expect_int(reader, size_json);
-    size_t size = rx_tensor_bytes(&input->tensor);
+    bool is_text = input->tensor.dtype == RX_DTYPE_STRING;
+    size_t size = is_text && declared >= 0 ? (size_t)declared : rx_tensor_bytes(&input->tensor);
     if (declared < 0 || (uint64_t)declared != size)
         rx_json_fail(reader, size_json,
                      "the input `%s` is %s, which takes %zu bytes, but its `binary_data_size` is "
@@ -67,6 +69,9 @@ static void take_bytes(const rx_json_reader *reader, const rx_json *size_json, r
         rx_json_fail(reader, size_json, "the input `%s` takes %zu bytes, but the body has %zu left",
                      input->name, size, rest->size);
     input->tensor.data = (void *)rest->data;
+    if (is_text)
+        rx_read_counted_strings(reader->arena, (rx_bytes){rest->data, size}, input->name,
+                                &input->tensor);
     *rest = (rx_bytes){(const char *)rest->data + size, rest->size - size};
     rx_check_bools(&input->tensor);
 }
@@ -179,6 +184,9 @@ static int open_axis(rx_job *job, const rx_node *param) {
 static void read_raw_input(rx_job *job) {
     const rx_node *param = only_input(job);
     const rx_type *type = param->type;
+    if (type->dtype == RX_DTYPE_STRING)
+        rx_throw(RX_CODE_INVALID_REQUEST, RAW_REQUEST " cannot hold the strings of `%s`",
+                 param->name);
     int open = open_axis(job, param);
     rx_protocol_datatype(type->dtype, param->name);
     int64_t shape[RX_MAX_RANK];

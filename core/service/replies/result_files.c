@@ -1,5 +1,6 @@
 /* The result of a run as a .npy or a safetensors file. */
 #include "service/debugging/observation.h"
+#include "service/replies/result_keys.h"
 #include "service/runs/run_action.h"
 
 static void add_tensors(rx_job *job, rx_named_tensors *tensors, const char *name,
@@ -20,7 +21,7 @@ static void add_tensors(rx_job *job, rx_named_tensors *tensors, const char *name
         rx_throw(RX_CODE_INVALID_REQUEST, "`%s` is %s, which cannot be sent as a tensor", name,
                  rx_value_string(arena, value));
     }
-    RX_PUSH(arena, tensors, (rx_named_tensor){name, tensor});
+    RX_PUSH(arena, tensors, (rx_named_tensor){name, tensor, rx_result_keys(job, name, value)});
 }
 
 /* A model may list one output twice, and a watched binding may be an output. */

@@ -7,6 +7,7 @@
 #include "service/debugging/observation.h"
 #include "service/joining/joining.h"
 #include "service/protocol/protocol.h"
+#include "service/replies/result_keys.h"
 #include "service/runs/inputs.h"
 #include "service/runs/reply_size.h"
 #include "service/states/requests.h"
@@ -113,8 +114,7 @@ static void put_run(rx_job *job, rx_text *out) {
     if (job->state.loan)
         rx_json_int_member(out, "step", job->state.loan->step + 1);
     rx_json_key(out, "result");
-    rx_json_put_value(out, &job->cpu, report->result, rx_result_field_names(job),
-                      rx_wants_base64(job));
+    rx_put_result(job, out, report->result);
     rx_json_open_member(out, "timing", '{');
     rx_json_double_member(out, "compile_ms", millis_of(report->compile_nanos));
     rx_json_double_member(out, "run_ms", millis_of(report->run_nanos));

@@ -37,6 +37,9 @@ static rx_node *cast_to(rx_builder *b, const onnx_call *call, rx_dtype dtype) {
     bool saturates = rx_onnx_flag(call, "saturate", true);
     round_mode mode = (round_mode)rx_onnx_choice(call, "round_mode", "up|down|nearest");
     rx_node *x = rx_onnx_input(call, 0);
+    if ((dtype == RX_DTYPE_STRING) != (x->type->dtype == RX_DTYPE_STRING))
+        rx_fail(b, NULL, RX_CODE_UNSUPPORTED,
+                "a cast between strings and numbers is not supported");
     if (!rx_dtype_is_narrow(dtype) || dtype == x->type->dtype)
         return rx_round_to(b, x, dtype);
     if (dtype == RX_FLOAT8_E8M0FNU)
@@ -71,8 +74,8 @@ static rx_node *convert_bit_cast(rx_builder *b, onnx_call *call) {
 
 static const onnx_converter converters[] = {
     {"BitCast", 1, 1, convert_bit_cast},
-    {"Cast", 1, 1, convert_cast, NULL, ONNX_ANY_RANK},
-    {"CastLike", 2, 2, convert_cast_like, NULL, ONNX_ANY_RANK},
+    {"Cast", 1, 1, convert_cast, NULL, ONNX_ANY_RANK, "Not between strings and numbers."},
+    {"CastLike", 2, 2, convert_cast_like, NULL, ONNX_ANY_RANK, "Not between strings and numbers."},
     {0},
 };
 

@@ -1,17 +1,31 @@
 /* Tensors made from attributes and shapes. */
 #include "formats/onnx/converters/shared.h"
+#include "tensor/strings.h"
 
-static rx_node *constant_from_list(rx_builder *b, const onnx_call *call, const char *name,
-                                   rx_dtype dtype) {
-    onnx_ints ints = dtype == RX_INT64 ? rx_onnx_ints(call, name) : (onnx_ints){0};
-    onnx_floats floats = dtype == RX_INT64 ? (onnx_floats){0} : rx_onnx_floats(call, name);
-    rx_tensor tensor =
-        rx_tensor_new(b->arena, dtype, 1, (const int64_t[]){(int64_t)(ints.count + floats.count)});
-    for (size_t i = 0; i < ints.count; i++)
-        ((int64_t *)tensor.data)[i] = ints.items[i];
-    for (size_t i = 0; i < floats.count; i++)
-        ((float *)tensor.data)[i] = (float)floats.items[i];
-    return rx_build_const(b, &tensor);
+static rx_tensor new_vector(rx_builder *b, rx_dtype dtype, size_t count) {
+    return rx_tensor_new(b->arena, dtype, 1, &(int64_t){(int64_t)count});
+}
+
+rx_node *rx_onnx_int_vector(rx_builder *b, onnx_ints items) {
+    rx_tensor vector = new_vector(b, RX_INT64, items.count);
+    for (size_t i = 0; i < items.count; i++)
+        ((int64_t *)vector.data)[i] = items.items[i];
+    return rx_build_const(b, &vector);
+}
+
+rx_node *rx_onnx_float_vector(rx_builder *b, rx_dtype dtype, onnx_floats items) {
+    rx_tensor vector = new_vector(b, dtype, items.count);
+    for (size_t i = 0, size = rx_dtype_size(dtype); i < items.count; i++)
+        rx_store_double(dtype, (char *)vector.data + i * size, items.items[i]);
+    return rx_build_const(b, &vector);
+}
+
+rx_node *rx_onnx_string_vector(rx_builder *b, onnx_names items) {
+    rx_tensor vector = new_vector(b, RX_DTYPE_STRING, items.count);
+    for (size_t i = 0; i < items.count; i++)
+        ((uint64_t *)vector.data)[i] =
+            rx_hold_string(b->arena, (rx_bytes){items.items[i], strlen(items.items[i])});
+    return rx_build_const(b, &vector);
 }
 
 static rx_node *convert_constant(rx_builder *b, onnx_call *call) {
@@ -24,11 +38,14 @@ static rx_node *convert_constant(rx_builder *b, onnx_call *call) {
     if (rx_onnx_has(call, "value_float"))
         return rx_scalar(b, RX_FLOAT32, rx_onnx_float(call, "value_float", 0));
     if (rx_onnx_has(call, "value_ints"))
-        return constant_from_list(b, call, "value_ints", RX_INT64);
+        return rx_onnx_int_vector(b, rx_onnx_ints(call, "value_ints"));
     if (rx_onnx_has(call, "value_floats"))
-        return constant_from_list(b, call, "value_floats", RX_FLOAT32);
-    if (rx_onnx_has(call, "value_string") || rx_onnx_has(call, "value_strings"))
-        rx_fail(b, NULL, RX_CODE_UNSUPPORTED, "the ONNX type STRING is not supported");
+        return rx_onnx_float_vector(b, RX_FLOAT32, rx_onnx_floats(call, "value_floats"));
+    if (rx_onnx_has(call, "value_strings"))
+        return rx_onnx_string_vector(b, rx_onnx_strings(call, "value_strings"));
+    const char *string = rx_onnx_string(call, "value_string", NULL);
+    if (string)
+        return rx_reshape(b, rx_onnx_string_vector(b, (onnx_names){&string, 1}), 0, NULL);
     rx_fail(b, NULL, RX_CODE_MISSING_ATTRIBUTE, "attribute `value` is required");
 }
 

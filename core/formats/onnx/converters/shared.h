@@ -12,6 +12,11 @@
     rx_reshape(b, x, (int)RX_LENGTH(const rx_dim *, __VA_ARGS__), ONNX_DIMS(__VA_ARGS__))
 #define ONNX_PERMUTE(b, x, ...) rx_permute(b, x, (const int[]){__VA_ARGS__})
 
+/* Constant vectors (constants.c). */
+rx_node *rx_onnx_int_vector(rx_builder *b, onnx_ints items);
+rx_node *rx_onnx_float_vector(rx_builder *b, rx_dtype dtype, onnx_floats items);
+rx_node *rx_onnx_string_vector(rx_builder *b, onnx_names items);
+
 /* `x` as a tensor, which the run checks where it might be a sequence or an empty optional. */
 rx_node *rx_onnx_as_tensor(rx_builder *b, rx_node *x);
 /* The product of the extents from `first` up to, but without, `end`. */

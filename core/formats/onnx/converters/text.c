@@ -1,15 +1,7 @@
-/* The operators on text. There are no string tensors, so only the counting of integer n-grams runs.
- */
+/* The operators on text. None that makes new strings runs, which leaves the counting of n-grams. */
 #include <stdlib.h>
 
 #include "formats/onnx/converters/shared.h"
-
-static rx_node *int_vector(rx_builder *b, const int64_t *items, int64_t count) {
-    rx_tensor tensor = rx_tensor_new(b->arena, RX_INT64, 1, &count);
-    for (int64_t i = 0; i < count; i++)
-        ((int64_t *)tensor.data)[i] = items[i];
-    return rx_build_const(b, &tensor);
-}
 
 static int compare_ints(const void *a, const void *b) {
     int64_t x = *(const int64_t *)a, y = *(const int64_t *)b;
@@ -33,8 +25,10 @@ static void number_keys(rx_builder *b, int64_t *keys, int64_t count, rx_node **f
         }
         keys[i] = low;
     }
-    rx_node *positions = rx_binary(b, "bucketize", *found, int_vector(b, sorted, count));
-    rx_node *nearest = rx_onnx_take(b, int_vector(b, sorted, count + 1), positions, 0);
+    rx_node *positions = rx_binary(b, "bucketize", *found,
+                                   rx_onnx_int_vector(b, (onnx_ints){sorted, (size_t)count}));
+    rx_node *nearest = rx_onnx_take(
+        b, rx_onnx_int_vector(b, (onnx_ints){sorted, (size_t)count + 1}), positions, 0);
     rx_node *sought = *found;
     rx_node *absent = rx_scalar_int(b, RX_INT64, count);
     *found = rx_formula(b, "where(sought == nearest, positions, absent)",
@@ -73,13 +67,32 @@ static rx_node *match_grams(rx_builder *b, rx_node *x, gram_list grams, int64_t 
     outputs[grams.count] = none;
     for (int64_t i = 0; i < grams.count; i++)
         outputs[prefixes[i]] = grams.outputs[i];
-    return rx_onnx_take(b, int_vector(b, outputs, grams.count + 1), matched, 0);
+    return rx_onnx_take(b, rx_onnx_int_vector(b, (onnx_ints){outputs, (size_t)grams.count + 1}),
+                        matched, 0);
+}
+
+/* Gives the pool as integers. Strings, there and in `*x`, become their last position in it. */
+static onnx_ints numbered_pool(rx_builder *b, const onnx_call *call, rx_node **x) {
+    bool has_strings = (*x)->type->dtype == RX_DTYPE_STRING;
+    rx_onnx_required(call, has_strings ? "pool_strings" : "pool_int64s");
+    if (!has_strings) {
+        *x = rx_cast(b, *x, RX_INT64);
+        return rx_onnx_ints(call, "pool_int64s");
+    }
+    onnx_names pool = rx_onnx_strings(call, "pool_strings");
+    int64_t *numbers = RX_NEW_ARRAY(b->arena, int64_t, pool.count);
+    rx_table last = {0};
+    for (size_t i = 0; i < pool.count; i++)
+        rx_table_set(&last, b->arena, pool.items[i], &numbers[i]);
+    for (size_t i = 0; i < pool.count; i++)
+        numbers[i] = (int64_t *)rx_table_get(&last, pool.items[i]) - numbers;
+    *x = rx_binary(b, "lookup", rx_onnx_string_vector(b, pool), *x);
+    return (onnx_ints){numbers, pool.count};
 }
 
 /* float32[rows, width + 1], where the last column counts what is not in the pool. */
 static rx_node *count_grams(rx_builder *b, const onnx_call *call, rx_node *x, int64_t width) {
-    rx_onnx_required(call, "pool_int64s");
-    onnx_ints pool = rx_onnx_ints(call, "pool_int64s"), starts = rx_onnx_ints(call, "ngram_counts");
+    onnx_ints pool = numbered_pool(b, call, &x), starts = rx_onnx_ints(call, "ngram_counts");
     onnx_ints outputs = rx_onnx_ints(call, "ngram_indexes");
     int64_t shortest = rx_onnx_positive(call, "min_gram_length", 0),
             longest = rx_onnx_positive(call, "max_gram_length", 0);
@@ -118,7 +131,7 @@ static rx_node *count_grams(rx_builder *b, const onnx_call *call, rx_node *x, in
 static rx_node *convert_tf_idf(rx_builder *b, onnx_call *call) {
     enum { TF, IDF, TFIDF };
     int mode = rx_onnx_choice(call, "mode", "TF|IDF|TFIDF");
-    rx_node *x = rx_cast(b, rx_onnx_ranked(call, 0, 1, 2), RX_INT64);
+    rx_node *x = rx_onnx_ranked(call, 0, 1, 2);
     onnx_ints outputs = rx_onnx_ints(call, "ngram_indexes");
     int64_t width = 0;
     for (size_t i = 0; i < outputs.count; i++) {
@@ -141,7 +154,7 @@ static rx_node *convert_tf_idf(rx_builder *b, onnx_call *call) {
     return x->type->rank == 1 ? rx_remove_axis(b, counts, 0) : counts;
 }
 
-static const char no_strings[] = "There are no string tensors.";
+static const char no_strings[] = "Strings are only looked up, compared and moved.";
 
 static const onnx_converter converters[] = {
     {"ImageDecoder", .note = "Decode images before they are sent."},
@@ -149,7 +162,7 @@ static const onnx_converter converters[] = {
     {"StringConcat", .note = no_strings},
     {"StringNormalizer", .note = no_strings},
     {"StringSplit", .note = no_strings},
-    {"TfIdfVectorizer", 1, 1, convert_tf_idf, .note = "On integer tokens."},
+    {"TfIdfVectorizer", 1, 1, convert_tf_idf},
     {0},
 };
 
