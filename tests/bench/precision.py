@@ -40,24 +40,29 @@ SUBJECTS: dict[str, tuple[Callable[[], trained.Trained], Judge]] = {
 }
 
 
+def busy_millis(daemon: Any) -> float:
+    """The workers' processor time so far. Other programs disturb it less than the clock."""
+    files = (x for pid in daemon.workers() for x in Path(f"/proc/{pid}/task").glob("*/schedstat"))
+    return sum(int(file.read_text().split()[0]) for file in files) / 1e6
+
+
 def run_samples(
-    client: Any, model_id: str, samples: list[Inputs], **options: Any
+    daemon: Any, model_id: str, samples: list[Inputs], **options: Any
 ) -> tuple[np.ndarray, list[float | None]]:
     """The outputs; the megabytes of weights; the least milliseconds of a sample, and of a token."""
+    client = daemon.client()
 
-    def post(inputs: Inputs) -> Any:
-        return client.post("/v1/run", run_body(model_id, inputs, profile=True, **options)).ok()
+    def post(inputs: Inputs, profile: bool = False) -> tuple[Any, float]:
+        start = busy_millis(daemon)
+        reply = client.post("/v1/run", run_body(model_id, inputs, profile=profile, **options))
+        return reply.ok(), busy_millis(daemon) - start
 
-    replies = [post(sample) for sample in samples]
-    figures = [
-        replies[0]["profile"]["weight_bytes"] / MEGABYTE,
-        min(x["timing"]["run_ms"] for x in replies),
-    ]
+    size = post(samples[0], profile=True)[0]["profile"]["weight_bytes"]
+    replies, times = zip(*map(post, samples))
     token = {name: array[:, :1] for name, array in samples[0].items()}
-    figures.append(
-        min(post(token)["timing"]["run_ms"] for _ in range(16)) if "input_ids" in token else None
-    )
-    return np.concatenate([decode(reply["result"]) for reply in replies]), figures
+    token_time = min(post(token)[1] for _ in range(16)) if "input_ids" in token else None
+    outputs = np.concatenate([decode(reply["result"]) for reply in replies])
+    return outputs, [size / MEGABYTE, min(times), token_time]
 
 
 def run_peer(model: bytes, samples: list[Inputs]) -> np.ndarray:
@@ -65,7 +70,7 @@ def run_peer(model: bytes, samples: list[Inputs]) -> np.ndarray:
     return np.concatenate([peer.run(None, sample)[0] for sample in samples])
 
 
-def report(subject: trained.Trained, judge: Judge, client: Any) -> None:
+def report(subject: trained.Trained, judge: Judge, daemon: Any) -> None:
     exact = run_peer(subject.model, subject.samples)
 
     def show(label: str, got: np.ndarray, figures: list[float | None]) -> float:
@@ -73,14 +78,14 @@ def report(subject: trained.Trained, judge: Judge, client: Any) -> None:
         print_row(label, *figures, f"{error:.2g}", "  " + judge(got, exact, subject.samples))
         return error
 
-    model_id = client.post("/v1/models", subject.model).ok()["id"]
+    model_id = daemon.client().post("/v1/models", subject.model).ok()["id"]
     for precision in (None, "bfloat16", "int8", "int4"):
-        results = run_samples(client, model_id, subject.samples, precision=precision)
+        results = run_samples(daemon, model_id, subject.samples, precision=precision)
         show(precision or "float32", *results)
     quantized = in_form(subject.model, "int4")
     assert quantized
-    model_id = client.post("/v1/models", quantized).ok()["id"]
-    ours = show("MatMulNBits", *run_samples(client, model_id, subject.samples))
+    model_id = daemon.client().post("/v1/models", quantized).ok()["id"]
+    ours = show("MatMulNBits", *run_samples(daemon, model_id, subject.samples))
     theirs = show("  ONNX Runtime", run_peer(quantized, subject.samples), [None] * 3)
     if not ours <= ERROR_OVER_PEERS * theirs:
         raise SystemExit("MatMulNBits is further from float32 than in ONNX Runtime")
@@ -95,7 +100,7 @@ def main() -> None:
         build, judge = SUBJECTS[name]
         print_row(name, "weights, MB", "sample, ms", "token, ms", "error")
         with running(Settings(given.relaxd, threads=1, batch=1, seq=0, rounds=1)) as daemon:
-            report(build(), judge, daemon.client())
+            report(build(), judge, daemon)
 
 
 if __name__ == "__main__":

@@ -11,9 +11,9 @@
 #define DEPTH 576
 #define COLUMNS 1536
 #define MANY_ROWS 128
-#define STREAMED_BYTES ((int64_t)128 << 20)
-#define ROUNDS 6
-#define MOST_SAMPLES 500
+#define STREAMED_BYTES ((int64_t)256 << 20)
+#define SAMPLES 300
+#define SAMPLES_OF_MANY 15
 #define FLOAT32 RX_WEIGHT_FORMAT_COUNT
 
 typedef struct subject {
@@ -44,16 +44,24 @@ static int ascending(const void *a, const void *b) {
            (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-/* The median nanoseconds of `count` products, for which `copies` of the weights take turns. */
-static double time_products(const subject *s, int64_t rows, int64_t copies, int count) {
-    int64_t times[MOST_SAMPLES];
-    for (int i = 0; i < count; i++) {
-        int64_t start = rx_now_nanos();
-        multiply(s, rows, s->memory + i % copies * s->size);
-        times[i] = rx_now_nanos() - start;
-    }
-    qsort(times, (size_t)count, sizeof *times, ascending);
-    return (double)times[count / 2];
+static double median(int64_t *times, size_t count) {
+    qsort(times, count, sizeof *times, ascending);
+    size_t middle = count / 2;
+    return (double)times[middle];
+}
+
+static int64_t time_product(const subject *s, int64_t rows, char *weights) {
+    int64_t start = rx_now_nanos();
+    multiply(s, rows, weights);
+    return rx_now_nanos() - start;
+}
+
+/* A dot product of the two halves, on the best instruction set. */
+static int64_t time_reading(const subject *s, const char *weights) {
+    const rx_vector_rows *rows = rx_isa_available(0)->rows;
+    int64_t start = rx_now_nanos(), count = s->size / 2 / (int64_t)sizeof(float);
+    rows->dot((const float *)weights, (const float *)weights + count, count);
+    return rx_now_nanos() - start;
 }
 
 static void load_weights(subject *s, rx_arena *arena) {
@@ -74,23 +82,22 @@ static void load_weights(subject *s, rx_arena *arena) {
         memcpy(s->memory + start, bytes, (size_t)s->size);
 }
 
+/* The product and the plain read take turns, since the bandwidth varies on a shared machine. */
 static void report(const subject *s) {
-    double one = time_products(s, 1, STREAMED_BYTES / s->size, MOST_SAMPLES);
-    printf("%-12s %-9s %-8s %9.1f %9.1f %9.0f\n", rx_isa_name(s->cpu->isa),
-           s->format == FLOAT32 ? "float32" : rx_weight_formats[s->format].name,
-           s->may_round ? "rounded" : "float32", one / 1e3, (double)s->size / one,
-           2.0 * MANY_ROWS * DEPTH * COLUMNS / time_products(s, MANY_ROWS, 1, 4 * ROUNDS));
-}
-
-static double bytes_per_nano(const rx_isa *isa, const char *memory) {
-    double best = 0;
-    for (int round = 0; round < ROUNDS; round++) {
-        int64_t start = rx_now_nanos();
-        isa->rows->dot((const float *)memory, (const float *)(memory + STREAMED_BYTES / 2),
-                       STREAMED_BYTES / 2 / (int64_t)sizeof(float));
-        best = fmax(best, (double)STREAMED_BYTES / (double)(rx_now_nanos() - start));
+    int64_t one[SAMPLES], reading[SAMPLES], many[SAMPLES_OF_MANY],
+        copies = STREAMED_BYTES / s->size;
+    for (int64_t i = 0; i < SAMPLES; i++) {
+        one[i] = time_product(s, 1, s->memory + i % copies * s->size);
+        reading[i] = time_reading(s, s->memory + (i + copies / 2) % copies * s->size);
     }
-    return best;
+    for (int i = 0; i < SAMPLES_OF_MANY; i++)
+        many[i] = time_product(s, MANY_ROWS, s->memory);
+    double nanos = median(one, SAMPLES);
+    printf("%-12s %-9s %-8s %9.1f %9.1f %8.0f%% %9.0f\n", rx_isa_name(s->cpu->isa),
+           s->format == FLOAT32 ? "float32" : rx_weight_formats[s->format].name,
+           s->may_round ? "rounded" : "float32", nanos / 1e3, (double)s->size / nanos,
+           100 * median(reading, SAMPLES) / nanos,
+           2.0 * MANY_ROWS * DEPTH * COLUMNS / median(many, SAMPLES_OF_MANY));
 }
 
 static rx_tensor waves(rx_arena *arena, int64_t rows, int64_t columns) {
@@ -107,9 +114,9 @@ int main(int argc, char **argv) {
     subject s = {&cpu, waves(&arena, MANY_ROWS, DEPTH), waves(&arena, DEPTH, COLUMNS),
                  waves(&arena, MANY_ROWS, COLUMNS)};
     s.memory = memset(rx_arena_buffer(&arena, STREAMED_BYTES), 0, STREAMED_BYTES);
-    printf("Weights of %d x %d on one thread, where a dot product reads %.1f GB/s\n", DEPTH,
-           COLUMNS, bytes_per_nano(rx_isa_available(0), s.memory));
-    printf("%-12s %-9s %-8s %9s %9s %9s\n", "", "weights", "input", "1 row, us", "GB/s", "GFLOP/s");
+    printf("Weights of %d x %d on one thread\n", DEPTH, COLUMNS);
+    printf("%-12s %-9s %-8s %9s %9s %9s %9s\n", "", "weights", "input", "1 row, us", "GB/s",
+           "of a read", "GFLOP/s");
     for (int set = 0; (cpu.isa = rx_isa_available(set)); set++) {
         if (argc > 1 && strcmp(argv[1], cpu.isa->name) != 0)
             continue;

@@ -133,7 +133,8 @@ static void a_row_has_the_same_bits_alone(void) {
             multiply(&cpu, &p, &all);
             p.a = rx_tensor_slice(&p.a, 0, row, 1, 1);
             multiply(&cpu, &p, &one);
-            assert_memory_equal(one.data, (float *)all.data + row * columns, rx_tensor_bytes(&one));
+            const float *among_all = (float *)all.data + row * columns;
+            assert_int_equal(memcmp(one.data, among_all, rx_tensor_bytes(&one)), 0);
         }
     }
 }

@@ -48,6 +48,21 @@ static void pack_dense_rows(const rx_matrix *from, int64_t panel_count, float *p
     }
 }
 
+/* The last panel of dense rows, with its padding. */
+static void pack_narrow_rows(const rx_matrix *from, float *panel) {
+    rx_matrix source = *from;
+    for (int64_t row = 0; row < source.rows; row++, panel += PANEL_WIDTH) {
+        for (int64_t column = 0; column < PANEL_WIDTH; column += LANES) {
+            const char *start = source.data + row * source.row_step + column * ELEMENT;
+            int64_t count = source.columns - column;
+            vec x = count >= LANES ? load(start) : splat(0);
+            store(panel + column, x);
+            if (count > 0 && count < LANES)
+                memcpy(panel + column, start, (size_t)(count * ELEMENT));
+        }
+    }
+}
+
 static void pack(const rx_matrix *from, float *panels) {
     int64_t whole = from->column_step == ELEMENT ? from->columns / PANEL_WIDTH : 0;
     pack_dense_rows(from, whole, panels);
@@ -56,6 +71,10 @@ static void pack(const rx_matrix *from, float *panels) {
         part.data += column * from->column_step;
         part.columns = rx_lesser(PANEL_WIDTH, from->columns - column);
         float *panel = panels + column * from->rows;
+        if (from->column_step == ELEMENT) {
+            pack_narrow_rows(&part, panel);
+            continue;
+        }
         if (part.columns < PANEL_WIDTH)
             memset(panel, 0, (size_t)(from->rows * PANEL_ROW));
         if (from->row_step == ELEMENT)

@@ -172,7 +172,8 @@ typedef void tile_kernel(const rx_panel_product *product, int64_t first, int64_t
     }
 #define TILE_KERNELS(rows)                                                                         \
     TILE_KERNEL(wide_##rows, rows, PANEL_VECTORS)                                                  \
-    TILE_KERNEL(narrow_##rows, rows, PANEL_VECTORS / 2)
+    TILE_KERNEL(narrow_##rows, rows, PANEL_VECTORS / 2)                                            \
+    TILE_KERNEL(thin_##rows, rows, 1)
 
 TILE_KERNELS(1)
 TILE_KERNELS(2)
@@ -186,7 +187,10 @@ static void multiply(const rx_panel_product *product) {
     static tile_kernel *const wide[] = {wide_1, wide_2, wide_3, wide_4, wide_5, wide_6};
     static tile_kernel *const narrow[] = {narrow_1, narrow_2, narrow_3,
                                           narrow_4, narrow_5, narrow_6};
+    static tile_kernel *const thin[] = {thin_1, thin_2, thin_3, thin_4, thin_5, thin_6};
     tile_kernel *const *kernels = product->columns > PANEL_WIDTH / 2 ? wide : narrow;
+    if (PANEL_VECTORS > 2 && product->columns <= LANES)
+        kernels = thin;
 
     int64_t rows = product->rows, tiles = rx_pieces(rows, RX_TILE_ROWS);
     int64_t height = rows / tiles, taller_rows = rows % tiles * (height + 1);
