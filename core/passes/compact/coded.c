@@ -167,7 +167,7 @@ static bool repeats_in_blocks(const rx_tensor *matrix, int64_t block) {
         const char *first = data + row * matrix->strides[0] * size;
         for (int64_t k = 1; k < matrix->shape[1]; k++)
             if ((k & (block - 1)) &&
-                memcmp(first + k * step, first + (k - 1) * step, sizeof(float)))
+                memcmp(first + k * step, first + (k - 1) * step, sizeof(float)) != 0)
                 return false;
     }
     return true;
