@@ -105,24 +105,29 @@ typedef struct range {
     bool is_finite, is_integral;
 } range;
 
+/* NaN if any of them is. */
+static float extreme_of(rx_cpu *cpu, rx_reduction reduction, float *values, int64_t count) {
+    float extreme;
+    rx_kernel_reduce(cpu, reduction, &(rx_tensor){RX_FLOAT32, 1, values, {count}, {1}}, 1,
+                     &(rx_tensor){RX_FLOAT32, 1, &extreme, {1}, {1}});
+    return extreme;
+}
+
 static range range_of(rx_cpu *cpu, const rx_tensor *matrix) {
     strip_reader reader = reader_of(cpu, matrix, matrix->shape[1]);
     range found = {INFINITY, -INFINITY, true, true};
     bool is_float = rx_dtype_is(matrix->dtype, RX_FLOATS);
     for (int64_t first = 0; first < matrix->shape[0]; first += RX_STRIP_COLUMNS) {
         int64_t count = read_strip(&reader, first) * reader.width;
-        for (int64_t i = 0; i < count; i++) {
-            float x = reader.floats[i];
-            found.low = x < found.low ? x : found.low;
-            found.high = x > found.high ? x : found.high;
-        }
-        for (int64_t i = 0; is_float && i < count; i++) {
-            float x = reader.floats[i];
-            found.is_finite &= isfinite(x) != 0;
-            found.is_integral &= fabsf(x) <= LARGEST_INTEGER && x == (float)(int32_t)x;
-        }
+        float low = extreme_of(cpu, RX_REDUCE_MIN, reader.floats, count);
+        float high = extreme_of(cpu, RX_REDUCE_MAX, reader.floats, count);
+        found.low = fminf(found.low, low);
+        found.high = fmaxf(found.high, high);
+        found.is_finite &= isfinite(low) && isfinite(high);
+        found.is_integral &= low >= -LARGEST_INTEGER && high <= LARGEST_INTEGER;
+        for (int64_t i = 0; is_float && found.is_integral && i < count; i++)
+            found.is_integral = reader.floats[i] == (float)(int32_t)reader.floats[i];
     }
-    found.is_integral &= found.low >= -LARGEST_INTEGER && found.high <= LARGEST_INTEGER;
     return found;
 }
 
