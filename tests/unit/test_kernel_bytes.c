@@ -273,6 +273,12 @@ static void convolutions_are_exact(void) {
     }
 }
 
+static void pictures_of_few_channels_are_exact(void) {
+    for (int trial = 0; trial < 40; trial++)
+        check_conv((rx_convolution){any_window(1 + trial % 2, 3), 1}, pick(1, 4), 3,
+                   trial < 8 ? 600 : 9);
+}
+
 static void depthwise_convolutions_are_exact(void) {
     for (int trial = 0; trial < 60; trial++) {
         rx_convolution conv = {any_window(trial % 5 ? 2 : 1, trial % 2 ? 3 : 7), pick(2, 90)};
@@ -352,6 +358,7 @@ int main(void) {
         KERNEL_TEST(matrix_products_are_exact),
         KERNEL_TEST(extreme_sums_do_not_saturate),
         KERNEL_TEST(convolutions_are_exact),
+        KERNEL_TEST(pictures_of_few_channels_are_exact),
         KERNEL_TEST(depthwise_convolutions_are_exact),
         KERNEL_TEST(quantizing_divides_and_saturates),
         KERNEL_TEST(row_kernels_see_each_row),

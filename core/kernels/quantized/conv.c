@@ -42,6 +42,34 @@ static int64_t span_of(const rx_frame_axis *axis) {
     return (axis->out_extent - 1) * axis->stride + (axis->size - 1) * axis->dilation + 1;
 }
 
+/* A picture comes as three planes, which rx_kernel_copy would interleave a byte at a time. Here
+ * each pixel is stored as a quad, whose spare bytes hold `zero` until the next pixel overwrites
+ * them. */
+static void interleave_planes(const rx_isa *isa, const rx_tensor *planes, int32_t zero,
+                              const rx_tensor *image) {
+    enum { PIXELS = 256 };
+    uint8_t spare[PIXELS];
+    uint32_t quads[PIXELS];
+    memset(spare, zero, sizeof spare);
+    int last = planes->rank - 1;
+    int64_t channels = planes->shape[1], width = planes->shape[last];
+    rx_axis_set others = rx_axis_range(0, 1) | rx_axis_range(2, last);
+    rx_tensor from_lines = rx_select_axes(planes, others), to_lines = rx_select_axes(image, others);
+    rx_walk from = rx_walk_of(&from_lines), to = rx_walk_of(&to_lines);
+    for (int64_t line = 0; line < from.count; line++) {
+        uint8_t *out = rx_walk_at(&to, line);
+        for (int64_t at = 0; at < width; at += PIXELS) {
+            const uint8_t *rows[RX_QUAD], *first = (const uint8_t *)rx_walk_at(&from, line) + at;
+            for (int64_t i = 0; i < RX_QUAD; i++)
+                rows[i] = i < channels ? first + i * planes->strides[1] : spare;
+            int64_t count = rx_lesser(PIXELS, width - at);
+            isa->byte_loops->interleave(rows, count, quads);
+            _Pragma("GCC unroll 8") for (int64_t i = 0; i < count; i++, out += channels)
+                memcpy(out, &quads[i], sizeof *quads);
+        }
+    }
+}
+
 /* `x` channels-last, with the padding that the windows touch. A copy has a quad to spare, which
  * segments that end within one need. */
 static rx_tensor readable_image(rx_cpu *cpu, const rx_frame *frame, const rx_tensor *x,
@@ -66,7 +94,10 @@ static rx_tensor readable_image(rx_cpu *cpu, const rx_frame *frame, const rx_ten
         inside = rx_tensor_slice(&inside, i, start, count, 1);
         touched = rx_tensor_slice(&touched, i, 0, count, 1);
     }
-    rx_kernel_copy(cpu, &touched, &inside);
+    if (x->shape[1] <= RX_QUAD && x->strides[x->rank - 1] == 1 && rx_tensor_count(&touched) > 0)
+        interleave_planes(cpu->isa, &touched, zero, &inside);
+    else
+        rx_kernel_copy(cpu, &touched, &inside);
     return image;
 }
 
