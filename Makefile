@@ -36,7 +36,7 @@ PARALLEL = $(if $(filter -j%,$(MAKEFLAGS)),,-j$(shell nproc))
 
 run:
 	@deploy/packages.sh build
-	@$(MAKE) $(PARALLEL) --no-print-directory all
+	@$(MAKE) $(PARALLEL) --silent PROGRESS=1 all
 	@exec deploy/first-run.sh $(BUILD)/relaxd $(ARGS)
 
 test:
@@ -58,8 +58,12 @@ $(BUILD)/.libraries:
 	    { echo "A library is missing. 'make run' or 'deploy/packages.sh build' installs it."; exit 1; }
 	@mkdir -p $(@D) && touch $@
 
+# With PROGRESS, a terminal gets one line that counts the files.
+count_file = $(eval COMPILED += $@)printf 'building relaxd: file %d\r' $(words $(COMPILED)) >&2
+
 $(BUILD)/obj/%.o: %.c | $(BUILD)/.libraries
 	@mkdir -p $(@D)
+	@$(if $(and $(PROGRESS),$(MAKE_TERMERR)),$(count_file))
 	$(if $(TIDY),$(TIDY) $< -- $(DIALECT) $(CPPFLAGS) $(LOCAL_FLAGS))
 	$(COMPILE) $(LOCAL_FLAGS) -c $< -o $@
 

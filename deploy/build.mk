@@ -55,7 +55,8 @@ rolling-restart: all $(VENV)/.test
 	$(DEPLOY_CHECK)/rolling_restart.py $(BUILD)/relaxd
 	$(DEPLOY_CHECK)/sticky_states.py $(BUILD)/relaxd
 
-package-check: deb
+package-check: deb wheel
+	PATH=$$PATH:/usr/sbin:/sbin tests/deploy/wheel_check.sh $(VENV)/bin/python $(BUILD)/wheel/*.whl
 	tests/deploy/package_check.sh $(BUILD)/relaxd_*.deb
 
 api-check: all $(VENV)/.api

@@ -1,7 +1,7 @@
 """Writes relaxd/op.py, which has a function for each operator.
 
-It reads the registry from docs/operators.md, which is generated from it and kept current by a
-test. So installing from git needs no C compiler.
+It reads the registry from operators.txt: the rows of docs/operators.md, which a test keeps current.
+So this folder installs by itself, with no C compiler.
 """
 
 import json
@@ -76,5 +76,5 @@ def module_source(page: str) -> str:
 
 
 if __name__ == "__main__":
-    reference = (HERE.parents[1] / "docs/operators.md").read_text(encoding="utf-8")
+    reference = (HERE / "operators.txt").read_text(encoding="utf-8")
     (HERE / "relaxd/op.py").write_text(module_source(reference), encoding="utf-8")

@@ -128,7 +128,8 @@ static void rename_reserved(rx_text *header, rx_named_tensors tensors) {
 
 /* The format has neither strings nor keys, so its metadata says "dtype:NAME": "string" of a tensor
  * of code points, and has the keys of a tensor as JSON under "keys:NAME". */
-static void put_metadata(rx_text *header, const rx_text *reply, rx_named_tensors tensors) {
+static void put_metadata(rx_text *header, const rx_text *reply, rx_named_tensors tensors,
+                         const char *diagnostics) {
     rx_arena *arena = header->arena;
     size_t start = header->length;
     rx_json_open_member(header, METADATA, '{');
@@ -147,18 +148,20 @@ static void put_metadata(rx_text *header, const rx_text *reply, rx_named_tensors
         }
     }
     rename_reserved(header, tensors);
+    rx_json_string_member(header, "diagnostics", diagnostics);
     if (header->length == first_member)
         header->length = start;
     else
         rx_json_close(header, '}');
 }
 
-void rx_write_safetensors(rx_text *out, rx_cpu *cpu, rx_named_tensors tensors) {
+void rx_write_safetensors(rx_text *out, rx_cpu *cpu, rx_named_tensors tensors,
+                          const char *diagnostics) {
     tensors.items = RX_COPY_ARRAY(out->arena, rx_named_tensor, tensors.items, tensors.count);
     rx_text header = {.arena = out->arena};
     int64_t offsets[2] = {0};
     rx_json_open(&header, '{');
-    put_metadata(&header, out, tensors);
+    put_metadata(&header, out, tensors, diagnostics);
     tensors = widest_first(out->arena, tensors);
     for (size_t i = 0; i < tensors.count; i++) {
         const rx_tensor *tensor = &tensors.items[i].tensor;

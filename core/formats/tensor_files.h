@@ -17,7 +17,9 @@ typedef RX_VECTOR(rx_named_tensor) rx_named_tensors;
 
 bool rx_looks_like_safetensors(rx_bytes bytes);
 rx_named_tensors rx_read_safetensors(rx_arena *arena, rx_bytes bytes, rx_diagnostics *diagnostics);
-void rx_write_safetensors(rx_text *out, rx_cpu *cpu, rx_named_tensors tensors);
+/* `diagnostics` is a text for the metadata's key of that name, or NULL. */
+void rx_write_safetensors(rx_text *out, rx_cpu *cpu, rx_named_tensors tensors,
+                          const char *diagnostics);
 
 bool rx_looks_like_npy(rx_bytes bytes);
 /* The result has any strides. */

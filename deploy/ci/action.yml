@@ -16,6 +16,8 @@ inputs:
     description: An interface, from `relaxctl check --save`, that the models must not break.
   sarif:
     description: Where to write a report for code scanning.
+  wheel:
+    description: The path or URL of a wheel from `make wheel`. Without one, relaxctl is compiled.
   url:
     description: A relaxd to ask. Without one, the check runs on the runner.
   token:
@@ -23,10 +25,20 @@ inputs:
 runs:
   using: composite
   steps:
-    - name: Build relaxctl, unless the runner has it
+    - name: Install relaxctl, unless the runner has it
       shell: bash
+      env:
+        WHEEL: ${{ inputs.wheel }}
       run: |
         command -v relaxctl && exit
+        if [ -n "$WHEEL" ]; then
+          python3 -m venv "$RUNNER_TEMP/relaxd"
+          "$RUNNER_TEMP/relaxd/bin/pip" install --quiet --no-deps -- "$WHEEL"
+          mkdir "$RUNNER_TEMP/relaxd/only"
+          ln -s ../bin/relaxctl "$RUNNER_TEMP/relaxd/only"
+          echo "$RUNNER_TEMP/relaxd/only" >> "$GITHUB_PATH"
+          exit
+        fi
         cd "$GITHUB_ACTION_PATH/../.."
         deploy/packages.sh build
         make -j"$(nproc)" CFLAGS=-O1 build/relaxctl

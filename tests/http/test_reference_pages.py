@@ -59,9 +59,11 @@ def test_the_operator_page_is_current(client):
     for group, rows in sorted(groups.items()):
         page += f"\n## {group or 'General'}\n\n| Operator | Arguments | Attributes | Meaning |\n"
         page += "|---|---|---|---|\n" + "\n".join(rows) + "\n"
-    if os.environ.get("UPDATE_DOCS"):
-        OPERATORS.write_text(page)
-    assert OPERATORS.read_text() == page
+    rows = "".join(line for line in page.splitlines(keepends=True) if line.startswith("| `"))
+    for path, text in ((OPERATORS, page), (ROOT / "clients/python/operators.txt", rows)):
+        if os.environ.get("UPDATE_DOCS"):
+            path.write_text(text)
+        assert path.read_text() == text
 
 
 def test_every_code_is_on_the_page():

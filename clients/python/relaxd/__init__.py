@@ -3,10 +3,11 @@
 from . import op
 from ._builder import Module, branch, const, loop, match_cast, require
 from ._client import Client
-from ._errors import Diagnostic, Error, ModelError
+from ._errors import Diagnostic, Error, ModelError, ModelWarning
 from ._expressions import Function, Var
 from ._models import Stored
 from ._replies import Inference, Report
+from ._serving import serve
 from ._states import State
 
 __all__ = [
@@ -16,6 +17,7 @@ __all__ = [
     "Function",
     "Inference",
     "ModelError",
+    "ModelWarning",
     "Module",
     "Report",
     "State",
@@ -27,4 +29,5 @@ __all__ = [
     "match_cast",
     "op",
     "require",
+    "serve",
 ]

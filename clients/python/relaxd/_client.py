@@ -6,13 +6,21 @@ import json
 import os
 import ssl
 import urllib.parse
+import warnings
 from collections.abc import Mapping, Sequence
 from http import HTTPStatus
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
-from ._errors import Diagnostic, Error, ModelError, read_diagnostic
+from ._errors import (
+    Diagnostic,
+    Error,
+    ModelError,
+    ModelWarning,
+    at_exported_line,
+    read_diagnostic,
+)
 from ._models import Model, Source, Stored, source_of
 from ._replies import Inference, Report, read_report, struct_infos
 from ._states import State
@@ -23,6 +31,7 @@ from ._values import (
     dump_json,
     holds_strings,
     read_safetensors,
+    safetensors_diagnostics,
     write_safetensors,
 )
 
@@ -47,17 +56,18 @@ class Reply(NamedTuple):
 
 
 def _read_reply(response: Response, source: Source | None = None) -> Reply:
-    if response.content_type in (SAFETENSORS, TAR):
+    if response.content_type == TAR:
         return Reply(response, {}, [])
     try:
-        document = json.loads(response.body)
-        diagnostics = [read_diagnostic(item) for item in document["diagnostics"]]
+        is_file = response.content_type == SAFETENSORS
+        document = {} if is_file else json.loads(response.body)
+        items = safetensors_diagnostics(response.body) if is_file else document["diagnostics"]
+        diagnostics = [read_diagnostic(item) for item in items]
     except (ValueError, KeyError, TypeError):
         message = f"HTTP {response.status}, and not from relaxd: {response.body[:200]!r}"
         raise Error([Diagnostic("error", "no-reply", message)], response.status) from None
-    return Reply(
-        response, document, list(map(source.locate, diagnostics)) if source else diagnostics
-    )
+    located = map(source.locate, diagnostics) if source else diagnostics
+    return Reply(response, document, list(map(at_exported_line, located, items)))
 
 
 def _model_path(reference: str) -> str:
@@ -104,6 +114,9 @@ class Client:
         if options.get("watch"):
             raise TypeError("run gives only the result; debug gives watched values too")
         reply = self._send("POST", "/v1/run", model, options).checked()
+        for diagnostic in reply.diagnostics:
+            if diagnostic.severity == "warning":
+                warnings.warn(ModelWarning(diagnostic), stacklevel=2)
         return assemble_result(read_safetensors(reply.response.body))
 
     def debug(self, model: Model | State, inputs: Inputs = None, **options: Any) -> Report:

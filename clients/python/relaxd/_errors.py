@@ -9,7 +9,7 @@ from typing import Any
 
 @dataclasses.dataclass(frozen=True)
 class Diagnostic:
-    """`file`, `line` and `source` tell of the module's text, or of the Python that built it."""
+    """`file`, `line` and `source` tell of the module's text, or of the Python behind it."""
 
     severity: str
     code: str
@@ -43,8 +43,26 @@ class Diagnostic:
 
 
 def read_diagnostic(item: Mapping[str, Any]) -> Diagnostic:
-    known = {field.name for field in dataclasses.fields(Diagnostic)}
+    known = {field.name for field in dataclasses.fields(Diagnostic)} - {"source"}
     return Diagnostic(**{key: value for key, value in item.items() if key in known})
+
+
+def at_exported_line(diagnostic: Diagnostic, item: Mapping[str, Any]) -> Diagnostic:
+    """Points at the line of PyTorch, where the model records one."""
+    if source := item.get("source"):
+        place = {"file": source["file"], "line": source["line"], "source": source.get("text")}
+        return dataclasses.replace(diagnostic, **place)
+    return diagnostic
+
+
+class ModelWarning(UserWarning):
+    """A run succeeded, and the daemon has a doubt about it."""
+
+    __module__ = "relaxd"
+
+    def __init__(self, diagnostic: Diagnostic) -> None:
+        super().__init__(diagnostic)
+        self.diagnostic = diagnostic
 
 
 class Error(Exception):

@@ -86,6 +86,12 @@ def write_safetensors(arrays: Mapping[str, Array]) -> list[Chunk]:
     return [len(text).to_bytes(LENGTH_BYTES, "little") + text, *chunks]
 
 
+def safetensors_diagnostics(content: bytes) -> list[dict[str, Any]]:
+    end = LENGTH_BYTES + int.from_bytes(content[:LENGTH_BYTES], "little")
+    metadata = json.loads(content[LENGTH_BYTES:end]).get(METADATA, {})
+    return list(json.loads(metadata.get("diagnostics", "[]")))
+
+
 def read_safetensors(content: bytes) -> dict[str, Any]:
     """Arrays, and a list of dicts for a tensor that has keys."""
     start = LENGTH_BYTES + int.from_bytes(content[:LENGTH_BYTES], "little")

@@ -1,5 +1,6 @@
 /* The result of a run as a .npy or a safetensors file. */
 #include "service/debugging/observation.h"
+#include "service/replies/reply.h"
 #include "service/replies/result_keys.h"
 #include "service/runs/run_action.h"
 
@@ -53,7 +54,10 @@ const char *rx_put_result_file(rx_job *job, rx_text *out) {
         return NULL;
     rx_named_tensors tensors = rx_result_tensors(job);
     if (job->format == RX_REPLY_SAFETENSORS) {
-        rx_write_safetensors(out, &job->cpu, tensors);
+        rx_text diagnostics = {.arena = &job->arena};
+        rx_put_diagnostics(&diagnostics, &job->diagnostics);
+        rx_write_safetensors(out, &job->cpu, tensors,
+                             job->diagnostics.list.count ? rx_text_string(&diagnostics) : NULL);
         return "application/x-safetensors";
     }
     if (tensors.count != 1)

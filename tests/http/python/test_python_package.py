@@ -1,4 +1,4 @@
-"""The package installs from a wheel and from a git URL, with its operators and its types."""
+"""The package installs from a copy of its folder or a git URL, with its operators and its types."""
 
 import shutil
 import sys
@@ -34,8 +34,7 @@ def test_installation(daemon, relaxd, tmp_path, way):
     if way == "git" and not shutil.which("git"):
         pytest.skip("git is not installed")
     generated = shutil.ignore_patterns("op.py", "__pycache__")
-    for folder in ("clients/python", "docs"):
-        shutil.copytree(ROOT / folder, tmp_path / "project" / folder, ignore=generated)
+    shutil.copytree(ROOT / "clients/python", tmp_path / "project/clients/python", ignore=generated)
     shutil.copy(ROOT / ".gitignore", tmp_path / "project")
     paste(WAYS[way], tmp_path)
 
