@@ -254,6 +254,11 @@ def soak(daemon, requests):
     print(f"{deployments} models uploaded, run and deleted")
     print(f"{sum(talker.result()[0] for talker in talkers)} steps on states, each as expected")
 
+    alone = daemon.metric('relaxd_batch_size_bucket{le="1"}')
+    joined = daemon.metric("relaxd_batch_size_sum") - alone
+    print(f"{joined:.0f} runs in batches, each with its own result")
+    assert joined > 0, "no runs were joined"
+
     daemon.await_metric("relaxd_buffered_bytes", 0)
     daemon.await_metric("relaxd_states_bytes", 0)
     daemon.stop()

@@ -9,7 +9,8 @@ trap 'rm -rf --one-file-system "$root"' EXIT
 standard=$("$python" -c 'import sysconfig; print(sysconfig.get_path("stdlib"))')
 
 mkdir -p "$root"/{dev,proc,tmp,work}
-cp --parents --recursive --dereference "$python" "$standard" "$root"
+tar --create --dereference --exclude={site-packages,test,__pycache__} --directory / \
+    "${python#/}" "${standard#/}" | tar --extract --directory "$root"
 "$python" -m venv "$root/work/venv"
 "$root/work/venv/bin/pip" install --quiet --disable-pip-version-check "$2"
 # NumPy's wheel counts on the system's C++ library. Python's own modules bring the rest.
