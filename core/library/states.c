@@ -27,7 +27,7 @@ static void reserve(rx_instance *self, size_t index, size_t size) {
     char *memory = rx_try_aligned(capacity);
     if (!memory)
         rx_throw_out_of_memory(capacity);
-    if (state->tensor.dtype)
+    if (state->memory && state->tensor.dtype)
         memcpy(memory, state->memory, rx_tensor_bytes(&state->tensor));
     free(state->memory);
     state->tensor.data = state->memory = memory;

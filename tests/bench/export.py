@@ -50,6 +50,7 @@ def measure(given: argparse.Namespace, name: str, model: bytes, folder: Path) ->
         model_id = stored.ok()["id"]
         built = Export(archive_of(client, {"model": model_id}), folder).make(flags="-O2")
         body, files = run_body(model_id, inputs), built.save(list(inputs.values()))
+        client = daemon.client()  # the first may have been idle for too long
         own, served = [], []
         for _ in range(given.rounds):
             replies = [client.post("/v1/run", body).ok() for _ in range(RUNS)]

@@ -187,8 +187,9 @@ static void run_all(program *p) {
         alive = instance->pool.peak_bytes > alive ? instance->pool.peak_bytes : alive;
     }
     qsort(nanos, repeats, sizeof *nanos, by_size);
+    int64_t median = nanos[repeats / 2];
     if (p->repeats)
-        printf("run_ms %.4f peak_bytes %zu\n", (double)nanos[repeats / 2] / 1e6, alive);
+        printf("run_ms %.4f peak_bytes %zu\n", (double)median / 1e6, alive);
 }
 
 static void write_result(program *p, size_t index) {

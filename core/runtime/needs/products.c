@@ -162,6 +162,7 @@ int64_t rx_conv_scratch(const rx_launch *launch) {
 
 int64_t rx_expanded_conv_scratch(const rx_launch *launch) {
     convolution c = convolution_of(launch);
+    RX_ASSERT(c.x);
     return epilogue_need(&c) + rx_channels_last_need(c.x, RX_FLOAT32) + c.x->shape[3] * 8 +
            rx_row_major_need(rx_input(launch, RX_EXPANSION_BIAS), RX_FLOAT32) + rings_need(&c, 1);
 }
