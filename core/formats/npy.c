@@ -111,15 +111,17 @@ static void read_numbers(rx_arena *arena, rx_bytes bytes, bool big_endian, rx_te
     rx_check_bools(tensor);
 }
 
-rx_tensor rx_read_npy(rx_arena *arena, rx_bytes bytes) {
+rx_tensor rx_read_npy_with(rx_arena *arena, rx_bytes bytes, rx_string_reader *read_strings) {
     const char *header = read_header(arena, &bytes);
     rx_padding padding = {0};
     rx_dtype dtype = read_dtype(value_of(header, "descr"), &padding);
     int64_t shape[RX_MAX_RANK];
     int rank = read_shape(value_of(header, "shape"), shape);
     rx_tensor tensor = rx_tensor_of(dtype, rank, shape);
+    if (dtype == RX_DTYPE_STRING && !read_strings)
+        INVALID("holds strings, not numbers");
     if (dtype == RX_DTYPE_STRING)
-        rx_read_padded_strings(arena, bytes, padding, &tensor);
+        read_strings(arena, bytes, padding, &tensor);
     else
         read_numbers(arena, bytes, padding.big_endian, &tensor);
     if (*value_of(header, "fortran_order") == 'T') {
@@ -131,11 +133,12 @@ rx_tensor rx_read_npy(rx_arena *arena, rx_bytes bytes) {
     return tensor;
 }
 
-void rx_write_npy(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor) {
+void rx_write_npy_with(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor,
+                       const rx_tensor *code_points) {
     bool is_text = tensor->dtype == RX_DTYPE_STRING;
     if (!is_text && !type_codes[tensor->dtype])
         rx_throw(RX_CODE_UNSUPPORTED, "a .npy file cannot hold %s", rx_dtype_name(tensor->dtype));
-    rx_tensor elements = is_text ? rx_code_points_of(out, tensor) : *tensor;
+    rx_tensor elements = is_text ? *code_points : *tensor;
     const char *code = is_text ? rx_format(out->arena, "U%" PRId64, elements.shape[tensor->rank])
                                : type_codes[tensor->dtype];
     rx_text header = {.arena = out->arena};
@@ -152,5 +155,5 @@ void rx_write_npy(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor) {
     rx_text_append(out, MAGIC "\x01\x00", MAGIC_SIZE + 2);
     rx_text_append(out, (const char *)&size, sizeof size);
     rx_text_append(out, header.data, header.length);
-    rx_append_elements(out, cpu, &elements);
+    rx_append_numbers(out, cpu, &elements);
 }

@@ -113,3 +113,22 @@ void rx_append_counted_strings(rx_text *out, const rx_tensor *strings) {
         rx_text_append(out, text.data, text.size);
     }
 }
+
+/* ---- Tensors that may hold strings or numbers ---- */
+
+void rx_append_elements(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor) {
+    if (tensor->dtype == RX_DTYPE_STRING)
+        rx_append_counted_strings(out, tensor);
+    else
+        rx_append_numbers(out, cpu, tensor);
+}
+
+rx_tensor rx_read_npy(rx_arena *arena, rx_bytes bytes) {
+    return rx_read_npy_with(arena, bytes, rx_read_padded_strings);
+}
+
+void rx_write_npy(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor) {
+    rx_tensor elements =
+        tensor->dtype == RX_DTYPE_STRING ? rx_code_points_of(out, tensor) : *tensor;
+    rx_write_npy_with(out, cpu, tensor, &elements);
+}

@@ -9,11 +9,7 @@ void rx_check_bools(const rx_tensor *dense) {
                      elements[i]);
 }
 
-void rx_append_elements(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor) {
-    if (tensor->dtype == RX_DTYPE_STRING) {
-        rx_append_counted_strings(out, tensor);
-        return;
-    }
+void rx_append_numbers(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor) {
     rx_text_reserve(out, rx_tensor_bytes(tensor));
     rx_tensor dense =
         rx_tensor_is_row_major(tensor) ? *tensor : rx_row_major(cpu, tensor, tensor->dtype);

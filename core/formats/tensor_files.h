@@ -48,4 +48,14 @@ void rx_read_padded_strings(rx_arena *arena, rx_bytes bytes, rx_padding padding,
 /* uint32, with one more axis. Throws unless it is within the limit of `reply`. */
 rx_tensor rx_code_points_of(const rx_text *reply, const rx_tensor *strings);
 
+/* ---- Without strings, for an exported program, which links none of the above ---- */
+
+typedef void rx_string_reader(rx_arena *arena, rx_bytes bytes, rx_padding padding,
+                              rx_tensor *strings);
+/* The last argument of these two may be NULL where there are only numbers. */
+rx_tensor rx_read_npy_with(rx_arena *arena, rx_bytes bytes, rx_string_reader *read_strings);
+void rx_write_npy_with(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor,
+                       const rx_tensor *code_points);
+void rx_append_numbers(rx_text *out, rx_cpu *cpu, const rx_tensor *tensor);
+
 #endif

@@ -1,7 +1,13 @@
 """The examples of the manual work, in order, against a real daemon."""
 
+import gzip
+import json
+import os
 import re
 
+import numpy as np
+import onnx
+import onnx_graphs
 import pytest
 from harness import ROOT
 from shell import paste
@@ -19,6 +25,18 @@ def examples(page):
             yield commands, shown if next_language == "text" else ""
 
 
+def write_readers_files(folder):
+    """Stand-ins for the reader's own model, its inputs, and a module that TVM saved."""
+    graph = "(int64[batch, seq] input_ids) => (hidden) { hidden = Gather(table, input_ids) }"
+    encoder = onnx_graphs.model(graph, table=np.ones((512, 4), np.float32))
+    onnx.save(
+        encoder, folder / "model.onnx", save_as_external_data=True, location="model.onnx.data"
+    )
+    np.save(folder / "ids.npy", np.array([[1, 2, 3]]))
+    saved = gzip.decompress((ROOT / "tests/http/saved_by_tvm/0.27.json.gz").read_bytes())
+    (folder / "model.json").write_text(json.dumps(json.loads(saved)["network"]))
+
+
 @pytest.mark.parametrize(
     "page",
     [
@@ -28,16 +46,24 @@ def examples(page):
         "docs/tvmscript.md",
         "docs/states.md",
         "docs/quantization.md",
+        "docs/distributed.md",
+        "docs/transforms.md",
+        "docs/http.md",
+        "docs/onnx.md",
+        "docs/relaxctl.md",
+        "docs/tvm.md",
     ],
 )
 def test_shell_examples(start_daemon, relaxd, tmp_path, page):
     daemon = start_daemon()
     (tmp_path / "build").symlink_to(relaxd.parent)
+    write_readers_files(tmp_path)
+    variables = {"RELAXCTL_URL": daemon.url, "PATH": f"{relaxd.parent}:{os.environ['PATH']}"}
     found = list(examples(page))
     assert found
     for commands, shown in found:
         local = commands.replace("localhost:8080", f"127.0.0.1:{daemon.port}")
-        printed = paste(local, tmp_path, RELAXCTL_URL=daemon.url)
+        printed = paste(local, tmp_path, **variables)
         assert bool(FAILURE.search(printed)) == bool(FAILURE.search(shown)), commands + printed
         assert all(line in printed for line in shown.splitlines()), commands + printed
 

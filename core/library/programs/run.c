@@ -128,7 +128,7 @@ static void read_npy(void *argument) {
     rx_bytes bytes = {content.data, content.length};
     if (!rx_looks_like_npy(bytes))
         rx_throw(RX_CODE_INVALID_VALUE, "it is not a .npy file");
-    rx_tensor saved = rx_read_npy(work->arena, bytes);
+    rx_tensor saved = rx_read_npy_with(work->arena, bytes, NULL);
     /* Kernels may sum in another order for other strides, so the order in the file must not tell.
      */
     work->tensor = rx_tensor_new(work->arena, saved.dtype, saved.rank, saved.shape);
@@ -198,7 +198,7 @@ static void write_result(program *p, size_t index) {
     rx_tensor tensor = rx_tensor_of(port->dtype, port->rank, outlet->shape);
     tensor.data = (void *)outlet->data;
     rx_text content = {.arena = &p->arena};
-    rx_write_npy(&content, &p->instance->cpu, &tensor);
+    rx_write_npy_with(&content, &p->instance->cpu, &tensor, NULL);
     const char *path = rx_format(&p->arena, "%sresult.%zu.npy",
                                  p->rank ? rx_format(&p->arena, "rank%d.", p->rank) : "", index);
     FILE *file = fopen(path, "wb");

@@ -32,7 +32,8 @@ static bool find_output_axes(const rx_type *result, const rx_rows *rows, rx_row_
     for (size_t i = 0; i < layout->output_count; i++) {
         const rx_rows *own = rows->kind == RX_ROWS_TUPLE ? &rows->fields[i] : rows;
         bool is_apart = own->kind == RX_ROWS_APART;
-        if ((is_tuple ? result->fields[i] : result)->kind != RX_TYPE_TENSOR ||
+        const rx_type *type = is_tuple ? result->fields[i] : result;
+        if (type->kind != RX_TYPE_TENSOR || type->dtype == RX_DTYPE_STRING ||
             (is_apart && own->outer && !rx_dim_is(own->outer, 1)))
             return false;
         layout->output_axes[i] = is_apart ? own->axis : -1;
