@@ -103,4 +103,7 @@ def assert_close(got, want, looseness=1):
         assert got.shape == want.shape
         tolerance = TOLERANCES[got.dtype.name] * looseness
         scale = np.abs(want[np.isfinite(want)]).max(initial=0)
-        np.testing.assert_allclose(got.astype(np.float64), want, tolerance, tolerance * scale)
+        finest = 2.0**-24 if got.dtype == np.float16 else 0  # its subnormals are that far apart
+        np.testing.assert_allclose(
+            got.astype(np.float64), want, tolerance, max(tolerance * scale, finest)
+        )

@@ -52,6 +52,7 @@ def from_safetensors(content):
         .reshape(entry["shape"])
         .tolist()
         for name, entry in json.loads(content[8:start]).items()
+        if name != "__metadata__"
     }
 
 

@@ -7,6 +7,7 @@ import subprocess
 import time
 from pathlib import Path
 
+import onnx_graphs
 import pytest
 from harness import Reply, refusal, wait_until
 from limits import assert_boundary, limit
@@ -251,3 +252,40 @@ def test_idle_time(start_daemon):
         unfinished.sendall(head(100))
         assert is_closed(silent) and is_closed(unfinished)
     waiting.receive().ok()
+
+
+def test_indexed_outputs(client):
+    graph = onnx_graphs.model("(float[100] x) => (y) { y = Neg(x) }")
+
+    def ask(count):
+        return onnx_graphs.post_infer(client, graph, outputs=[f"y[{i}]" for i in range(count)])
+
+    assert_boundary("RX_MAX_INDEXED_OUTPUTS", ask)
+
+
+def carrying(count):
+    inputs = ", ".join(f"float[1] past{i}" for i in range(count))
+    outputs = ", ".join(f"present{i}" for i in range(count))
+    nodes = "\n".join(f"present{i} = Neg(past{i})" for i in range(count))
+    graph = f"(float[1] x, {inputs}) => (y, {outputs}) {{ y = Neg(x) {nodes} }}"
+    return onnx_graphs.model(graph).SerializeToString()
+
+
+def test_carried_tensors(start_daemon):
+    client = start_daemon().client()
+    assert_boundary(
+        "RX_MAX_CARRIED", lambda n: client.post("/v1/models?carry=present*:past*", carrying(n))
+    )
+
+
+def test_the_length_of_a_sequence_id(start_daemon):
+    client = start_daemon().client()
+    client.put("/v1/models/m?carry=present*:past*", carrying(1)).ok()
+    x = {"name": "x", "datatype": "FP32", "shape": [1], "data": [1]}
+
+    def ask(length):
+        parameters = {"sequence_id": "s" * length, "sequence_start": True}
+        return client.post("/v2/models/m/infer", {"parameters": parameters, "inputs": [x]})
+
+    most = limit("RX_MAX_SEQUENCE_ID_LENGTH")
+    assert ask(most).status == 200 and str(most) in ask(most + 1).error(400)["message"]

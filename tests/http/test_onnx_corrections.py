@@ -100,7 +100,8 @@ def test_a_stale_annotation_is_ignored(client, kind, annotation, shape):
 def test_an_annotation_that_makes_later_nodes_misfit_is_ignored(client):
     text = """(float[n, k] x) => (float[] y) <float[n] t> {
       t = Squeeze(x) y = Transpose<perm = [1, 0]>(t) }"""
-    assert set(codes(post_infer(client, model(text)))) == {"unchecked"}
+    main = post_infer(client, model(text)).ok()["functions"]["main"]
+    assert sorted(main["suggested"]) == ["k >= 2", "n >= 2"]
     assert_close(run(client, model(text), x=counting(2, 3)), counting(2, 3).T)
 
 

@@ -67,7 +67,7 @@ def test_workers_map_the_same_file(start_daemon, content):
     run_twice(second, content)
     (file,) = shared_files(first)
     assert mapped_inodes(first) == mapped_inodes(second) == {file.stat().st_ino}
-    assert 2 * W.nbytes <= file.stat().st_size < 2.1 * W.nbytes
+    assert 1 <= file.stat().st_size / (W.nbytes + HALVES.nbytes) < 1.05
 
 
 @pytest.mark.parametrize("damage", ["changed", "cut"])

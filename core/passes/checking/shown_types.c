@@ -77,8 +77,10 @@ void rx_take_types_of_case(const rx_judgement *j, rx_function *function) {
 }
 
 static void shorten_node(void *judgement, rx_node *node) {
-    /* A pattern binds its symbols as it is written. */
-    if (node->define_count == 0 && node->kind != RX_NODE_PARAM)
+    /* A pattern binds its symbols as it is written, and a literal has its value in its type: with a
+     * shorter one, the printed program would give other results outside the assumptions. */
+    bool is_literal = node->kind == RX_NODE_SHAPE || node->kind == RX_NODE_PRIM;
+    if (node->define_count == 0 && node->kind != RX_NODE_PARAM && !is_literal)
         node->type = shortened_type(judgement, type_in_only_case(judgement, node));
 }
 

@@ -5,7 +5,7 @@
 static rx_node *matrix_of(const onnx_call *call, const char *name, rx_dtype dtype, int64_t count) {
     rx_builder *b = call->b;
     onnx_floats items = rx_onnx_floats(call, name);
-    if (items.count == 0 || (int64_t)items.count % count != 0)
+    if (items.count == 0 || count < 1 || (int64_t)items.count % count != 0)
         rx_fail(b, NULL, RX_CODE_INVALID_ATTRIBUTE,
                 "attribute `%s` must hold %" PRId64 " rows of one length, but has %zu items", name,
                 count, items.count);
