@@ -246,7 +246,7 @@ rx_status rx_engine_compile(rx_engine *engine, const char *function) {
 
 /* Memory of the previous run will be reused by the next, so no result may come to lie in it. */
 static bool can_be_adopted(const rx_engine *engine, const rx_value *input) {
-    return input->kind == RX_VALUE_TENSOR && !input->buffer &&
+    return input && input->kind == RX_VALUE_TENSOR && !input->buffer &&
            rx_tensor_is_row_major(&input->tensor) &&
            !rx_pool_holds(&engine->run_pools[engine->runs % 2], input->tensor.data);
 }

@@ -15,7 +15,7 @@
 /* The attribute `device_mesh`, with every axis replicating. */
 rx_distribution *rx_read_mesh(rx_builder *b, const rx_node *call);
 /* Fills rx_collective_params. */
-void rx_lower_collective(const rx_node *call, void *params);
+void rx_lower_collective(const rx_node *call, void *lowered);
 
 /* One worker's share of the first argument, by the attributes `num_workers` and `axis`. */
 const rx_type *rx_infer_share(rx_builder *b, const rx_node *call);

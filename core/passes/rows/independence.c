@@ -71,7 +71,7 @@ static bool type_varies(const tracker *t, const rx_type *type, int skipped) {
         found = type_varies(t, type->fields[i], -1);
     for (int axis = 0; !found && axis < type->rank; axis++)
         found = axis != skipped && varies(t, type->shape[axis]);
-    for (size_t i = 0; !found && i < rx_value_count(type); i++)
+    for (size_t i = 0; !found && type->values && i < rx_value_count(type); i++)
         found = varies(t, type->values[i]);
     return found;
 }

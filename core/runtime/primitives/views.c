@@ -76,7 +76,9 @@ static void place_shape_to_tensor(rx_launch *launch) {
 static void run_shape_to_tensor(rx_launch *launch) {
     place_shape_to_tensor(launch);
     const rx_tensor *out = &launch->result->tensor;
-    memcpy(out->data, rx_input(launch, 0)->shape, rx_tensor_bytes(out));
+    const rx_tensor *measured = rx_input(launch, 0);
+    for (int axis = 0; axis < measured->rank; axis++)
+        ((int64_t *)out->data)[axis] = measured->shape[axis];
 }
 
 RX_PRIMITIVE(shape_to_tensor, .place = place_shape_to_tensor, .is_instant = true,
