@@ -115,8 +115,7 @@ def clean_environment(extra=None):
     # An outer make's settings would reach the build of an export.
     dropped = "RELAXD_", "NOTIFY_", "BUILD", "CFLAGS", "MAKEFLAGS", "SANITIZE", "WERROR"
     inherited = {k: v for k, v in os.environ.items() if not k.startswith(dropped)}
-    # Every step of every run is held to the memory that its primitive states.
-    return inherited | {"RELAX_AUDIT": "1"} | (extra or {})
+    return inherited | (extra or {})
 
 
 def refusal(binary, store, *flags, env=None):
