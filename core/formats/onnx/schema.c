@@ -73,7 +73,8 @@ static word first_word(const char *words) {
 }
 
 static bool spells(word w, const char *text) {
-    return strncmp(w.text, text, w.length) == 0 && text[w.length] == '\0';
+    return (w.length == 0 || *w.text == *text) && strncmp(w.text, text, w.length) == 0 &&
+           text[w.length] == '\0';
 }
 
 static bool is_empty(opset_range range) {
@@ -119,9 +120,27 @@ static opset_range opsets_with(const onnx_schema *schema, word w, const char *dt
     return overlap(found, w.opsets);
 }
 
+/* A model asks the same few questions at every layer. Both strings are constants of the program,
+ * and the place is a part of the schema, so their addresses tell the question. */
+static opset_range remembered_opsets_with(const onnx_schema *schema, word place,
+                                          const char *dtype) {
+    static _Thread_local struct answer {
+        const onnx_schema *schema;
+        const char *place, *dtype;
+        opset_range opsets;
+    } answers[256];
+    uint64_t hash =
+        rx_hash_mix(rx_hash_mix((uintptr_t)schema, (uintptr_t)place.text), (uintptr_t)dtype);
+    struct answer *known = &answers[hash % RX_COUNT_OF(answers)];
+    if (known->schema != schema || known->place != place.text || known->dtype != dtype)
+        *known = (struct answer){schema, place.text, dtype, opsets_with(schema, place, dtype)};
+    return known->opsets;
+}
+
 const onnx_schema *rx_onnx_find_schema(const char *domain, const char *op_type) {
     for (size_t i = 0; i < RX_COUNT_OF(schemas); i++) {
-        if (strcmp(schemas[i].domain, domain) == 0 && spells(first_word(schemas[i].name), op_type))
+        if (*schemas[i].name == *op_type && strcmp(schemas[i].domain, domain) == 0 &&
+            spells(first_word(schemas[i].name), op_type))
             return &schemas[i];
     }
     return NULL;
@@ -182,7 +201,7 @@ static void check_operand(const onnx_schema *schema, const onnx_call *call, word
     rx_arena *arena = call->b->arena;
     bool has_dtype = type->kind == RX_TYPE_TENSOR && type->dtype != RX_DTYPE_UNKNOWN;
     const char *dtype = has_dtype ? rx_dtype_name(type->dtype) : NULL;
-    opset_range allowed = opsets_with(schema, place, dtype);
+    opset_range allowed = remembered_opsets_with(schema, place, dtype);
     if (holds(allowed, call->opset))
         return;
     opset_range present = opsets_with(schema, place, NULL);
