@@ -4,6 +4,8 @@
 #include <stdint.h>
 #include <time.h>
 
+#define RX_NANOS_PER_MS 1000000
+
 /* Monotonic time. */
 static inline int64_t rx_now_nanos(void) {
     struct timespec now;

@@ -179,11 +179,6 @@ const rx_dim *rx_dim_of_tree(rx_dims *dims, const rx_syntax *tree, rx_resolve_sy
     return read_integer(&(reader){dims, NULL, resolve, argument}, tree);
 }
 
-const rx_cond *rx_cond_of_tree(rx_dims *dims, const rx_syntax *tree, rx_resolve_symbol *resolve,
-                               void *argument) {
-    return read_condition(&(reader){dims, NULL, resolve, argument}, tree);
-}
-
 const rx_dim *rx_dim_parse(rx_dims *dims, const char *text, rx_resolve_symbol *resolve,
                            void *argument) {
     reader r = {dims, text, resolve, argument};

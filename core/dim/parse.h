@@ -8,7 +8,5 @@
 /* As rx_dim_parse and rx_cond_parse. The caller bounds the depth of the tree. */
 const rx_dim *rx_dim_of_tree(rx_dims *dims, const rx_syntax *tree, rx_resolve_symbol *resolve,
                              void *argument);
-const rx_cond *rx_cond_of_tree(rx_dims *dims, const rx_syntax *tree, rx_resolve_symbol *resolve,
-                               void *argument);
 
 #endif

@@ -8,8 +8,6 @@
 #include "service/job.h"
 #include "service/requests/body.h"
 
-#define NANOS_PER_MS 1000000
-
 static const rx_service_action *const actions[] = {
 #define RX_ACTION(name) &rx_##name##_action,
 #include "service/actions.def"
@@ -123,7 +121,7 @@ static void heed_timeout(const rx_job *job, int64_t limit_ms) {
     const rx_service *service = job->service;
     if (service->timeout_listener)
         service->timeout_listener(service->timeout_user, limit_ms);
-    if (job->request->waited_nanos / NANOS_PER_MS >= limit_ms)
+    if (job->request->waited_nanos / RX_NANOS_PER_MS >= limit_ms)
         rx_throw(RX_CODE_TIMEOUT,
                  "the request passed its time limit of %" PRId64 " ms (timeout_ms) in the queue",
                  limit_ms);

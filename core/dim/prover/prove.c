@@ -26,8 +26,7 @@ rx_conds rx_with_related(rx_arena *arena, const rx_cond *claim, rx_conds facts) 
     return (rx_conds){chosen.items, chosen.count};
 }
 
-/* Sets aside up to `steps` of the budget. The caller gives back what is left. */
-static rx_budget share_of(rx_budget *budget, int64_t steps) {
+rx_budget rx_budget_share(rx_budget *budget, int64_t steps) {
     rx_budget share = {rx_lesser(steps, budget->steps)};
     budget->steps -= share.steps;
     return share;
@@ -36,12 +35,12 @@ static rx_budget share_of(rx_budget *budget, int64_t steps) {
 /* A true claim is mostly proved at once. A false one would use up all the steps of its question,
  * where an example takes few. */
 static bool refute_unless_met(rx_conds conditions, rx_budget *budget) {
-    rx_budget share = share_of(budget, FIRST_TRY_STEPS);
+    rx_budget share = rx_budget_share(budget, FIRST_TRY_STEPS);
     bool is_refuted = rx_refute(conditions, &share);
     budget->steps += share.steps;
     if (is_refuted || share.steps > 0)
         return is_refuted;
-    share = share_of(budget, FIRST_TRY_STEPS);
+    share = rx_budget_share(budget, FIRST_TRY_STEPS);
     bool is_met = share.steps > 0 && rx_find_example(conditions.items[0]->table->arena, conditions,
                                                      &share, &(rx_example){0});
     budget->steps += share.steps;

@@ -19,6 +19,9 @@ typedef struct rx_budget {
     int64_t steps;
 } rx_budget;
 
+/* Sets aside up to `steps` of the budget. The caller gives back what is left. */
+rx_budget rx_budget_share(rx_budget *budget, int64_t steps);
+
 /* True only if no values of the symbols satisfy them all. */
 bool rx_refute(rx_conds conditions, rx_budget *budget);
 

@@ -109,8 +109,8 @@ static bool is_certain(rx_shortener *r, const rx_cond *claim) {
     bool certain = true;
     for (size_t i = 0; certain && i < r->points.count; i++)
         certain = holds_at(claim, r->points.items[i]);
-    rx_budget share = {rx_lesser(STEPS_PER_QUESTION, r->budget->steps)};
-    r->budget->steps -= share.steps + 1;
+    rx_budget share = rx_budget_share(r->budget, STEPS_PER_QUESTION);
+    r->budget->steps--;
     certain = certain && rx_prove(r->facts, claim, &share);
     r->budget->steps += share.steps;
     rx_table_set_address(&r->decided, claim->table->arena, claim,

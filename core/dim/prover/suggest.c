@@ -27,7 +27,7 @@ static rx_conds conds_of(const rx_dim_list *list) {
     return (rx_conds){list->items, list->count};
 }
 
-bool rx_prove_shortened(rx_conds facts, const rx_cond *claim, rx_budget *budget) {
+static bool prove_shortened(rx_conds facts, const rx_cond *claim, rx_budget *budget) {
     if (claim->size > LARGEST_PLAIN_NEED)
         claim = rx_shorten(&(rx_shortener){facts, budget}, claim);
     return !rx_cond_is_false(claim) && rx_prove(facts, claim, budget);
@@ -237,7 +237,7 @@ static const rx_cond *remedy_for(search *s, const rx_cond *need) {
 
 static bool meet_need(search *s, const rx_cond *need) {
     for (int round = 0; round < MOST_ROUNDS; round++) {
-        if (rx_prove_shortened(conds_of(&s->known), need, s->budget))
+        if (prove_shortened(conds_of(&s->known), need, s->budget))
             return true;
         const rx_cond *left = rx_shorten(&(rx_shortener){conds_of(&s->known), s->budget}, need);
         const rx_cond *remedy = is_plain(need)        ? need
@@ -254,7 +254,7 @@ static bool meet_need(search *s, const rx_cond *need) {
 
 static bool all_follow(const search *s, rx_conds known) {
     for (size_t i = 0; i < s->needs.count; i++)
-        if (!rx_prove_shortened(known, s->needs.items[i], s->budget))
+        if (!prove_shortened(known, s->needs.items[i], s->budget))
             return false;
     return true;
 }

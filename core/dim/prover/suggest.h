@@ -10,7 +10,4 @@
 bool rx_suggest_conditions(rx_dims *dims, rx_conds facts, rx_conds needs, rx_budget *budget,
                            rx_dim_list *out);
 
-/* Proves `claim` from `facts`, after shortening it with them. */
-bool rx_prove_shortened(rx_conds facts, const rx_cond *claim, rx_budget *budget);
-
 #endif

@@ -13,13 +13,6 @@ typedef struct following {
     const rx_rows *args;
 } following;
 
-const rx_dim *rx_whole_quotient(const rx_dim *whole, const rx_dim *part) {
-    if (whole == part)
-        return rx_dim_int(whole->table, 1);
-    const rx_dim *quotient = rx_dim_is(part, 0) ? NULL : rx_dim_floor_div(whole, part);
-    return quotient && rx_dim_mul(quotient, part) == whole ? quotient : NULL;
-}
-
 bool rx_merge_rows(rx_rows *into, const rx_rows *other) {
     if (into->axis != other->axis || (into->outer && other->outer && into->outer != other->outer))
         return false;
@@ -43,7 +36,7 @@ static int axis_with_symbol(const following *f) {
 /* How many positions each row has in a run on the axis; NULL if the extent does not divide so. */
 static const rx_dim *inner_extent(const following *f, const rx_type *type, const rx_rows *rows) {
     const rx_dim *above = rows->outer ? rx_dim_mul(rows->outer, f->symbol) : f->symbol;
-    const rx_dim *inner = rx_whole_quotient(type->shape[rows->axis], above);
+    const rx_dim *inner = rx_exact_quotient(type->shape[rows->axis], above);
     return inner && !rx_dim_contains(inner, f->symbol) ? inner : NULL;
 }
 
@@ -63,7 +56,7 @@ static bool follow_reshape(const following *f, rx_rows *out) {
     out->axis = axis;
     if (keeps_axis)
         return true;
-    out->outer = rx_whole_quotient(out->outer ? rx_dim_mul(before, out->outer) : before,
+    out->outer = rx_exact_quotient(out->outer ? rx_dim_mul(before, out->outer) : before,
                                    rx_dim_product(f->b->dims, to->shape, (size_t)axis));
     return out->outer && inner_extent(f, to, out);
 }

@@ -38,7 +38,5 @@ bool rx_follow_rows(rx_builder *b, const rx_dim *symbol, const rx_node *call, co
 bool rx_takes_only_sizes(const rx_node *call, size_t index);
 /* Whether two values have their rows in one place, which `into` then has. */
 bool rx_merge_rows(rx_rows *into, const rx_rows *other);
-/* `whole // part`, or NULL unless that is known to leave no remainder. */
-const rx_dim *rx_whole_quotient(const rx_dim *whole, const rx_dim *part);
 
 #endif

@@ -34,20 +34,15 @@ static void add_case(analysis *a, const rx_cond *condition) {
     RX_PUSH(a->module->arena, &a->cases, added);
 }
 
-static bool follows(const one_case *own, const rx_cond *claim) {
-    const rx_judgement *j = own->analysis->judgement;
-    return rx_prove(rx_premises_of(j), rx_cond_or(rx_cond_not(own->condition), claim), j->budget);
-}
-
 /* Goes on with the condition false, and leaves the other side for a later case. */
 static const rx_cond *decide(void *argument, const rx_cond *condition) {
     one_case *own = argument;
     analysis *a = own->analysis;
     if (!rx_is_of_params(a->judgement, condition))
         return condition;
-    if (follows(own, condition))
+    if (rx_implies(a->judgement, own->condition, condition))
         return rx_dim_int(condition->table, 1);
-    if (!follows(own, rx_cond_not(condition))) {
+    if (!rx_implies(a->judgement, own->condition, rx_cond_not(condition))) {
         if (a->cases.count == MOST_CASES)
             return condition;
         add_case(a, rx_cond_and(own->condition, condition));
@@ -68,20 +63,16 @@ static void copy_function(void *argument) {
 
 /* False if it failed for a reason that says nothing of the case. */
 static bool infer_case(analysis *a, one_case *own) {
-    rx_arena *arena = a->module->arena;
-    rx_function *copy = RX_NEW(arena, rx_function);
-    *copy = (rx_function){.name = a->function->name, .origin = a->function->origin};
-    copy->pure = a->function->pure;
-    rx_diagnostics *reports = RX_NEW(arena, rx_diagnostics);
-    *reports = (rx_diagnostics){.arena = arena, .leaves_unlocated = true};
     own->supposition = (rx_supposition){decide, own};
-    own->b = rx_builder_for(a->module, copy, reports);
+    own->b = rx_builder_aside(a->module, a->function);
+    own->b.function->pure = a->function->pure;
     own->b.supposition = &own->supposition;
     own->copier = (rx_copier){&own->b};
     if (rx_try(copy_function, own)) {
         a->whole_count++;
         return true;
     }
+    const rx_diagnostics *reports = own->b.diagnostics;
     for (size_t i = 0; !own->error && i < reports->list.count; i++)
         if (reports->list.items[i]->severity == RX_ERROR)
             own->error = reports->list.items[i];

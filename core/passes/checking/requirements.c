@@ -129,6 +129,10 @@ static const rx_cond *with_earlier(const rx_judgement *j, const rx_cond *conditi
     return condition;
 }
 
+bool rx_implies(const rx_judgement *j, const rx_cond *cause, const rx_cond *effect) {
+    return rx_prove(rx_premises_of(j), rx_cond_or(rx_cond_not(cause), effect), j->budget);
+}
+
 void rx_fold_requirement(const rx_judgement *j, rx_requirement *into,
                          const rx_requirement *implied) {
     for (size_t i = 0; i < implied->folded.count && into->folded.count < MOST_REMEMBERED; i++)
@@ -142,10 +146,8 @@ static void fold_implied(rx_judgement *j, rx_requirement *latest) {
     size_t kept = 0;
     for (size_t i = 0; i < j->requires.count; i++) {
         const rx_requirement *earlier = &j->requires.items[i];
-        bool implied =
-            !earlier->never_holds && earlier->standing <= latest->standing &&
-            rx_prove(rx_premises_of(j),
-                     rx_cond_or(rx_cond_not(latest->condition), earlier->condition), j->budget);
+        bool implied = !earlier->never_holds && earlier->standing <= latest->standing &&
+                       rx_implies(j, latest->condition, earlier->condition);
         if (implied)
             rx_fold_requirement(j, latest, earlier);
         else

@@ -65,6 +65,8 @@ static inline rx_conds rx_premises_of(const rx_judgement *judgement) {
     return (rx_conds){judgement->facts.items, judgement->premise_count};
 }
 
+/* Whether that is proved from the premises. */
+bool rx_implies(const rx_judgement *judgement, const rx_cond *cause, const rx_cond *effect);
 /* Whether the parameters bind all its symbols. */
 bool rx_is_of_params(const rx_judgement *judgement, const rx_dim *dim);
 /* Gives the bindings whose ranks were open those that they have in `only_case`, if there is one. */

@@ -5,10 +5,6 @@
 /* A symbol with no more values than these was most likely a constant when the model was traced. */
 #define MOST_BAKED_VALUES 4
 
-static bool implies(const rx_judgement *j, const rx_cond *cause, const rx_cond *effect) {
-    return rx_prove(rx_premises_of(j), rx_cond_or(rx_cond_not(cause), effect), j->budget);
-}
-
 /* Where the requirements that `plain` implies together say just the same, it takes their place:
  * `h % 16 == 0` stands for one at each level of a U-Net. */
 static void fold_under(rx_judgement *j, const rx_cond *plain) {
@@ -17,11 +13,11 @@ static void fold_under(rx_judgement *j, const rx_cond *plain) {
     size_t leader = SIZE_MAX;
     for (size_t i = 0; i < j->requires.count; i++) {
         const rx_requirement *own = &j->requires.items[i];
-        is_implied[i] = own->standing == RX_REFUTED && implies(j, plain, own->condition);
+        is_implied[i] = own->standing == RX_REFUTED && rx_implies(j, plain, own->condition);
         all = is_implied[i] ? rx_cond_and(all, own->condition) : all;
         leader = is_implied[i] ? i : leader;
     }
-    if (leader == SIZE_MAX || all == plain || !implies(j, all, plain))
+    if (leader == SIZE_MAX || all == plain || !rx_implies(j, all, plain))
         return;
     rx_requirement merged = j->requires.items[leader];
     merged.condition = plain;

@@ -1,6 +1,7 @@
 #include "passes/rows/independence.h"
 
 #include "dim/prover/prove.h"
+#include "dim/terms.h"
 #include "ir/scope.h"
 #include "passes/toolkit/copy.h"
 
@@ -86,7 +87,7 @@ static rx_rows rows_of_param(const tracker *t, const rx_node *param, const rx_ty
         return (rx_rows){RX_ROWS_TUPLE, .fields = fields};
     }
     for (int axis = 0; type->kind == RX_TYPE_TENSOR && axis < type->rank; axis++) {
-        const rx_dim *inner = rx_whole_quotient(type->shape[axis], t->symbol);
+        const rx_dim *inner = rx_exact_quotient(type->shape[axis], t->symbol);
         if (inner && !varies(t, inner) && !type_varies(t, type, axis))
             return (rx_rows){RX_ROWS_APART, axis, rx_dim_int(t->b.dims, 1)};
     }
@@ -370,11 +371,7 @@ static void note_indirection(void *found, rx_node *node) {
 }
 
 static rx_builder builder_nowhere(rx_module *module, const rx_function *like) {
-    rx_function *nowhere = RX_NEW(module->arena, rx_function);
-    *nowhere = (rx_function){.name = like->name, .origin = like->origin};
-    rx_diagnostics *unheard = RX_NEW(module->arena, rx_diagnostics);
-    *unheard = (rx_diagnostics){.arena = module->arena, .leaves_unlocated = true};
-    rx_builder b = rx_builder_for(module, nowhere, unheard);
+    rx_builder b = rx_builder_aside(module, like);
     b.lowering = true;
     return b;
 }

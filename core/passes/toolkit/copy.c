@@ -8,6 +8,14 @@
 #define DEEPEST_INLINING 32
 #define MOST_NODES_FOR_INLINING 500000
 
+rx_builder rx_builder_aside(rx_module *module, const rx_function *like) {
+    rx_function *function = RX_NEW(module->arena, rx_function);
+    *function = (rx_function){.name = like->name, .origin = like->origin};
+    rx_diagnostics *reports = RX_NEW(module->arena, rx_diagnostics);
+    *reports = (rx_diagnostics){.arena = module->arena, .leaves_unlocated = true};
+    return rx_builder_for(module, function, reports);
+}
+
 rx_node *rx_copy_of(const rx_copier *copier, const rx_node *original) {
     rx_node *copy = rx_table_get_address(&copier->nodes, original);
     return copy ? copy : (rx_node *)original;

@@ -19,6 +19,10 @@ typedef struct rx_copier {
     rx_table nodes, symbols;
 } rx_copier;
 
+/* A builder for a new function, named as `like` is, that is no part of the module. Its reports go
+ * to diagnostics of its own. */
+rx_builder rx_builder_aside(rx_module *module, const rx_function *like);
+
 rx_node *rx_copy_of(const rx_copier *copier, const rx_node *original);
 void rx_set_copy(rx_copier *copier, const rx_node *original, rx_node *copy);
 

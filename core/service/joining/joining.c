@@ -14,7 +14,6 @@
 
 /* Should the cost of a batch be misjudged, this bounds how long its requests wait in vain. */
 #define LONGEST_JOINED_RUN_MS 2000
-#define NANOS_PER_MS 1000000
 
 typedef struct member {
     rx_tensor *inputs;
@@ -157,7 +156,7 @@ static void offer(rx_job *job, const rx_run_settings *settings, rx_value *const 
     joining->total_rows += own.rows;
     int64_t millis = rx_lesser(settings->deadline.millis, INT32_MAX);
     joining->ends_at =
-        rx_lesser(joining->ends_at, settings->deadline.started + millis * NANOS_PER_MS);
+        rx_lesser(joining->ends_at, settings->deadline.started + millis * RX_NANOS_PER_MS);
 
     uint64_t kinship = rx_hash_mix(rx_hash_string(model->key), own.sizes);
     for (size_t i = 0; i < count; i++)
@@ -191,7 +190,7 @@ static rx_tensor *outputs_for(rx_job *job, const rx_row_layout *layout, rx_value
     rx_joining *joining = job->request->joining;
     rx_diagnostics unheard = {.arena = &job->arena};
     int64_t now = rx_now_nanos();
-    int64_t millis = rx_lesser((joining->ends_at - now) / NANOS_PER_MS, LONGEST_JOINED_RUN_MS);
+    int64_t millis = rx_lesser((joining->ends_at - now) / RX_NANOS_PER_MS, LONGEST_JOINED_RUN_MS);
     rx_run_settings settings = {{now, millis, "a batch"}};
     rx_run_report report = {0};
     if (millis > 0)

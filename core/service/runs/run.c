@@ -11,7 +11,7 @@
 
 rx_deadline rx_deadline_of(int64_t most_ms, const rx_integer_option *timeout_ms, int64_t started,
                            int64_t waited_nanos) {
-    if (timeout_ms->given && timeout_ms->value - waited_nanos / 1000000 < most_ms)
+    if (timeout_ms->given && timeout_ms->value - waited_nanos / RX_NANOS_PER_MS < most_ms)
         return (rx_deadline){started - waited_nanos, timeout_ms->value, "timeout_ms"};
     return (rx_deadline){started, most_ms, rx_current_wording()->timeout_ms};
 }
