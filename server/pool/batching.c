@@ -10,7 +10,7 @@
 #include "relax/joining.h"
 
 /* A batch keeps its worker from other models, so it may be expected to take only this long. */
-#define LONGEST_BATCH_NANOS (100 * (int64_t)NANOS_PER_MS)
+#define LONGEST_BATCH_NANOS (25 * (int64_t)NANOS_PER_MS)
 
 typedef struct carrier {
     job work;
