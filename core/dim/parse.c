@@ -106,8 +106,9 @@ static const rx_cond *read_comparisons(const reader *r, const rx_syntax *chain) 
     for (const rx_syntax *operand = chain->first->next; operand; operand = operand->next) {
         const rx_dim *right = read_integer(r, operand);
         const rx_cond *one = meanings[operand->infix](left, right);
-        const rx_dim *other = rx_dim_is(left, 0) ? right : rx_dim_is(right, 0) ? left : NULL;
-        if (r->near_zero && other && other->kind == RX_DIM_SYMBOL)
+        bool with_zero = rx_dim_is(left, 0) || rx_dim_is(right, 0);
+        const rx_dim *other = rx_dim_is(left, 0) ? right : left;
+        if (r->near_zero && with_zero && other->kind == RX_DIM_SYMBOL)
             RX_PUSH(r->dims->arena, r->near_zero, other);
         all = all ? rx_cond_and(all, one) : one;
         left = right;
