@@ -3,13 +3,11 @@
 import ml_dtypes
 import numpy as np
 import pytest
-from harness import ROOT
+from manual import Reader, example_with
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.ops.op_dequantize_packed import GGUF_BLOCK_SIZES, GGUF_FORMATS
 from onnx_graphs import model, post_run
-from shell import paste
 from tensors import decode, encode
-from test_manual import BLOCK, examples
 from test_onnx_quantized import spread, unpacked
 
 RANDOM = np.random.default_rng(0)
@@ -221,21 +219,14 @@ def test_an_upload_keeps_its_precision_and_a_run_may_choose_another(client):
     assert formats(plain) == []
 
 
-def test_the_examples_of_the_manual(start_daemon, relaxd, tmp_path, monkeypatch):
-    daemon, page = start_daemon(), "docs/precision.md"
-    (tmp_path / "build").symlink_to(relaxd.parent)
+def test_the_examples_of_the_manual(start_daemon, relaxd, tmp_path):
+    reader, page = Reader(start_daemon, relaxd, tmp_path), "docs/precision.md"
     text = f"(float[n, {DEPTH}] x) => (float[] y) {{ y = MatMul(x, w) }}"
     (tmp_path / "model.onnx").write_bytes(model(text, w=noise(DEPTH, COLUMNS)).SerializeToString())
-    ((commands, shown),) = examples(page)
-    local = commands.replace("localhost:8080", f"127.0.0.1:{daemon.port}")
-    assert paste(local, tmp_path, RELAXCTL_URL=daemon.url).count(shown.strip()) == 3
-
-    monkeypatch.setenv("RELAXD_URL", daemon.url)
-    monkeypatch.chdir(tmp_path)
-    (code,) = (x for kind, x in BLOCK.findall((ROOT / page).read_text()) if kind == "python")
-    names = {}
-    exec(code, names)
-    assert 1e-3 < names["error"] < ERRORS["int8"]
+    runs = example_with(page, "--profile")
+    assert reader.paste(runs.code).count(runs.shown.strip()) == 3
+    reader.follow(example_with(page, "np.linalg.norm"))
+    assert 1e-3 < reader.names["error"] < ERRORS["int8"]
 
 
 def test_weights_that_are_not_finite_are_never_rounded(client):

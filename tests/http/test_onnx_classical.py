@@ -6,11 +6,9 @@ import numpy as np
 import onnx
 import pytest
 from classical_graphs import MODES, POINTS, chain, ml_model, random_trees
-from harness import ROOT
 from onnx import helper
 from onnx_graphs import envelope, floats, ints, post_infer, post_run, run, shapes
 from tensors import assert_close
-from test_manual import BLOCK
 
 COMPARISONS = dict(zip(MODES, (getattr(operator, x) for x in ("le", "lt", "ge", "gt", "eq", "ne"))))
 X = floats([1, 2, 3], [-2, 0, 0.5])
@@ -226,9 +224,3 @@ def test_a_map_as_input(client, op_type, attributes, want):
 def test_a_node_is_held_to_its_own_opset(client):
     graph = stump(opset=5)
     assert "only before opset 5" in post_infer(client, graph).error(422, "invalid-onnx")["message"]
-
-
-def test_the_example_of_the_manual(daemon, monkeypatch):
-    monkeypatch.setenv("RELAXD_URL", daemon.url)
-    blocks = dict(BLOCK.findall((ROOT / "docs/classical-models.md").read_text()))
-    exec(blocks["python"], {})

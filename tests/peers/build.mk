@@ -9,7 +9,7 @@ peers-tvm: all $(VENV)/.tvm
 peers-onnx: all $(VENV)/.peers
 	$(VENV)/bin/python -m pytest -p conftest -rP tests/peers/onnx_operators.py \
 	    tests/peers/onnx_attention.py tests/peers/onnx_schemas.py tests/peers/onnx_models.py \
-	    --relaxd $(BUILD)/relaxd $(ARGS)
+	    tests/peers/manual_models.py --relaxd $(BUILD)/relaxd $(ARGS)
 
 peers-classical: all $(VENV)/.classical
 	$(VENV)/bin/python -m pytest -p conftest tests/peers/classical_models.py \

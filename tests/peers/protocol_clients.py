@@ -6,6 +6,7 @@ import kserve
 import numpy as np
 import pytest
 import tritonclient.http as triton
+from manual import Reader, example_with
 from tritonclient.utils import InferenceServerException, np_to_triton_dtype
 
 DTYPES = "bool uint8 uint16 uint32 uint64 int8 int16 int32 int64 float16 float32 float64"
@@ -29,6 +30,12 @@ def inputs(array, binary=True):
     tensor = triton.InferInput("x", array.shape, np_to_triton_dtype(array.dtype))
     tensor.set_data_from_numpy(array, binary)
     return [tensor]
+
+
+def test_the_manual(start_daemon, relaxd, tmp_path):
+    reader = Reader(start_daemon, relaxd, tmp_path)
+    reader.follow(example_with("docs/inference-protocol.md", "/v1/models/double"))
+    reader.follow(example_with("docs/inference-protocol.md", "tritonclient"))
 
 
 def test_triton_health_and_metadata(server):

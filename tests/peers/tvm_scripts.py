@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 import tvm
 import tvm_documents as documents
+from manual import Reader, example_with
 from tensors import assert_close, run
 from tvm import relax
 from tvm.script import relax as R
@@ -45,6 +46,13 @@ def test_both_ways(client, python_client, name):
     # TVM cannot compile these two as they were written either.
     if name not in ("control", "loops"):
         assert_close(run_in_tvm(theirs, inputs), want, looseness=5)
+
+
+def test_the_manual(start_daemon, relaxd, tmp_path):
+    reader = Reader(start_daemon, relaxd, tmp_path)
+    reader.names["module"] = NETWORK
+    reader.follow(example_with("docs/tvm.md", "save_json"))
+    reader.follow(example_with("docs/tvm.md", "@model.json"))
 
 
 def test_tvm_runs_loops_that_count_on_zeros_and_requirements(client):
