@@ -55,6 +55,7 @@ static void optimize(rx_module *module, rx_program *program, bool has_bytes, rx_
     if (!cpu->isa)
         return;
     rx_fuse_expansions(module, diagnostics);
+    rx_attend_to_halves(module, diagnostics);
     rx_fuse_compact_weights(module, program->weights, diagnostics, cpu);
 }
 

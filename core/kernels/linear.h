@@ -117,8 +117,8 @@ typedef struct rx_attention {
 } rx_attention;
 
 /* softmax(scale * query key^T + bias) value, without the whole score matrix. Operands and `out`
- * are [batch, sequence, heads, width] of one float dtype; `out` is row-major. Key and value may
- * have fewer heads, each of which then serves a run of consecutive query heads. */
+ * are [batch, sequence, heads, width], of floats that are computed in one dtype; `out` is
+ * row-major. Key and value may have fewer heads, each of which then serves a run of consecutive query heads. */
 void rx_kernel_attention(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,
                          const rx_tensor *key, const rx_tensor *value, const rx_tensor *out);
 

@@ -34,6 +34,9 @@ void rx_recognize_patterns(rx_module *module, rx_diagnostics *diagnostics);
 /* Moves bias, residual and activation into matrix products and convolutions. The calls that it
  * makes are internal, so the module can afterwards only be run. */
 void rx_fuse_epilogues(rx_module *module, rx_diagnostics *diagnostics);
+/* Takes the widening of 16-bit keys and values out from before attention, which reads them as they
+ * are. The module can afterwards only be run. */
+void rx_attend_to_halves(rx_module *module, rx_diagnostics *diagnostics);
 /* Moves pointwise convolutions into the depthwise ones after them. For the tuned kernels alone, and
  * the last pass: the module must have no dead code. */
 void rx_fuse_expansions(rx_module *module, rx_diagnostics *diagnostics);

@@ -3,12 +3,14 @@
  *
  * A tensor that is only stored or moved keeps its 16 bits, and is widened where it is first
  * computed with. A wide one is rounded where its bits are needed: in a cast, a result, an observer,
- * an external call, or a place whose dtype only the run knows. Nodes change their types in place.
- */
+ * an external call, a cache, or a place whose dtype only the run knows. Nodes change their types in
+ * place. */
 #include "ir/scope.h"
+#include "ops/toolkit/checks.h"
 #include "ops/toolkit/compose.h"
 #include "passes/passes.h"
 #include "passes/toolkit/maps.h"
+#include "runtime/primitives.h"
 
 /* A tensor's wide form, which serves the rest of the block that made it. */
 typedef struct widened {
@@ -150,6 +152,16 @@ static bool moves_stored_values(const widening *work, const rx_node *call) {
     return call->op->flags & (RX_OP_VIEW | RX_OP_MOVES);
 }
 
+/* A cache is a parameter whose length is open. It grows where it lies only if it keeps its bits. */
+static bool appends_to_cache(const rx_node *call) {
+    if (call->op->primitive != &rx_primitive_concat || rx_call_is_open(call))
+        return false;
+    const rx_node *parts = rx_resolve(call->args[0]);
+    const rx_node *first = parts->kind == RX_NODE_TUPLE ? rx_resolve(parts->args[0]) : parts;
+    return first->kind == RX_NODE_PARAM && is_half(first->type) &&
+           !rx_dim_is_int(first->type->shape[rx_checked_axis(call, "axis", call->type->rank)]);
+}
+
 static const rx_expression *expression_of(const rx_node *call) {
     const rx_attr *attr = rx_given_attr(call, "expression");
     return attr ? attr->expression : NULL;
@@ -198,7 +210,7 @@ static void simplify_cast(widening *work, rx_node *call) {
 }
 
 static void widen_operator(widening *work, rx_node *call) {
-    if (needs_bits(call)) {
+    if (needs_bits(call) || appends_to_cache(call)) {
         round_args(work, call);
         return;
     }

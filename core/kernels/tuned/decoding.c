@@ -7,6 +7,7 @@
 #include <math.h>
 #include <string.h>
 
+#include "base/memory.h"
 #include "kernels/reference/reference.h"
 #include "kernels/tuned/tuned.h"
 
@@ -21,17 +22,20 @@ typedef struct part {
 } part;
 
 typedef struct decoding {
+    const rx_cpu *cpu;
     const rx_isa *isa;
     const rx_attention *how;
     rx_tensor query, bias, out;
     const rx_tensor *key, *value;
     int64_t stretches, heads_per_key;
-    float *parts; /* [batch, queries, heads, stretches] */
+    float *parts;         /* [batch, queries, heads, stretches] */
+    rx_workspace widened; /* for a stretch of 16-bit keys and one of values */
 } decoding;
 
 typedef struct place {
     int64_t batch, query, stretch, key_head;
     rx_key_range keys;
+    rx_row_run key_rows, value_rows;
 } place;
 
 static float *row_of(const rx_tensor *tensor, int64_t i, int64_t j, int64_t k) {
@@ -61,13 +65,34 @@ static place place_of(const decoding *job, int64_t task) {
     return at;
 }
 
-/* Memory is never idle if each stretch prefetches the next. */
-static rx_row_run run_of(const rx_tensor *tensor, const place *at) {
-    int64_t stride = tensor->strides[SEQUENCE];
-    int64_t lead = rx_lesser(RX_STRETCH_KEYS, tensor->shape[SEQUENCE] - at->keys.end);
-    return (rx_row_run){row_of(tensor, at->batch, at->keys.first, at->key_head),
-                        at->keys.end - at->keys.first, stride, tensor->shape[WIDTH],
-                        lead * stride * RX_FLOAT_BYTES};
+static const char *first_of(const rx_tensor *tensor, const place *at) {
+    int64_t offset = at->batch * tensor->strides[BATCH] + at->key_head * tensor->strides[HEADS] +
+                     at->keys.first * tensor->strides[SEQUENCE];
+    return (const char *)tensor->data + offset * (int64_t)rx_dtype_size(tensor->dtype);
+}
+
+/* 16-bit floats are widened into `room`. Memory is never idle if each stretch prefetches the next.
+ */
+static rx_row_run run_of(const decoding *job, const rx_tensor *tensor, const place *at,
+                         float *room) {
+    int64_t size = (int64_t)rx_dtype_size(tensor->dtype), step = tensor->strides[SEQUENCE] * size;
+    int64_t ahead = rx_lesser(RX_STRETCH_KEYS, tensor->shape[SEQUENCE] - at->keys.end) * step;
+    int64_t count = at->keys.end - at->keys.first, width = tensor->shape[WIDTH];
+    const char *row = first_of(tensor, at);
+    if (tensor->dtype == RX_FLOAT32)
+        return (rx_row_run){(const float *)row, count, tensor->strides[SEQUENCE], width, ahead};
+    rx_loop *widen = rx_cast_loop(job->cpu, tensor->dtype, RX_FLOAT32);
+    for (int64_t i = 0; i < count; i++, row += step) {
+        for (int64_t line = 0; line < width * size; line += RX_ALIGNMENT)
+            __builtin_prefetch(row + ahead + line);
+        rx_apply(widen, room + i * width, row, NULL,
+                 width);
+    }
+    return (rx_row_run){room, count, width, width};
+}
+
+static int64_t stretch_floats(const rx_tensor *tensor) {
+    return tensor->dtype == RX_FLOAT32 ? 0 : RX_STRETCH_KEYS * tensor->shape[WIDTH];
 }
 
 /* For `count` heads from `head` on, which share their keys. */
@@ -75,7 +100,7 @@ static void attend_with_heads(const decoding *job, const place *at, int64_t head
     int64_t row = (at->batch * job->out.shape[SEQUENCE] + at->query) * job->out.shape[HEADS] + head;
     rx_row_run queries = {row_of(&job->query, at->batch, at->query, head), count,
                           job->query.strides[HEADS]};
-    rx_row_run keys = run_of(job->key, at), values = run_of(job->value, at);
+    rx_row_run keys = at->key_rows, values = at->value_rows;
     float weights[RX_SHARING_QUERIES * RX_STRETCH_KEYS];
     job->isa->attention->score(&queries, &keys, weights);
     for (int64_t i = 0; i < count; i++) {
@@ -92,14 +117,17 @@ static void attend_with_heads(const decoding *job, const place *at, int64_t head
 }
 
 static void attend(void *argument, int64_t begin, int64_t end, int thread) {
-    (void)thread;
     const decoding *job = argument;
+    float *room = rx_workspace_of(&job->widened, thread);
     for (int64_t task = begin; task < end; task++) {
         place at = place_of(job, task);
-        int64_t last = at.keys.first < at.keys.end ? job->heads_per_key : 0;
-        for (int64_t head = 0; head < last; head += RX_SHARING_QUERIES)
+        if (at.keys.first >= at.keys.end)
+            continue;
+        at.key_rows = run_of(job, job->key, &at, room);
+        at.value_rows = run_of(job, job->value, &at, room + stretch_floats(job->key));
+        for (int64_t head = 0; head < job->heads_per_key; head += RX_SHARING_QUERIES)
             attend_with_heads(job, &at, at.key_head * job->heads_per_key + head,
-                              rx_lesser(RX_SHARING_QUERIES, last - head));
+                              rx_lesser(RX_SHARING_QUERIES, job->heads_per_key - head));
     }
 }
 
@@ -111,9 +139,10 @@ static void fill_void_row(const decoding *job, int64_t row, rx_key_range seen, f
         out[i] = job->how->void_row == RX_VOID_ROW_IS_NAN ? NAN : 0;
     for (int64_t key = seen.first;
          job->how->void_row == RX_VOID_ROW_WEIGHS_NOTHING && key < seen.end; key++) {
-        const float *value = row_of(job->value, batch, key, row % heads / job->heads_per_key);
-        for (int64_t i = 0; i < width; i++)
-            out[i] += 0 * value[i];
+        place at = {batch, .key_head = row % heads / job->heads_per_key, .keys = {key}};
+        const char *value = first_of(job->value, &at);
+        for (int64_t i = 0; i < width; i++, value += rx_dtype_size(job->value->dtype))
+            out[i] += 0 * (float)rx_load_double(job->value->dtype, value);
     }
 }
 
@@ -156,12 +185,16 @@ static void combine(void *argument, int64_t begin, int64_t end, int thread) {
 }
 
 static bool has_plain_rows(const rx_tensor *tensor) {
-    return tensor->dtype == RX_FLOAT32 && tensor->strides[WIDTH] == 1 &&
+    return rx_dtype_computed(tensor->dtype) == RX_FLOAT32 && tensor->strides[WIDTH] == 1 &&
            rx_tensor_is_aligned(tensor);
 }
 
 bool rx_suits_decoding(const rx_tensor *query, const rx_tensor *key, const rx_tensor *value) {
     return query->shape[SEQUENCE] <= MOST_QUERIES && has_plain_rows(key) && has_plain_rows(value);
+}
+
+int64_t rx_widened_stretch_floats(const rx_tensor *key, const rx_tensor *value) {
+    return stretch_floats(key) + stretch_floats(value);
 }
 
 int64_t rx_decoding_floats(const rx_tensor *key, const rx_tensor *out) {
@@ -173,7 +206,7 @@ int64_t rx_decoding_floats(const rx_tensor *key, const rx_tensor *out) {
 
 void rx_tuned_decoding(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,
                        const rx_tensor *key, const rx_tensor *value, const rx_tensor *out) {
-    decoding job = {.isa = cpu->isa,
+    decoding job = {.cpu = cpu, .isa = cpu->isa,
                     .how = how,
                     .query = rx_dense_rows(cpu, query, RX_FLOAT32),
                     .out = rx_staging(cpu, out, RX_FLOAT32),
@@ -182,6 +215,7 @@ void rx_tuned_decoding(rx_cpu *cpu, const rx_attention *how, const rx_tensor *qu
                     .stretches = rx_pieces(key->shape[SEQUENCE], RX_STRETCH_KEYS),
                     .heads_per_key = query->shape[HEADS] / key->shape[HEADS],
                     .parts = rx_scratch(cpu, rx_decoding_floats(key, out), sizeof(float))};
+    job.widened = rx_workspace_new(cpu, rx_widened_stretch_floats(key, value), sizeof(float));
     if (how->bias)
         job.bias = rx_dense_rows(cpu, how->bias, RX_FLOAT32);
     int64_t queries = out->shape[BATCH] * out->shape[SEQUENCE];

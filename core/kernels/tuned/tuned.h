@@ -84,6 +84,7 @@ rx_tensor rx_unmasked_keys(rx_cpu *cpu, const rx_tensor *bias);
 bool rx_suits_decoding(const rx_tensor *query, const rx_tensor *key, const rx_tensor *value);
 /* The most scratch memory that it takes, beside copies of its operands. */
 int64_t rx_decoding_floats(const rx_tensor *key, const rx_tensor *out);
+int64_t rx_widened_stretch_floats(const rx_tensor *key, const rx_tensor *value); /* each thread */
 void rx_tuned_decoding(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,
                        const rx_tensor *key, const rx_tensor *value, const rx_tensor *out);
 void rx_tuned_attention(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,

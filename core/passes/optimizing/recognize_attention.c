@@ -3,6 +3,7 @@
 #include "ops/toolkit/compose.h"
 #include "ops/toolkit/epilogue.h"
 #include "passes/optimizing/recognize.h"
+#include "passes/toolkit/maps.h"
 
 enum { PLAIN, WITHOUT_NAN };
 
@@ -69,9 +70,9 @@ static rx_node *before_transposing(const rx_node *x) {
 
 /* Exporters repeat grouped keys and values for the queries, which the kernel does not need. */
 static bool find_groups(const rx_match *m, rx_node **out_key, rx_node **out_value) {
-    rx_node *key = before_transposing(rx_hole(m, "key"));
+    rx_node *key = before_transposing(rx_as_stored(rx_hole(m, "key")));
     key = key ? before_repeating(key) : NULL;
-    rx_node *value = before_repeating(rx_hole(m, "value"));
+    rx_node *value = before_repeating(rx_as_stored(rx_hole(m, "value")));
     if (!key || !value || key->type->shape[1] != value->type->shape[1])
         return false;
     *out_key = sequence_first(m->b, rx_remove_axis(m->b, key, 2), 2);
@@ -79,14 +80,21 @@ static bool find_groups(const rx_match *m, rx_node **out_key, rx_node **out_valu
     return true;
 }
 
+/* As the last step before the call, where rx_attend_to_halves finds it. */
+static rx_node *widened(rx_builder *b, rx_node *x, rx_dtype dtype) {
+    return x->type->dtype == dtype ? x : rx_map_step(b, RX_SCALAR_CAST, dtype, RX_ARGS(x));
+}
+
 static rx_node *emit_attention(const rx_match *m) {
     rx_builder *b = m->b;
     rx_node *query = sequence_first(b, rx_hole(m, "query"), 2);
     rx_node *key, *value;
     if (!find_groups(m, &key, &value)) {
-        key = sequence_first(b, rx_hole(m, "key"), 3);
-        value = sequence_first(b, rx_hole(m, "value"), 2);
+        key = sequence_first(b, rx_as_stored(rx_hole(m, "key")), 3);
+        value = sequence_first(b, rx_as_stored(rx_hole(m, "value")), 2);
     }
+    key = widened(b, key, query->type->dtype);
+    value = widened(b, value, query->type->dtype);
     rx_call_parts parts = {RX_ARGS(query, key, value, rx_hole(m, "bias")),
                            RX_WITH({"scale", RX_FLOAT(m->scale)})};
     const rx_op *op =

@@ -11,5 +11,7 @@ const rx_expression *rx_map_expression(const rx_node *node);
 rx_dtype rx_find_step(const rx_node *map, bool (*wanted)(rx_scalar_op op, rx_dtype result));
 /* The scalar function, and its operands, of a map of one step; else RX_SCALAR_COUNT. */
 rx_scalar_op rx_single_step(const rx_node *node, rx_node *out_operands[3]);
+/* The float16 or bfloat16 tensor that `node` widens to float32, or else `node`. */
+rx_node *rx_as_stored(rx_node *node);
 
 #endif

@@ -179,8 +179,10 @@ int64_t rx_attention_scratch(const rx_launch *launch) {
     rx_dtype dtype = is_float(launch) ? RX_FLOAT32 : RX_FLOAT64;
     int64_t bytes =
         rx_dense_rows_need(query, dtype) + rx_staging_need(&launch->result->tensor, dtype);
-    if (key->dtype != RX_FLOAT32)
+    bool decodes = rx_is_tuned(launch->cpu, key->dtype) && rx_suits_decoding(query, key, value);
+    if (!decodes && (key->dtype != RX_FLOAT32 || value->dtype != RX_FLOAT32))
         bytes += rx_dense_rows_need(key, dtype) + rx_dense_rows_need(value, dtype);
+    bytes += rx_workspace_need(launch, rx_widened_stretch_floats(key, value) * FLOAT_BYTES);
     if (bias) {
         int64_t scores[] = {query->shape[BATCH], query->shape[HEADS], query->shape[SEQUENCE], keys};
         rx_tensor seen = rx_tensor_broadcast(bias, 4, scores);

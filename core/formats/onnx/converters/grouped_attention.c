@@ -212,8 +212,9 @@ static rx_node *scatter_rows(rx_builder *b, const cache_write *w) {
 
 static rx_node *build_write(rx_builder *b, void *argument, int branch) {
     const cache_write *w = argument;
+    /* In 16 bits like the other branch, whose result would otherwise be widened to match. */
     if (branch == 1)
-        return scatter_rows(b, w);
+        return rx_round_to(b, scatter_rows(b, w), w->past->type->dtype);
     /* All of them, but counted so that both branches have one type. */
     rx_node *added = rx_slice(b, w->fresh, 2, rx_int(b, 0), rx_dim_sub(w->rows, w->s->capacity), 1);
     return rx_concat(b, RX_ARGS(w->past, added), 2);
