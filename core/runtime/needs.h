@@ -3,6 +3,7 @@
 #ifndef RX_RUNTIME_NEEDS_H
 #define RX_RUNTIME_NEEDS_H
 
+#include "kernels/linear.h"
 #include "runtime/launch.h"
 
 /* The widest panel of any instruction set. */
@@ -37,6 +38,8 @@ int64_t rx_bytecode_scratch(const rx_launch *launch);
 
 int64_t rx_matmul_scratch(const rx_launch *launch);
 int64_t rx_conv_scratch(const rx_launch *launch);
+/* For one group, whose weights come from an rx_panel_maker. */
+int64_t rx_made_panels_conv_scratch(const rx_launch *launch, const rx_window *window);
 int64_t rx_expanded_conv_scratch(const rx_launch *launch);
 int64_t rx_attention_scratch(const rx_launch *launch);
 

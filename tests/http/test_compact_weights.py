@@ -107,7 +107,9 @@ def test_dequantize_linear(client, dtype, attributes, scales, want):
 @pytest.mark.parametrize(
     ("name", "want"),
     [("q4_0", "int4"), ("q4_1", "int4"), ("q5_0", "int8"), ("q8_0", "int8"), ("q2_k", "int4"),
-     ("q4_k", "int4"), ("q6_k", "int8"), ("iq4_nl", "int8")],
+     ("q3_k", "int4"), ("q4_k", "int4"), ("q5_1", "int8"), ("q5_k", "int8"), ("q6_k", "int8"),
+     ("q8_k", "int8"), ("tq1_0", "int4"), ("tq2_0", "int4"), ("q1_0", "int4"), ("q2_0", "int4"),
+     ("iq4_nl", "int8")],
 )  # fmt: skip
 def test_gguf_blocks(client, name, want):
     elements, size = GGUF_BLOCK_SIZES[GGUF_FORMATS[f"gguf:{name}"]]
@@ -116,9 +118,39 @@ def test_gguf_blocks(client, name, want):
     weight = f"""t = DequantizePacked<format = "gguf:{name}", shape = [{COLUMNS}, {DEPTH}]>(q)
         w = Transpose(t)"""
     graph, x = product_with(weight, 29, q=blocks), noise(2, DEPTH)
-    y, formats, _ = profiled(client, graph, x=x)
+    y, formats, held = profiled(client, graph, x=x)
     assert formats == [want]
     assert error(y, ReferenceEvaluator(graph).run(None, {"x": x})[0]) < 1e-6
+    has_gaps_between_codes = name in ("iq4_nl", "q1_0")
+    assert has_gaps_between_codes or held <= 1.3 * blocks.nbytes
+
+
+@pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.int8, ml_dtypes.uint4])
+@pytest.mark.parametrize(
+    ("shape", "attributes"),
+    [
+        ((200, 170, 1, 1), "<strides = [2, 1]>"),
+        ((180, 170, 3, 3), "<pads = [1, 1, 1, 1]>"),
+        ((100, 7, 7, 7), "<pads = [3, 2, 3, 3], strides = [2, 2]>"),
+        ((70, 301, 3), "<pads = [2, 0], dilations = [2]>"),
+    ],
+)
+def test_convolutions(client, dtype, shape, attributes):
+    is_coded = dtype in (np.int8, ml_dtypes.uint4)
+    weight = "DequantizeLinear<axis = 0>(q, s)" if is_coded else "Cast<to = 1>(q)"
+    axes = ", h" * (len(shape) - 2)
+    text = f"""(float[n, {shape[1]}{axes}] x) => (float[] y) {{
+        w = {weight}
+        product = Conv{attributes}(x, w, s)
+        y = Relu(product)
+    }}"""
+    stored = (RANDOM.integers(-128, 128, shape) if is_coded else noise(*shape)).astype(dtype)
+    graph = model(text, 21, q=stored, s=noise(shape[0]))
+    x = noise(2, shape[1], *[9] * (len(shape) - 2))
+    y, formats, held = profiled(client, graph, x=x)
+    assert formats == [np.dtype(dtype).name.removeprefix("u")]
+    assert error(y, ReferenceEvaluator(graph).run(None, {"x": x})[0]) < 1e-6
+    assert held <= 1.3 * graph.ByteSize()
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])

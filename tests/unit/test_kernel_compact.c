@@ -17,7 +17,9 @@ static rx_tensor columns_of(const rx_compact *compact) {
     rx_tensor all = blank(RX_INT64, SHAPE(layout->columns));
     rx_tensor values = blank(RX_FLOAT32, SHAPE(layout->columns, layout->depth));
     rx_kernel_iota(&all);
-    rx_kernel_compact_columns(&plain_cpu, layout, compact->bytes.data, all.data, layout->columns,
+    rx_cpu cpu = plain_cpu;
+    cpu.isa = rx_isa_best() ? rx_isa_best() : rx_isa_available(0);
+    rx_kernel_compact_columns(&cpu, layout, compact->bytes.data, all.data, layout->columns,
                               values.data);
     return values;
 }
@@ -33,22 +35,34 @@ static double parameter_at(const rx_tensor *parameters, int64_t position) {
     return parameters->data ? value_at(parameters, position) : 0;
 }
 
+/* Float16 for each column, or that times an int8 for each block. */
+static rx_tensor block_parameters(int64_t columns, int64_t blocks) {
+    if (pick(0, 1))
+        return noise(RX_FLOAT16, SHAPE(columns, blocks));
+    rx_tensor factors = noise(RX_FLOAT16, SHAPE(columns));
+    rx_tensor values = blank(RX_FLOAT32, SHAPE(columns, blocks));
+    for (int64_t i = 0; i < columns * blocks; i++)
+        set_value(&values, i, value_at(&factors, i / blocks) * (double)pick(-128, 127) / 128);
+    return values;
+}
+
 static sample coded_sample(rx_weight_format format, int64_t columns, int64_t depth) {
-    int64_t span = rx_weight_formats[format].largest_code, low = -pick(0, 1) * (span + 1) / 2;
+    int64_t span = rx_weight_formats[format].largest_code >> (pick(0, 1) * pick(0, 3));
+    int64_t low = -pick(0, 1) * (span + 1) / 2;
     rx_coded_matrix coded = {integers(columns, depth, low, low + span),
                              .block = pick(0, 3) ? 16 * pick(1, 4) : depth, .limit = INFINITY};
     int64_t blocks = rx_pieces(depth, coded.block), zero = low + pick(0, span);
-    coded.scales = noise(RX_FLOAT16, SHAPE(columns, blocks));
+    coded.scales = block_parameters(columns, blocks);
     if (pick(0, 2))
         coded.zeros = integers(columns, blocks, pick(0, 1) ? low : zero, zero);
     if (pick(0, 2) == 0)
-        coded.offsets = noise(RX_FLOAT32, SHAPE(columns, blocks));
+        coded.offsets = block_parameters(columns, blocks);
     sample made = {.values = blank(RX_FLOAT32, SHAPE(columns, depth))};
     for (int64_t i = 0; i < columns * depth; i++) {
         int64_t own = i / depth * blocks + i % depth / coded.block;
         double steps = value_at(&coded.codes, i) - parameter_at(&coded.zeros, own);
-        set_value(&made.values, i,
-                  steps * value_at(&coded.scales, own) + parameter_at(&coded.offsets, own));
+        float scaled = (float)(steps * value_at(&coded.scales, own));
+        set_value(&made.values, i, scaled + parameter_at(&coded.offsets, own));
     }
     assert_true(rx_pack_coded(&plain_cpu, &test_arena, &coded, &made.compact));
     assert_int_equal(made.compact.layout.format, format);

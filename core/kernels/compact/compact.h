@@ -40,6 +40,9 @@ typedef struct rx_compact_layout {
     int64_t block; /* rows; the last block is padded */
     bool has_zeros, has_offsets;
     int32_t zero; /* of all the codes; 0 where each block has its own */
+    /* For tight.h, or 0: the bits of a code, and one bit for each parameter that is factored. */
+    int tight_bits;
+    unsigned factored;
 } rx_compact_layout;
 
 /* Where the scales of a block start. */
@@ -69,7 +72,8 @@ typedef struct rx_compact {
 typedef struct rx_coded_matrix {
     rx_tensor codes, scales, zeros, offsets; /* the last two may be without data */
     int64_t block;
-    double limit; /* the model clamps the values to this magnitude, which may be infinite */
+    double limit;     /* the model clamps the values to this magnitude, which may be infinite */
+    bool stays_loose; /* for a convolution */
 } rx_coded_matrix;
 
 /* Keeps the values as they are, in the smallest format that holds them. False where none does. */
@@ -90,6 +94,15 @@ void rx_kernel_compact_matmul(rx_cpu *cpu, const rx_tensor *a, const rx_compact_
 
 /* The most scratch memory that takes. */
 int64_t rx_compact_matmul_scratch(const rx_compact_layout *layout, int64_t rows, int threads);
+
+/* One group, with loose weights whose depth goes through the window and then the channels. The rest
+ * is as for rx_kernel_conv in float32. */
+void rx_kernel_compact_conv(rx_cpu *cpu, const rx_window *window, const rx_tensor *x,
+                            const rx_compact_layout *layout, const void *weights,
+                            const rx_epilogue *epilogue, const rx_tensor *out);
+
+/* The scratch memory that each thread takes to read so many columns. */
+int64_t rx_loosened_bytes(const rx_compact_layout *layout, int64_t columns);
 
 /* Makes each of those columns a row of the float32 `out`. */
 void rx_kernel_compact_columns(rx_cpu *cpu, const rx_compact_layout *layout, const void *weights,

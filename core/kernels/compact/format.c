@@ -1,6 +1,5 @@
 /* The table of formats, and reading single columns back out of them. */
-#include "kernels/compact/compact.h"
-#include "kernels/cpu/counts.h"
+#include "kernels/compact/products.h"
 #include "tensor/half.h"
 
 const rx_weight_traits rx_weight_formats[RX_WEIGHT_FORMAT_COUNT] = {
@@ -42,15 +41,21 @@ static void read_codes(const rx_compact_layout *layout, const uint8_t *block, in
 }
 
 typedef struct lookup {
-    const rx_compact_layout *layout;
-    const uint8_t *weights;
+    const rx_isa *isa;
+    rx_compact_product whole;
     const int64_t *columns;
     float *out;
+    rx_workspace strips;
 } lookup;
 
-static void read_column(const lookup *job, int64_t column, float *out) {
-    const rx_compact_layout *layout = job->layout;
-    const uint8_t *block = job->weights + column / RX_STRIP_COLUMNS * rx_strip_bytes(layout);
+static void read_column(const lookup *job, int64_t column, void *room, float *out) {
+    const rx_compact_layout *layout = job->whole.layout;
+    rx_compact_product part = job->whole;
+    part.column = column;
+    part.end = column + 1;
+    part = rx_loosened(job->isa, part, room);
+    const uint8_t *block = (const uint8_t *)part.weights +
+                           (column / RX_STRIP_COLUMNS - part.first_strip) * part.strip_bytes;
     int64_t lane = column % RX_STRIP_COLUMNS, block_bytes = rx_block_bytes(layout);
     for (int64_t k = 0; k < layout->depth; k += layout->block, block += block_bytes) {
         int64_t count = rx_lesser(layout->block, layout->depth - k);
@@ -62,14 +67,15 @@ static void read_column(const lookup *job, int64_t column, float *out) {
 }
 
 static void read_columns(void *argument, int64_t begin, int64_t end, int thread) {
-    (void)thread;
     const lookup *job = argument;
     for (int64_t i = begin; i < end; i++)
-        read_column(job, job->columns[i], job->out + i * job->layout->depth);
+        read_column(job, job->columns[i], rx_workspace_of(&job->strips, thread),
+                    job->out + i * job->whole.layout->depth);
 }
 
 void rx_kernel_compact_columns(rx_cpu *cpu, const rx_compact_layout *layout, const void *weights,
                                const int64_t *columns, int64_t count, float *out) {
-    rx_parallel_ranges(cpu, count, rx_grain(layout->depth), read_columns,
-                       &(lookup){layout, weights, columns, out});
+    lookup job = {cpu->isa, rx_compact_product_of(layout, weights), columns, out,
+                  rx_workspace_new(cpu, rx_loosened_bytes(layout, 1), 1)};
+    rx_parallel_ranges(cpu, count, rx_grain(layout->depth), read_columns, &job);
 }

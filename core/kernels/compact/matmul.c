@@ -24,7 +24,7 @@ typedef struct multiplication {
     rx_walk a_rows;
     rx_ending ending;
     int64_t row_blocks, column_blocks;
-    rx_workspace workspace;
+    rx_workspace workspace, loosened;
 } multiplication;
 
 static int64_t padded_depth(const rx_compact_layout *layout) {
@@ -108,6 +108,16 @@ static int64_t cut(int64_t count, int64_t multiple, int64_t pieces, int64_t inde
     return rx_lesser(count, rx_piece_start(rx_pieces(count, multiple), pieces, index) * multiple);
 }
 
+static void multiply(const multiplication *job, rx_compact_product task, int64_t row, int thread) {
+    task = rx_loosened(job->isa, task, rx_workspace_of(&job->loosened, thread));
+    if (job->rounding)
+        job->rounding->multiply(&task);
+    else if (job->whole.rows == 1)
+        job->isa->exact[task.layout->format].multiply_row(&task);
+    else
+        multiply_expanded(job, task, row, rx_workspace_of(&job->workspace, thread));
+}
+
 static void run_task(void *argument, int64_t index, int thread) {
     const multiplication *job = argument;
     rx_compact_product task = job->whole;
@@ -122,12 +132,8 @@ static void run_task(void *argument, int64_t index, int thread) {
     if (job->rounding) {
         task.a += row * task.a_step;
         task.runs += row * task.run_count;
-        job->rounding->multiply(&task);
-    } else if (job->whole.rows == 1) {
-        job->isa->exact[task.layout->format].multiply_row(&task);
-    } else {
-        multiply_expanded(job, task, row, rx_workspace_of(&job->workspace, thread));
     }
+    multiply(job, task, row, thread);
     for (int64_t i = 0; i < task.rows; i++)
         rx_activate(&job->ending, task.c + i * columns + task.column, task.end - task.column);
 }
@@ -138,7 +144,8 @@ static void cut_into_tasks(multiplication *job, int threads) {
     int64_t columns = whole->layout->columns;
     job->row_blocks =
         rx_pieces(rx_pieces(whole->rows, RX_TILE_ROWS), rx_pieces(rows, RX_TILE_ROWS));
-    job->column_blocks = rx_pieces(columns, MOST_COLUMNS);
+    job->column_blocks =
+        rx_pieces(columns, whole->layout->tight_bits ? COLUMN_MULTIPLE : MOST_COLUMNS);
     if (threads == 1)
         return;
     double products = (double)whole->rows * (double)columns * (double)whole->layout->depth;
@@ -159,11 +166,12 @@ void rx_kernel_compact_matmul(rx_cpu *cpu, const rx_tensor *a, const rx_compact_
         return;
     rx_tensor rows = rx_dense_rows(cpu, a, RX_FLOAT32);
     multiplication job = {.isa = cpu->isa,
-                          .whole = {layout, weights, rx_strip_bytes(layout), rx_block_bytes(layout),
-                                    rx_block_element_bytes(layout), .c = out->data},
+                          .whole = rx_compact_product_of(layout, weights),
                           .a_rows = rx_walk_of_axes(&rows, 0, rows.rank - 1),
                           .ending = rx_ending_of(cpu, epilogue, false)};
     job.whole.rows = job.a_rows.count;
+    job.whole.c = out->data;
+    job.loosened = rx_workspace_new(cpu, rx_loosened_bytes(layout, COLUMN_MULTIPLE), 1);
     const rx_rounding_kernels *rounding = &cpu->isa->rounding[layout->format];
     if (may_round && rounding->multiply && layout->block % RX_ROUNDED_RUN == 0) {
         job.rounding = rounding;
@@ -178,7 +186,8 @@ void rx_kernel_compact_matmul(rx_cpu *cpu, const rx_tensor *a, const rx_compact_
 /* A row may be made dense and then rounded, and its residual made dense. So may the bias. */
 int64_t rx_compact_matmul_scratch(const rx_compact_layout *layout, int64_t rows, int threads) {
     int64_t row_floats = 2 * padded_depth(layout) + layout->columns + RX_LINE_BYTES;
-    int64_t own_floats = padded_depth(layout) + RX_COMPACT_PART * COLUMN_MULTIPLE;
+    int64_t own_floats = padded_depth(layout) + RX_COMPACT_PART * COLUMN_MULTIPLE +
+ rx_loosened_bytes(layout, COLUMN_MULTIPLE) / RX_FLOAT_BYTES;
     return rx_checked_mul(rx_checked_mul(rows + 1, row_floats) + threads * own_floats,
                           RX_FLOAT_BYTES);
 }

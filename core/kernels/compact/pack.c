@@ -1,7 +1,7 @@
 /* Makes compact weights, a strip at a time, so that no matrix is ever whole in float32. */
 #include <float.h>
 
-#include "kernels/compact/compact.h"
+#include "kernels/compact/tight.h"
 #include "kernels/cpu/counts.h"
 #include "kernels/kernels.h"
 #include "tensor/half.h"
@@ -55,10 +55,11 @@ static int64_t padded_depth(const rx_compact_layout *layout) {
     return rx_round_up(layout->depth, layout->block);
 }
 
-static rx_compact blank(rx_arena *arena, rx_compact_layout layout) {
+/* Without an arena, in scratch memory. */
+static rx_compact blank(rx_cpu *cpu, rx_arena *arena, rx_compact_layout layout) {
     int64_t size =
         rx_checked_mul(rx_pieces(layout.columns, RX_STRIP_COLUMNS), rx_strip_bytes(&layout));
-    rx_compact compact = {layout, rx_tensor_new(arena, RX_UINT8, 1, &size)};
+    rx_compact compact = {layout, arena ? rx_tensor_new(arena, RX_UINT8, 1, &size) : rx_scratch_tensor(cpu, RX_UINT8, 1, &size)};
     memset(compact.bytes.data, 0, (size_t)size);
     return compact;
 }
@@ -141,7 +142,7 @@ static double magnitude_of(range values) {
 }
 
 static bool choose_layout(rx_cpu *cpu, const rx_coded_matrix *matrix, rx_compact_layout *layout,
-                          float *out_lowest) {
+                          range *out_codes) {
     *layout = (rx_compact_layout){RX_WEIGHTS_INT4, matrix->codes.shape[1], matrix->codes.shape[0],
                                   matrix->block, .has_offsets = matrix->offsets.data != NULL};
     if (layout->block >= layout->depth)
@@ -157,7 +158,7 @@ static bool choose_layout(rx_cpu *cpu, const rx_coded_matrix *matrix, rx_compact
         return false;
     if (codes.high - codes.low > (float)rx_weight_formats[RX_WEIGHTS_INT4].largest_code)
         layout->format = RX_WEIGHTS_INT8;
-    *out_lowest = codes.low;
+    *out_codes = codes;
     layout->has_zeros = !zeros.is_integral || zeros.low != zeros.high;
     layout->zero = layout->has_zeros ? 0 : (int32_t)(zeros.low - codes.low);
     return true;
@@ -165,10 +166,11 @@ static bool choose_layout(rx_cpu *cpu, const rx_coded_matrix *matrix, rx_compact
 
 bool rx_pack_coded(rx_cpu *cpu, rx_arena *arena, const rx_coded_matrix *matrix, rx_compact *out) {
     rx_compact_layout layout;
-    coded_run run = {0};
-    if (!choose_layout(cpu, matrix, &layout, &run.lowest))
+    range codes;
+    if (!choose_layout(cpu, matrix, &layout, &codes))
         return false;
-    *out = blank(arena, layout);
+    coded_run run = {.lowest = codes.low};
+    *out = blank(cpu, matrix->stays_loose ? arena : NULL, layout);
     int64_t blocks = matrix->scales.shape[1], block_bytes = rx_block_bytes(&layout);
     enum { CODES, SCALES, ZEROS, OFFSETS, PARTS };
     const strip_reader parts[PARTS] = {
@@ -190,6 +192,8 @@ bool rx_pack_coded(rx_cpu *cpu, rx_arena *arena, const rx_coded_matrix *matrix, 
             }
         }
     }
+    if (!matrix->stays_loose)
+        *out = rx_tightened(arena, out, (int)(codes.high - codes.low));
     return true;
 }
 
@@ -244,7 +248,7 @@ bool rx_pack_floats(rx_cpu *cpu, rx_arena *arena, const rx_tensor *floats, rx_we
     rx_compact_layout layout = {format, floats->shape[1], floats->shape[0],
                                 format == RX_WEIGHTS_INT8 ? INT8_BLOCK : INT4_BLOCK,
                                 .zero = (largest + 1) / 2};
-    *out = blank(arena, layout);
+    *out = blank(cpu, arena, layout);
     strip_reader reader = reader_of(cpu, floats, padded_depth(&layout));
     for (int64_t first = 0, count; first < layout.columns; first += count) {
         count = read_strip(&reader, first);

@@ -2,7 +2,7 @@
 #ifndef RX_KERNELS_COMPACT_PRODUCTS_H
 #define RX_KERNELS_COMPACT_PRODUCTS_H
 
-#include "kernels/compact/compact.h"
+#include "kernels/compact/tight.h"
 #include "kernels/cpu/isa.h"
 
 /* In float32, a sum is made in parts of this depth, each of which is then added to the total. */
@@ -20,6 +20,7 @@ typedef struct rx_rounded_run {
 typedef struct rx_compact_product {
     const rx_compact_layout *layout;
     const char *weights;
+    int64_t first_strip;                             /* the one at `weights` */
     int64_t strip_bytes, block_bytes, element_bytes; /* of the layout */
     int64_t column, end;
 
@@ -32,9 +33,18 @@ typedef struct rx_compact_product {
     rx_finish finish;
 } rx_compact_product;
 
+/* For all columns, and without its rows. */
+rx_compact_product rx_compact_product_of(const rx_compact_layout *layout, const void *weights);
+/* The same product, reading loose strips. Those that were tight go to `room`. */
+rx_compact_product rx_loosened(const rx_isa *isa, rx_compact_product product, void *room);
+
+/* The rows that are decoded together: whole lines in every format. */
+#define RX_EXPANDED_ROWS 8
+
 /* For activations in float32. */
 typedef struct rx_exact_kernels {
-    /* Writes the float32 panel that starts at `column`, from row `start`, which begins a part. */
+    /* Writes the float32 panel that starts at `column`, from row `start`. That must be a
+     * multiple of RX_EXPANDED_ROWS, and `depth` is rounded up to one. */
     void (*expand)(const rx_compact_product *product, int64_t start, int64_t depth, float *panel);
     /* One row, with the sums that the kernel for panels would make. */
     void (*multiply_row)(const rx_compact_product *product);

@@ -191,6 +191,8 @@ typedef enum rx_feature {
     RX_FEATURE_NEON_DOT = 1 << 6,
 } rx_feature;
 
+struct rx_tight_strip;
+
 struct rx_isa {
     const char *name;
     unsigned features; /* those that its kernels use, and so that a processor needs */
@@ -203,6 +205,7 @@ struct rx_isa {
     /* For each format of compact weights: see compact/products.h. */
     const struct rx_exact_kernels *exact;
     const struct rx_rounding_kernels *rounding;
+    void (*loosen)(const struct rx_tight_strip *strip, const char *tight, char *loose);
     const rx_vector_windows *windows;
     const rx_vector_winograd *winograd;
     /* For activations that are bytes: see quantized/loops.h. */

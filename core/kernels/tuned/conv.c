@@ -134,9 +134,8 @@ static rx_walk window_corners(const rx_frame *frame, const rx_tensor *image) {
     return rx_walk_of(&corners);
 }
 
-static void convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
-                              const rx_packed *packed, const rx_ending *ending,
-                              const rx_tensor *out) {
+void rx_convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
+                          const rx_gemm *weights, const rx_tensor *out) {
     rx_frame frame = rx_frame_of(&conv->window, x, out);
     int64_t inputs = x->shape[1] / conv->groups, outputs = out->shape[1] / conv->groups;
     bool pads = touches_padding(&frame);
@@ -147,13 +146,15 @@ static void convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_
     rx_gemm gemm = {
         .a_rows = window_corners(&frame, &image),
         .a_batch = rx_walk_of(&(rx_tensor){RX_FLOAT32, 1, NULL, {conv->groups}, {inputs}}),
-        .panels = packed->data,
+        .panels = weights->panels,
+        .make_panel = weights->make_panel,
+        .panel_source = weights->panel_source,
         .c = out->data,
         .columns = outputs,
         .c_stride = out->shape[1],
         .c_batch_stride = outputs,
         .bias_batch_stride = outputs,
-        .ending = *ending,
+        .ending = weights->ending,
     };
     if (masks)
         mask_segments(cpu, &frame, inputs, &gemm);
@@ -167,7 +168,7 @@ void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
     rx_ending ending = rx_ending_of(cpu, epilogue, true);
     rx_tensor result = rx_staging(cpu, out, RX_FLOAT32);
     if (packed->packing == RX_PACKED_PANELS) {
-        convolve_directly(cpu, conv, x, packed, &ending, &result);
+        rx_convolve_directly(cpu, conv, x, &(rx_gemm){.panels = packed->data, .ending = ending}, &result);
     } else {
         rx_tensor image = rx_channels_last(cpu, x, RX_FLOAT32);
         if (packed->packing == RX_PACKED_DEPTHWISE)

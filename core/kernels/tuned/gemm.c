@@ -70,14 +70,28 @@ static panel_run packed_panels(const blocking *job, const block *at, int64_t sta
         first, matrix + (next_column < job->gemm->columns ? next_column : 0) * job->depth, stride};
 }
 
+static panel_run make_panels(const blocking *job, const block *at, int64_t start, int64_t depth,
+                             float *room) {
+    int64_t width = job->isa->panel_width, stride = (depth + RX_SPARE_PANEL_ROWS) * width;
+    const float *first = NULL;
+    for (int64_t column = 0; column < at->columns; column += width, room += stride) {
+        const float *panel =
+            job->gemm->make_panel(job->gemm->panel_source, at->column + column, start, depth, room);
+        first = first ? first : panel;
+    }
+    return (panel_run){first, first, stride};
+}
+
 static panel_run pack_now(const blocking *job, const block *at, int64_t start, int64_t depth,
                           int thread) {
+    float *panels = rx_workspace_of(&job->packing, thread);
+    if (job->gemm->make_panel)
+        return make_panels(job, at, start, depth, panels);
     rx_matrix part = job->gemm->b;
     part.data += rx_walk_offset(&job->gemm->b_batch, at->batch) + start * part.row_step +
                  at->column * part.column_step;
     part.rows = depth;
     part.columns = at->columns;
-    float *panels = rx_workspace_of(&job->packing, thread);
     job->isa->layouts->pack(&part, panels);
     return (panel_run){panels, panels, depth * job->isa->panel_width};
 }
@@ -223,7 +237,7 @@ void rx_run_gemm(rx_cpu *cpu, const rx_gemm *gemm) {
     };
     int64_t block_depth = cut_depth(&job), block_panels = MAX_COLUMNS / width;
     cut_rows(&job, block_depth);
-    if (!job.panels && job.row_blocks > 1 && gemm->a_batch.count == 1) {
+    if (!job.panels && !gemm->make_panel && job.row_blocks > 1 && gemm->a_batch.count == 1) {
         float *panels =
             rx_scratch(cpu, rx_panels_size(cpu->isa, job.depth, gemm->columns), sizeof(float));
         rx_pack_panels(cpu, &gemm->b, panels);
@@ -231,7 +245,8 @@ void rx_run_gemm(rx_cpu *cpu, const rx_gemm *gemm) {
         cut_rows(&job, block_depth);
     } else if (!job.panels) {
         block_panels = rx_lesser(job.panel_count, PACK_FLOATS / block_depth / width);
-        job.packing = rx_workspace_new(cpu, block_panels * width * block_depth, sizeof(float));
+        int64_t rows = block_depth + (gemm->make_panel ? RX_SPARE_PANEL_ROWS : 0);
+        job.packing = rx_workspace_new(cpu, block_panels * width * rows, sizeof(float));
     }
     job.column_blocks = rx_pieces(job.panel_count, block_panels);
     if (rx_thread_count(cpu) > 1)

@@ -22,6 +22,12 @@ static inline void rx_activate(const rx_ending *ending, float *out, int64_t coun
         rx_apply(ending->activation, out, out, NULL, count);
 }
 
+/* Writes `depth` rows, from row `start`, of the panel that starts at `column`. They may lie anywhere
+ * in `room`, which has RX_SPARE_PANEL_ROWS more. */
+typedef const float *rx_panel_maker(const void *source, int64_t column, int64_t start,
+                                    int64_t depth, float *room);
+#define RX_SPARE_PANEL_ROWS 16
+
 /* A batch of products c = a b. The rows of `a` are made of segments, as in rx_panel_product. */
 typedef struct rx_gemm {
     rx_walk a_rows, a_batch; /* a row starts at the sum of their offsets */
@@ -30,7 +36,10 @@ typedef struct rx_gemm {
     const uint64_t *present;
     const float *zeros;
 
-    const float *panels; /* of each `b` in turn; or NULL, and then: */
+    const float *panels; /* of each `b` in turn; or NULL, and then `b` is made by: */
+    rx_panel_maker *make_panel;
+    const void *panel_source;
+    /* or, if that is NULL too, packed from: */
     rx_walk b_batch;
     rx_matrix b;
 
@@ -55,6 +64,10 @@ rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution 
                              const rx_tensor *weight);
 void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
                    const rx_packed *packed, const rx_epilogue *epilogue, const rx_tensor *out);
+
+/* As a matrix product, of which `weights` has `b` and the ending. `out` is float32. */
+void rx_convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
+                          const rx_gemm *weights, const rx_tensor *out);
 
 /* Lays `weight` out as [window rows, inputs of a group, window columns, outputs]. */
 void rx_pack_depthwise(rx_cpu *cpu, const rx_tensor *weight, float *to);

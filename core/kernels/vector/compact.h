@@ -7,6 +7,7 @@
 
 extern const rx_exact_kernels ISA(rx_exact_kernels)[RX_WEIGHT_FORMAT_COUNT];
 extern const rx_rounding_kernels EXTENDED(rx_rounding_kernels)[RX_WEIGHT_FORMAT_COUNT];
+void ISA(rx_loosen)(const rx_tight_strip *strip, const char *tight, char *loose);
 
 #define FOR_EACH(index, count)                                                                     \
     UNROLLED                                                                                       \
@@ -17,9 +18,9 @@ INLINE vec to_floats(mask integers) {
 }
 
 /* The first line of the vector that starts at `column`, in which a column has `size` bytes. Past
- * the last strip it is that strip again, so that a tile need not know where the matrix ends. */
+ * the last strip it is that strip again, so that a tile need not know where the columns end. */
 INLINE const char *first_line(const rx_compact_product *product, int64_t column, int64_t size) {
-    int64_t strip = rx_lesser(column, product->layout->columns - 1) / RX_STRIP_COLUMNS;
+    int64_t strip = rx_lesser(column, product->end - 1) / RX_STRIP_COLUMNS - product->first_strip;
     return product->weights + strip * product->strip_bytes + column % RX_STRIP_COLUMNS * size;
 }
 

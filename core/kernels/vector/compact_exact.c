@@ -2,8 +2,7 @@
 #include "kernels/vector/compact.h"
 #include "tensor/half.h"
 
-/* The rows that are decoded together: whole lines in every format. */
-#define STEP 8
+#define STEP RX_EXPANDED_ROWS
 #define ROW_VECTORS 4
 
 /* A place in the strips of some vectors of columns. */

@@ -38,6 +38,7 @@ const rx_isa EXTENDED(rx_isa) = {
     .layouts = &ISA(rx_vector_layouts),
     .exact = ISA(rx_exact_kernels),
     .rounding = EXTENDED(rx_rounding_kernels),
+    .loosen = ISA(rx_loosen),
     .windows = &ISA(rx_vector_windows),
     .winograd = &ISA(rx_vector_winograd),
     .byte_products = &EXTENDED(rx_byte_products),

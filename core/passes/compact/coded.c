@@ -27,7 +27,7 @@ static bool is_transpose(const rx_node *node) {
 
 rx_matrix_source rx_untransposed(rx_matrix_source source) {
     source.node = rx_resolve(source.node);
-    while (is_transpose(source.node))
+    while (source.node->type->rank == 2 && is_transpose(source.node))
         source = (rx_matrix_source){rx_resolve(source.node->args[0]), !source.is_transposed};
     return source;
 }
@@ -124,7 +124,14 @@ rx_tensor rx_as_source_matrix(rx_constants *constants, rx_matrix_source source,
                               const rx_node *node) {
     const rx_dim *const *shape = source.node->type->shape;
     rx_tensor elements = rx_compute_constant(constants, node);
-    rx_tensor matrix = as_matrix(constants->cpu, &elements, shape[0]->value, shape[1]->value);
+    int64_t rows = shape[0]->value, width = rx_static_count(source.node->type) / rows;
+    rx_tensor matrix = as_matrix(constants->cpu, &elements, rows, width);
+    if (width > shape[1]->value) {
+        int64_t taps = width / shape[1]->value, step = matrix.strides[1];
+        rx_tensor filters = {matrix.dtype, 3, matrix.data, {rows, taps, shape[1]->value},
+                             {matrix.strides[0], step, taps * step}};
+        matrix = as_matrix(constants->cpu, &filters, rows, width);
+    }
     return source.is_transposed ? rx_tensor_permute(&matrix, (const int[]){1, 0}) : matrix;
 }
 
@@ -199,8 +206,9 @@ bool rx_read_coded(rx_constants *constants, rx_matrix_source source, rx_coded_ma
     if (!match_form(source.node, &form))
         return false;
     int64_t columns = source.node->type->shape[source.is_transposed]->value;
-    int64_t depth = source.node->type->shape[!source.is_transposed]->value;
-    *out = (rx_coded_matrix){.block = depth, .limit = form.limit};
+    int64_t depth = rx_static_count(source.node->type) / columns;
+    *out = (rx_coded_matrix){
+        .block = depth, .limit = form.limit, .stays_loose = source.node->type->rank > 2};
     rx_tensor *const parts[PARAMETER_COUNT] = {&out->scales, &out->zeros, &out->offsets};
     int64_t repeats[PARAMETER_COUNT] = {0};
     for (int i = 0; i < PARAMETER_COUNT; i++) {
@@ -223,7 +231,8 @@ bool rx_read_coded(rx_constants *constants, rx_matrix_source source, rx_coded_ma
     }
     if (out->block == 1)
         out->block = find_ragged_blocks(parts);
-    if (out->block < rx_lesser(depth, RX_LEAST_BLOCK))
+    bool has_window = depth > source.node->type->shape[!source.is_transposed]->value;
+    if (out->block < (has_window ? depth : rx_lesser(depth, RX_LEAST_BLOCK)))
         return false;
     if (form.subtracts_offsets)
         out->offsets = negated(constants->cpu, &out->offsets);

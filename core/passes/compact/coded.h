@@ -6,7 +6,8 @@
 #include "kernels/compact/compact.h"
 #include "passes/compact/constants.h"
 
-/* A matrix [columns, depth], which is a float32 node of rank 2 or the transpose of one. */
+/* A matrix [columns, depth], which is a float32 node of rank 2 or the transpose of one. With a
+ * higher rank it is a convolution's weight, whose channels go after its window. */
 typedef struct rx_matrix_source {
     const rx_node *node;
     bool is_transposed;

@@ -2,6 +2,7 @@
 
 #include "base/integers.h"
 #include "ops/products/compact.h"
+#include "ops/toolkit/window.h"
 #include "passes/compact/coded.h"
 #include "passes/optimizing/folded.h"
 #include "passes/passes.h"
@@ -9,6 +10,12 @@
 
 /* A smaller matrix would be mostly padding. */
 #define LEAST_SIDE 16
+/* Smaller convolutions gain more from float32, which folding gives them, than they cost in memory:
+ * it lets them join the next one, or use Winograd's method. */
+#define LEAST_FILTER_WEIGHTS 32768
+#define LEAST_WINOGRAD_WEIGHTS 262144
+/* The kernel may store the padding. */
+#define MOST_PADDING 32
 
 typedef struct compaction {
     rx_constants constants;
@@ -106,9 +113,36 @@ static void compact_lookup(rx_builder *b, compaction *work, rx_node *call) {
         rx_replace_node(b, call, rx_compact_columns(b, weights, indices));
 }
 
+static bool suits_compact_conv(const rx_node *call) {
+    const rx_type *weight = call->args[1]->type;
+    rx_window window = rx_window_of(call, weight->rank - 2);
+    bool suits_winograd = window.rank == 2;
+    for (int axis = 0; axis < window.rank; axis++) {
+        if (window.pad_before[axis] + window.pad_after[axis] > MOST_PADDING)
+            return false;
+        suits_winograd &= rx_dim_is(weight->shape[2 + axis], 3) && window.stride[axis] == 1;
+    }
+    return rx_attr_int(call, "groups") == 1 && weight->shape[0]->value >= LEAST_SIDE &&
+           rx_static_count(weight) >
+               (suits_winograd ? LEAST_WINOGRAD_WEIGHTS : LEAST_FILTER_WEIGHTS);
+}
+
+static void compact_conv(rx_builder *b, compaction *work, rx_node *call) {
+    rx_node *weight = call->args[1];
+    if (call->type->dtype != RX_FLOAT32 || weight->type->dtype != RX_FLOAT32 ||
+        !rx_is_computable(&work->constants, weight) ||
+        rx_is_computable(&work->constants, call->args[0]) || !suits_compact_conv(call))
+        return;
+    const rx_compact *weights = compacted(work, (rx_matrix_source){weight}, false);
+    if (weights)
+        call->args[1] = rx_compact_filters(b, weights, weight->type);
+}
+
 static void compact_call(rx_builder *b, void *work, rx_node *call) {
     if (call->op->primitive == &rx_primitive_matmul && !rx_call_is_open(call))
         compact_product(b, work, call);
+    else if (call->op->primitive == &rx_primitive_conv && !rx_call_is_open(call))
+        compact_conv(b, work, call);
     else if (call->op->primitive == &rx_primitive_take && !rx_call_is_open(call))
         compact_lookup(b, work, call);
 }
@@ -125,7 +159,7 @@ void rx_compact_weights(rx_module *module, rx_arena *weights, rx_diagnostics *di
 
 static void absorb(rx_builder *b, void *argument, rx_node *call) {
     (void)argument;
-    rx_absorb_compact_matrix(b, call);
+    rx_absorb_compact_weights(b, call);
 }
 
 void rx_fuse_compact_weights(rx_module *module, rx_arena *weights, rx_diagnostics *diagnostics,

@@ -160,6 +160,15 @@ int64_t rx_conv_scratch(const rx_launch *launch) {
     return bytes + direct_need(&c);
 }
 
+int64_t rx_made_panels_conv_scratch(const rx_launch *launch, const rx_window *window) {
+    const rx_tensor *x = rx_input(launch, 0), *out = &launch->result->tensor;
+    convolution c = {launch, window, x, NULL, out, 1, x->shape[1], out->shape[1], 1};
+    for (int axis = 0; axis < window->rank; axis++)
+        c.taps *= window->size[axis];
+    int64_t panels = (int64_t)PACK_FLOATS * FLOAT_BYTES + panel_bytes(RX_SPARE_PANEL_ROWS, c.outputs);
+    return epilogue_need(&c) + direct_need(&c) + rx_workspace_need(launch, panels);
+}
+
 int64_t rx_expanded_conv_scratch(const rx_launch *launch) {
     convolution c = convolution_of(launch);
     RX_ASSERT(c.x);

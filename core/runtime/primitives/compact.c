@@ -46,7 +46,8 @@ static int64_t compact_columns_scratch(const rx_launch *launch) {
     const rx_compact_params *params = launch->call->params;
     const rx_tensor *indices = rx_input(launch, 1);
     int64_t count = indices ? rx_tensor_count(indices) : params->layout.columns;
-    return rx_checked_mul(count + RX_LINE_BYTES, 3 * sizeof(int64_t));
+    return rx_checked_mul(count + RX_LINE_BYTES, 3 * sizeof(int64_t)) +
+           rx_thread_count(launch->cpu) * rx_loosened_bytes(&params->layout, 1);
 }
 
 RX_PRIMITIVE(compact_columns, .params_size = sizeof(rx_compact_params),
