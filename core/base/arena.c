@@ -61,18 +61,26 @@ static char *add_chunk(rx_arena *arena, size_t size) {
     return chunk->bytes;
 }
 
-static void *take(rx_arena *arena, size_t size) {
+static size_t padded(size_t size) {
+    return (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
+}
+
+static __attribute__((noinline)) void *take_from_new_chunk(rx_arena *arena, size_t size) {
     if (size >= LARGE_BLOCK)
         return add_chunk(arena, size);
-    size = (size + alignof(max_align_t) - 1) & ~(alignof(max_align_t) - 1);
-    if (!arena->next || size > (size_t)(arena->end - arena->next)) {
-        size_t room = size + (arena->bytes < LARGEST_CHUNK ? arena->bytes : LARGEST_CHUNK);
-        room = room < FIRST_CHUNK ? FIRST_CHUNK : room;
-        arena->next = add_chunk(arena, room);
-        arena->end = arena->next + room;
-    }
-    void *block = arena->next;
-    arena->next += size;
+    size_t room = padded(size) + (arena->bytes < LARGEST_CHUNK ? arena->bytes : LARGEST_CHUNK);
+    room = room < FIRST_CHUNK ? FIRST_CHUNK : room;
+    char *block = add_chunk(arena, room);
+    arena->next = block + padded(size);
+    arena->end = block + room;
+    return block;
+}
+
+static inline void *take(rx_arena *arena, size_t size) {
+    char *block = arena->next;
+    if (size >= LARGE_BLOCK || !block || padded(size) > (size_t)(arena->end - block))
+        return take_from_new_chunk(arena, size);
+    arena->next += padded(size);
     return block;
 }
 

@@ -4,7 +4,7 @@
 #include <stdio.h>
 #include <string.h>
 
-char *rx_text_reserve(rx_text *text, size_t size) {
+static __attribute__((noinline)) char *make_room(rx_text *text, size_t size) {
     size_t limit = text->limit ? text->limit : PTRDIFF_MAX / 4;
     if (size > limit || text->length > limit - size)
         rx_throw(RX_CODE_LIMIT_EXCEEDED, "the output would pass its limit of %zu bytes (%s)", limit,
@@ -18,6 +18,12 @@ char *rx_text_reserve(rx_text *text, size_t size) {
     return text->data + text->length;
 }
 
+char *rx_text_reserve(rx_text *text, size_t size) {
+    size_t end = text->length + size;
+    bool has_room = end >= size && end < text->capacity && (!text->limit || end <= text->limit);
+    return has_room ? text->data + text->length : make_room(text, size);
+}
+
 void rx_text_append(rx_text *text, const char *bytes, size_t size) {
     if (size)
         memcpy(rx_text_reserve(text, size), bytes, size);
@@ -25,7 +31,8 @@ void rx_text_append(rx_text *text, const char *bytes, size_t size) {
 }
 
 void rx_text_add(rx_text *text, const char *string) {
-    rx_text_append(text, string, strlen(string));
+    if (*string)
+        rx_text_append(text, string, strlen(string));
 }
 
 void rx_text_printf(rx_text *text, const char *format, ...) {

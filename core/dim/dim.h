@@ -20,7 +20,8 @@ typedef struct rx_dims {
     rx_table interned;
     rx_table names; /* to the first symbol of each name */
     size_t symbol_count, fresh_count;
-    const rx_dim *small_ints[64];
+    /* By their remainder. A prime count gives the powers of two places of their own. */
+    const rx_dim *recent_ints[131];
 } rx_dims;
 
 const rx_dim *rx_dim_int(rx_dims *dims, int64_t value);

@@ -71,14 +71,15 @@ const rx_dim *rx_dim_compound(rx_dim_kind kind, const rx_dim *const *operands, s
     return rx_dim_intern(operands[0]->table, shape);
 }
 
+static __attribute__((noinline)) const rx_dim *intern_int(rx_dims *dims, int64_t value) {
+    return rx_dim_intern(dims, (rx_dim){.kind = RX_DIM_INT, .value = value});
+}
+
 const rx_dim *rx_dim_int(rx_dims *dims, int64_t value) {
-    bool small = value >= 0 && value < (int64_t)RX_COUNT_OF(dims->small_ints);
-    if (small && dims->small_ints[value])
-        return dims->small_ints[value];
-    const rx_dim *dim = rx_dim_intern(dims, (rx_dim){.kind = RX_DIM_INT, .value = value});
-    if (small)
-        dims->small_ints[value] = dim;
-    return dim;
+    const rx_dim **recent = &dims->recent_ints[(uint64_t)value % RX_COUNT_OF(dims->recent_ints)];
+    if (!*recent || (*recent)->value != value)
+        *recent = intern_int(dims, value);
+    return *recent;
 }
 
 const rx_dim *rx_dim_symbol(rx_dims *dims, const char *name, unsigned flags) {

@@ -29,6 +29,9 @@ static int64_t corner_product(int64_t a, bool a_unbounded, int64_t b, bool b_unb
 }
 
 rx_interval rx_interval_mul(rx_interval a, rx_interval b) {
+    /* As for extents. Clamping then keeps a high end that is unbounded. */
+    if (a.low >= 0 && b.low >= 0 && a.high >= a.low && b.high >= b.low)
+        return (rx_interval){clamp((wide)a.low * b.low), clamp((wide)a.high * b.high)};
     rx_interval product = {INT64_MAX, INT64_MIN};
     for (int corner = 0; corner < 4; corner++) {
         int64_t x = corner & 1 ? a.high : a.low, y = corner & 2 ? b.high : b.low;

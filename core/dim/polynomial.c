@@ -13,6 +13,17 @@ typedef struct polynomial {
     int64_t coefficients[RX_MAX_TERMS];
 } polynomial;
 
+/* The checked operations, which are called only to throw. */
+static inline int64_t plus(int64_t a, int64_t b) {
+    int64_t sum;
+    return __builtin_add_overflow(a, b, &sum) ? rx_checked_add(a, b) : sum;
+}
+
+static inline int64_t times(int64_t a, int64_t b) {
+    int64_t product;
+    return __builtin_mul_overflow(a, b, &product) ? rx_checked_mul(a, b) : product;
+}
+
 static void clear(polynomial *sum) {
     sum->constant = 0;
     sum->count = 0;
@@ -21,14 +32,14 @@ static void clear(polynomial *sum) {
 /* `monomial` may be the integer 1. */
 static void add_term(polynomial *sum, int64_t coefficient, const rx_dim *monomial) {
     if (rx_dim_is_int(monomial)) {
-        sum->constant = rx_checked_add(sum->constant, coefficient);
+        sum->constant = plus(sum->constant, coefficient);
         return;
     }
     size_t at = sum->count;
     while (at > 0 && sum->monomials[at - 1]->id > monomial->id)
         at--;
     if (at > 0 && sum->monomials[at - 1] == monomial) {
-        sum->coefficients[at - 1] = rx_checked_add(sum->coefficients[at - 1], coefficient);
+        sum->coefficients[at - 1] = plus(sum->coefficients[at - 1], coefficient);
         return;
     }
     if (sum->count == RX_MAX_TERMS)
@@ -45,7 +56,7 @@ static const rx_dim *finish(rx_dims *dims, polynomial *sum) {
     size_t kept = 0;
     for (size_t i = 0; i < sum->count; i++) {
         /* Refusing the one value without a negative lets every rule negate freely. */
-        (void)rx_checked_mul(sum->coefficients[i], -1);
+        (void)times(sum->coefficients[i], -1);
         sum->monomials[kept] = sum->monomials[i];
         sum->coefficients[kept] = sum->coefficients[i];
         kept += sum->coefficients[i] != 0;
@@ -87,30 +98,59 @@ static void add_multiple(polynomial *sum, rx_term factor, const rx_dim *dim) {
         return;
     for (size_t i = 0; i < rx_term_count(dim); i++) {
         rx_term term = rx_term_at(dim, i);
-        add_term(sum, rx_checked_mul(factor.coefficient, term.coefficient),
+        add_term(sum, times(factor.coefficient, term.coefficient),
                  multiply_monomials(factor.monomial, term.monomial));
     }
     if (rx_constant_term(dim) != 0)
-        add_term(sum, rx_checked_mul(factor.coefficient, rx_constant_term(dim)), factor.monomial);
+        add_term(sum, times(factor.coefficient, rx_constant_term(dim)), factor.monomial);
 }
 
-/* a + scale * b */
-static const rx_dim *combine(const rx_dim *a, int64_t scale, const rx_dim *b) {
+static inline void append_term(polynomial *sum, int64_t coefficient, const rx_dim *monomial) {
+    if (sum->count == RX_MAX_TERMS)
+        rx_throw_dim_too_large();
+    sum->monomials[sum->count] = monomial;
+    sum->coefficients[sum->count++] = coefficient;
+}
+
+/* sum = a + scale * b. The terms of both are in order already. */
+static void merge(polynomial *sum, const rx_dim *a, int64_t scale, const rx_dim *b) {
+    size_t next = 0, a_count = rx_term_count(a), b_count = scale ? rx_term_count(b) : 0;
+    sum->constant = plus(rx_constant_term(a), times(scale, rx_constant_term(b)));
+    sum->count = 0;
+    for (size_t i = 0; i < b_count; i++) {
+        rx_term added = rx_term_at(b, i);
+        added.coefficient = times(scale, added.coefficient);
+        for (; next < a_count && rx_term_at(a, next).monomial->id < added.monomial->id; next++)
+            append_term(sum, rx_term_at(a, next).coefficient, rx_term_at(a, next).monomial);
+        if (next < a_count && rx_term_at(a, next).monomial == added.monomial)
+            added.coefficient = plus(rx_term_at(a, next++).coefficient, added.coefficient);
+        append_term(sum, added.coefficient, added.monomial);
+    }
+    for (; next < a_count; next++)
+        append_term(sum, rx_term_at(a, next).coefficient, rx_term_at(a, next).monomial);
+}
+
+const rx_dim *rx_dim_add_times(const rx_dim *a, int64_t scale, const rx_dim *b) {
     if (rx_dim_is_int(a) && rx_dim_is_int(b))
-        return rx_dim_int(a->table, rx_checked_add(a->value, rx_checked_mul(scale, b->value)));
-    const rx_dim *one = rx_dim_int(a->table, 1);
+        return rx_dim_int(a->table, plus(a->value, times(scale, b->value)));
     polynomial sum;
-    clear(&sum);
-    add_multiple(&sum, (rx_term){1, one}, a);
-    add_multiple(&sum, (rx_term){scale, one}, b);
+    merge(&sum, a, scale, b);
     return finish(a->table, &sum);
+}
+
+size_t rx_terms_of_difference(const rx_dim *a, const rx_dim *b, rx_term *out_terms) {
+    polynomial sum;
+    merge(&sum, a, -1, b);
+    for (size_t i = 0; i < sum.count; i++)
+        out_terms[i] = (rx_term){sum.coefficients[i], sum.monomials[i]};
+    return sum.count;
 }
 
 /* Whether `padding` is (-x) % c, which takes `x` up to a multiple of c. */
 static bool pads(const rx_dim *padding, const rx_dim *x) {
     return padding->kind == RX_DIM_MOD && rx_dim_is_int(padding->operands[1]) &&
            !rx_dim_is_int(x) && rx_term_at(padding->operands[0], 0).coefficient < 0 &&
-           rx_dim_is(rx_dim_mod(combine(x, 1, padding->operands[0]), padding->operands[1]), 0);
+           rx_dim_is(rx_dim_mod(rx_dim_add_times(x, 1, padding->operands[0]), padding->operands[1]), 0);
 }
 
 /* As a multiple, a padded extent cancels when it is divided into windows. */
@@ -121,19 +161,19 @@ static const rx_dim *rounded_up(const rx_dim *x, const rx_dim *step) {
 const rx_dim *rx_dim_add(const rx_dim *a, const rx_dim *b) {
     if (pads(b, a))
         return rounded_up(a, b->operands[1]);
-    return pads(a, b) ? rounded_up(b, a->operands[1]) : combine(a, 1, b);
+    return pads(a, b) ? rounded_up(b, a->operands[1]) : rx_dim_add_times(a, 1, b);
 }
 
 const rx_dim *rx_dim_sub(const rx_dim *a, const rx_dim *b) {
-    return a == b ? rx_dim_int(a->table, 0) : combine(a, -1, b);
+    return a == b ? rx_dim_int(a->table, 0) : rx_dim_add_times(a, -1, b);
 }
 
 const rx_dim *rx_dim_add_int(const rx_dim *a, int64_t b) {
-    return b == 0 ? a : combine(a, b, rx_dim_int(a->table, 1));
+    return b == 0 ? a : rx_dim_add_times(a, b, rx_dim_int(a->table, 1));
 }
 
 const rx_dim *rx_dim_mul_int(const rx_dim *a, int64_t b) {
-    return b == 1 ? a : combine(rx_dim_int(a->table, 0), b, a);
+    return b == 1 ? a : rx_dim_add_times(rx_dim_int(a->table, 0), b, a);
 }
 
 const rx_dim *rx_dim_mul(const rx_dim *a, const rx_dim *b) {
@@ -158,11 +198,11 @@ const rx_dim *rx_dim_product(rx_dims *dims, const rx_dim *const *factors, size_t
 
 const rx_dim *rx_replace_term(const rx_dim *dim, size_t index, const rx_dim *value) {
     rx_term term = rx_term_at(dim, index);
-    return combine(combine(dim, -term.coefficient, term.monomial), term.coefficient, value);
+    return rx_dim_add_times(rx_dim_add_times(dim, -term.coefficient, term.monomial), term.coefficient, value);
 }
 
 int64_t rx_coefficient_gcd(const rx_dim *dim, int64_t seed) {
-    int64_t divisor = seed < 0 ? rx_checked_mul(seed, -1) : seed;
+    int64_t divisor = seed < 0 ? times(seed, -1) : seed;
     for (size_t i = 0; i < rx_term_count(dim); i++) {
         int64_t other = rx_term_at(dim, i).coefficient;
         for (other = other < 0 ? -other : other; other != 0;) {

@@ -42,6 +42,10 @@ static inline const rx_dim *rx_factor_at(const rx_dim *monomial, size_t index) {
     return monomial->kind == RX_DIM_PRODUCT ? monomial->operands[index] : monomial;
 }
 
+/* a + scale * b */
+const rx_dim *rx_dim_add_times(const rx_dim *a, int64_t scale, const rx_dim *b);
+/* Those of a - b, without the constant, in an array of RX_MAX_TERMS. Nothing is interned. */
+size_t rx_terms_of_difference(const rx_dim *a, const rx_dim *b, rx_term *out_terms);
 /* `dim` with its term `index` replaced by that term's coefficient times `value`. */
 const rx_dim *rx_replace_term(const rx_dim *dim, size_t index, const rx_dim *value);
 /* The greatest common divisor of `seed` and the coefficients, the constant term aside. */

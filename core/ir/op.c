@@ -2,6 +2,8 @@
 
 #include <string.h>
 
+#include "base/words.h"
+
 bool rx_op_is_differentiable(const rx_op *op) {
     bool takes_floats = false;
     for (const rx_param *param = op->params; param && param->name; param++)
@@ -29,7 +31,7 @@ size_t rx_op_attr_count(const rx_op *op) {
 
 int rx_op_attr_index(const rx_op *op, const char *name) {
     for (int i = 0; op->attrs && op->attrs[i].name; i++)
-        if (strcmp(op->attrs[i].name, name) == 0)
+        if (rx_same_name(op->attrs[i].name, name))
             return i;
     return -1;
 }

@@ -1,5 +1,6 @@
 #include <string.h>
 
+#include "base/words.h"
 #include "ir/schema.h"
 
 static const char *attr_string(rx_builder *b, const rx_attr *value) {
@@ -105,7 +106,7 @@ static const char *report_unknown(rx_builder *b, const rx_op *op, const char *na
 
 static size_t position_of(const rx_op *op, size_t count, const char *name) {
     size_t index = 0;
-    while (index < count && strcmp(op->attrs[index].name, name) != 0)
+    while (index < count && !rx_same_name(op->attrs[index].name, name))
         index++;
     return index;
 }

@@ -4,6 +4,7 @@
 #include <string.h>
 #include <unistr.h>
 
+#include "base/words.h"
 #include "formats/decimal.h"
 #include "relax/files.h"
 
@@ -13,16 +14,25 @@ static void add_byte(rx_text *out, char byte) {
     out->data[out->length++] = byte;
 }
 
-static void separate(rx_text *out) {
+static bool needs_comma(const rx_text *out) {
     if (out->length == 0)
-        return;
+        return false;
     char last = out->data[out->length - 1];
-    if (last != '{' && last != '[' && last != ':' && last != ',')
-        add_byte(out, ',');
+    return last != ':' && last != '{' && last != '[' && last != ',';
+}
+
+/* Adds the comma, and `size` bytes for the caller to fill. */
+static inline char *add_item(rx_text *out, size_t size) {
+    size_t comma = needs_comma(out);
+    char *room = rx_text_reserve(out, comma + size);
+    *room = ',';
+    out->length += comma + size;
+    return room + comma;
 }
 
 void rx_json_open(rx_text *out, char bracket) {
-    separate(out);
+    if (needs_comma(out))
+        add_byte(out, ',');
     add_byte(out, bracket);
 }
 
@@ -36,8 +46,9 @@ void rx_json_key(rx_text *out, const char *key) {
 }
 
 void rx_json_put_raw(rx_text *out, const char *json, size_t size) {
-    separate(out);
-    rx_text_append(out, json, size);
+    char *room = add_item(out, size);
+    if (size)
+        memcpy(room, json, size);
 }
 
 void rx_json_put_null(rx_text *out) {
@@ -76,17 +87,18 @@ static void add_escape(rx_text *out, ucs4_t character) {
         rx_text_printf(out, "\\u%04x", character);
 }
 
-/* Inside quotes a colon cannot open a line. */
-static bool is_always_plain(char byte) {
-    return byte >= ' ' && byte <= '~' && byte != '"' && byte != '\\' && byte != '[';
+/* Bytes that may need an escape. Inside quotes a colon cannot open a line. */
+static inline uint64_t special_marks(uint64_t word) {
+    return rx_marks_beyond_ascii(word) | rx_marks_below(word, ' ') | rx_marks_of(word, 0x7f) |
+           rx_marks_of(word, '"') | rx_marks_of(word, '\\') | rx_marks_of(word, '[');
 }
 
-void rx_json_put_chars(rx_text *out, const char *characters, size_t length) {
+static __attribute__((noinline)) void put_escaped(rx_text *out, const char *characters, size_t length) {
     rx_json_open(out, '"');
     size_t copied = 0;
     for (size_t at = 0, size; at < length; at += size) {
         size = 1;
-        if (is_always_plain(characters[at]))
+        if (!special_marks(rx_word_of_eight((uint8_t)characters[at])))
             continue;
         ucs4_t character;
         size = (size_t)u8_mbtouc(&character, (const uint8_t *)characters + at, length - at);
@@ -99,6 +111,16 @@ void rx_json_put_chars(rx_text *out, const char *characters, size_t length) {
     }
     rx_text_append(out, characters + copied, length - copied);
     add_byte(out, '"');
+}
+
+void rx_json_put_chars(rx_text *out, const char *characters, size_t length) {
+    if (length == 0 || rx_has_marks(characters, length, special_marks)) {
+        put_escaped(out, characters, length);
+        return;
+    }
+    char *room = add_item(out, length + 2);
+    room[0] = room[length + 1] = '"';
+    memcpy(room + 1, characters, length);
 }
 
 void rx_json_put_string(rx_text *out, const char *string) {

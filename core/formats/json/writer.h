@@ -13,6 +13,9 @@ void rx_json_key(rx_text *out, const char *key);
 
 /* Text that is JSON already. */
 void rx_json_put_raw(rx_text *out, const char *json, size_t size);
+/* The same of a string literal, which may also be a key with its colon. It spares the search for
+ * escapes where a reply repeats a key thousands of times. */
+#define RX_JSON_PUT_LITERAL(out, json) rx_json_put_raw(out, "" json, sizeof(json) - 1)
 /* A value that was parsed or built, other than a tensor. */
 void rx_json_put_tree(rx_text *out, const struct rx_json *value);
 void rx_json_put_null(rx_text *out);

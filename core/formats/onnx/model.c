@@ -4,6 +4,7 @@
 
 #include <string.h>
 
+#include "base/words.h"
 #include "formats/onnx/fields.h"
 #include "relax/limits.h"
 
@@ -368,7 +369,7 @@ const onnx_model *rx_onnx_decode(rx_arena *arena, onnx_wire file) {
 
 const onnx_attribute *rx_onnx_find_attribute(onnx_attributes attributes, const char *name) {
     for (size_t i = 0; i < attributes.count; i++) {
-        if (strcmp(attributes.items[i].name, name) == 0)
+        if (rx_same_name(attributes.items[i].name, name))
             return &attributes.items[i];
     }
     return NULL;

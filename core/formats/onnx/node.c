@@ -1,4 +1,5 @@
 /* One node: finds what converts it, gathers its inputs, and names its outputs. */
+#include "base/words.h"
 #include "formats/onnx/import.h"
 #include "formats/onnx/schema.h"
 
@@ -29,7 +30,7 @@ int64_t rx_onnx_opset_of(onnx_opsets opsets, const char *domain, int64_t fallbac
 
 static const found_converter *converter_for(onnx_importer *importer, const onnx_node *node) {
     found_converter *found = rx_table_get(&importer->converters, node->op_type);
-    if (found && strcmp(found->domain, node->domain) == 0)
+    if (found && rx_same_name(found->domain, node->domain))
         return found;
     found = RX_NEW(importer->b->arena, found_converter);
     *found = (found_converter){node->domain, rx_onnx_find_converter(node->domain, node->op_type)};
@@ -141,7 +142,7 @@ static void call_converter(onnx_scope *scope, const onnx_node *node, const found
     bool *wanted = RX_NEW_ARRAY(b->arena, bool, count);
     for (size_t i = 0; i < count; i++)
         wanted[i] = *node->outputs.items[i] != '\0';
-    bool is_ml = strcmp(node->domain, ONNX_ML_DOMAIN) == 0;
+    bool is_ml = rx_same_name(node->domain, ONNX_ML_DOMAIN);
     onnx_call call = {.b = b,
                       .converter = found->converter,
                       .scope = scope,

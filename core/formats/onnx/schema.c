@@ -1,5 +1,6 @@
 #include "formats/onnx/schema.h"
 
+#include <stdatomic.h>
 #include <stdlib.h>
 
 struct onnx_schema {
@@ -120,34 +121,56 @@ static opset_range opsets_with(const onnx_schema *schema, word w, const char *dt
     return overlap(found, w.opsets);
 }
 
-/* A model asks the same few questions at every layer. Both strings are constants of the program,
- * and the place is a part of the schema, so their addresses tell the question. */
-static opset_range remembered_opsets_with(const onnx_schema *schema, word place,
-                                          const char *dtype) {
-    static _Thread_local struct answer {
-        const onnx_schema *schema;
-        const char *place, *dtype;
-        opset_range opsets;
-    } answers[256];
-    uint64_t hash =
-        rx_hash_mix(rx_hash_mix((uintptr_t)schema, (uintptr_t)place.text), (uintptr_t)dtype);
-    struct answer *known = &answers[hash % RX_COUNT_OF(answers)];
-    if (known->schema != schema || known->place != place.text || known->dtype != dtype)
-        *known = (struct answer){schema, place.text, dtype, opsets_with(schema, place, dtype)};
-    return known->opsets;
-}
-
 const onnx_schema *rx_onnx_find_schema(const char *domain, const char *op_type) {
+    size_t length = strlen(op_type);
     for (size_t i = 0; i < RX_COUNT_OF(schemas); i++) {
-        if (*schemas[i].name == *op_type && strcmp(schemas[i].domain, domain) == 0 &&
-            spells(first_word(schemas[i].name), op_type))
+        if (*schemas[i].name == *op_type && strncmp(schemas[i].name, op_type, length) == 0 &&
+ strcmp(schemas[i].domain, domain) == 0 && first_word(schemas[i].name).length == length)
             return &schemas[i];
     }
     return NULL;
 }
 
+/* ---- What the table has been found to allow ---- */
+
+/* Reading the table's words is slow, and a model asks the same few questions at every layer. A
+ * question fits in one number, so threads can share those to which the answer was yes. */
+typedef enum topic { OPERATOR = 1, INPUT, OUTPUT } topic;
+
+#define TOO_LARGE_TO_REMEMBER 0
+#define MOST_PLACES 64
+
+static uint64_t question_of(const onnx_schema *schema, int64_t opset, topic asked, size_t index,
+                            rx_dtype dtype) {
+    if ((uint64_t)opset > UINT16_MAX)
+        return TOO_LARGE_TO_REMEMBER;
+    return (uint64_t)(schema - schemas) << 48 | (uint64_t)opset << 32 | index << 16 |
+           (uint64_t)dtype << 8 | asked;
+}
+
+static _Atomic uint64_t *memory_of(uint64_t question) {
+    enum { BITS = 12 };
+    static _Atomic uint64_t allowed[1 << BITS];
+    return &allowed[rx_hash_mix(0, question) >> (64 - BITS)];
+}
+
+static bool was_allowed(uint64_t question) {
+    return question != TOO_LARGE_TO_REMEMBER &&
+           atomic_load_explicit(memory_of(question), memory_order_relaxed) == question;
+}
+
+static void remember_allowed(uint64_t question) {
+    atomic_store_explicit(memory_of(question), question, memory_order_relaxed);
+}
+
 bool rx_onnx_opset_has(const onnx_schema *schema, int64_t opset) {
-    return holds(first_word(schema->name).opsets, opset);
+    uint64_t question = question_of(schema, opset, OPERATOR, 0, RX_DTYPE_UNKNOWN);
+    if (was_allowed(question))
+        return true;
+    bool has = holds(first_word(schema->name).opsets, opset);
+    if (has)
+        remember_allowed(question);
+    return has;
 }
 
 /* ---- The checks ---- */
@@ -178,14 +201,20 @@ static _Noreturn void refuse_unknown_attribute(const onnx_schema *schema, const 
     rx_abandon();
 }
 
+static opset_range opsets_with_attribute(const onnx_schema *schema, const char *name) {
+    const char *words = schema->attributes;
+    for (const char *at = words; *name && (at = strstr(at, name)) != NULL; at++) {
+        word known = first_word(at);
+        if ((at == words || at[-1] == ' ') && known.length == strlen(name))
+            return known.opsets;
+    }
+    return no_opsets;
+}
+
 static void check_attribute(const onnx_schema *schema, const onnx_call *call,
                             const onnx_attribute *attribute) {
     const char *name = attribute->name;
-    opset_range allowed = no_opsets;
-    for (const char *cursor = schema->attributes; *cursor && is_empty(allowed);) {
-        word known = take_word(&cursor);
-        allowed = spells(known, name) ? known.opsets : no_opsets;
-    }
+    opset_range allowed = opsets_with_attribute(schema, name);
     if (is_empty(allowed))
         refuse_unknown_attribute(schema, call, name);
     if (!holds(allowed, call->opset))
@@ -195,31 +224,48 @@ static void check_attribute(const onnx_schema *schema, const onnx_call *call,
         rx_fail(call->b, NULL, RX_CODE_INVALID_ATTRIBUTE, "attribute `%s` is given twice", name);
 }
 
-/* `side` is "input" or "output". */
-static void check_operand(const onnx_schema *schema, const onnx_call *call, word place,
-                          const char *side, size_t index, const rx_type *type) {
+/* The word for an operand. One that is followed by dots serves all later operands too. */
+static word place_of(const char *places, size_t index) {
+    word place = {"", 0, no_opsets};
+    for (size_t i = 0; i <= index && *places != '.'; i++) {
+        if (!*places)
+            return (word){"", 0, no_opsets};
+        place = take_word(&places);
+    }
+    return place;
+}
+
+static void check_operand(const onnx_schema *schema, const onnx_call *call, topic side,
+                          size_t index, rx_dtype dtype) {
     rx_arena *arena = call->b->arena;
-    bool has_dtype = type->kind == RX_TYPE_TENSOR && type->dtype != RX_DTYPE_UNKNOWN;
-    const char *dtype = has_dtype ? rx_dtype_name(type->dtype) : NULL;
-    opset_range allowed = remembered_opsets_with(schema, place, dtype);
+    word place = place_of(side == INPUT ? schema->inputs : schema->outputs, index);
+    const char *noun = side == INPUT ? "input" : "output";
+    const char *dtype_name = dtype == RX_DTYPE_UNKNOWN ? NULL : rx_dtype_name(dtype);
+    opset_range allowed = opsets_with(schema, place, dtype_name);
     if (holds(allowed, call->opset))
         return;
     opset_range present = opsets_with(schema, place, NULL);
     if (!holds(present, call->opset))
         refuse(call, RX_CODE_ARGUMENT_COUNT, present,
-               rx_format(arena, "has no %s %zu", side, index));
+               rx_format(arena, "has no %s %zu", noun, index));
     refuse(call, RX_CODE_INVALID_DTYPE, allowed,
-           rx_format(arena, "%s %zu cannot be %s", side, index, dtype));
+           rx_format(arena, "%s %zu cannot be %s", noun, index, dtype_name));
 }
 
-static void check_operands(const onnx_schema *schema, const onnx_call *call, const char *places,
-                           const char *side, rx_nodes operands, const bool *wanted) {
-    word place = {"", 0, no_opsets};
+static void check_operands(const onnx_schema *schema, const onnx_call *call, topic side,
+                           rx_nodes operands, const bool *wanted) {
     for (size_t i = 0; i < operands.count; i++) {
-        if (*places != '.')
-            place = *places ? take_word(&places) : (word){"", 0, no_opsets};
-        if (operands.items[i] && (!wanted || wanted[i]))
-            check_operand(schema, call, place, side, i, operands.items[i]->type);
+        if (!operands.items[i] || (wanted && !wanted[i]))
+            continue;
+        const rx_type *type = operands.items[i]->type;
+        rx_dtype dtype = type->kind == RX_TYPE_TENSOR ? type->dtype : RX_DTYPE_UNKNOWN;
+        /* No operator has so many places, so the later operands are all in the same one. */
+        size_t place = i < MOST_PLACES ? i : MOST_PLACES;
+        uint64_t question = question_of(schema, call->opset, side, place, dtype);
+        if (was_allowed(question))
+            continue;
+        check_operand(schema, call, side, i, dtype);
+        remember_allowed(question);
     }
 }
 
@@ -231,10 +277,10 @@ void rx_onnx_check_node(const onnx_schema *schema, const onnx_call *call) {
         if (!rx_onnx_is_remark(call->attributes.items[i].name))
             check_attribute(schema, call, &call->attributes.items[i]);
     }
-    check_operands(schema, call, schema->inputs, "input", call->inputs, NULL);
+    check_operands(schema, call, INPUT, call->inputs, NULL);
 }
 
 void rx_onnx_check_outputs(const onnx_schema *schema, const onnx_call *call) {
-    check_operands(schema, call, schema->outputs, "output",
+    check_operands(schema, call, OUTPUT,
                    (rx_nodes){call->outputs, call->output_count}, call->wanted);
 }

@@ -1,3 +1,4 @@
+#include "base/words.h"
 #include "formats/onnx/convert.h"
 
 static const onnx_family *const families[] = {
@@ -27,7 +28,7 @@ const onnx_converter *rx_onnx_search_converters(const char *domain, onnx_visit_c
 }
 
 static bool has_op_type(void *op_type, const onnx_converter *converter) {
-    return strcmp(converter->op_type, op_type) == 0;
+    return rx_same_name(converter->op_type, op_type);
 }
 
 const onnx_converter *rx_onnx_find_converter(const char *domain, const char *op_type) {

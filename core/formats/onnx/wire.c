@@ -3,6 +3,7 @@
 #include <unistr.h>
 
 #include "base/text.h"
+#include "base/words.h"
 
 enum { MAX_FIELD_NUMBER = (1 << 29) - 1 };
 
@@ -39,27 +40,24 @@ static size_t fixed_size(onnx_wire_type type) {
     return type == ONNX_FIXED32 ? 4 : 8;
 }
 
-bool rx_onnx_next_field(onnx_wire *message, onnx_field *out_field) {
-    if (message->at == message->end)
-        return false;
-    uint64_t tag = next_varint(message);
+onnx_field rx_onnx_first_field(onnx_wire message) {
+    uint64_t tag = next_varint(&message);
     if (tag >> 3 == 0 || tag >> 3 > MAX_FIELD_NUMBER)
         malformed("a field has no valid number");
-    out_field->number = (uint32_t)(tag >> 3);
-    out_field->type = (onnx_wire_type)(tag & 7);
-    switch (out_field->type) {
+    onnx_field field = {(uint32_t)(tag >> 3), (onnx_wire_type)(tag & 7)};
+    switch (field.type) {
     case ONNX_VARINT:
-        out_field->content.at = message->at;
-        next_varint(message);
-        out_field->content.end = message->at;
-        return true;
+        field.content.at = message.at;
+        next_varint(&message);
+        field.content.end = message.at;
+        return field;
     case ONNX_DELIMITED:
-        out_field->content = take_bytes(message, next_varint(message));
-        return true;
+        field.content = take_bytes(&message, next_varint(&message));
+        return field;
     case ONNX_FIXED32:
     case ONNX_FIXED64:
-        out_field->content = take_bytes(message, fixed_size(out_field->type));
-        return true;
+        field.content = take_bytes(&message, fixed_size(field.type));
+        return field;
     }
     malformed("a field has an unknown wire type");
 }
@@ -122,17 +120,11 @@ onnx_wire rx_onnx_field_bytes(const onnx_field *field) {
     return content_as(field, ONNX_DELIMITED);
 }
 
-static bool is_plain_ascii(onnx_wire text) {
-    unsigned odd = 0;
-    for (; text.at != text.end; text.at++)
-        odd |= *text.at | (uint8_t)(*text.at - 1);
-    return odd < 0x80;
+static inline uint64_t odd_marks(uint64_t word) {
+    return rx_marks_beyond_ascii(word) | rx_marks_of(word, '\0');
 }
 
-const char *rx_onnx_field_string(rx_arena *arena, const onnx_field *field) {
-    onnx_wire rest = rx_onnx_field_bytes(field);
-    if (is_plain_ascii(rest))
-        return rx_string_copy(arena, (const char *)rest.at, rx_onnx_wire_size(rest));
+static __attribute__((noinline)) const char *with_escapes(rx_arena *arena, onnx_wire rest) {
     rx_text text = {.arena = arena};
     while (rest.at != rest.end) {
         int size = u8_mblen(rest.at, rx_onnx_wire_size(rest));
@@ -143,6 +135,13 @@ const char *rx_onnx_field_string(rx_arena *arena, const onnx_field *field) {
         rest.at += size > 0 ? size : 1;
     }
     return rx_text_string(&text);
+}
+
+const char *rx_onnx_field_string(rx_arena *arena, const onnx_field *field) {
+    onnx_wire text = rx_onnx_field_bytes(field);
+    size_t size = rx_onnx_wire_size(text);
+    return rx_has_marks(text.at, size, odd_marks) ? with_escapes(arena, text)
+               : rx_string_copy(arena, (const char *)text.at, size);
 }
 
 size_t rx_onnx_encode_varint(uint8_t out[ONNX_LONGEST_VARINT], uint64_t value) {

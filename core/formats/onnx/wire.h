@@ -27,8 +27,27 @@ static inline size_t rx_onnx_wire_size(onnx_wire wire) {
     return wire.at == wire.end ? 0 : (size_t)(wire.end - wire.at);
 }
 
-/* False at the end of the message. */
-bool rx_onnx_next_field(onnx_wire *message, onnx_field *out_field);
+/* Of a message that is not empty. */
+onnx_field rx_onnx_first_field(onnx_wire message);
+
+/* False at the end of the message. Nearly every field has one byte for its tag, and one for its
+ * number or its length. */
+static inline bool rx_onnx_next_field(onnx_wire *message, onnx_field *out_field) {
+    const uint8_t *at = message->at;
+    if (at == message->end)
+        return false;
+    ptrdiff_t left = message->end - at - 2;
+    bool is_short = left >= 0 && (at[0] | at[1]) < 0x80 && at[0] >> 3 != 0;
+    if (is_short && (at[0] & 7) == ONNX_DELIMITED && at[1] <= left)
+        *out_field = (onnx_field){at[0] >> 3, ONNX_DELIMITED, {at + 2, at + 2 + at[1]}};
+    else if (is_short && (at[0] & 7) == ONNX_VARINT)
+        *out_field = (onnx_field){at[0] >> 3, ONNX_VARINT, {at + 1, at + 2}};
+    else
+        *out_field = rx_onnx_first_field(*message);
+    message->at = out_field->content.end;
+    return true;
+}
+
 /* Adds to `counts[n]` how often field n occurs, for each n below `limit`. */
 void rx_onnx_count_fields(onnx_wire message, size_t *counts, size_t limit);
 

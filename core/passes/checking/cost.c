@@ -1,6 +1,7 @@
 #include "passes/checking/cost.h"
 
 #include "dim/terms.h"
+#include "ir/forms.h"
 #include "ir/match.h"
 
 /* Past this many candidates for the peak, two are merged into a bound on both. */
@@ -8,7 +9,8 @@
 
 typedef struct estimator {
     rx_module *module;
-    const rx_dim *zero, *parameters;
+    const rx_dim *zero;
+    int64_t parameters;
     bool partial;
     int depth;
     rx_table functions; /* by address, to their `spending`; all zeros while it is being counted */
@@ -34,12 +36,9 @@ static bool divides(const rx_dim *small, const rx_dim *large) {
 
 /* Whether a >= b for symbols of at least 1: each negative term is paid for by multiples of it. */
 static bool covers(const rx_dim *a, const rx_dim *b) {
-    const rx_dim *difference = rx_dim_sub(a, b);
-    size_t count = rx_term_count(difference);
     rx_term terms[RX_MAX_TERMS + 1];
-    for (size_t i = 0; i < count; i++)
-        terms[i] = rx_term_at(difference, i);
-    terms[count++] = (rx_term){rx_constant_term(difference), rx_dim_int(a->table, 1)};
+    size_t count = rx_terms_of_difference(a, b, terms);
+    terms[count++] = (rx_term){rx_checked_add(rx_constant_term(a), rx_checked_mul(rx_constant_term(b), -1)), rx_dim_int(a->table, 1)};
     for (size_t i = 0; i < count; i++) {
         for (size_t k = 0; k < count && terms[i].coefficient < 0; k++) {
             if (terms[k].coefficient <= 0 || !divides(terms[i].monomial, terms[k].monomial))
@@ -82,22 +81,15 @@ typedef struct tensor_size {
     const rx_dim *count, *bytes;
 } tensor_size;
 
-static bool same_form(const void *left, const void *right) {
-    const rx_type *a = left, *b = right;
-    return a->dtype == b->dtype && rx_same_shape(a, b);
-}
-
 /* A model has a few shapes, which recur in every layer. */
 static const tensor_size *size_of(estimator *e, const rx_type *type) {
-    uint64_t hash = type->dtype;
-    for (int axis = 0; axis < type->rank; axis++)
-        hash = rx_hash_mix(hash, type->shape[axis]->id);
-    tensor_size *size = rx_table_find(&e->sizes, type, hash, same_form);
+    uint64_t hash = rx_hash_form(type);
+    tensor_size *size = rx_table_find(&e->sizes, type, hash, rx_same_form);
     if (!size) {
         size = RX_NEW(e->module->arena, tensor_size);
         size->count = rx_type_count(&e->module->dims, type);
         size->bytes = rx_dim_mul_int(size->count, (int64_t)rx_dtype_size(type->dtype));
-        rx_table_put(&e->sizes, e->module->arena, (rx_table_entry){type, size, hash}, same_form);
+        rx_table_put(&e->sizes, e->module->arena, (rx_table_entry){type, size, hash}, rx_same_form);
     }
     return size;
 }
@@ -245,11 +237,43 @@ static void note_death(estimator *e, rx_table *deaths, const rx_node *node, cons
                          earlier ? rx_dim_add(earlier, bytes) : bytes);
 }
 
+typedef struct counted_part {
+    const rx_dim *part;
+    int64_t count;
+} counted_part;
+
+/* A sum of many parts, few of which differ. Adding one by one would intern each partial sum. */
+typedef struct tally {
+    rx_table by_part;
+    RX_VECTOR(counted_part *) parts;
+} tally;
+
+static void add_to_tally(estimator *e, tally *sum, const rx_dim *part) {
+    if (part == e->zero)
+        return;
+    counted_part *counted = rx_table_get_address(&sum->by_part, part);
+    if (!counted) {
+        counted = RX_NEW(e->module->arena, counted_part);
+        counted->part = part;
+        rx_table_set_address(&sum->by_part, e->module->arena, part, counted);
+        RX_PUSH(e->module->arena, &sum->parts, counted);
+    }
+    counted->count++;
+}
+
+static const rx_dim *total_of(const estimator *e, const tally *sum) {
+    const rx_dim *total = e->zero;
+    for (size_t i = 0; i < sum->parts.count; i++)
+        total = rx_dim_add_times(total, sum->parts.items[i]->count, sum->parts.items[i]->part);
+    return total;
+}
+
 static spending spend_on_block(estimator *e, const rx_block *block, bool with_params) {
     e->depth++;
     find_lifetimes(e, block);
     spending spent = {e->zero};
     rx_table deaths = {0}, noted = {0};
+    tally flops = {0};
     const rx_dim *live = e->zero;
     const rx_dim **made = RX_NEW_ARRAY(e->module->arena, const rx_dim *, block->nodes.count);
     for (size_t i = 0; with_params && i < block->params.count; i++) {
@@ -265,9 +289,9 @@ static spending spend_on_block(estimator *e, const rx_block *block, bool with_pa
     for (size_t i = 0; i < block->nodes.count; i++) {
         const rx_node *node = block->nodes.items[i];
         if (is_weight(node))
-            e->parameters = rx_dim_add_int(e->parameters, rx_static_count(node->type));
+            e->parameters = rx_checked_add(e->parameters, rx_static_count(node->type));
         spending inside = spend_inside(e, node);
-        spent.flops = inside.flops == e->zero ? spent.flops : rx_dim_add(spent.flops, inside.flops);
+        add_to_tally(e, &flops, inside.flops);
         for (size_t k = 0; k < inside.peak_count; k++)
             note_peak(&spent, rx_dim_add(live, inside.peaks[k]));
         const rx_dim *dying = rx_table_get_address(&deaths, node);
@@ -279,6 +303,7 @@ static spending spend_on_block(estimator *e, const rx_block *block, bool with_pa
         if (dying != made[i])
             live = dying ? rx_dim_sub(highest, dying) : highest;
     }
+    spent.flops = total_of(e, &flops);
     e->depth--;
     return spent;
 }
@@ -293,7 +318,7 @@ static void estimate_function(void *argument) {
     const estimate *asked = argument;
     rx_module *module = asked->module;
     const rx_dim *zero = rx_dim_int(&module->dims, 0), *peak = zero;
-    estimator e = {module, zero, zero};
+    estimator e = {module, zero};
     e.owners = RX_NEW_ARRAY(module->arena, const rx_node *, module->node_count);
     e.has_last_user = RX_NEW_ARRAY(module->arena, bool, module->node_count);
     e.last_users = RX_NEW_ARRAY(module->arena, const rx_node *, module->node_count);
@@ -302,7 +327,7 @@ static void estimate_function(void *argument) {
     spending spent = spend_on_block(&e, &asked->function->body, true);
     for (size_t i = 0; i < spent.peak_count; i++)
         peak = i ? rx_dim_max(peak, spent.peaks[i]) : spent.peaks[i];
-    *asked->cost = (rx_cost){e.parameters, spent.flops, peak, e.partial};
+    *asked->cost = (rx_cost){rx_dim_int(&module->dims, e.parameters), spent.flops, peak, e.partial};
 }
 
 bool rx_estimate_cost(rx_module *module, const rx_function *function, rx_cost *out) {

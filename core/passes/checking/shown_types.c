@@ -21,7 +21,7 @@ static bool has_compound_dim(const rx_type *type) {
         found = has_compound_dim(type->fields[i]);
     for (int axis = 0; !found && axis < type->rank; axis++)
         found = type->shape[axis] && type->shape[axis]->count > 0;
-    for (size_t i = 0; !found && i < rx_value_count(type); i++)
+    for (size_t i = 0, count = rx_value_count(type); !found && i < count; i++)
         found = type->values[i]->count > 0;
     return found;
 }

@@ -1,45 +1,89 @@
 /* The actions that tell of a module without running it. */
 #include "service/checks/inspect.h"
+
+#include <string.h>
+
 #include "formats/json/module.h"
 #include "formats/json/struct_info.h"
 #include "formats/json/writer.h"
 #include "formats/onnx/write_shapes.h"
 #include "formats/text/text.h"
 #include "formats/tvmscript/tvmscript.h"
+#include "ir/forms.h"
 #include "passes/passes.h"
 #include "service/checks/verdict.h"
 
-static void put_named_type(rx_text *out, const char *name, const rx_type *type,
-                           const char *module) {
-    rx_json_open(out, '{');
-    rx_json_string_member(out, "name", name);
-    rx_json_string_member(out, "module", module);
-    rx_json_key(out, "struct_info");
+/* A model has a few types, which recur in every layer. Each is written once, and then copied. */
+typedef struct type_list {
+    rx_text *out;
+    rx_arena *arena;
+    rx_table written; /* from plain tensor types to their `passage` */
+} type_list;
+
+typedef struct passage {
+    size_t start, size;
+} passage;
+
+static bool is_plain_tensor(const rx_type *type) {
+    return type->kind == RX_TYPE_TENSOR && rx_has_rank(type) && !type->values && !type->vdevice;
+}
+
+static void put_type(type_list *list, const rx_type *type) {
+    rx_text *out = list->out;
+    bool is_plain = is_plain_tensor(type);
+    uint64_t hash = is_plain ? rx_hash_form(type) : 0;
+    const passage *known = is_plain ? rx_table_find(&list->written, type, hash, rx_same_form) : NULL;
+    if (known) {
+        char *room = rx_text_reserve(out, known->size);
+        memcpy(room, out->data + known->start, known->size);
+        out->length += known->size;
+        return;
+    }
+    passage fresh = {out->length};
     rx_json_put_type(&(rx_type_writer){out, .with_values = true}, type);
+    fresh.size = out->length - fresh.start;
+    if (is_plain)
+        rx_table_put(&list->written, list->arena,
+                     (rx_table_entry){type, RX_COPY_ARRAY(list->arena, passage, &fresh, 1), hash},
+                     rx_same_form);
+}
+
+static void put_named_type(type_list *list, const char *name, const rx_type *type,
+                           const char *module) {
+    rx_text *out = list->out;
+    rx_json_open(out, '{');
+    if (name) {
+        RX_JSON_PUT_LITERAL(out, "\"name\":");
+        rx_json_put_string(out, name);
+    }
+    rx_json_string_member(out, "module", module);
+    RX_JSON_PUT_LITERAL(out, "\"struct_info\":");
+    put_type(list, type);
     rx_json_close(out, '}');
 }
 
-static void put_bindings(rx_job *job, rx_text *out, const rx_function *function) {
+static void put_bindings(rx_job *job, type_list *list, const rx_function *function) {
     bool by_module = job->options.debugging.by_module.value;
-    rx_json_open_member(out, "bindings", '[');
+    rx_json_open_member(list->out, "bindings", '[');
     for (size_t i = 0; i < function->bindings.count; i++) {
         const rx_binding *binding = &function->bindings.items[i];
-        put_named_type(out, binding->name, binding->type,
+        put_named_type(list, binding->name, binding->type,
                        by_module ? rx_exported_from_of(binding->origin, &job->arena).module : NULL);
     }
-    rx_json_close(out, ']');
+    rx_json_close(list->out, ']');
 }
 
 static void put_function(rx_job *job, rx_text *out, const rx_function *function,
                          bool with_bindings) {
     const rx_block *body = &function->body;
+    type_list list = {out, &job->arena};
     rx_json_open_member(out, function->name, '{');
     rx_json_open_member(out, "params", '[');
     for (size_t i = 0; i < body->params.count; i++)
-        put_named_type(out, body->params.items[i]->name, body->params.items[i]->type, NULL);
+        put_named_type(&list, body->params.items[i]->name, body->params.items[i]->type, NULL);
     rx_json_close(out, ']');
     if (with_bindings)
-        put_bindings(job, out, function);
+        put_bindings(job, &list, function);
     const rx_type *result = body->result ? body->result->type : function->declared_result;
     if (result) {
         rx_json_key(out, "return");
