@@ -1,7 +1,7 @@
 /* The size of a workspace that serves every run that the conditions allow.
  *
- * The prover gives each symbol a range, and the ranges make a box. Memory grows with the symbols,
- * so the top corner of the box bounds it. Where conditions tie symbols together, as
+ * The prover gives each symbol a range, and the ranges make a box. A rehearsal at its top corner,
+ * with the worst case of each tensor, bounds the memory in all of it. Where conditions tie symbols together, as
  * `past + seq <= 1024` does, that corner is far outside them: then the box that needs the most is
  * cut in two, again and again, and each half shrunk to the conditions. */
 #include <string.h>
@@ -27,7 +27,7 @@ typedef struct box {
     rx_dim_list facts;
     rx_interval *ranges; /* for each symbol of the export */
     int64_t peak;
-    rx_table greatest; /* of dimensions, by address */
+    rx_table extents; /* by address, to their `known_extent` */
 } box;
 
 typedef struct bounder {
@@ -75,19 +75,39 @@ static bool never_falls(const rx_dim *dim) {
     return rises;
 }
 
-/* A symbol that the caller does not give belongs to a callee, or is another name for an extent. */
-static int64_t bound_extent(void *argument, const rx_dim *dim, int64_t at_corner) {
+/* A symbol that the caller does not give belongs to a callee, or is another name for an extent.
+ * It has its widest value at a corner, and may have any lower one elsewhere. */
+static const rx_cond *limits_of_others(const rx_export *e, const rx_dim *dim,
+                                       const int64_t *symbols) {
+    if (dim->kind == RX_DIM_SYMBOL && !rx_is_given(e, dim))
+        return rx_cond_le(dim, rx_dim_int(dim->table, symbols[dim->value]));
+    const rx_cond *all = rx_dim_int(dim->table, 1);
+    for (size_t i = 0; i < dim->count; i++)
+        all = rx_cond_and(all, limits_of_others(e, dim->operands[i], symbols));
+    return all;
+}
+
+typedef struct known_extent {
+    const rx_cond *limits; /* under which it was found */
+    int64_t widest;
+} known_extent;
+
+static int64_t bound_extent(void *argument, const rx_dim *dim, const int64_t *symbols) {
     box *b = argument;
     rx_export *e = b->bounder->e;
-    if (never_falls(dim) || !rx_is_given(e, dim))
-        return at_corner;
-    int64_t *known = rx_table_get_address(&b->greatest, dim);
-    if (!known) {
-        known = RX_NEW(e->arena, int64_t);
-        *known = proves_at_most(b, dim, at_corner) ? at_corner : greatest(b, dim, at_corner);
-        rx_table_set_address(&b->greatest, e->arena, dim, known);
+    int64_t here = rx_dim_evaluate(dim, symbols);
+    if (never_falls(dim))
+        return here;
+    const rx_cond *limits = limits_of_others(e, dim, symbols);
+    known_extent *known = rx_table_get_address(&b->extents, dim);
+    if (!known || known->limits != limits) {
+        known = RX_NEW(e->arena, known_extent);
+        RX_PUSH(e->arena, &b->facts, limits);
+        *known = (known_extent){limits, proves_at_most(b, dim, here) ? here : greatest(b, dim, here)};
+        b->facts.count--;
+        rx_table_set_address(&b->extents, e->arena, dim, known);
     }
-    return *known;
+    return known->widest;
 }
 
 static int64_t *coordinate(const bounder *all, size_t symbol) {
@@ -102,10 +122,9 @@ static void go_to_corner(const box *b) {
 static void measure_corner(box *b) {
     bounder *all = b->bounder;
     go_to_corner(b);
-    all->rehearsal.extent_bound = bound_extent;
-    all->rehearsal.argument = b;
+    all->rehearsal.worst = (rx_worst_case){bound_extent, b};
     b->peak = rx_rehearse(&all->rehearsal, all->point);
-    all->rehearsal.extent_bound = NULL;
+    all->rehearsal.worst = (rx_worst_case){0};
 }
 
 static void shrink(box *b) {
@@ -210,7 +229,7 @@ static void try_point(box *b) {
 
 static void measure_lower_points(box *b) {
     size_t count = b->bounder->e->symbols.count;
-    for (size_t choice = 1; count <= MOST_COMBINED && choice < (size_t)1 << 2 * count; choice++) {
+    for (size_t choice = 0; count <= MOST_COMBINED && choice < (size_t)1 << 2 * count; choice++) {
         for (size_t i = 0; i < count; i++)
             *coordinate(b->bounder, i) = level_of(b->ranges[i], (choice >> 2 * i) % LEVELS);
         try_point(b);
@@ -225,29 +244,30 @@ static void measure_lower_points(box *b) {
 
 /* ---- The whole ---- */
 
-static int64_t most_bytes(box *whole, const rx_type *type) {
+/* `widest` remembers the extents, which all layers share. */
+static int64_t most_bytes(const box *whole, rx_table *widest, const rx_type *type) {
     int64_t bytes = (int64_t)rx_dtype_size(type->dtype);
     for (int axis = 0; axis < type->rank; axis++) {
         const rx_dim *dim = type->shape[axis];
-        int64_t *known = rx_table_get_address(&whole->greatest, dim);
+        int64_t *known = rx_table_get_address(widest, dim);
         if (!known) {
             known = RX_NEW(whole->bounder->e->arena, int64_t);
             *known = greatest(whole, dim, 1);
-            rx_table_set_address(&whole->greatest, whole->bounder->e->arena, dim, known);
+            rx_table_set_address(widest, whole->bounder->e->arena, dim, known);
         }
         bytes = rx_checked_mul(bytes, *known);
     }
     return rx_round_up(bytes, RX_ALIGNMENT);
 }
 
-static int64_t bound_states(rx_export *e, box whole) {
+static int64_t bound_states(rx_export *e, const box *whole) {
     int64_t total = 0;
-    whole.greatest = (rx_table){0};
+    rx_table widest = {0};
     for (size_t i = 0; i < e->states.count; i++) {
         rx_saved_state *state = &e->states.items[i];
         state->most_bytes =
-            rx_greater(most_bytes(&whole, e->inputs.items[state->input].type),
-                       most_bytes(&whole, e->entry->body.result->type->fields[i + 1]));
+            rx_greater(most_bytes(whole, &widest, e->inputs.items[state->input].type),
+                       most_bytes(whole, &widest, e->entry->body.result->type->fields[i + 1]));
         total = rx_checked_add(total, state->most_bytes);
     }
     return total;
@@ -263,7 +283,7 @@ static void find_bound(void *argument) {
     box *whole = whole_box(all);
     rx_start_rehearsing(&all->rehearsal, e);
     measure_corner(whole);
-    int64_t states = bound_states(e, *whole), peak = 0;
+    int64_t states = bound_states(e, whole), peak = 0;
     RX_PUSH(e->arena, &all->boxes, whole);
     cut_boxes(all);
     for (size_t i = 0; i < all->boxes.count; i++) {

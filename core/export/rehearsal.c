@@ -9,6 +9,7 @@
 #include "runtime/carried.h"
 #include "runtime/machine.h"
 #include "runtime/needs.h"
+#include "runtime/primitives.h"
 
 #define MOST_STEPS 20000000
 #define MOST_DEPTH (2 * RX_MAX_NESTING)
@@ -32,29 +33,17 @@ static void note_peak(rx_rehearsal *r, int64_t scratch) {
     r->peak = rx_greater(r->peak, rx_checked_add((int64_t)r->region.elements_held, scratch));
 }
 
-static rx_launch launch_of(const rx_machine *m, const rx_frame *frame, const rx_step *step) {
-    return (rx_launch){m->host->cpu,     NULL,      &step->call, step->result.type, frame->args,
-                       step->args.count, m->symbols};
+static const rx_value_type *widest(const rx_machine *m, const rx_value_type *type) {
+    return rx_widest_type(&rehearsal_of(m)->worst, m->host->arena, type, m->symbols);
 }
 
-/* Counts a new tensor at the most that its dimensions can be. */
-static void widen(const rx_machine *m, rx_value *value, const rx_value_type *type,
-                  bool may_be_view) {
-    rx_rehearsal *r = rehearsal_of(m);
-    for (size_t i = 0; value->kind == RX_VALUE_TUPLE && i < type->field_count; i++)
-        widen(m, value->fields[i], type->fields[i], may_be_view);
-    if (!r->extent_bound || !value->buffer || type->rank < 0)
-        return;
-    if (may_be_view && (value->buffer->references > 1 || value->self->references > 1))
-        return;
-    rx_tensor form = value->tensor;
-    for (int axis = 0; axis < form.rank; axis++)
-        form.shape[axis] = r->extent_bound(r->argument, type->shape[axis], form.shape[axis]);
-    form = rx_tensor_of(form.dtype, form.rank, form.shape);
-    if (rx_tensor_bytes(&form) <= value->buffer->size)
-        return;
-    rx_buffer_release(value->buffer);
-    value->buffer = rx_pool_take(m->pool, rx_tensor_bytes(&form));
+static rx_launch launch_of(const rx_machine *m, const rx_frame *frame, const rx_step *step) {
+    return (rx_launch){.cpu = m->host->cpu,
+                       .call = &step->call,
+                       .type = widest(m, step->result.type),
+                       .args = frame->args,
+                       .arg_count = step->args.count,
+                       .symbols = m->symbols};
 }
 
 /* Later steps may read the few elements that a type knows. */
@@ -73,19 +62,29 @@ static void give_known_elements(const rx_machine *m, rx_value *value, const rx_v
                      rx_dim_evaluate(type->values[i], m->symbols));
 }
 
-/* Strides with gaps on every axis, in the order of `leader`, which any kernel has to copy. */
-static void lay_out_awkwardly(rx_tensor *tensor, const rx_tensor *leader) {
-    rx_tensor wider = *tensor;
-    for (int axis = 0; axis < wider.rank; axis++)
-        wider.shape[axis]++;
-    wider = rx_tensor_of(wider.dtype, wider.rank, wider.shape);
-    rx_lay_out_like(&wider, leader);
-    for (int axis = 0; axis < wider.rank; axis++)
-        tensor->strides[axis] = 2 * wider.strides[axis];
-}
-
 static void place(void *launch) {
     rx_place_result(launch);
+}
+
+/* A corner may break a requirement, and widened extents may disagree. A view then does not fit its
+ * tensor, and the result counts as a new one. */
+static void place_somehow(const rx_rehearsal *r, rx_launch *launch) {
+    const rx_primitive *primitive = launch->call->primitive;
+    rx_failure failure;
+    if (r->worst.bound && primitive == &rx_primitive_slice) {
+        rx_place_slice_with_gaps(launch);
+        return;
+    }
+    if (rx_guard(place, launch, &failure))
+        return;
+    rx_value *result = launch->result = rx_new_value_of(launch, launch->type);
+    if (!r->worst.has_widened || !result || result->kind != RX_VALUE_TENSOR)
+        return;
+    /* In a run it may be a view after all, with any layout, that keeps its source alive. */
+    rx_tensor fresh = result->tensor;
+    rx_lay_out_awkwardly(&result->tensor, &fresh);
+    if (primitive->aliases && launch->args[0]->buffer)
+        rx_buffer_retain(launch->args[0]->buffer);
 }
 
 static rx_value *rehearse_primitive(rx_machine *m, const rx_frame *frame, const rx_step *step) {
@@ -94,17 +93,14 @@ static rx_value *rehearse_primitive(rx_machine *m, const rx_frame *frame, const 
     rx_saved_site *site = &r->e->sites[step->result.site];
     rx_launch launch = launch_of(m, frame, step);
     int64_t before = (int64_t)r->region.elements_held;
-    rx_failure failure;
-    /* A corner may break a requirement, and a view then not fit its tensor. */
-    if (primitive->scratch && !rx_guard(place, &launch, &failure))
-        launch.result = rx_new_value_of(&launch, launch.type);
+    if (primitive->scratch)
+        place_somehow(r, &launch);
     int64_t scratch = launch.result ? primitive->scratch(&launch) : -1;
     if (scratch < 0)
         give_up(r, step->result.site,
                 rx_format(r->e->arena, "(%s) states no bound on its memory", primitive->name));
     launch.cpu = &r->two_threads;
     int64_t per_thread = rx_round_up(primitive->scratch(&launch) - scratch, RX_ALIGNMENT);
-    widen(m, launch.result, launch.type, primitive->aliases != 0);
     if (!(primitive->aliases && launch.arg_count && launch.result == launch.args[0]))
         give_known_elements(m, launch.result, launch.type);
     note_peak(r, scratch);
@@ -134,17 +130,15 @@ static void allow_for(rx_value *merged, const rx_value *outline) {
     for (size_t i = 0; i < merged->field_count && i < outline->field_count; i++)
         allow_for(merged->fields[i], outline->fields[i]);
     if (merged->kind == RX_VALUE_TENSOR && !rx_tensor_is_row_major(&outline->tensor))
-        lay_out_awkwardly(&merged->tensor, &outline->tensor);
+        rx_lay_out_awkwardly(&merged->tensor, &outline->tensor);
 }
 
-static rx_value *new_result(rx_machine *m, const rx_frame *frame, const rx_step *step,
-                            const rx_value_type *type) {
+static rx_value *new_result(rx_machine *m, const rx_frame *frame, const rx_step *step) {
     rx_launch launch = launch_of(m, frame, step);
-    rx_value *result = rx_new_value_of(&launch, type);
+    rx_value *result = rx_new_value_of(&launch, launch.type);
     if (!result)
         give_up(rehearsal_of(m), step->result.site, "has a type that does not tell its size");
-    widen(m, result, type, false);
-    give_known_elements(m, result, type);
+    give_known_elements(m, result, launch.type);
     note_peak(rehearsal_of(m), 0);
     return result;
 }
@@ -157,7 +151,7 @@ static rx_value *rehearse_branch(rx_machine *m, const rx_frame *frame, const rx_
         outlines[k] = outline_of(m, result);
         rx_value_release(result);
     }
-    rx_value *merged = new_result(m, frame, step, step->result.type);
+    rx_value *merged = new_result(m, frame, step);
     allow_for(merged, outlines[0]);
     allow_for(merged, outlines[1]);
     return merged;
@@ -192,7 +186,7 @@ static rx_value *rehearse_loop(rx_machine *m, const rx_frame *frame, const rx_st
     int64_t iterations = SETTLING_ITERATIONS;
     if (type->field_count > count)
         iterations = type->fields[count]->rank > 0
-                         ? rx_dim_evaluate(type->fields[count]->shape[0], m->symbols)
+                         ? rx_widest_extent(&rehearsal_of(m)->worst, type->fields[count]->shape[0], m->symbols)
                          : INT64_MAX;
     if (iterations > MOST_COLLECTED)
         give_up(rehearsal_of(m), step->result.site, "collects values from too many iterations");
@@ -206,7 +200,7 @@ static rx_value *rehearse_loop(rx_machine *m, const rx_frame *frame, const rx_st
     rx_check_value_size(carried);
     rx_value *last = outline_of(m, carried);
     rx_value_release(carried);
-    rx_value *merged = new_result(m, frame, step, type);
+    rx_value *merged = new_result(m, frame, step);
     allow_for(merged, first);
     allow_for(merged, last);
     rx_value_release(kept);
@@ -229,6 +223,59 @@ static bool binds_elements(const rx_frame *frame, const rx_step *step) {
     return step->is_claim && reads_elements(step->result.type);
 }
 
+/* They have been held against their types by now, which wider ones would fail. */
+static void widen_fresh_args(const rx_machine *m) {
+    rx_rehearsal *r = rehearsal_of(m);
+    const rx_segment *body = &m->plan->entry->body;
+    for (size_t i = 0; r->fresh_args && i < body->param_count; i++)
+        rx_widen_input(r->fresh_args[i], widest(m, body->params[i].target.type));
+    r->fresh_args = NULL;
+}
+
+/* A shape gives extents to a broadcast, and both a shape and a number give symbols to a callee.
+ * NULL for a step that makes neither. */
+static rx_value *widest_literal(const rx_machine *m, const rx_step *step) {
+    rx_rehearsal *r = rehearsal_of(m);
+    const rx_value_type *type = step->result.type;
+    if (step->kind == RX_STEP_SHAPE) {
+        int64_t extents[RX_MAX_RANK];
+        for (int axis = 0; axis < type->rank; axis++)
+            extents[axis] = rx_widest_extent(&r->worst, type->shape[axis], m->symbols);
+        return rx_value_new_shape(m->pool, type->rank, extents);
+    }
+    if (step->kind != RX_STEP_PRIM || r->e->functions.count == 1)
+        return NULL;
+    rx_value *prim = rx_value_new_prim(m->pool, type->dtype);
+    rx_store_int(type->dtype, prim->tensor.data,
+                 rx_widest_extent(&r->worst, type->values[0], m->symbols));
+    return prim;
+}
+
+/* After a step the executor holds its result against its type, which a widened one would fail. It
+ * compares no dimension whose symbols are unset. */
+static void excuse_claim(const rx_machine *m, bool is_excused) {
+    rx_rehearsal *r = rehearsal_of(m);
+    if (r->is_claim_excused != is_excused)
+        memset(m->unset, is_excused, m->plan->symbol_count * sizeof *m->unset);
+    r->is_claim_excused = is_excused;
+}
+
+/* NULL where the executor can take the step itself. */
+static rx_value *rehearse_step(rx_machine *m, const rx_frame *frame, const rx_step *step) {
+    switch (step->kind) {
+    case RX_STEP_PRIMITIVE:
+        return rehearse_primitive(m, frame, step);
+    case RX_STEP_BRANCH:
+        return rehearse_branch(m, frame, step);
+    case RX_STEP_LOOP:
+        return rehearse_loop(m, frame, step);
+    case RX_STEP_CALL:
+        return rx_call_value(m, frame->args[0], frame->args + 1, step->args.count - 1);
+    default:
+        return widest_literal(m, step);
+    }
+}
+
 static bool stand_in(rx_machine *m, const rx_frame *frame, const rx_step *step,
                      rx_value **out_result) {
     rx_rehearsal *r = rehearsal_of(m);
@@ -239,12 +286,11 @@ static bool stand_in(rx_machine *m, const rx_frame *frame, const rx_step *step,
         give_up(r, step->result.site, "has a shape or a value that depends on data");
     if (step->kind == RX_STEP_CALL && !frame->args[0]->function)
         give_up(r, step->result.site, "calls an external function");
-    if (step->kind == RX_STEP_PRIMITIVE)
-        *out_result = rehearse_primitive(m, frame, step);
-    else if (computes)
-        *out_result = step->kind == RX_STEP_BRANCH ? rehearse_branch(m, frame, step)
-                                                   : rehearse_loop(m, frame, step);
-    return computes || step->kind == RX_STEP_CHECK;
+    widen_fresh_args(m);
+    excuse_claim(m, false);
+    *out_result = rehearse_step(m, frame, step);
+    excuse_claim(m, r->worst.has_widened && step->is_claim && step->result.define_count == 0);
+    return *out_result || step->kind == RX_STEP_CHECK;
 }
 
 /* ---- A whole run ---- */
@@ -325,7 +371,11 @@ int64_t rx_rehearse(rx_rehearsal *r, const int64_t *symbols) {
     for (size_t i = 0; i < e->states.count; i++)
         lay_out_as_state(inputs[e->states.items[i].input], (int)e->states.items[i].growing_axis);
     rx_machine machine = {&r->host, &e->program->plan};
-    copy_results(r, rx_run_plan(&machine, args, NULL), inputs);
+    r->fresh_args = args;
+    r->worst.has_widened = r->is_claim_excused = false;
+    rx_value *result = rx_run_plan(&machine, args, NULL);
+    widen_fresh_args(&machine); /* if there was no step */
+    copy_results(r, result, inputs);
     r->records = rx_greater(r->records, (int64_t)r->region.records_used);
     return r->peak;
 }

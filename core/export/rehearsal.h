@@ -3,21 +3,20 @@
 #define RX_EXPORT_REHEARSAL_H
 
 #include "export/export.h"
+#include "export/worst_case.h"
 #include "tensor/region.h"
-
-/* Gives the most that a dimension can be, where it may be larger for smaller symbols. */
-typedef int64_t rx_extent_bound(void *argument, const rx_dim *dim, int64_t here);
 
 typedef struct rx_rehearsal {
     rx_host host; /* first, so that a machine leads back here */
     rx_export *e;
-    rx_extent_bound *extent_bound; /* may be NULL */
-    void *argument;
+    rx_worst_case worst;
     /* The most over all rehearsals so far. Each site of the export has its own too. */
     int64_t records, per_thread;
 
     /* Its own. */
     int64_t peak, steps_left;
+    rx_value *const *fresh_args; /* of the entry function, until its first step */
+    bool is_claim_excused;
     rx_region region;
     rx_pool pool;
     rx_cpu one_thread, two_threads;

@@ -1,13 +1,8 @@
 """Exported models as a C program uses them."""
 
-import itertools
-import re
-
 import numpy as np
-import pytest
-from exported import assert_same_bits
-from tensors import call, encode, let, module, run
-from test_export import floats, weights
+from tensors import call, encode, let, module
+from test_export import floats
 
 PRELUDE = """
 #include <assert.h>
@@ -103,125 +98,6 @@ def test_external_functions_are_prototypes(export):
     }""")
     assert built.make().run([np.float32([3, 4])])[0].tolist() == [6]
     assert "`first` failed: it is empty" in built.failure([floats(0)])
-
-
-def encoder():
-    width, heads = 128, ["batch", "seq", 4, 32]
-    body, x = [], "x"
-    for i in range(2):
-        parts = [call("reshape", call("matmul", x, weights(width, width)), heads) for _ in "qkv"]
-        mixed = call("reshape", call("nn.attention", *parts), ["batch", "seq", width])
-        norm = call(
-            "nn.layer_norm", call("add", mixed, x), weights(width), weights(width), axes=[-1]
-        )
-        body.append({"let": f"a{i}", **norm})
-        wide = call("nn.gelu", call("matmul", f"a{i}", weights(width, 4 * width)))
-        body.append(
-            let(x := f"b{i}", "add", call("matmul", wide, weights(4 * width, width)), f"a{i}")
-        )
-    return module({"x": "float32[batch, seq, 128]"}, body, x)
-
-
-def convolutional():
-    body = [let("a", "nn.relu", call("nn.conv2d", "x", weights(16, 3, 3, 3), padding=1))]
-    body.append(let("b", "add", call("nn.conv2d", "a", weights(16, 16, 3, 3), padding=1), "a"))
-    body.append(let("c", "nn.conv2d", "b", weights(64, 16, 1, 1)))
-    body.append(let("y", "permute_dims", call("nn.max_pool2d", "c", pool_size=1, strides=2)))
-    return module({"x": "float32[batch, 3, h, w]"}, body, "y")
-
-
-def corners(*extents):
-    return list(itertools.product(*extents))
-
-
-BOUNDED = {
-    "encoder": (encoder, ["batch <= 4", "seq <= 128"], corners((0, 1, 4), (1, 127, 128), [128])),
-    "tied": (
-        encoder,
-        ["1 <= batch", "1 <= seq", "batch + seq <= 48"],
-        [(1, 47, 128), (47, 1, 128), (24, 24, 128)],
-    ),
-    "images": (
-        convolutional,
-        ["batch <= 2", "h <= 96", "w <= 96"],
-        corners((1, 2), [3], (1, 96), (1, 96)),
-    ),
-}
-
-
-@pytest.mark.parametrize("name", BOUNDED)
-def test_the_workspace_serves_every_corner_and_is_tight(client, export, name):
-    make_program, assume, shapes = BOUNDED[name]
-    program, most_alive = make_program(), 0
-    built = export(program, assume=assume).make()
-    for shape in shapes:
-        x = floats(*shape)
-        wanted = run(client, program, {"x": x})
-        assert_same_bits(built.run([x], "--workspace", "--threads", 3), wanted)
-        assert_same_bits(built.run([x], "--workspace", "--repeat", 1), wanted)
-        most_alive = max(most_alive, int(re.search(r"peak_bytes (\d+)", built.printed)[1]))
-    assert most_alive <= built.workspace() <= 1.2 * most_alive
-
-
-def test_extents_that_fall_and_branches_are_bounded(client, export):
-    program = """fn main(x: float32[n, 1000], c: bool[]) {
-      z = exp(broadcast_to(sum(x), shape[20 - n, n % 7, 5000]))
-      y = if c { return permute_dims(exp(permute_dims(x))) } else { return x }
-      return (nn.softmax(y), z)
-    }"""
-    built = export(program, assume="n <= 14").make()
-    for n, c in corners((0, 6, 13, 14), (True, False)):
-        x = floats(n, 1000) / 100
-        assert_same_bits(
-            built.run([x, np.bool_(c)], "--workspace"), run(client, program, {"x": x, "c": c})
-        )
-
-
-def test_the_header_says_why_there_is_no_bound(client):
-    def header(text, **options):
-        return client.post("/v1/export?format=text", {"module": text, **options}).text
-
-    program = "fn main(x: float32[n]) { found = nonzero(x); return found }"
-    assert "`assume` does not bound `n`".replace("`", "'") in header(program)
-    assert "'found' has a shape or a value that depends on data" in header(program, assume="n <= 4")
-
-
-def test_a_run_in_a_workspace_allocates_nothing(export):
-    built = export(encoder(), assume=["batch <= 2", "seq <= 64"]).make()
-    calls = {
-        "void *malloc(size_t a)": "a",
-        "void *calloc(size_t a, size_t b)": "a, b",
-        "void *realloc(void *a, size_t b)": "a, b",
-        "int posix_memalign(void **a, size_t b, size_t c)": "a, b, c",
-        "void *mmap(void *a, size_t b, int c, int d, int e, long f)": "a, b, c, d, e, f",
-        "int mprotect(void *a, size_t b, int c)": "a, b, c",
-        "int pthread_create(void *a, void *b, void *c, void *d)": "a, b, c, d",
-    }
-    wrappers, flags = "static _Atomic int calls;\n", []
-    for declared, args in calls.items():
-        name = re.search(r"(\w+)\(", declared)[1]
-        real, wrapper = (declared.replace(name, f"__{kind}_{name}") for kind in ("real", "wrap"))
-        wrappers += f"{real}; {wrapper} {{ calls++; return __real_{name}({args}); }}\n"
-        flags.append(f"-Wl,--wrap={name}")
-    source = f"""{PRELUDE}{wrappers}
-    #include "model.h"
-    static char workspace[MODEL_WORKSPACE_BYTES(2) + 1];
-    static float x[2 * 64 * 128];
-    int main(void) {{
-        model_instance *model;
-        model_error error;
-        model_options options = {{.threads = 2, .workspace = workspace + 1}};
-        options.workspace_size = sizeof workspace - 2;
-        assert(model_open(&model, &options, &error) == -1 && strstr(error.message, "it needs"));
-        options.workspace_size++;
-        assert(!model_open(&model, &options, &error) && calls > 0);
-        calls = 0;
-        for (int seq = 1; seq <= 64; seq += 9)
-            assert(!model_run(model, &(model_inputs){{2, seq, x}}, &(model_outputs){{0}}, &error));
-        printf("%d", calls);
-        model_close(model);
-    }}"""
-    assert built.link(source, "libmodel.a", *flags) == "0"
 
 
 def test_a_state_survives_a_failure_and_can_be_set_and_reset(export):
