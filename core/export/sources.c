@@ -44,6 +44,7 @@ static const struct {
 } optional_kernels[] = {
     {"core/kernels/vector/compact_", {"compact"}},
     {"core/kernels/vector/byte_products", {"byte"}},
+    {"core/kernels/vector/byte_centered", {"byte"}},
     {"core/kernels/vector/byte_loops", {"byte", "quantize", "pool"}},
     {"core/kernels/vector/windows", {"conv", "pool"}},
     {"core/kernels/vector/winograd", {"conv"}},

@@ -235,6 +235,22 @@ static void extreme_sums_do_not_saturate(void) {
     }
 }
 
+/* Without VNNI, whether a pair could saturate is decided from its distance to the zero point. */
+static void every_pair_of_activations_is_exact(void) {
+    const int32_t zeros[] = {0, 100, 255};
+    product p = {blank(RX_UINT8, SHAPE(1, RX_BYTE_VALUES * RX_BYTE_VALUES / 2, 4)),
+                 blank(RX_INT8, SHAPE(1, 4, 2))};
+    for (int64_t i = 0; i < rx_tensor_count(&p.x); i++)
+        set_value(&p.x, i, (uint8_t)(i % 2 ? i / 2 : i / 2 / RX_BYTE_VALUES));
+    for (int64_t i = 0; i < rx_tensor_count(&p.weight); i++)
+        set_value(&p.weight, i, i % 2 ? INT8_MIN : INT8_MAX);
+    rx_tensor out = blank(RX_INT32, SHAPE(1, p.x.shape[1], 2));
+    for (size_t i = 0; i < RX_COUNT_OF(zeros); i++) {
+        p.how.x_zero = zeros[i];
+        compare_everywhere(multiply, &p, &out, 0);
+    }
+}
+
 static void check_conv(rx_convolution conv, int64_t inputs, int64_t outputs, int64_t width) {
     const rx_window *window = &conv.window;
     int rank = 2 + window->rank;
@@ -357,6 +373,7 @@ int main(void) {
         KERNEL_TEST(steps_are_exact),
         KERNEL_TEST(matrix_products_are_exact),
         KERNEL_TEST(extreme_sums_do_not_saturate),
+        KERNEL_TEST(every_pair_of_activations_is_exact),
         KERNEL_TEST(convolutions_are_exact),
         KERNEL_TEST(pictures_of_few_channels_are_exact),
         KERNEL_TEST(depthwise_convolutions_are_exact),

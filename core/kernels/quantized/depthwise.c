@@ -29,7 +29,7 @@ rx_packed rx_pack_byte_depthwise(rx_cpu *cpu, rx_arena *arena, const rx_tensor *
                             weight->strides[0], channels, 1);
         }
     }
-    cpu->isa->byte_products->seal(packed.data, taps, width, flip,
+    cpu->isa->byte_products->seal(packed.data, taps, width, flip, 0,
                                   (int32_t *)packed.data + taps * width);
     return packed;
 }

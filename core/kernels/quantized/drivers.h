@@ -37,6 +37,7 @@ typedef struct rx_raw_sums {
     const int32_t *sums, *column_totals;
     const int32_t *row_totals; /* NULL if the weights' zeros are out of the sums already */
     int64_t row, rows, column, columns;
+    int32_t center; /* of rx_centered_rows, or 0 */
 } rx_raw_sums;
 
 /* The rows of a block lie far apart, where the hardware does not look ahead. */
@@ -49,6 +50,11 @@ void rx_finish_wide_sum(const rx_byte_ending *ending, int64_t row, int64_t colum
 
 static inline uint8_t rx_flip_of(rx_dtype weights) {
     return weights == RX_UINT8 ? RX_SIGN_BIT : 0;
+}
+
+/* What turns the weights in a panel back into signed ones. */
+static inline uint8_t rx_stored_flip(const rx_isa *isa) {
+    return isa->byte_products->centered ? RX_SIGN_BIT : 0;
 }
 
 /* In bytes. */
@@ -72,6 +78,8 @@ typedef struct rx_byte_gemm {
     bool batch_is_groups; /* its products lie side by side in the output, and not in a stack */
 } rx_byte_gemm;
 
+/* The most scratch memory that each thread takes. */
+int64_t rx_byte_gemm_scratch(int64_t rows, int64_t quads);
 void rx_run_byte_gemm(rx_cpu *cpu, const rx_byte_gemm *gemm, const rx_byte_ending *ending);
 
 /* ---- depthwise.c: each channel by itself, over one or two axes ---- */

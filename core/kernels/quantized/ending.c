@@ -77,7 +77,7 @@ static rx_byte_sums sums_of(const rx_byte_ending *ending, const rx_raw_sums *raw
         .sums = raw->sums,
         .rows = raw->rows,
         .columns = raw->columns,
-        .x_zero = ending->how->x_zero - ending->isa->byte_products->input_shift,
+        .x_zero = ending->how->x_zero - ending->isa->byte_products->input_shift - raw->center,
         .column_totals = raw->column_totals,
         .offsets = ending->offsets ? ending->offsets + raw->column : NULL,
         .row_totals = raw->row_totals,

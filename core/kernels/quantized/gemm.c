@@ -8,6 +8,11 @@
 #define USUAL_BLOCK_ROWS INT64_C(48)
 #define MOST_BAND_ROWS INT64_C(960)
 #define BAND_BYTES (INT64_C(400) << 10)
+/* The same where the rows are copied. Such processors have smaller caches. */
+#define CENTERED_BAND_BYTES (INT64_C(192) << 10)
+/* Zero points further out are moved here, which leaves room for 127 in each pair on both sides. */
+#define LOWEST_CENTER 63
+#define HIGHEST_CENTER 192
 /* Weights this small stay in the cache themselves, and the output is then written in its order. */
 #define CACHED_WEIGHT_BYTES (INT64_C(128) << 10)
 #define TASKS_PER_THREAD 4
@@ -19,6 +24,7 @@ typedef struct job {
     const rx_byte_ending *ending;
     int64_t quads, matrix_bytes, panels;
     int64_t band_rows, bands, shares; /* a share is a run of panels */
+    rx_workspace copies;
 } job;
 
 typedef struct band {
@@ -26,9 +32,11 @@ typedef struct band {
     int64_t batch, first_row;
     int64_t row_offsets[MOST_BAND_ROWS];
     int32_t row_totals[MOST_BAND_ROWS];
+    rx_centered_rows centered;
+    uint32_t starts[MOST_BAND_ROWS];
 } band;
 
-static void multiply_panel(const job *work, const band *rows, int64_t index) {
+static void multiply_panel(const job *work, band *rows, int64_t index) {
     const rx_byte_gemm *gemm = work->gemm;
     const rx_isa *isa = work->ending->isa;
     int64_t width = rx_byte_panel_width(isa), column = index * width;
@@ -38,7 +46,8 @@ static void multiply_panel(const job *work, const band *rows, int64_t index) {
     rx_sum_block block;
     rx_raw_sums raw = {block.sums, totals + column,
                        .column = column + (gemm->batch_is_groups ? rows->batch * gemm->columns : 0),
-                       .columns = rx_lesser(width, gemm->columns - column)};
+                       .columns = rx_lesser(width, gemm->columns - column),
+                       .center = rows->centered.center};
     rx_byte_panel panel = {matrix + column * work->quads, rx_pieces(raw.columns, isa->lanes)};
     panel.ahead = (const char *)(panel.quads + panel.vectors * isa->lanes * work->quads);
     int64_t first =
@@ -54,13 +63,29 @@ static void multiply_panel(const job *work, const band *rows, int64_t index) {
         lines.row_offsets = rows->row_offsets + row;
         panel.ahead_bytes = ahead_per_row * lines.rows;
         rx_prefetch_operands(work->ending, &raw);
-        isa->byte_products->multiply(&lines, &panel, block.sums);
+        if (isa->byte_products->centered)
+            isa->byte_products->centered->multiply(&rows->centered, row, lines.rows, &panel,
+                                                   block.sums);
+        else
+            isa->byte_products->multiply(&lines, &panel, block.sums);
         panel.ahead = (const char *)((uintptr_t)panel.ahead + (uintptr_t)panel.ahead_bytes);
         rx_finish_sums(work->ending, &raw);
     }
 }
 
-static void run_task(const job *work, int64_t task) {
+static void center_band(const job *work, band *rows, uint32_t *room) {
+    int64_t zero = work->ending->how->x_zero;
+    rows->centered = (rx_centered_rows){
+        .center = (int32_t)rx_greater(LOWEST_CENTER, rx_lesser(zero, HIGHEST_CENTER)),
+        .row_quads = work->quads,
+        .quads = room,
+        .starts = rows->starts,
+        .outliers = (rx_outlier *)(room + rows->lines.rows * work->quads + RX_WIDEST_BYTE_PANEL),
+    };
+    work->ending->isa->byte_products->centered->center(&rows->lines, &rows->centered);
+}
+
+static void run_task(const job *work, int64_t task, int thread) {
     const rx_byte_gemm *gemm = work->gemm;
     int64_t share = task % work->shares;
     band rows;
@@ -78,18 +103,42 @@ static void run_task(const job *work, int64_t task) {
     if (work->ending->weight_zeros)
         work->ending->isa->byte_products->total_rows(&rows.lines, work->ending->how->x_zero,
                                                      rows.row_totals);
+    rows.centered.center = 0;
+    if (work->ending->isa->byte_products->centered)
+        center_band(work, &rows, rx_workspace_of(&work->copies, thread));
     int64_t end = rx_piece_start(work->panels, work->shares, share + 1);
     for (int64_t panel = rx_piece_start(work->panels, work->shares, share); panel < end; panel++)
         multiply_panel(work, &rows, panel);
 }
 
 static void run_tasks(void *argument, int64_t begin, int64_t end, int thread) {
-    (void)thread;
     for (int64_t task = begin; task < end; task++)
-        run_task(argument, task);
+        run_task(argument, task, thread);
+}
+
+static int64_t most_centered_rows(int64_t quads) {
+    return rx_lesser(rx_pieces(CENTERED_BAND_BYTES, rx_greater(quads, 1) * RX_QUAD),
+                     MOST_BAND_ROWS);
+}
+
+/* The copy of a band, and a list that is nearly always far from full. */
+int64_t rx_byte_gemm_scratch(int64_t rows, int64_t quads) {
+    int64_t copied = rx_lesser(rx_checked_mul(rx_lesser(rows, MOST_BAND_ROWS), quads),
+                               CENTERED_BAND_BYTES / RX_QUAD + quads);
+    return (copied + RX_WIDEST_BYTE_PANEL) * RX_QUAD + (copied + 1) * (int64_t)sizeof(rx_outlier);
+}
+
+static int64_t rows_of_centered_band(const job *work) {
+    int64_t rows = work->gemm->a_rows.count, most = most_centered_rows(work->quads);
+    if (work->matrix_bytes <= CACHED_WEIGHT_BYTES)
+        most = rx_lesser(most, rows <= RX_BLOCK_ROWS ? rows : USUAL_BLOCK_ROWS);
+    return rx_lesser(most,
+                     rx_round_up(rx_pieces(rows, rx_pieces(rows, most)), RX_CENTERED_TILE_ROWS));
 }
 
 static int64_t rows_of_band(const job *work) {
+    if (work->ending->isa->byte_products->centered)
+        return rows_of_centered_band(work);
     int64_t rows = work->gemm->a_rows.count;
     int64_t most = rx_lesser(BAND_BYTES / (work->quads * RX_QUAD), MOST_BAND_ROWS);
     if (work->matrix_bytes <= CACHED_WEIGHT_BYTES || most < RX_BLOCK_ROWS)
@@ -104,6 +153,9 @@ void rx_run_byte_gemm(rx_cpu *cpu, const rx_byte_gemm *gemm, const rx_byte_endin
     work.panels = rx_pieces(gemm->columns, width);
     work.band_rows = rows_of_band(&work);
     work.bands = rx_pieces(gemm->a_rows.count, work.band_rows);
+    if (cpu->isa->byte_products->centered)
+        work.copies =
+            rx_workspace_new(cpu, rx_byte_gemm_scratch(gemm->a_rows.count, work.quads), 1);
 
     int64_t bands = gemm->a_batch.count * work.bands, threads = rx_thread_count(cpu);
     int64_t wanted = threads > 1 ? rx_pieces(TASKS_PER_THREAD * threads, bands) : 1;

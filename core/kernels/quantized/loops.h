@@ -69,15 +69,44 @@ typedef struct rx_byte_block {
     const int64_t *operand_offsets; /* of its rows, unless it is a table */
 } rx_byte_block;
 
+/* A quad that is too far from the center, and its bytes less the center, over 4. */
+typedef struct rx_outlier {
+    uint32_t row, quad, quarters;
+} rx_outlier;
+
+/* A dense copy of rx_byte_lines, in which each byte is less `center`. */
+typedef struct rx_centered_rows {
+    int32_t center;
+    int64_t row_quads;
+    uint32_t *quads;      /* with RX_WIDEST_BYTE_PANEL to spare */
+    uint32_t *starts;     /* for each row, what its sums begin with */
+    rx_outlier *outliers; /* with room for every quad, and one to end the list */
+    const rx_outlier *next_outlier;
+} rx_centered_rows;
+
+#define RX_CENTERED_TILE_ROWS 4
+
+/* For sets whose products of bytes can saturate. The weights in their panels are 128 larger. */
+typedef struct rx_centered_products {
+    void (*center)(const rx_byte_lines *lines, rx_centered_rows *out);
+    /* For each panel, the rows must come in order from the first. */
+    void (*multiply)(rx_centered_rows *rows, int64_t first, int64_t count,
+                     const rx_byte_panel *panel, int32_t *sums);
+} rx_centered_products;
+
 typedef struct rx_byte_products {
     /* What the products take from each activation before they multiply it. */
     int32_t input_shift;
+    /* A set has one of these two. */
     void (*multiply)(const rx_byte_lines *lines, const rx_byte_panel *panel, int32_t *sums);
+    const rx_centered_products *centered;
     void (*depthwise)(const rx_byte_window *window, int32_t *sums);
     /* The sum of each row's bytes, each less `zero`. */
     void (*total_rows)(const rx_byte_lines *lines, int32_t zero, int32_t *totals);
-    /* Flips the bits of `flip` in each byte of a panel, and then sums each column. */
-    void (*seal)(uint32_t *quads, int64_t rows, int64_t width, uint8_t flip, int32_t *totals);
+    /* Flips the bits of `flip` in each byte of a panel, sums each column, and then flips those of
+     * `stored_flip`. */
+    void (*seal)(uint32_t *quads, int64_t rows, int64_t width, uint8_t flip, uint8_t stored_flip,
+                 int32_t *totals);
 } rx_byte_products;
 
 typedef struct rx_byte_loops {

@@ -28,15 +28,16 @@ static int64_t wide_sum(const wide_product *job, int64_t row, int64_t column) {
     int64_t within = column % rx_byte_panel_width(isa), first = column - within;
     int64_t width =
         rx_lesser(rx_byte_panel_width(isa), rx_round_up(gemm->columns - first, isa->lanes));
-    const int8_t *weights = (const int8_t *)gemm->packed +
-                            batch * rx_byte_panels_size(isa, quads, gemm->columns) +
-                            (first * quads + within) * RX_QUAD;
+    const uint8_t *weights = (const uint8_t *)gemm->packed +
+                             batch * rx_byte_panels_size(isa, quads, gemm->columns) +
+                             (first * quads + within) * RX_QUAD;
     const uint8_t *a = (const uint8_t *)rx_walk_at(&gemm->a_rows, row % gemm->a_rows.count) +
                        rx_walk_offset(&gemm->a_batch, batch);
     int64_t zero = job->ending->weight_zeros ? job->ending->weight_zeros[column] : 0, sum = 0;
-    for (int64_t k = 0; k < gemm->segment_length; k++)
-        sum += (a[k] - job->ending->how->x_zero) *
-               (weights[k / RX_QUAD * RX_QUAD * width + k % RX_QUAD] - zero);
+    for (int64_t k = 0; k < gemm->segment_length; k++) {
+        uint8_t stored = weights[k / RX_QUAD * RX_QUAD * width + k % RX_QUAD];
+        sum += (a[k] - job->ending->how->x_zero) * ((int8_t)(stored ^ rx_stored_flip(isa)) - zero);
+    }
     return sum;
 }
 

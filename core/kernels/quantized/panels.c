@@ -62,7 +62,7 @@ static void pack_panel(const packer *job, int64_t matrix, int64_t column) {
         isa->layouts->transpose(&(rx_matrix){from, rows, columns, RX_QUAD, job->column_step}, quads,
                                 width * RX_QUAD);
     int32_t *totals = (int32_t *)start + rows * rx_round_up(job->columns, isa->lanes);
-    isa->byte_products->seal(quads, rows, width, job->flip, totals + column);
+    isa->byte_products->seal(quads, rows, width, job->flip, rx_stored_flip(isa), totals + column);
 }
 
 static void pack_panels(void *argument, int64_t begin, int64_t end, int thread) {

@@ -47,7 +47,7 @@ INLINE words add_dots(words sums, spread inputs, spread weights) {
 }
 
 #else
-/* The instruction of AVX2 that multiplies bytes saturates, so they are widened to 16 bits. */
+/* Without an instruction that is exact for bytes, they are widened to 16 bits. */
 #ifdef RX_ISA_neon
 #define TILE_HEIGHT 3
 #else

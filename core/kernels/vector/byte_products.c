@@ -1,8 +1,8 @@
 /* The sums of products of bytes. They are stored raw, and byte_loops.c finishes them. */
 #include "kernels/vector/byte_dots.h"
 
+#ifndef HAS_SATURATING_PAIRS
 #define LINE_BYTES 64
-#define FOUR_ONES 0x01010101u
 
 /* A part of a product that fits the registers. */
 typedef struct tile {
@@ -105,6 +105,7 @@ static void multiply(const rx_byte_lines *lines, const rx_byte_panel *panel, int
         }
     }
 }
+#endif
 
 /* ---- Depthwise windows ---- */
 
@@ -172,18 +173,6 @@ static void depthwise(const rx_byte_window *window, int32_t *sums) {
 
 /* ---- Totals, which take the zero points out of the sums ---- */
 
-INLINE uint32_t sum_of_lanes(words x) {
-    UNROLLED
-    for (int distance = LANES / 2; distance > 0; distance /= 2) {
-        words partners = x;
-        UNROLLED
-        for (int lane = 0; lane < LANES; lane++)
-            partners[lane] = x[lane ^ distance];
-        x += partners;
-    }
-    return x[0];
-}
-
 static void total_rows(const rx_byte_lines *lines, int32_t zero, int32_t *totals) {
     spread ones = spread_weights(repeated(FOUR_ONES));
     int64_t length = lines->segment_length;
@@ -201,14 +190,15 @@ static void total_rows(const rx_byte_lines *lines, int32_t zero, int32_t *totals
     }
 }
 
-static void seal(uint32_t *quads, int64_t rows, int64_t width, uint8_t flip, int32_t *totals) {
+static void seal(uint32_t *quads, int64_t rows, int64_t width, uint8_t flip, uint8_t stored_flip,
+                 int32_t *totals) {
     spread ones = spread_inputs(repeated((INPUT_SHIFT + 1) * FOUR_ONES));
     for (int64_t lane = 0; lane < width; lane += LANES) {
         words sums = {0};
         for (int64_t row = 0; row < rows; row++) {
             uint32_t *at = quads + row * width + lane;
             words weights = load_words(at) ^ (flip * FOUR_ONES);
-            store(at, (vec)weights);
+            store(at, (vec)(weights ^ (stored_flip * FOUR_ONES)));
             sums = add_dots(sums, ones, spread_weights(weights));
         }
         store(totals + lane, (vec)sums);
@@ -217,7 +207,11 @@ static void seal(uint32_t *quads, int64_t rows, int64_t width, uint8_t flip, int
 
 const rx_byte_products EXTENDED(rx_byte_products) = {
     .input_shift = INPUT_SHIFT,
+#ifdef HAS_SATURATING_PAIRS
+    .centered = &ISA(rx_centered_products),
+#else
     .multiply = multiply,
+#endif
     .depthwise = depthwise,
     .total_rows = total_rows,
     .seal = seal,

@@ -10,12 +10,21 @@
 #define BYTES_AVX512
 #endif
 
+#if defined(RX_ISA_avx2) || defined(RX_ISA_avx512)
+#if !defined(__AVX512VNNI__) && !defined(__AVXVNNI__)
+#define HAS_SATURATING_PAIRS
+#endif
+#endif
+
+#define FOUR_ONES 0x01010101u
+#define EVEN_BYTES 0x00ff00ffu
 #define BYTE_LANES (RX_BYTE_VECTORS * LANES)
 #define FOR_VECTORS(v)                                                                             \
     UNROLLED                                                                                       \
     for (int64_t v = 0; v < RX_BYTE_VECTORS; v++)
 
 extern const rx_byte_products EXTENDED(rx_byte_products);
+extern const rx_centered_products ISA(rx_centered_products);
 extern const rx_byte_loops ISA(rx_byte_loops);
 
 typedef uint8_t bytes __attribute__((vector_size(sizeof(vec))));
@@ -27,6 +36,18 @@ INLINE words load_words(const void *from) {
 
 INLINE words repeated(uint32_t word) {
     return (words){0} + word;
+}
+
+INLINE uint32_t sum_of_lanes(words x) {
+    typedef uint32_t four __attribute__((vector_size(4 * sizeof(uint32_t))));
+    union {
+        words whole;
+        four parts[LANES / 4];
+    } lanes = {x};
+    four sum = lanes.parts[0];
+    for (int i = 1; i < LANES / 4; i++)
+        sum += lanes.parts[i];
+    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
 }
 
 /* Those after the first `count` are 0. */

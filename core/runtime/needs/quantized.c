@@ -1,6 +1,6 @@
 /* The scratch memory of the primitives on bytes. It follows the drivers in kernels/quantized/. */
 #include "runtime/quantized.h"
-#include "kernels/quantized/loops.h"
+#include "kernels/quantized/drivers.h"
 #include "runtime/needs.h"
 
 /* A copy of each vector, the residual and each operand. An operand is copied only where its columns
@@ -34,7 +34,9 @@ int64_t rx_byte_matmul_scratch(const rx_launch *launch) {
     const rx_tensor *out = &launch->result->tensor, *a = rx_input(launch, RX_BYTES_DATA);
     int last = out->rank - 1;
     int64_t depth = a->shape[a->rank - 1], rows = rx_walk_of_axes(out, 0, last).count;
-    int64_t bytes = ending_need(launch, last) + rx_checked_mul(rows, depth + RX_QUAD);
+    int64_t bytes =
+        ending_need(launch, last) + rx_checked_mul(rows, depth + RX_QUAD) +
+        rx_workspace_need(launch, rx_byte_gemm_scratch(rows, rx_pieces(depth, RX_QUAD)));
     if (launch->call->packed)
         return bytes;
     return bytes + packing_need(rx_walk_of_axes(out, 0, last - 1).count, depth, out->shape[last]);
@@ -55,6 +57,9 @@ int64_t rx_byte_conv_scratch(const rx_launch *launch) {
     if (!launch->call->packed)
         bytes += packing_need(conv->groups, taps * rx_round_up(weight->shape[1], RX_QUAD),
                               weight->shape[0] / conv->groups);
+    int64_t pixels = rx_tensor_count(&launch->result->tensor) / rx_greater(weight->shape[0], 1);
+    bytes += rx_workspace_need(
+        launch, rx_byte_gemm_scratch(pixels, taps * rx_pieces(weight->shape[1], RX_QUAD)));
     if (conv->groups == 1 || weight->shape[1] > 1)
         return bytes;
     int64_t line = rx_checked_mul(width, x->shape[1]);
