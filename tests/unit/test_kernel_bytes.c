@@ -217,6 +217,8 @@ static void matrix_products_are_exact(void) {
         check_matmul(pick(1, 14), pick(1, 140), pick(0, 70));
     for (int trial = 0; trial < 6; trial++)
         check_matmul(pick(48, 120), pick(60, 70), pick(4, 16));
+    for (int trial = 0; trial < 12; trial++)
+        check_matmul(1, pick(250, 700), pick(1, 70));
     check_matmul(31, 130, 1100);
 }
 

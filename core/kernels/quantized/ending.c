@@ -63,6 +63,7 @@ static void prefetch_rows(const char *first, int64_t step, int64_t rows, int64_t
 }
 
 void rx_prefetch_operands(const rx_byte_ending *ending, const rx_raw_sums *raw) {
+    prefetch_rows((const char *)raw->column_totals, 0, 1, raw->columns * RX_QUAD);
     for (int i = 0; i < ending->how->steps.count; i++) {
         const rx_walk *rows = &ending->operand_rows[i];
         if (rows->rank == 1 && rows->steps[0] != 0)

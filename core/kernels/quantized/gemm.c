@@ -36,41 +36,81 @@ typedef struct band {
     uint32_t starts[MOST_BAND_ROWS];
 } band;
 
-static void multiply_panel(const job *work, band *rows, int64_t index) {
+static const uint32_t *quads_of_panel(const job *work, const band *rows, int64_t index) {
+    const uint32_t *matrix = (const void *)(work->gemm->packed + rows->batch * work->matrix_bytes);
+    return matrix + index * rx_byte_panel_width(work->ending->isa) * work->quads;
+}
+
+/* For all the rows of a band. */
+static rx_raw_sums place_sums(const job *work, const band *rows, int64_t index,
+                              const int32_t *sums) {
     const rx_byte_gemm *gemm = work->gemm;
     const rx_isa *isa = work->ending->isa;
     int64_t width = rx_byte_panel_width(isa), column = index * width;
-    const uint32_t *matrix = (const void *)(gemm->packed + rows->batch * work->matrix_bytes);
-    const int32_t *totals =
-        (const int32_t *)matrix + work->quads * rx_round_up(gemm->columns, isa->lanes);
+    const int32_t *totals = (const int32_t *)quads_of_panel(work, rows, 0) +
+                            work->quads * rx_round_up(gemm->columns, isa->lanes);
+    return (rx_raw_sums){
+        .sums = sums,
+        .column_totals = totals + column,
+        .row_totals = work->ending->weight_zeros ? rows->row_totals : NULL,
+        .row = rows->first_row + (gemm->batch_is_groups ? 0 : rows->batch * gemm->a_rows.count),
+        .rows = rows->lines.rows,
+        .column = column + (gemm->batch_is_groups ? rows->batch * gemm->columns : 0),
+        .columns = rx_lesser(width, gemm->columns - column),
+        .center = rows->centered.center,
+    };
+}
+
+static void multiply_panel(const job *work, band *rows, int64_t index) {
+    const rx_isa *isa = work->ending->isa;
+    const rx_byte_products *products = isa->byte_products;
     rx_sum_block block;
-    rx_raw_sums raw = {block.sums, totals + column,
-                       .column = column + (gemm->batch_is_groups ? rows->batch * gemm->columns : 0),
-                       .columns = rx_lesser(width, gemm->columns - column),
-                       .center = rows->centered.center};
-    rx_byte_panel panel = {matrix + column * work->quads, rx_pieces(raw.columns, isa->lanes)};
+    rx_raw_sums raw = place_sums(work, rows, index, block.sums);
+    rx_byte_panel panel = {quads_of_panel(work, rows, index), rx_pieces(raw.columns, isa->lanes)};
     panel.ahead = (const char *)(panel.quads + panel.vectors * isa->lanes * work->quads);
-    int64_t first =
-        rows->first_row + (gemm->batch_is_groups ? 0 : rows->batch * gemm->a_rows.count);
-    int64_t ahead_per_row = rx_pieces(width * work->quads * RX_QUAD, rows->lines.rows);
+    int64_t ahead_per_row = rx_pieces(rx_byte_panel_width(isa) * work->quads * RX_QUAD, raw.rows);
 
     rx_byte_lines lines = rows->lines;
-    for (int64_t row = 0; row < rows->lines.rows; row += lines.rows) {
+    for (int64_t row = 0; row < rows->lines.rows; row += lines.rows, raw.row += lines.rows) {
         int64_t left = rows->lines.rows - row;
         raw.rows = lines.rows = left <= RX_BLOCK_ROWS ? left : USUAL_BLOCK_ROWS;
-        raw.row = first + row;
-        raw.row_totals = work->ending->weight_zeros ? rows->row_totals + row : NULL;
+        raw.row_totals = raw.row_totals ? rows->row_totals + row : NULL;
         lines.row_offsets = rows->row_offsets + row;
         panel.ahead_bytes = ahead_per_row * lines.rows;
         rx_prefetch_operands(work->ending, &raw);
-        if (isa->byte_products->centered)
-            isa->byte_products->centered->multiply(&rows->centered, row, lines.rows, &panel,
-                                                   block.sums);
+        if (products->centered)
+            products->centered->multiply(&rows->centered, row, lines.rows, &panel, block.sums);
         else
-            isa->byte_products->multiply(&lines, &panel, block.sums);
+            products->multiply(&lines, &panel, block.sums);
         panel.ahead = (const char *)((uintptr_t)panel.ahead + (uintptr_t)panel.ahead_bytes);
         rx_finish_sums(work->ending, &raw);
     }
+}
+
+/* A single row waits for its weights, and memory delivers a few long streams half again as fast as
+ * one. Returns the first panel that is left over. */
+static int64_t stream_panels(const job *work, const band *row, int64_t first, int64_t end) {
+    const rx_byte_products *products = work->ending->isa->byte_products;
+    int64_t width = rx_byte_panel_width(work->ending->isa);
+    int64_t length = (rx_lesser(end, work->gemm->columns / width) - first) / RX_ROW_PANELS;
+    const uint8_t *inputs = row->lines.data + (*row->row_offsets + *row->lines.segment_offsets);
+    rx_sum_block block;
+    for (int64_t index = first; index < first + length; index++) {
+        rx_byte_streams panels = {quads_of_panel(work, row, index), work->quads,
+                                  length * width * work->quads};
+        rx_raw_sums raw[RX_ROW_PANELS];
+        for (int64_t i = 0; i < RX_ROW_PANELS; i++) {
+            raw[i] = place_sums(work, row, index + i * length, block.sums + i * width);
+            rx_prefetch_operands(work->ending, &raw[i]);
+        }
+        if (products->centered)
+            products->centered->multiply_row(&row->centered, &panels, block.sums);
+        else
+            products->multiply_row(inputs, &panels, block.sums);
+        for (int64_t i = 0; i < RX_ROW_PANELS; i++)
+            rx_finish_sums(work->ending, &raw[i]);
+    }
+    return first + length * RX_ROW_PANELS;
 }
 
 static void center_band(const job *work, band *rows, uint32_t *room) {
@@ -107,7 +147,10 @@ static void run_task(const job *work, int64_t task, int thread) {
     if (work->ending->isa->byte_products->centered)
         center_band(work, &rows, rx_workspace_of(&work->copies, thread));
     int64_t end = rx_piece_start(work->panels, work->shares, share + 1);
-    for (int64_t panel = rx_piece_start(work->panels, work->shares, share); panel < end; panel++)
+    int64_t panel = rx_piece_start(work->panels, work->shares, share);
+    if (rows.lines.rows == 1 && gemm->segment_count == 1)
+        panel = stream_panels(work, &rows, panel, end);
+    for (; panel < end; panel++)
         multiply_panel(work, &rows, panel);
 }
 

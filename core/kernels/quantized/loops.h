@@ -35,6 +35,13 @@ typedef struct rx_byte_panel {
     int64_t ahead_bytes;
 } rx_byte_panel;
 
+/* RX_ROW_PANELS whole panels that lie `stride` quads apart, for a single row of one segment. Each
+ * has a row of the sums. */
+typedef struct rx_byte_streams {
+    const uint32_t *quads;
+    int64_t rows, stride;
+} rx_byte_streams;
+
 /* Outputs of a depthwise convolution along one row. A quad holds four rows of a channel. */
 typedef struct rx_byte_window {
     const uint32_t *quads;
@@ -92,13 +99,15 @@ typedef struct rx_centered_products {
     /* For each panel, the rows must come in order from the first. */
     void (*multiply)(rx_centered_rows *rows, int64_t first, int64_t count,
                      const rx_byte_panel *panel, int32_t *sums);
+    void (*multiply_row)(const rx_centered_rows *row, const rx_byte_streams *panels, int32_t *sums);
 } rx_centered_products;
 
 typedef struct rx_byte_products {
     /* What the products take from each activation before they multiply it. */
     int32_t input_shift;
-    /* A set has one of these two. */
+    /* A set has either these two or `centered`. */
     void (*multiply)(const rx_byte_lines *lines, const rx_byte_panel *panel, int32_t *sums);
+    void (*multiply_row)(const uint8_t *row, const rx_byte_streams *panels, int32_t *sums);
     const rx_centered_products *centered;
     void (*depthwise)(const rx_byte_window *window, int32_t *sums);
     /* The sum of each row's bytes, each less `zero`. */

@@ -169,10 +169,11 @@ INLINE const rx_outlier *add_outliers(int64_t vectors, const rx_outlier *next, i
         words quarters = repeated(next->quarters);
         const uint32_t *line = weights + next->quad * vectors * LANES;
         int32_t *row = sums + (next->row - first) * BYTE_LANES;
-        FOR_VECTORS(v)
-        if (v < vectors)
-            store(row + v * LANES, (vec)(load_words(row + v * LANES) +
-                                         dots_times(4, load_words(line + v * LANES), quarters)));
+        FOR_VECTORS (v)
+            if (v < vectors)
+                store(row + v * LANES,
+                      (vec)(load_words(row + v * LANES) +
+                            dots_times(4, load_words(line + v * LANES), quarters)));
     }
     return next;
 }
@@ -202,5 +203,22 @@ static void multiply(rx_centered_rows *rows, int64_t first, int64_t count,
     rows->next_outlier = next;
 }
 
-const rx_centered_products ISA(rx_centered_products) = {center_rows, multiply};
+static void multiply_row(const rx_centered_rows *row, const rx_byte_streams *panels, int32_t *out) {
+    words sums[RX_ROW_PANELS][RX_BYTE_VECTORS];
+    FOR_STREAMS (p, v)
+        sums[p][v] = repeated(*row->starts);
+    for (int64_t k = 0; k < panels->rows; k++) {
+        const uint32_t *line = panels->quads + k * BYTE_LANES;
+        FOR_STREAMS (p, v)
+            sums[p][v] += dots_times(1, load_words(line + p * panels->stride + v * LANES),
+                                     repeated(row->quads[k]));
+    }
+    FOR_STREAMS (p, v)
+        store(out + p * BYTE_LANES + v * LANES, (vec)sums[p][v]);
+    for (int64_t p = 0; p < RX_ROW_PANELS; p++)
+        add_outliers(RX_BYTE_VECTORS, row->outliers, 0, 1, panels->quads + p * panels->stride,
+                     out + p * BYTE_LANES);
+}
+
+const rx_centered_products ISA(rx_centered_products) = {center_rows, multiply, multiply_row};
 #endif

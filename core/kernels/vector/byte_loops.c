@@ -18,8 +18,8 @@
 /* Unpacking stays within each 16 bytes, so the bytes first go where it will take them from. */
 INLINE void make_quads(words *quads, const bytes *rows) {
     words r[RX_QUAD];
-    FOR_VECTORS(i)
-    r[i] = FOR_UNPACKING(rows[i]);
+    FOR_VECTORS (i)
+        r[i] = FOR_UNPACKING(rows[i]);
     words first = UNPACK(lo, 8, r[0], r[1]), second = UNPACK(lo, 8, r[2], r[3]);
     quads[0] = UNPACK(lo, 16, first, second);
     quads[1] = UNPACK(hi, 16, first, second);
@@ -34,10 +34,10 @@ INLINE void make_quads(words *quads, const bytes *rows) {
 }
 #else
 INLINE void make_quads(words *quads, const bytes *rows) {
-    FOR_VECTORS(v) {
+    FOR_VECTORS (v) {
         quads[v] = (words){0};
-        FOR_VECTORS(i)
-        quads[v] |= (words)widen_bytes((const uint8_t *)&rows[i] + v * LANES) << (8 * (int)i);
+        FOR_VECTORS (i)
+            quads[v] |= (words)widen_bytes((const uint8_t *)&rows[i] + v * LANES) << (8 * (int)i);
     }
 }
 #endif
@@ -45,12 +45,12 @@ INLINE void make_quads(words *quads, const bytes *rows) {
 INLINE void interleave_some(const uint8_t *const *from, int64_t at, int64_t count, uint32_t *to) {
     bytes rows[RX_QUAD];
     words quads[RX_BYTE_VECTORS];
-    FOR_VECTORS(i)
-    rows[i] = load_bytes(from[i] + at, count);
+    FOR_VECTORS (i)
+        rows[i] = load_bytes(from[i] + at, count);
     make_quads(quads, rows);
-    FOR_VECTORS(v)
-    if (count > v * LANES)
-        store_up_to((float *)to + at + v * LANES, (vec)quads[v], count - v * LANES);
+    FOR_VECTORS (v)
+        if (count > v * LANES)
+            store_up_to((float *)to + at + v * LANES, (vec)quads[v], count - v * LANES);
 }
 
 static void interleave(const uint8_t *const *four_rows, int64_t count, uint32_t *quads) {
@@ -105,11 +105,11 @@ static void to_integers(const rx_byte_sums *in) {
 
 INLINE void finish_floats(rx_byte_sums in, int64_t columns) {
     column_terms terms[RX_BYTE_VECTORS];
-    FOR_VECTORS(v)
-    terms[v] = terms_at(&in, v * LANES);
+    FOR_VECTORS (v)
+        terms[v] = terms_at(&in, v * LANES);
     in.finish.bias = NULL;
     for (int64_t row = 0; row < in.rows; row++) {
-        FOR_VECTORS(v) {
+        FOR_VECTORS (v) {
             int64_t count = columns - v * LANES, at = row * in.out_stride + v * LANES;
             if (count <= 0)
                 continue;
@@ -129,8 +129,8 @@ static void to_floats(const rx_byte_sums *in) {
 
 INLINE void finish_bytes(int vectors, const rx_byte_sums *in, const int32_t *row_totals) {
     column_terms terms[RX_BYTE_VECTORS];
-    FOR_VECTORS(v)
-    terms[v] = terms_at(in, v * LANES);
+    FOR_VECTORS (v)
+        terms[v] = terms_at(in, v * LANES);
     rounder rounding = rounder_of(in->rounding);
     const int32_t *raw = in->sums;
     uint8_t *out = in->out;
@@ -168,8 +168,8 @@ INLINE __m512i look_up_pairs(const __m512i *table, __m512i indices, __mmask32 is
 /* By pairs, since permuting single bytes would need VBMI. */
 INLINE bytes look_up(const uint8_t *table, bytes x) {
     __m512i parts[RX_BYTE_VECTORS], all = (__m512i)x;
-    FOR_VECTORS(v)
-    parts[v] = _mm512_loadu_si512(table + v * BYTE_LANES);
+    FOR_VECTORS (v)
+        parts[v] = _mm512_loadu_si512(table + v * BYTE_LANES);
     __m512i even = look_up_pairs(parts, _mm512_srli_epi16(all, 1),
                                  _mm512_test_epi16_mask(all, _mm512_set1_epi16(RX_SIGN_BIT)));
     __m512i odd = look_up_pairs(parts, _mm512_srli_epi16(all, 9), _mm512_movepi16_mask(all));
@@ -182,8 +182,8 @@ INLINE bytes look_up(const uint8_t *table, bytes x) {
 #elif defined(RX_ISA_neon)
 INLINE bytes look_up(const uint8_t *table, bytes x) {
     bytes found = {0};
-    FOR_VECTORS(part)
-    found = vqtbx4q_u8(found, vld1q_u8_x4(table + 64 * part), x - (uint8_t)(64 * part));
+    FOR_VECTORS (part)
+        found = vqtbx4q_u8(found, vld1q_u8_x4(table + 64 * part), x - (uint8_t)(64 * part));
     return found;
 }
 #define HAS_VECTOR_LOOKUP
@@ -211,7 +211,7 @@ INLINE bytes combined(bool adds, const rx_byte_step *step, const rounder *roundi
     vec own[RX_BYTE_VECTORS], other[RX_BYTE_VECTORS];
     load_centered(own, x, count, step->own.zero);
     load_centered(other, operand, count, step->operand.zero);
-    FOR_VECTORS(v) {
+    FOR_VECTORS (v) {
         vec scaled = other[v] * step->operand.scale;
         own[v] = adds ? mul_add(own[v], splat(step->own.scale), scaled)
                       : own[v] * step->own.scale * scaled;
@@ -251,7 +251,7 @@ static void take_step(const rx_byte_step *step, const rx_byte_block *block) {
 INLINE bytes quantized(const float *from, int64_t count, float scale, vec of_nan,
                        const rounder *rounding) {
     vec x[RX_BYTE_VECTORS] = {0};
-    FOR_VECTORS(v) {
+    FOR_VECTORS (v) {
         if (count > v * LANES)
             x[v] = load_up_to(from + v * LANES, count - v * LANES) / scale;
         x[v] = choose(is_nan(x[v]), of_nan, x[v]);

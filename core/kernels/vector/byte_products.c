@@ -105,6 +105,20 @@ static void multiply(const rx_byte_lines *lines, const rx_byte_panel *panel, int
         }
     }
 }
+
+static void multiply_row(const uint8_t *row, const rx_byte_streams *panels, int32_t *out) {
+    words sums[RX_ROW_PANELS][RX_BYTE_VECTORS] = {0};
+    for (int64_t k = 0; k < panels->rows; k++) {
+        spread inputs = spread_inputs(quad_at(row + k * RX_QUAD));
+        const uint32_t *line = panels->quads + k * BYTE_LANES;
+        FOR_STREAMS (p, v)
+            sums[p][v] =
+                add_dots(sums[p][v], inputs,
+                         spread_weights(load_words(line + p * panels->stride + v * LANES)));
+    }
+    FOR_STREAMS (p, v)
+        store(out + p * BYTE_LANES + v * LANES, (vec)sums[p][v]);
+}
 #endif
 
 /* ---- Depthwise windows ---- */
@@ -211,6 +225,7 @@ const rx_byte_products EXTENDED(rx_byte_products) = {
     .centered = &ISA(rx_centered_products),
 #else
     .multiply = multiply,
+    .multiply_row = multiply_row,
 #endif
     .depthwise = depthwise,
     .total_rows = total_rows,

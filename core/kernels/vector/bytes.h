@@ -23,6 +23,11 @@
     UNROLLED                                                                                       \
     for (int64_t v = 0; v < RX_BYTE_VECTORS; v++)
 
+#define FOR_STREAMS(p, v)                                                                          \
+    UNROLLED                                                                                       \
+    for (int64_t p = 0; p < RX_ROW_PANELS; p++)                                                    \
+        FOR_VECTORS (v)
+
 extern const rx_byte_products EXTENDED(rx_byte_products);
 extern const rx_centered_products ISA(rx_centered_products);
 extern const rx_byte_loops ISA(rx_byte_loops);
@@ -97,8 +102,8 @@ INLINE void load_centered(vec *out, const uint8_t *from, int64_t count, int32_t 
         some = load_bytes(from, count);
         from = (const uint8_t *)&some;
     }
-    FOR_VECTORS(v)
-    out[v] = __builtin_convertvector(widen_bytes(from + v * LANES) - zero, vec);
+    FOR_VECTORS (v)
+        out[v] = __builtin_convertvector(widen_bytes(from + v * LANES) - zero, vec);
 }
 
 INLINE bytes larger_bytes(bytes a, bytes b) {
@@ -127,8 +132,8 @@ INLINE rounder rounder_of(rx_rounding how) {
 #if defined(BYTES_AVX512)
 INLINE bytes round_to_bytes(const vec *x, const rounder *how) {
     __m512i whole[RX_BYTE_VECTORS], zero = (__m512i)how->zero;
-    FOR_VECTORS(v)
-    whole[v] = _mm512_cvtps_epi32(smaller(how->high, x[v]));
+    FOR_VECTORS (v)
+        whole[v] = _mm512_cvtps_epi32(smaller(how->high, x[v]));
     __m512i packed =
         _mm512_packus_epi16(_mm512_adds_epi16(_mm512_packs_epi32(whole[0], whole[1]), zero),
                             _mm512_adds_epi16(_mm512_packs_epi32(whole[2], whole[3]), zero));
@@ -138,8 +143,8 @@ INLINE bytes round_to_bytes(const vec *x, const rounder *how) {
 #elif defined(RX_ISA_avx2)
 INLINE bytes round_to_bytes(const vec *x, const rounder *how) {
     __m256i whole[RX_BYTE_VECTORS], zero = (__m256i)how->zero;
-    FOR_VECTORS(v)
-    whole[v] = _mm256_cvtps_epi32(smaller(how->high, x[v]));
+    FOR_VECTORS (v)
+        whole[v] = _mm256_cvtps_epi32(smaller(how->high, x[v]));
     __m256i packed =
         _mm256_packus_epi16(_mm256_adds_epi16(_mm256_packs_epi32(whole[0], whole[1]), zero),
                             _mm256_adds_epi16(_mm256_packs_epi32(whole[2], whole[3]), zero));
@@ -149,8 +154,8 @@ INLINE bytes round_to_bytes(const vec *x, const rounder *how) {
 #elif defined(RX_ISA_neon)
 INLINE bytes round_to_bytes(const vec *x, const rounder *how) {
     int32x4_t whole[RX_BYTE_VECTORS];
-    FOR_VECTORS(v)
-    whole[v] = vcvtnq_s32_f32(vminq_f32(how->high, vmaxnmq_f32(how->low, x[v])));
+    FOR_VECTORS (v)
+        whole[v] = vcvtnq_s32_f32(vminq_f32(how->high, vmaxnmq_f32(how->low, x[v])));
     shorts first = (shorts)vuzp1q_s16((int16x8_t)whole[0], (int16x8_t)whole[1]) + how->zero;
     shorts second = (shorts)vuzp1q_s16((int16x8_t)whole[2], (int16x8_t)whole[3]) + how->zero;
     return (bytes)vuzp1q_u8((uint8x16_t)first, (uint8x16_t)second);
@@ -158,7 +163,7 @@ INLINE bytes round_to_bytes(const vec *x, const rounder *how) {
 #else
 INLINE bytes round_to_bytes(const vec *x, const rounder *how) {
     bytes result = {0};
-    FOR_VECTORS(v) {
+    FOR_VECTORS (v) {
         vec bounded = smaller(how->high, choose(x[v] > how->low, x[v], how->low));
         /* Adding this leaves the nearest integer in the low bits. */
         mask whole = (mask)(bounded + 0x1.8p23f) + how->zero[0];
