@@ -139,7 +139,7 @@ rx_weight_sizes rx_measure_weights(const rx_program *program) {
             sizes.total += use.end - use.start;
         }
         if (packed && packed->packing == RX_PACKED_WINOGRAD)
-            sizes.winograd += packed->size - rx_tensor_bytes(weights->node->args[1]->tensor);
+            sizes.winograd += packed->size;
     }
     return sizes;
 }

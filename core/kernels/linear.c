@@ -49,7 +49,7 @@ void rx_kernel_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
         return;
     }
     rx_packed weights = packed ? *packed : rx_tuned_pack_conv(cpu, NULL, conv, weight);
-    rx_tuned_conv(cpu, conv, x, &weights, epilogue, out);
+    rx_tuned_conv(cpu, conv, x, weight, &weights, epilogue, out);
 }
 
 void rx_kernel_attention(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,

@@ -70,7 +70,8 @@ typedef struct rx_convolution {
     int64_t output_area;
 } rx_convolution;
 
-/* Like rx_pack_matmul, for `weight` [out channels, in channels / groups, window...]. */
+/* Like rx_pack_matmul, for `weight` [out channels, in channels / groups, window...]. With
+ * RX_PACKED_WINOGRAD, the kernel still needs its data. */
 const rx_packed *rx_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution *conv,
                               const rx_tensor *weight);
 
@@ -118,7 +119,8 @@ typedef struct rx_attention {
 
 /* softmax(scale * query key^T + bias) value, without the whole score matrix. Operands and `out`
  * are [batch, sequence, heads, width], of floats that are computed in one dtype; `out` is
- * row-major. Key and value may have fewer heads, each of which then serves a run of consecutive query heads. */
+ * row-major. Key and value may have fewer heads, each of which then serves a run of consecutive
+ * query heads. */
 void rx_kernel_attention(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,
                          const rx_tensor *key, const rx_tensor *value, const rx_tensor *out);
 

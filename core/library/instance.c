@@ -42,9 +42,16 @@ static void load(rx_instance *self) {
     const rx_instance_options *options = &self->options;
     self->loaded = options->sibling ? options->sibling->loaded : new_zeros(sizeof(rx_loaded));
     self->loaded->users++;
-    if (!options->sibling)
+    if (!options->sibling) {
+        self->loaded->packs_late = options->runs_once;
         rx_load(self->loaded, self->exported, options->content,
                 options->path ? options->path : self->exported->file_name, &self->cpu);
+    }
+    if (self->loaded->packs_late && options->workspace)
+        rx_throw(RX_CODE_INVALID_ARGUMENT,
+                 "with `runs_once` a run allocates, so it takes no workspace");
+    if (self->loaded->packs_late)
+        self->host.intercept = rx_pack_and_run;
     self->model = self->loaded->model;
 }
 
@@ -141,6 +148,7 @@ void rx_close_instance(rx_instance *self) {
         free(self->states[i].memory);
     rx_threads_free(self->cpu.threads);
     rx_pool_free(&self->pool);
+    rx_arena_free(&self->packed);
     rx_arena_free(&self->passing);
     rx_arena_free(&self->lasting);
     if (self->loaded && --self->loaded->users == 0) {

@@ -14,6 +14,7 @@ typedef struct rx_instance_options {
     rx_bytes content;
     const rx_instance *sibling;
     int threads;
+    bool runs_once;
     void *workspace;
     size_t workspace_size;
     const void *communicator;
@@ -71,6 +72,8 @@ struct rx_instance {
     rx_arena lasting, passing; /* the second is emptied for each run */
     char *passing_memory;
     size_t passing_size;
+    rx_arena packed; /* of one step, where the weights are packed late */
+    char *reused_memory;
     rx_state *states;
     const rx_saved_state **state_of_input;
     rx_tensor *tensors; /* for each input */
@@ -92,6 +95,10 @@ void rx_lend_state(rx_instance *self, size_t index, rx_value *out);
 void rx_secure_state(rx_instance *self, size_t index, rx_value **result);
 void rx_reserve_state(rx_instance *self, size_t index, const rx_tensor *tensor);
 void rx_commit_state(rx_instance *self, size_t index, const rx_tensor *tensor);
+
+/* packing.c. It intercepts the steps whose weights are packed late. */
+bool rx_pack_and_run(rx_machine *m, const struct rx_frame *frame, const rx_step *step,
+                     rx_value **out_result);
 
 /* callbacks.c */
 rx_host rx_host_of_instance(rx_instance *self);

@@ -8,7 +8,6 @@
 
 #include "base/table.h"
 #include "kernels/elements/loops.h"
-#include "kernels/linear.h"
 #include "library/saved.h"
 
 uint64_t rx_hash_bytes(uint64_t hash, const void *data, size_t size) {
@@ -94,47 +93,6 @@ static const rx_saved_model *read_image(rx_arena *arena, const rx_exported *expo
     return (const rx_saved_model *)image;
 }
 
-typedef struct packer {
-    rx_cpu *cpu;
-    rx_arena *arena;
-    rx_value **constants; /* by slot */
-    rx_value **args;
-} packer;
-
-static void pack_step(const packer *p, rx_step *step) {
-    static const rx_value absent;
-    for (size_t i = 0; i < step->args.count; i++) {
-        rx_value *constant = p->constants[step->args.items[i]];
-        p->args[i] = constant ? constant : (rx_value *)&absent;
-    }
-    rx_launch launch = {.cpu = p->cpu,
-                        .call = &step->call,
-                        .type = step->result.type,
-                        .args = p->args,
-                        .arg_count = step->args.count};
-    unsigned unread = 0;
-    step->call.packed = (rx_packed *)step->call.primitive->pack(&launch, p->arena, &unread);
-    rx_release_scratch(p->cpu);
-}
-
-static void pack_segment(const packer *p, const rx_segment *segment) {
-    for (size_t i = 0; i < segment->step_count; i++) {
-        rx_step *step = (rx_step *)&segment->steps[i];
-        if (step->kind == RX_STEP_PRIMITIVE && step->call.primitive->pack)
-            pack_step(p, step);
-        for (size_t k = 0; k < rx_segment_count(step); k++)
-            pack_segment(p, step->segments[k]);
-    }
-}
-
-static void pack_function(rx_arena *arena, rx_cpu *cpu, const rx_function_plan *function) {
-    packer p = {cpu, arena, RX_NEW_ARRAY(arena, rx_value *, function->slot_count),
-                RX_NEW_ARRAY(arena, rx_value *, function->most_args)};
-    for (size_t i = 0; i < function->constants.count; i++)
-        p.constants[function->constants.items[i].slot] = function->constants.items[i].value;
-    pack_segment(&p, &function->body);
-}
-
 void rx_load(rx_loaded *out, const rx_exported *exported, rx_bytes content, const char *path,
              rx_cpu *cpu) {
     bool is_mapped = !content.data;
@@ -143,8 +101,7 @@ void rx_load(rx_loaded *out, const rx_exported *exported, rx_bytes content, cons
         content = map_file(&out->arena, path);
     check_content(&exported->layout, content, path);
     out->model = read_image(&out->arena, exported, content.data);
-    for (size_t i = 0; i < out->model->function_count; i++)
-        pack_function(&out->arena, cpu, out->model->functions[i]);
+    rx_pack_loaded(out, cpu);
     /* What was packed need not be in memory twice. The rest comes back as it is read. */
     if (is_mapped)
         (void)madvise((void *)content.data, content.size, MADV_DONTNEED);

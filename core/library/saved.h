@@ -104,6 +104,7 @@ typedef struct rx_exported {
     const char *file_name;
     rx_file_layout layout;
     rx_memory_bound bound;
+    bool has_state;
     const rx_primitive *const *primitives;
     const rx_named_external *externals; /* up to one without a name */
     const rx_transport *transport;      /* NULL unless it is sharded */
@@ -119,11 +120,14 @@ typedef struct rx_loaded {
     rx_arena arena;
     const rx_saved_model *model;
     _Atomic int users;
+    bool packs_late;                  /* set before loading */
+    rx_value *const *entry_constants; /* by slot */
 } rx_loaded;
 
 /* Takes the content of the file, which must last, or else maps the file at `path`. Packs weights
  * for `cpu`. Throws, and the arena is to be freed even then. */
 void rx_load(rx_loaded *out, const rx_exported *exported, rx_bytes content, const char *path,
              rx_cpu *cpu);
+void rx_pack_loaded(rx_loaded *loaded, rx_cpu *cpu);
 
 #endif

@@ -9,7 +9,7 @@ static void check_deadline(const rx_machine *m) {
         rx_abandon();
 }
 
-static rx_value *run_primitive(rx_machine *m, const rx_step *step, rx_value *const *args) {
+rx_value *rx_run_primitive(rx_machine *m, const rx_step *step, rx_value *const *args) {
     rx_launch launch = {m->host->cpu,     m,         &step->call, step->result.type, args,
                         step->args.count, m->symbols};
     if (m->host->audits_needs)
@@ -31,7 +31,8 @@ static rx_value *run_open_call(const rx_machine *m, rx_value *const *args) {
 }
 
 static rx_value *run_operator(rx_machine *m, const rx_step *step, rx_value *const *args) {
-    return step->kind == RX_STEP_PRIMITIVE ? run_primitive(m, step, args) : run_open_call(m, args);
+    return step->kind == RX_STEP_PRIMITIVE ? rx_run_primitive(m, step, args)
+                                           : run_open_call(m, args);
 }
 
 /* The kernels of a function that the operator calls are timed by themselves. */

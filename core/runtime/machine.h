@@ -12,6 +12,7 @@ typedef struct rx_frame {
 /* Calls a function value with borrowed arguments. */
 rx_value *rx_call_value(rx_machine *m, const rx_value *callee, rx_value *const *args, size_t count);
 rx_value *rx_call_external(const rx_machine *m, const rx_external_call *call);
+rx_value *rx_run_primitive(rx_machine *m, const rx_step *step, rx_value *const *args);
 /* The parameters' slots have been filled, and are released. */
 rx_value *rx_run_segment(rx_machine *m, const rx_frame *frame, const rx_segment *segment);
 rx_value *rx_run_loop(rx_machine *m, const rx_frame *frame, const rx_step *step);

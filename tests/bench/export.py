@@ -57,6 +57,7 @@ def measure(given: argparse.Namespace, name: str, model: bytes, folder: Path) ->
             served.append(statistics.median(x["timing"]["run_ms"] for x in replies))
             own.append(float(re.split(r"\s", shell(folder, "./run", "--repeat", RUNS, *files))[1]))
     assert_same_bits(built.results(), decode(replies[0]["result"]))
+    assert_same_bits(built.run(list(inputs.values())), decode(replies[0]["result"]))
     (folder / "peer.onnx").write_bytes(model)
     start = min(timed(shell, folder, "./run", *files)[0] for _ in range(2 * given.rounds))
     peer_start = fastest(given.rounds, load_and_run_peer, folder / "peer.onnx", inputs)

@@ -18,6 +18,27 @@ def times(factor):
     return module({"x": "float32[n, 4]"}, [let("y", "matmul", "x", matrix)], "y")
 
 
+def test_a_model_that_runs_once_may_run_again_but_has_no_workspace(export):
+    source = f"""{PRELUDE}
+    #include "model.h"
+    int main(void) {{
+        static char workspace[MODEL_WORKSPACE_BYTES(1)];
+        model_instance *model, *other;
+        model_error error;
+        assert(!model_open(&model, &(model_options){{.runs_once = 1}}, &error));
+        for (float x[4] = {{1}}; x[0] < 4; x[0]++) {{
+            model_outputs out = {{0}};
+            assert(!model_run(model, &(model_inputs){{.n = 1, .x = x}}, &out, &error));
+            printf("%g ", out.result.data[0]);
+        }}
+        model_options bounded = {{.sibling = model, .workspace = workspace}};
+        bounded.workspace_size = sizeof workspace;
+        assert(model_open(&other, &bounded, &error) == -1 && strstr(error.message, "runs_once"));
+        model_close(model);
+    }}"""
+    assert export(times(2), assume="n <= 8").make().link(source, "libmodel.a") == "2 4 6 "
+
+
 def test_two_models_share_a_program_and_threads_have_their_own_instances(export):
     double, triple = (
         export(times(2), library="two").make(),

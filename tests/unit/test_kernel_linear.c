@@ -33,7 +33,7 @@ static void conv(rx_cpu *cpu, const void *arguments, const rx_tensor *out) {
     const product *p = arguments;
     const rx_packed *packed = p->packs ? rx_pack_conv(cpu, &test_arena, &p->conv, &p->b) : NULL;
     rx_tensor weight = p->b;
-    weight.data = packed ? NULL : weight.data;
+    weight.data = packed && packed->packing != RX_PACKED_WINOGRAD ? NULL : weight.data;
     rx_kernel_conv(cpu, &p->conv, &p->a, &weight, packed, &p->epilogue, out);
 }
 

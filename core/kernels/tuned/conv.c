@@ -164,17 +164,19 @@ void rx_convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_tens
 }
 
 void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
-                   const rx_packed *packed, const rx_epilogue *epilogue, const rx_tensor *out) {
+                   const rx_tensor *weight, const rx_packed *packed, const rx_epilogue *epilogue,
+                   const rx_tensor *out) {
     rx_ending ending = rx_ending_of(cpu, epilogue, true);
     rx_tensor result = rx_staging(cpu, out, RX_FLOAT32);
     if (packed->packing == RX_PACKED_PANELS) {
-        rx_convolve_directly(cpu, conv, x, &(rx_gemm){.panels = packed->data, .ending = ending}, &result);
+        rx_convolve_directly(cpu, conv, x, &(rx_gemm){.panels = packed->data, .ending = ending},
+                             &result);
     } else {
         rx_tensor image = rx_channels_last(cpu, x, RX_FLOAT32);
         if (packed->packing == RX_PACKED_DEPTHWISE)
             rx_depthwise_conv(cpu, conv, &image, packed, &ending, &result);
         else
-            rx_winograd_conv(cpu, &conv->window, &image, packed, &ending, &result);
+            rx_winograd_conv(cpu, &conv->window, &image, weight, packed, &ending, &result);
     }
     rx_deliver(cpu, &result, out);
 }

@@ -1,40 +1,55 @@
 /* Chooses how a convolution is computed, and lays its weights out for that. */
 #include <math.h>
+#include <stdatomic.h>
 
 #include "kernels/tuned/tuned.h"
 
 #define NARROW_GROUP 7
+/* The weights that are rearranged together stay in the first-level cache. */
+#define FLOATS_AT_ONCE 4096
+#define LEAST_INPUTS_AT_ONCE 8
 
 typedef struct packer {
     const rx_isa *isa;
     const rx_packed *packed;
     const char *weights;                   /* row-major float32, perhaps unaligned */
     int64_t inputs, outputs, taps, panels; /* of one group */
+    int64_t inputs_at_once;
     rx_workspace windows;
+    atomic_bool is_too_large; /* for Winograd's transform, which would make NaN of an infinity */
 } packer;
 
 /* A panel of the weights as they are has rows for [input, tap], and we want [tap, input]. */
-static void pack_panel(void *argument, int64_t index, int thread) {
-    const packer *job = argument;
+static void pack_inputs(packer *job, int64_t index, int64_t first, int64_t count, float *windows) {
     int64_t width = job->isa->panel_width, depth = job->inputs * job->taps;
     int64_t column = index % job->panels * width;
     int64_t output = index / job->panels * job->outputs + column;
-    rx_matrix source = {job->weights + output * depth * RX_FLOAT_BYTES, depth,
-                        rx_lesser(width, job->outputs - column), RX_FLOAT_BYTES,
+    rx_matrix source = {job->weights + (output * depth + first * job->taps) * RX_FLOAT_BYTES,
+                        count * job->taps, rx_lesser(width, job->outputs - column), RX_FLOAT_BYTES,
                         depth * RX_FLOAT_BYTES};
-    float *panel = (float *)job->packed->data + index * depth * width;
-    float *windows = job->taps > 1 ? rx_workspace_of(&job->windows, thread) : panel;
-    job->isa->layouts->pack(&source, windows);
-
     if (job->packed->packing == RX_PACKED_WINOGRAD) {
-        rx_winograd_pack(job->isa, job->packed, windows, job->inputs, job->outputs, column);
+        job->isa->layouts->pack(&source, windows);
+        if (!isfinite(job->isa->rows->dot(windows, windows, source.rows * width)))
+            atomic_store(&job->is_too_large, true);
+        rx_winograd_pack(
+            job->isa, job->packed,
+            &(rx_winograd_part){windows, job->inputs, job->outputs, column, first, count});
         return;
     }
+    float *panel = (float *)job->packed->data + (index * depth + first) * width;
+    job->isa->layouts->pack(&source, job->taps > 1 ? windows : panel);
     for (int64_t tap = 0; tap < job->taps && job->taps > 1; tap++) {
-        rx_matrix rows = {(char *)(windows + tap * width), job->inputs, width,
+        rx_matrix rows = {(char *)(windows + tap * width), count, width,
                           job->taps * width * RX_FLOAT_BYTES, RX_FLOAT_BYTES};
         job->isa->layouts->pack(&rows, panel + tap * job->inputs * width);
     }
+}
+
+static void pack_panel(void *argument, int64_t index, int thread) {
+    packer *job = argument;
+    for (int64_t first = 0; first < job->inputs; first += job->inputs_at_once)
+        pack_inputs(job, index, first, rx_lesser(job->inputs_at_once, job->inputs - first),
+                    rx_workspace_of(&job->windows, thread));
 }
 
 static void allocate(rx_cpu *cpu, rx_arena *arena, rx_packed *packed, int64_t floats) {
@@ -68,40 +83,44 @@ static bool suits_depthwise(const rx_isa *isa, const rx_convolution *conv,
            (window->rank == 1 || window->dilation[0] == 1);
 }
 
+/* False if the weights do not suit Winograd's method, which a `side` asks for. */
+static bool pack_panels(rx_cpu *cpu, rx_arena *arena, int64_t groups, const rx_tensor *weight,
+                        int side, rx_packed *out) {
+    *out = (rx_packed){side ? RX_PACKED_WINOGRAD : RX_PACKED_PANELS, side};
+    packer job = {.isa = cpu->isa,
+                  .packed = out,
+                  .weights = weight->data,
+                  .inputs = weight->shape[1],
+                  .outputs = weight->shape[0] / groups,
+                  .taps = rx_walk_of_axes(weight, 2, weight->rank).count};
+    int64_t window_floats = job.taps * cpu->isa->panel_width;
+    job.panels = rx_pieces(job.outputs, cpu->isa->panel_width);
+    job.inputs_at_once = rx_lesser(
+        job.inputs, rx_round_up(rx_pieces(FLOATS_AT_ONCE, window_floats), LEAST_INPUTS_AT_ONCE));
+    allocate(cpu, arena, out,
+             side ? rx_winograd_floats(cpu->isa, side, job.inputs, job.outputs)
+                  : rx_panels_size(cpu->isa, groups * job.taps * job.inputs, job.outputs));
+    if (job.taps > 1)
+        job.windows = rx_workspace_new(cpu, job.inputs_at_once * window_floats, sizeof(float));
+    rx_parallel_for(cpu, groups * job.panels, pack_panel, &job);
+    return !atomic_load(&job.is_too_large);
+}
+
 rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution *conv,
                              const rx_tensor *weight) {
-    int64_t inputs = weight->shape[1], outputs = weight->shape[0] / conv->groups;
-    int64_t taps = rx_walk_of_axes(weight, 2, weight->rank).count;
+    rx_packed packed = {RX_PACKED_DEPTHWISE};
     if (suits_depthwise(cpu->isa, conv, weight)) {
-        rx_packed packed = {RX_PACKED_DEPTHWISE};
         allocate(cpu, arena, &packed, rx_tensor_count(weight));
         rx_pack_depthwise(cpu, weight, packed.data);
         return packed;
     }
-
-    bool is_ready = weight->dtype == RX_FLOAT32 && rx_tensor_is_row_major(weight);
-    const void *floats = is_ready ? weight->data : rx_row_major(cpu, weight, RX_FLOAT32).data;
-    /* For one use, transforming the weights may cost more than it saves. And the transform would
-     * turn an infinite weight into NaN. */
-    int side = arena ? rx_winograd_side(conv, weight) : 0;
-    if (side && !isfinite(cpu->isa->rows->dot(floats, floats, rx_tensor_count(weight))))
-        side = 0;
-    rx_packed packed = {side ? RX_PACKED_WINOGRAD : RX_PACKED_PANELS, side};
-    packer job = {
-        .isa = cpu->isa,
-        .packed = &packed,
-        .weights = floats,
-        .inputs = inputs,
-        .outputs = outputs,
-        .taps = taps,
-        .panels = rx_pieces(outputs, cpu->isa->panel_width),
-    };
-    int64_t points = side ? rx_winograd_planes(side) : job.taps;
-    allocate(cpu, arena, &packed,
-             rx_panels_size(cpu->isa, conv->groups * points * inputs, outputs));
-    if (job.taps > 1)
-        job.windows =
-            rx_workspace_new(cpu, rx_panels_size(cpu->isa, job.taps * inputs, 1), sizeof(float));
-    rx_parallel_for(cpu, conv->groups * job.panels, pack_panel, &job);
+    bool is_float32 = weight->dtype == RX_FLOAT32;
+    rx_tensor floats = is_float32 && rx_tensor_is_row_major(weight)
+                           ? *weight
+                           : rx_row_major(cpu, weight, RX_FLOAT32);
+    /* For one use, transforming the weights may cost more than it saves. */
+    int side = arena && is_float32 ? rx_winograd_side(conv, weight) : 0;
+    if (!pack_panels(cpu, arena, conv->groups, &floats, side, &packed))
+        pack_panels(cpu, arena, conv->groups, &floats, 0, &packed);
     return packed;
 }

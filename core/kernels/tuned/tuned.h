@@ -22,8 +22,8 @@ static inline void rx_activate(const rx_ending *ending, float *out, int64_t coun
         rx_apply(ending->activation, out, out, NULL, count);
 }
 
-/* Writes `depth` rows, from row `start`, of the panel that starts at `column`. They may lie anywhere
- * in `room`, which has RX_SPARE_PANEL_ROWS more. */
+/* Writes `depth` rows, from row `start`, of the panel that starts at `column`. They may lie
+ * anywhere in `room`, which has RX_SPARE_PANEL_ROWS more. */
 typedef const float *rx_panel_maker(const void *source, int64_t column, int64_t start,
                                     int64_t depth, float *room);
 #define RX_SPARE_PANEL_ROWS 16
@@ -63,7 +63,8 @@ void rx_tuned_matmul(rx_cpu *cpu, const rx_tensor *a, const rx_tensor *b, const 
 rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution *conv,
                              const rx_tensor *weight);
 void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
-                   const rx_packed *packed, const rx_epilogue *epilogue, const rx_tensor *out);
+                   const rx_tensor *weight, const rx_packed *packed, const rx_epilogue *epilogue,
+                   const rx_tensor *out);
 
 /* As a matrix product, of which `weights` has `b` and the ending. `out` is float32. */
 void rx_convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
@@ -80,14 +81,18 @@ void rx_depthwise_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor 
 
 /* The side of the tiles in which Winograd's method pays for this convolution, or 0. */
 int rx_winograd_side(const rx_convolution *conv, const rx_tensor *weight);
-/* How many times the weights of one tap the packed ones are. */
-int64_t rx_winograd_planes(int side);
-/* Transforms the panel that starts at output channel `column`, given as [inputs, 9, panel]. */
-void rx_winograd_pack(const rx_isa *isa, const rx_packed *packed, const float *windows,
-                      int64_t inputs, int64_t outputs, int64_t column);
-/* `x` and `out` are channels-last float32. */
+/* The size of the packed weights. */
+int64_t rx_winograd_floats(const rx_isa *isa, int side, int64_t inputs, int64_t outputs);
+/* Some inputs of the panel that starts at output channel `column`. */
+typedef struct rx_winograd_part {
+    const float *windows; /* [count, 9, panel width] */
+    int64_t inputs, outputs, column, first, count;
+} rx_winograd_part;
+void rx_winograd_pack(const rx_isa *isa, const rx_packed *packed, const rx_winograd_part *part);
+/* `x` and `out` are channels-last float32, and `weight` is float32. */
 void rx_winograd_conv(rx_cpu *cpu, const rx_window *window, const rx_tensor *x,
-                      const rx_packed *packed, const rx_ending *ending, const rx_tensor *out);
+                      const rx_tensor *weight, const rx_packed *packed, const rx_ending *ending,
+                      const rx_tensor *out);
 
 /* For the float32 `bias` of attention, whose rows are dense: int64[batch, heads, queries], the
  * number of keys after which a row holds only the vast negative values of a mask. It has no data

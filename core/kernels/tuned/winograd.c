@@ -2,12 +2,11 @@
  *
  * A task transforms a block of input tiles, multiplies them by the weights at each point of a tile,
  * and transforms the products back, a band of output channels at a time, all within the cache. The
- * weights lie in the order of their use: [band, plane, panel, input channel, panel width].
+ * weights lie in the order of their use: [band, point, panel, input channel, panel width].
  *
  * The transforms mix all the pixels of a tile, so a huge or infinite one would disturb outputs
  * whose windows do not hold it. A tile whose pixels differ widely in size is therefore computed
- * directly. That needs the window's own weights: its corners are those of the points, and its other
- * taps are further planes after them.
+ * directly. That is rare, so it reads the model's own weights, which otherwise stay on the disk.
  *
  * Under a dilation, the pixels that lie that far apart are an image of their own: a phase. */
 #include <math.h>
@@ -17,7 +16,6 @@
 
 #define MAX_POINTS 36
 #define TAPS 9
-#define INNER_TAPS 5
 /* Of the sums of squares of a tile's pixels, the largest may be this many times the least. */
 #define MOST_CONTRAST 256
 #define BAND 64
@@ -61,38 +59,39 @@ static int64_t points_of(int side) {
     return (int64_t)(side + 2) * (side + 2);
 }
 
-int64_t rx_winograd_planes(int side) {
-    return points_of(side) + INNER_TAPS;
+/* From one point's weights to the next's, in the band that starts at that output. */
+static int64_t point_stride(const rx_isa *isa, int64_t inputs, int64_t outputs, int64_t band) {
+    return rx_panels_size(isa, inputs, rx_lesser(BAND, outputs - band)) + SKEW;
 }
 
-static int64_t plane_of_tap(int side, int64_t tap) {
-    int64_t span = side + 2, points = points_of(side);
-    const int64_t planes[TAPS] = {0,          points,        span - 1,   points + 1, points + 2,
-                                  points + 3, points - span, points + 4, points - 1};
-    return planes[tap];
+static float *weights_of_band(const rx_packed *packed, int64_t inputs, int64_t band) {
+    return (float *)packed->data +
+           points_of(packed->tile_side) * (band * inputs + band / BAND * SKEW);
 }
 
-void rx_winograd_pack(const rx_isa *isa, const rx_packed *packed, const float *windows,
-                      int64_t inputs, int64_t outputs, int64_t column) {
-    int64_t width = isa->panel_width, band = column - column % BAND;
-    int64_t stride = rx_round_up(rx_lesser(BAND, outputs - band), width) * inputs;
-    int side = packed->tile_side;
-    float *panel =
-        (float *)packed->data + (band * rx_winograd_planes(side) + column - band) * inputs;
-    for (int64_t i = 0; i < inputs; i++, windows += TAPS * width, panel += width) {
-        isa->winograd->weights(side, windows, panel, stride);
-        for (int64_t tap = 0; tap < TAPS; tap++)
-            if (plane_of_tap(side, tap) >= points_of(side))
-                memcpy(panel + plane_of_tap(side, tap) * stride, windows + tap * width,
-                       (size_t)width * sizeof(float));
-    }
+int64_t rx_winograd_floats(const rx_isa *isa, int side, int64_t inputs, int64_t outputs) {
+    return rx_checked_mul(points_of(side),
+                          rx_panels_size(isa, inputs, outputs) + rx_pieces(outputs, BAND) * SKEW);
+}
+
+void rx_winograd_pack(const rx_isa *isa, const rx_packed *packed, const rx_winograd_part *part) {
+    int64_t width = isa->panel_width, band = part->column - part->column % BAND;
+    int64_t stride = point_stride(isa, part->inputs, part->outputs, band);
+    float *start = weights_of_band(packed, part->inputs, band);
+    float *rows = start + (part->column - band) * part->inputs + part->first * width;
+    for (int64_t i = 0; i < part->count; i++)
+        isa->winograd->weights(packed->tile_side, part->windows + i * TAPS * width,
+                               rows + i * width, stride);
+    /* Workers compare their packed weights byte by byte, gaps and all. */
+    for (int64_t point = 1; rows == start && point <= points_of(packed->tile_side); point++)
+        memset(start + point * stride - SKEW, 0, SKEW * sizeof(float));
 }
 
 typedef struct winograd {
     const rx_isa *isa;
     const rx_packed *packed;
     const rx_ending *ending;
-    const rx_tensor *x, *out;
+    const rx_tensor *x, *weight, *out;
     const int64_t *pad_before, *dilation;
     const float *zeros; /* a pixel of padding */
     int64_t inputs, outputs, points;
@@ -100,7 +99,7 @@ typedef struct winograd {
     int64_t input_stride, product_stride; /* from one point to the next */
     int64_t row_offsets[MOST_BLOCK_TILES];
     float *energies; /* the sum of the squares of each pixel */
-    rx_workspace transformed, products, is_direct;
+    rx_workspace transformed, products, is_direct, tap_panels;
     int64_t held[RX_MAX_THREADS]; /* 1 + the block that each thread has transformed */
 } winograd;
 
@@ -193,11 +192,6 @@ static void transform_output(const winograd *job, int64_t tile, int64_t band, co
                         target.channels);
 }
 
-static const float *weights_of_band(const winograd *job, int64_t band) {
-    return (const float *)job->packed->data +
-           band * rx_winograd_planes(job->packed->tile_side) * job->inputs;
-}
-
 static void multiply_points(const winograd *job, int64_t tiles, int64_t band,
                             const float *transformed, float *products) {
     int64_t width = job->isa->panel_width, columns = rx_lesser(BAND, job->outputs - band);
@@ -207,14 +201,14 @@ static void multiply_points(const winograd *job, int64_t tiles, int64_t band,
         .rows = tiles,
         .segment_count = 1,
         .segment_length = job->inputs,
-        .next_panel = weights_of_band(job, band),
+        .next_panel = weights_of_band(job->packed, job->inputs, band),
         .c_stride = BAND,
     };
     for (int64_t point = 0; point < job->points; point++) {
         product.a = (const char *)(transformed + point * job->input_stride);
         for (int64_t column = 0; column < columns; column += width) {
             product.panel = product.next_panel;
-            product.next_panel += job->inputs * width;
+            product.next_panel += job->inputs * width + (column + width < columns ? 0 : SKEW);
             product.c = products + point * job->product_stride + column;
             product.columns = rx_lesser(width, columns - column);
             job->isa->products->multiply(&product);
@@ -222,32 +216,45 @@ static void multiply_points(const winograd *job, int64_t tiles, int64_t band,
     }
 }
 
-/* From the pixels of one tile, the sums of its outputs. */
-static void sum_windows(const winograd *job, int64_t band, const float *pixels, float *sums) {
+static void pack_tap(const winograd *job, int64_t tap, int64_t column, int64_t columns,
+                     float *panel) {
+    const int64_t *steps = job->weight->strides;
+    int64_t first = column * steps[0] + tap / 3 * steps[2] + tap % 3 * steps[3];
+    rx_matrix weights = {(const char *)job->weight->data + first * RX_FLOAT_BYTES, job->inputs,
+                         columns, steps[1] * RX_FLOAT_BYTES, steps[0] * RX_FLOAT_BYTES};
+    job->isa->layouts->pack(&weights, panel);
+}
+
+/* From the pixels of each direct tile, the sums of its outputs in the panel at `column`. */
+static void sum_windows(const winograd *job, int64_t tiles, int64_t column, int thread) {
     int side = job->packed->tile_side;
-    int64_t width = job->isa->panel_width, columns = rx_lesser(BAND, job->outputs - band);
-    int64_t corners[MAX_POINTS], span = side + 2, step = job->input_stride * RX_FLOAT_BYTES;
+    const bool *is_direct = rx_workspace_of(&job->is_direct, thread);
+    const float *pixels = rx_workspace_of(&job->transformed, thread);
+    float *sums = rx_workspace_of(&job->products, thread),
+          *panel = rx_workspace_of(&job->tap_panels, thread);
+    int64_t corners[MAX_POINTS], span = side + 2, step = job->input_stride * RX_FLOAT_BYTES, offset;
     rx_panel_product product = {
-        .a = (const char *)pixels,
         .row_offsets = corners,
+        .segment_offsets = &offset,
         .rows = (int64_t)side * side,
         .segment_count = 1,
         .segment_length = job->inputs,
+        .panel = panel,
+        .next_panel = panel,
+        .columns = rx_lesser(job->isa->panel_width, job->outputs - column),
         .c_stride = job->product_stride,
     };
     for (int64_t i = 0; i < product.rows; i++)
         corners[i] = (i / side * span + i % side) * step;
     for (int64_t tap = 0; tap < TAPS; tap++) {
-        int64_t offset = (tap / 3 * span + tap % 3) * step;
-        int64_t plane = plane_of_tap(side, tap) * rx_round_up(columns, width);
-        product.segment_offsets = &offset;
+        pack_tap(job, tap, column, product.columns, panel);
+        offset = (tap / 3 * span + tap % 3) * step;
         product.accumulates = tap > 0;
-        for (int64_t column = 0; column < columns; column += width) {
-            product.panel = product.next_panel =
-                weights_of_band(job, band) + (plane + column) * job->inputs;
-            product.c = sums + column;
-            product.columns = rx_lesser(width, columns - column);
-            job->isa->products->multiply(&product);
+        for (int64_t i = 0; i < tiles; i++) {
+            product.a = (const char *)(pixels + i * job->inputs);
+            product.c = sums + i * BAND + column % BAND;
+            if (is_direct[i])
+                job->isa->products->multiply(&product);
         }
     }
 }
@@ -266,11 +273,12 @@ static void convolve_band(void *argument, int64_t index, int thread) {
         job->held[thread] = block + 1;
     }
     multiply_points(job, count, band, transformed, products);
-    for (int64_t i = 0; i < count; i++) {
-        if (is_direct[i])
-            sum_windows(job, band, transformed + i * job->inputs, products + i * BAND);
+    bool any_is_direct = memchr(is_direct, true, (size_t)count) != NULL;
+    int64_t end = any_is_direct ? rx_lesser(band + BAND, job->outputs) : band;
+    for (int64_t column = band; column < end; column += job->isa->panel_width)
+        sum_windows(job, count, column, thread);
+    for (int64_t i = 0; i < count; i++)
         transform_output(job, first + i, band, products + i * BAND, is_direct[i]);
-    }
 }
 
 static int64_t count_blocks(const winograd *job, int threads) {
@@ -283,12 +291,14 @@ static int64_t count_blocks(const winograd *job, int threads) {
 }
 
 void rx_winograd_conv(rx_cpu *cpu, const rx_window *window, const rx_tensor *x,
-                      const rx_packed *packed, const rx_ending *ending, const rx_tensor *out) {
+                      const rx_tensor *weight, const rx_packed *packed, const rx_ending *ending,
+                      const rx_tensor *out) {
     winograd job = {
         .isa = cpu->isa,
         .packed = packed,
         .ending = ending,
         .x = x,
+        .weight = weight,
         .out = out,
         .pad_before = window->pad_before,
         .dilation = window->dilation,
@@ -308,6 +318,7 @@ void rx_winograd_conv(rx_cpu *cpu, const rx_window *window, const rx_tensor *x,
     job.product_stride = block_tiles * BAND + SKEW;
     job.transformed = rx_workspace_new(cpu, job.points * job.input_stride, sizeof(float));
     job.products = rx_workspace_new(cpu, job.points * job.product_stride, sizeof(float));
+    job.tap_panels = rx_workspace_new(cpu, job.inputs * cpu->isa->panel_width, sizeof(float));
     job.is_direct = rx_workspace_new(cpu, block_tiles, sizeof(bool));
     job.zeros = rx_scratch_zeros(cpu, job.inputs, sizeof(float));
     int64_t rows = x->shape[0] * x->shape[2];

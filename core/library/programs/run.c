@@ -98,6 +98,7 @@ static void open_model(program *p) {
         p->options.workspace_size = rx_workspace_bytes(&exported->bound, p->options.threads);
         p->options.workspace = rx_arena_buffer(&p->arena, p->options.workspace_size);
     }
+    p->options.runs_once = !p->has_workspace && !p->repeats && !exported->has_state;
     rx_failure failure;
     if (!rx_open_instance(exported, &p->options, &p->instance, &failure))
         rx_rethrow(&failure);

@@ -124,7 +124,8 @@ static int64_t winograd_need(const convolution *c, int side) {
         tiles *= phases * rx_pieces(rx_pieces(c->out->shape[2 + i], phases), side);
     }
     tiles = rx_lesser(tiles, MOST_BLOCK_TILES);
-    int64_t floats = points * (tiles * (c->inputs + BAND) + 4 * (int64_t)SKEW) + MOST_BLOCK_TILES;
+    int64_t floats = points * (tiles * (c->inputs + BAND) + 4 * (int64_t)SKEW) + MOST_BLOCK_TILES +
+                     c->inputs * BAND;
     return rx_channels_last_need(c->x, RX_FLOAT32) + rx_bytes_as(c->x, RX_FLOAT32) / c->inputs +
            c->inputs * FLOAT_BYTES + rx_workspace_need(c->launch, floats * FLOAT_BYTES);
 }
@@ -165,7 +166,8 @@ int64_t rx_made_panels_conv_scratch(const rx_launch *launch, const rx_window *wi
     convolution c = {launch, window, x, NULL, out, 1, x->shape[1], out->shape[1], 1};
     for (int axis = 0; axis < window->rank; axis++)
         c.taps *= window->size[axis];
-    int64_t panels = (int64_t)PACK_FLOATS * FLOAT_BYTES + panel_bytes(RX_SPARE_PANEL_ROWS, c.outputs);
+    int64_t panels =
+        (int64_t)PACK_FLOATS * FLOAT_BYTES + panel_bytes(RX_SPARE_PANEL_ROWS, c.outputs);
     return epilogue_need(&c) + direct_need(&c) + rx_workspace_need(launch, panels);
 }
 

@@ -130,7 +130,7 @@ static const rx_packed *pack_conv(const rx_launch *launch, rx_arena *arena, unsi
         return NULL;
     rx_convolution conv = convolution_of(launch);
     const rx_packed *packed = rx_pack_conv(launch->cpu, arena, &conv, weight);
-    *out_unread = packed ? 1 << 1 : 0;
+    *out_unread = packed && packed->packing != RX_PACKED_WINOGRAD ? 1 << 1 : 0;
     return packed;
 }
 
