@@ -1,13 +1,14 @@
 /* The size of a workspace that serves every run that the conditions allow.
  *
  * The prover gives each symbol a range, and the ranges make a box. A rehearsal at its top corner,
- * with the worst case of each tensor, bounds the memory in all of it. Where conditions tie symbols together, as
- * `past + seq <= 1024` does, that corner is far outside them: then the box that needs the most is
- * cut in two, again and again, and each half shrunk to the conditions. */
+ * with the worst case of each tensor, bounds the memory in all of it. Where conditions tie symbols
+ * together, as `past + seq <= 1024` does, that corner is far outside them: then the box that needs
+ * the most is cut in two, again and again, and each half shrunk to the conditions. */
 #include <string.h>
 
 #include "base/memory.h"
 #include "dim/prover/prove.h"
+#include "export/extent_ranges.h"
 #include "export/rehearsal.h"
 #include "kernels/cpu/counts.h"
 
@@ -17,6 +18,7 @@
 /* With more symbols than this, they are lowered one at a time and not in all combinations. */
 #define MOST_COMBINED 3
 #define PROOF_STEPS (20 * RX_MAX_MODULE_PROOF_STEPS)
+#define EVALUATION_STEPS 200000000
 /* A little more than the peak, so that elements seldom have to move. */
 #define SLACK_DIVISOR 16
 /* For the records of scratch memory, of which a rehearsal has none. */
@@ -34,7 +36,8 @@ typedef struct bounder {
     rx_export *e;
     rx_rehearsal rehearsal;
     rx_budget budget;
-    int64_t *point; /* indexed as for rx_dim_evaluate */
+    int64_t evaluation_steps;
+    int64_t *point, *trial; /* indexed as for rx_dim_evaluate */
     RX_VECTOR(box *) boxes;
 } bounder;
 
@@ -87,6 +90,36 @@ static const rx_cond *limits_of_others(const rx_export *e, const rx_dim *dim,
     return all;
 }
 
+typedef struct corner {
+    const box *box;
+    const int64_t *symbols;
+} corner;
+
+static rx_interval range_below(void *argument, const rx_dim *symbol) {
+    const corner *at = argument;
+    const rx_members *given = &at->box->bounder->e->symbols;
+    for (size_t i = 0; i < given->count; i++)
+        if (given->items[i].symbol == symbol)
+            return at->box->ranges[i];
+    return (rx_interval){symbol->range.low, at->symbols[symbol->value]};
+}
+
+/* Ranges see through long extents, and the prover through conditions that tie symbols together. */
+static int64_t widest_below(corner at, const rx_dim *dim) {
+    bounder *all = at.box->bounder;
+    rx_extent_ranges ranges = {.arena = all->e->arena,
+                               .facts = &at.box->facts,
+                               .range_of_symbol = range_below,
+                               .argument = &at,
+                               .point = all->trial,
+                               .steps_left = &all->evaluation_steps};
+    int64_t here = rx_dim_evaluate(dim, at.symbols), high = rx_range_of_extent(&ranges, dim).high;
+    if (high <= here || proves_at_most(at.box, dim, here))
+        return here;
+    return high > LARGEST_SYMBOL ? greatest(at.box, dim, here)
+                                 : least_limit(at.box, dim, here, high);
+}
+
 typedef struct known_extent {
     const rx_cond *limits; /* under which it was found */
     int64_t widest;
@@ -95,15 +128,14 @@ typedef struct known_extent {
 static int64_t bound_extent(void *argument, const rx_dim *dim, const int64_t *symbols) {
     box *b = argument;
     rx_export *e = b->bounder->e;
-    int64_t here = rx_dim_evaluate(dim, symbols);
     if (never_falls(dim))
-        return here;
+        return rx_dim_evaluate(dim, symbols);
     const rx_cond *limits = limits_of_others(e, dim, symbols);
     known_extent *known = rx_table_get_address(&b->extents, dim);
     if (!known || known->limits != limits) {
         known = RX_NEW(e->arena, known_extent);
         RX_PUSH(e->arena, &b->facts, limits);
-        *known = (known_extent){limits, proves_at_most(b, dim, here) ? here : greatest(b, dim, here)};
+        *known = (known_extent){limits, widest_below((corner){b, symbols}, dim)};
         b->facts.count--;
         rx_table_set_address(&b->extents, e->arena, dim, known);
     }
@@ -278,7 +310,8 @@ static void find_bound(void *argument) {
     if (e->symbols.count > MOST_SYMBOLS)
         rx_throw(RX_CODE_UNCHECKED, "it has more than %d symbols", MOST_SYMBOLS);
     bounder *all = RX_NEW(e->arena, bounder);
-    *all = (bounder){e, .budget = {PROOF_STEPS},
+    *all = (bounder){e, .budget = {PROOF_STEPS}, .evaluation_steps = EVALUATION_STEPS,
+                     .trial = RX_NEW_ARRAY(e->arena, int64_t, e->program->plan.symbol_count),
                      .point = RX_NEW_ARRAY(e->arena, int64_t, e->program->plan.symbol_count)};
     box *whole = whole_box(all);
     rx_start_rehearsing(&all->rehearsal, e);
