@@ -1,18 +1,34 @@
-/* A part in one symbol is evaluated at each value of it. Interval arithmetic joins the parts. */
+/* A part in a few symbols is evaluated at each of their values. Interval arithmetic joins the
+ * parts. */
 #include "export/extent_ranges.h"
 
 #include "dim/terms.h"
 
-#define MOST_VALUES 16384
+#define MOST_SYMBOLS 4
+#define MOST_POINTS 65536
+#define SHARES_OF_STEPS 8
 
-/* False if it has several. `*symbol` starts as NULL. */
-static bool find_only_symbol(const rx_dim *dim, const rx_dim **symbol) {
-    if (dim->kind == RX_DIM_SYMBOL && !*symbol)
-        *symbol = dim;
-    bool is_only = dim->kind != RX_DIM_SYMBOL || *symbol == dim;
-    for (size_t i = 0; is_only && i < dim->count; i++)
-        is_only = find_only_symbol(dim->operands[i], symbol);
-    return is_only;
+typedef struct grid {
+    const rx_dim *symbols[MOST_SYMBOLS];
+    rx_interval ranges[MOST_SYMBOLS];
+    rx_dim_list facts[MOST_SYMBOLS]; /* about that symbol alone */
+    int count;
+    rx_interval seen;
+} grid;
+
+/* False if there are more than `most`. */
+static bool collect_symbols(const rx_dim *dim, grid *all, int most) {
+    for (size_t i = 0; i < dim->count; i++)
+        if (!collect_symbols(dim->operands[i], all, most))
+            return false;
+    bool is_new = dim->kind == RX_DIM_SYMBOL;
+    for (int i = 0; i < all->count; i++)
+        is_new &= all->symbols[i] != dim;
+    if (is_new && all->count == most)
+        return false;
+    if (is_new)
+        all->symbols[all->count++] = dim;
+    return true;
 }
 
 static bool evaluate(const rx_extent_ranges *r, const rx_dim *dim, int64_t *out_value) {
@@ -27,22 +43,53 @@ static bool is_allowed(const rx_extent_ranges *r, const rx_dim_list *facts) {
     return holds;
 }
 
-static bool try_all_values(const rx_extent_ranges *r, const rx_dim *dim, const rx_dim *symbol,
-                           rx_interval *out_range) {
-    rx_interval values = r->range_of_symbol(r->argument, symbol), seen = {INT64_MAX, INT64_MIN};
-    if ((uint64_t)values.high - (uint64_t)values.low > MOST_VALUES || *r->steps_left < 0)
-        return false;
-    rx_dim_list facts = {0};
+/* The values of one symbol that its facts allow, or more than MOST_POINTS. */
+static int64_t count_values(const rx_extent_ranges *r, grid *all, int index) {
+    const rx_dim *symbol = all->symbols[index];
+    rx_interval range = all->ranges[index] = r->range_of_symbol(r->argument, symbol);
+    if ((uint64_t)range.high - (uint64_t)range.low > MOST_POINTS || *r->steps_left < 0)
+        return MOST_POINTS + 1;
     for (size_t i = 0; i < r->facts->count; i++)
-        if (find_only_symbol(r->facts->items[i], &symbol))
-            RX_PUSH(r->arena, &facts, r->facts->items[i]);
-    for (int64_t i = 0, extent; i <= values.high - values.low && *r->steps_left >= 0; i++) {
-        r->point[symbol->value] = values.low + i;
-        if (is_allowed(r, &facts) && evaluate(r, dim, &extent))
-            seen = (rx_interval){rx_lesser(seen.low, extent), rx_greater(seen.high, extent)};
+        if (collect_symbols(r->facts->items[i], &(grid){{symbol}, .count = 1}, 1))
+            RX_PUSH(r->arena, &all->facts[index], r->facts->items[i]);
+    int64_t count = 0;
+    for (int64_t i = 0; i <= range.high - range.low; i++, --*r->steps_left) {
+        r->point[symbol->value] = range.low + i;
+        count += is_allowed(r, &all->facts[index]);
     }
-    *out_range = seen;
-    return seen.low <= seen.high && *r->steps_left >= 0;
+    return count;
+}
+
+static void visit_points(const rx_extent_ranges *r, const rx_dim *dim, grid *all, int index) {
+    if (index == all->count) {
+        int64_t extent;
+        if (evaluate(r, dim, &extent))
+            all->seen =
+                (rx_interval){rx_lesser(all->seen.low, extent), rx_greater(all->seen.high, extent)};
+        return;
+    }
+    rx_interval range = all->ranges[index];
+    for (int64_t i = 0; i <= range.high - range.low && --*r->steps_left >= 0; i++) {
+        r->point[all->symbols[index]->value] = range.low + i;
+        if (is_allowed(r, &all->facts[index]))
+            visit_points(r, dim, all, index + 1);
+    }
+}
+
+static bool try_all_values(const rx_extent_ranges *r, const rx_dim *dim, rx_interval *out_range) {
+    grid all = {.seen = {INT64_MAX, INT64_MIN}};
+    int64_t points = 1;
+    if (!collect_symbols(dim, &all, MOST_SYMBOLS))
+        return false;
+    for (int i = 0; i < all.count; i++)
+        if ((points *= count_values(r, &all, i)) > MOST_POINTS)
+            return false;
+    /* One long extent must leave steps for the others. */
+    if (points * (int64_t)dim->size > *r->steps_left / SHARES_OF_STEPS)
+        return false;
+    visit_points(r, dim, &all, 0);
+    *out_range = all.seen;
+    return all.seen.low <= all.seen.high && *r->steps_left >= 0;
 }
 
 static rx_interval join_operands(rx_extent_ranges *r, const rx_dim *dim) {
@@ -63,8 +110,7 @@ rx_interval rx_range_of_extent(rx_extent_ranges *r, const rx_dim *dim) {
     if (range)
         return *range;
     range = RX_NEW(r->arena, rx_interval);
-    const rx_dim *symbol = NULL;
-    if (!find_only_symbol(dim, &symbol) || !symbol || !try_all_values(r, dim, symbol, range))
+    if (!try_all_values(r, dim, range))
         *range = join_operands(r, dim);
     rx_table_set_address(&r->known, r->arena, dim, range);
     return *range;

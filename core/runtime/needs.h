@@ -41,6 +41,7 @@ int64_t rx_conv_scratch(const rx_launch *launch);
 /* For one group, whose weights come from an rx_panel_maker. */
 int64_t rx_made_panels_conv_scratch(const rx_launch *launch, const rx_window *window);
 int64_t rx_expanded_conv_scratch(const rx_launch *launch);
+int64_t rx_overlap_add_scratch(const rx_launch *launch);
 int64_t rx_attention_scratch(const rx_launch *launch);
 
 int64_t rx_byte_matmul_scratch(const rx_launch *launch);

@@ -46,6 +46,12 @@ def convolutional():
     return module({"x": "float32[batch, 3, h, w]"}, body, "y")
 
 
+def upsampling():
+    body = [let("a", "nn.conv2d_transpose", "x", weights(3, 4, 2, 2), strides=2)]
+    body.append(let("y", "nn.conv2d", "a", weights(1, 4, 3, 3), padding=1))
+    return module({"x": "float32[batch, 3, h, w]"}, body, "y")
+
+
 def corners(*extents):
     return list(itertools.product(*extents))
 
@@ -62,6 +68,7 @@ BOUNDED = {
         ["batch <= 2", "h <= 96", "w <= 96"],
         corners((1, 2), [3], (1, 96), (1, 96)),
     ),
+    "upsampling": (upsampling, ["batch <= 2", "h <= 96", "w <= 96"], corners((1, 2), [3], (1, 96), [96])),
 }
 
 
@@ -196,6 +203,19 @@ def test_the_workspace_serves_sizes_that_need_more_than_the_largest(client, expo
         x = floats(n)
         results = built.run([x], "--workspace")
     assert_same_bits(results, run(client, program, {"x": x}))
+
+
+def test_extents_that_divide_by_symbols_are_bounded_tightly(export):
+    windows = "(h // 4) * (w // 4)"
+    program = f"""fn main(x: float32[n, h, w]) {{
+      y = exp(broadcast_to(mean(x), shape[(n * h * w // 16) // ({windows}) * {windows}, 2000]))
+      return nn.softmax(y)
+    }}"""
+    assume = ["n <= 3", "4 <= h <= 32", "4 <= w <= 32", "h % 4 == 0", "w % 4 == 0"]
+    built = export(program, assume=assume).make()
+    for shape in [(1, 4, 4), (3, 8, 28), (3, 32, 32)]:
+        built.run([floats(*shape)], "--workspace", "--repeat", 1)
+    assert built.workspace() <= MOST_EXCESS * peak_of(built)
 
 
 def test_an_input_may_shrink_as_a_symbol_grows(export):

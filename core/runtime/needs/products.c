@@ -113,7 +113,8 @@ static int64_t direct_need(const convolution *c) {
     /* Weights that are not packed may have fewer channels in another run. */
     bool masks = c->launch->call->packed && is_float(c->launch) &&
                  c->inputs >= LEAST_MASKED_INPUTS && c->taps <= MOST_MASKED_TAPS;
-    int64_t offsets = (c->taps * c->inputs + pixels) * 8 + c->inputs * FLOAT_BYTES;
+    bool may_mask = pads && (masks || !c->launch->call->packed || !is_float(c->launch));
+    int64_t offsets = (c->taps + (may_mask ? pixels : 0)) * 8 + c->inputs * FLOAT_BYTES;
     return offsets + (pads && !masks ? padded : rx_channels_last_need(c->x, RX_FLOAT32));
 }
 
@@ -176,6 +177,13 @@ int64_t rx_expanded_conv_scratch(const rx_launch *launch) {
     RX_ASSERT(c.x);
     return epilogue_need(&c) + rx_channels_last_need(c.x, RX_FLOAT32) + c.x->shape[3] * 8 +
            rx_row_major_need(rx_input(launch, RX_EXPANSION_BIAS), RX_FLOAT32) + rings_need(&c, 1);
+}
+
+int64_t rx_overlap_add_scratch(const rx_launch *launch) {
+    const rx_tensor *out = &launch->result->tensor;
+    rx_dtype dtype = rx_dtype_computed(out->dtype);
+    return rx_dense_rows_need(rx_input(launch, 0), dtype) + rx_staging_need(out, dtype) +
+           rx_checked_mul(out->shape[out->rank - 1], sizeof(rx_taps));
 }
 
 /* ---- Attention ---- */

@@ -38,7 +38,7 @@ static void run_overlap_add(rx_launch *launch) {
 }
 
 RX_PRIMITIVE(overlap_add, .params_size = sizeof(rx_window), .place = rx_place_channels_last,
-             .scratch = rx_wide_lines_scratch);
+             .scratch = rx_overlap_add_scratch);
 
 static rx_regions regions_of(const rx_launch *launch) {
     rx_regions how = *(const rx_regions *)launch->call->params;
