@@ -34,9 +34,10 @@ typedef enum rx_packing {
 /* Constant weights, rearranged once for the instruction set of the `cpu` that packed them. */
 typedef struct rx_packed {
     rx_packing packing;
-    int tile_side; /* of Winograd's outputs */
-    void *data;    /* floats, which their owner may move */
-    size_t size;   /* in bytes */
+    int tile_side;  /* of Winograd's outputs */
+    bool is_finite; /* if false, it may be so all the same */
+    void *data;     /* floats, which their owner may move */
+    size_t size;    /* in bytes */
 } rx_packed;
 
 /* A product that is deeper than this is summed in parts. The residual joins the last, unless it is

@@ -109,6 +109,48 @@ static rx_window square_window(int rank, int64_t size, int64_t stride, int64_t p
                        {1, 1, 1}, {pad, pad, pad},    {pad, pad, pad}};
 }
 
+/* As after a ReLU: whole channels are zero, and so are most other values. */
+static void thin_out(const rx_tensor *x, int64_t channels, int64_t channel_step) {
+    for (int64_t i = 0; i < rx_tensor_count(x); i++)
+        if (i / channel_step % channels % 3 != 0 || pick(0, 2) > 0)
+            set_value(x, i, pick(0, 1) ? 0.0 : -0.0);
+    set_value(x, pick(0, rx_tensor_count(x) - 1), NAN);
+}
+
+static void skipping_zeros_keeps_every_sum(void) {
+    for (int trial = 0; trial < 24; trial++) {
+        int64_t m = pick(5, 70), n = pick(60, 300), k = trial ? pick(32, 90) : 1100;
+        product p = {noise(RX_FLOAT32, SHAPE(m, k)), noise(RX_FLOAT32, SHAPE(k, n)), .packs = true};
+        thin_out(&p.a, k, 1);
+        if (trial % 4 == 1)
+            set_value(&p.b, n + pick(0, n - 1), INFINITY); /* which meets only zeros */
+        rx_tensor out = blank(RX_FLOAT32, SHAPE(m, n));
+        add_random_epilogue(&p, &out, 1);
+        compare_everywhere(matmul, &p, &out, TOLERANCE);
+    }
+    product p = {noise(RX_FLOAT32, SHAPE(1, 37, 9, 12)), noise(RX_FLOAT32, SHAPE(130, 37, 3, 3)),
+                 .conv = {square_window(2, 3, 2, 1), 1}, .packs = true};
+    thin_out(&p.a, 37, 108);
+    rx_tensor out = channels_last(blank(RX_FLOAT32, SHAPE(1, 130, 5, 6)));
+    compare_everywhere(conv, &p, &out, TOLERANCE);
+}
+
+/* Whether the zeros after it are skipped depends on the other rows. */
+static void a_sum_that_underflows_is_plus_zero(void) {
+    product p = {blank(RX_FLOAT32, SHAPE(6, 64)), blank(RX_FLOAT32, SHAPE(64, 256)), .packs = true};
+    for (int64_t i = 0; i < rx_tensor_count(&p.a); i++)
+        set_value(&p.a, i, i % 64 ? 0 : -1e-30);
+    for (int64_t i = 0; i < rx_tensor_count(&p.b); i++)
+        set_value(&p.b, i, 1e-30);
+    rx_tensor out = blank(RX_FLOAT32, SHAPE(6, 256));
+    rx_cpu cpu = plain_cpu;
+    for (int i = 0; (cpu.isa = rx_isa_available(i)) != NULL; i++) {
+        matmul(&cpu, &p, &out);
+        rx_release_scratch(&cpu);
+        assert_true(value_at(&out, 0) == 0 && !signbit(value_at(&out, 0)));
+    }
+}
+
 static rx_window random_window(int rank) {
     rx_window window = {.rank = rank};
     for (int i = 0; i < rank; i++) {
@@ -434,6 +476,8 @@ int main(void) {
         KERNEL_TEST(narrow_groups_agree),
         KERNEL_TEST(groups_in_registers_agree),
         KERNEL_TEST(expanded_convolutions_agree_at_every_tail),
+        KERNEL_TEST(skipping_zeros_keeps_every_sum),
+        KERNEL_TEST(a_sum_that_underflows_is_plus_zero),
         KERNEL_TEST(winograd_agrees_at_every_edge),
         KERNEL_TEST(winograd_takes_any_channels_and_dilation),
         KERNEL_TEST(pooling_gives_known_values),

@@ -82,6 +82,7 @@ typedef struct rx_panel_product {
     const uint64_t *present;
     int64_t first_segment;
     const float *zeros;
+    const uint16_t *needed; /* NULL, or from `list_needed`, for a panel that is finite */
     const float *panel;
     const float *next_panel; /* to prefetch meanwhile */
     float *c;
@@ -96,7 +97,14 @@ typedef struct rx_matrix {
     int64_t rows, columns, row_step, column_step;
 } rx_matrix;
 
+/* Shorter segments are not searched for zeros. */
+#define RX_LEAST_SEARCHED 32
+
 typedef struct rx_vector_products {
+    /* Lists where the rows of each tile are not all zero, as after a ReLU they often are. Skipping
+     * the rest changes no bit. False if that would gain too little over `columns`, or pass the
+     * `capacity`. */
+    bool (*list_needed)(const rx_panel_product *product, uint16_t *out, int64_t capacity);
     void (*multiply)(const rx_panel_product *product);
     /* The same sums for one row and RX_ROW_PANELS whole panels, which lie `stride` floats apart. */
     void (*multiply_row)(const rx_panel_product *product, int64_t stride);

@@ -147,6 +147,7 @@ void rx_convolve_directly(rx_cpu *cpu, const rx_convolution *conv, const rx_tens
         .a_rows = window_corners(&frame, &image),
         .a_batch = rx_walk_of(&(rx_tensor){RX_FLOAT32, 1, NULL, {conv->groups}, {inputs}}),
         .panels = weights->panels,
+        .skips_zeros = weights->skips_zeros,
         .make_panel = weights->make_panel,
         .panel_source = weights->panel_source,
         .c = out->data,
@@ -169,8 +170,10 @@ void rx_tuned_conv(rx_cpu *cpu, const rx_convolution *conv, const rx_tensor *x,
     rx_ending ending = rx_ending_of(cpu, epilogue, true);
     rx_tensor result = rx_staging(cpu, out, RX_FLOAT32);
     if (packed->packing == RX_PACKED_PANELS) {
-        rx_convolve_directly(cpu, conv, x, &(rx_gemm){.panels = packed->data, .ending = ending},
-                             &result);
+        rx_convolve_directly(
+            cpu, conv, x,
+            &(rx_gemm){.panels = packed->data, .skips_zeros = packed->is_finite, .ending = ending},
+            &result);
     } else {
         rx_tensor image = rx_channels_last(cpu, x, RX_FLOAT32);
         if (packed->packing == RX_PACKED_DEPTHWISE)

@@ -16,7 +16,7 @@ typedef struct packer {
     int64_t inputs, outputs, taps, panels; /* of one group */
     int64_t inputs_at_once;
     rx_workspace windows;
-    atomic_bool is_too_large; /* for Winograd's transform, which would make NaN of an infinity */
+    atomic_bool may_be_infinite;
 } packer;
 
 /* A panel of the weights as they are has rows for [input, tap], and we want [tap, input]. */
@@ -27,17 +27,17 @@ static void pack_inputs(packer *job, int64_t index, int64_t first, int64_t count
     rx_matrix source = {job->weights + (output * depth + first * job->taps) * RX_FLOAT_BYTES,
                         count * job->taps, rx_lesser(width, job->outputs - column), RX_FLOAT_BYTES,
                         depth * RX_FLOAT_BYTES};
+    float *panel = (float *)job->packed->data + (index * depth + first) * width;
+    windows = job->taps > 1 ? windows : panel;
+    job->isa->layouts->pack(&source, windows);
+    if (!isfinite(job->isa->rows->dot(windows, windows, source.rows * width)))
+        atomic_store(&job->may_be_infinite, true);
     if (job->packed->packing == RX_PACKED_WINOGRAD) {
-        job->isa->layouts->pack(&source, windows);
-        if (!isfinite(job->isa->rows->dot(windows, windows, source.rows * width)))
-            atomic_store(&job->is_too_large, true);
         rx_winograd_pack(
             job->isa, job->packed,
             &(rx_winograd_part){windows, job->inputs, job->outputs, column, first, count});
         return;
     }
-    float *panel = (float *)job->packed->data + (index * depth + first) * width;
-    job->isa->layouts->pack(&source, job->taps > 1 ? windows : panel);
     for (int64_t tap = 0; tap < job->taps && job->taps > 1; tap++) {
         rx_matrix rows = {(char *)(windows + tap * width), count, width,
                           job->taps * width * RX_FLOAT_BYTES, RX_FLOAT_BYTES};
@@ -83,8 +83,8 @@ static bool suits_depthwise(const rx_isa *isa, const rx_convolution *conv,
            (window->rank == 1 || window->dilation[0] == 1);
 }
 
-/* False if the weights do not suit Winograd's method, which a `side` asks for. */
-static bool pack_panels(rx_cpu *cpu, rx_arena *arena, int64_t groups, const rx_tensor *weight,
+/* A `side` asks for Winograd's method. */
+static void pack_panels(rx_cpu *cpu, rx_arena *arena, int64_t groups, const rx_tensor *weight,
                         int side, rx_packed *out) {
     *out = (rx_packed){side ? RX_PACKED_WINOGRAD : RX_PACKED_PANELS, side};
     packer job = {.isa = cpu->isa,
@@ -103,7 +103,7 @@ static bool pack_panels(rx_cpu *cpu, rx_arena *arena, int64_t groups, const rx_t
     if (job.taps > 1)
         job.windows = rx_workspace_new(cpu, job.inputs_at_once * window_floats, sizeof(float));
     rx_parallel_for(cpu, groups * job.panels, pack_panel, &job);
-    return !atomic_load(&job.is_too_large);
+    out->is_finite = !atomic_load(&job.may_be_infinite);
 }
 
 rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution *conv,
@@ -120,7 +120,8 @@ rx_packed rx_tuned_pack_conv(rx_cpu *cpu, rx_arena *arena, const rx_convolution 
                            : rx_row_major(cpu, weight, RX_FLOAT32);
     /* For one use, transforming the weights may cost more than it saves. */
     int side = arena && is_float32 ? rx_winograd_side(conv, weight) : 0;
-    if (!pack_panels(cpu, arena, conv->groups, &floats, side, &packed))
+    pack_panels(cpu, arena, conv->groups, &floats, side, &packed);
+    if (side && !packed.is_finite) /* the transform has made NaN of an infinity */
         pack_panels(cpu, arena, conv->groups, &floats, 0, &packed);
     return packed;
 }

@@ -9,6 +9,8 @@
 #define MAX_COLUMNS 256
 /* The floats of `a` in one block. */
 #define BLOCK_FLOATS 65536
+/* A position for each tile and each step of a block, with room for uneven blocks. */
+#define MOST_LISTED (BLOCK_FLOATS / 4)
 /* A `b` this small stays in the cache itself, and short blocks then keep `a` and `c` closer. */
 #define SMALL_B_FLOATS 32768
 #define ROWS_FOR_SMALL_B 48
@@ -129,6 +131,7 @@ static rx_finish finish_of_part(const blocking *job, const block *at, int64_t de
 static void multiply_block(const blocking *job, const block *at, rx_panel_product *product,
                            int thread) {
     const char *a = job->gemm->a_rows.data + rx_walk_offset(&job->gemm->a_batch, at->batch);
+    uint16_t needed[MOST_LISTED];
     for (int64_t i = 0; i < job->depth_blocks; i++) {
         int64_t start = select_depth(job, i, a, product);
         int64_t depth = product->segment_count * product->segment_length;
@@ -136,6 +139,10 @@ static void multiply_block(const blocking *job, const block *at, rx_panel_produc
                                        : pack_now(job, at, start, depth, thread);
         rx_finish finish = finish_of_part(job, at, i);
         product->accumulates = i > 0;
+        product->columns = at->columns;
+        bool skips =
+            job->gemm->skips_zeros && job->isa->products->list_needed(product, needed, MOST_LISTED);
+        product->needed = skips ? needed : NULL;
         multiply_panels(job, at, &panels, &finish, product);
     }
 }

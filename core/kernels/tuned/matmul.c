@@ -1,4 +1,6 @@
 /* Matrix products on the tuned kernels. */
+#include <math.h>
+
 #include "kernels/reference/reference.h"
 #include "kernels/tuned/tuned.h"
 
@@ -73,6 +75,7 @@ const rx_packed *rx_tuned_pack_matmul(rx_cpu *cpu, rx_arena *arena, const rx_ten
     packed->size = (size_t)rx_checked_mul(size, RX_FLOAT_BYTES);
     packed->data = rx_arena_buffer(arena, packed->size);
     rx_pack_panels(cpu, &matrix, packed->data);
+    packed->is_finite = isfinite(cpu->isa->rows->dot(packed->data, packed->data, size));
     return packed;
 }
 
@@ -144,6 +147,7 @@ static void multiply_by_panels(rx_cpu *cpu, const rx_tensor *a, const rx_tensor 
     gemm.c_batch_stride = gemm.a_rows.count * gemm.columns;
     if (packed) {
         gemm.panels = packed->data;
+        gemm.skips_zeros = packed->is_finite;
     } else {
         rx_tensor floats = as_float32(cpu, b);
         gemm.b_batch = rx_walk_of_axes(&floats, 0, row_axis);

@@ -35,6 +35,7 @@ typedef struct rx_gemm {
     int64_t segment_count, segment_length;
     const uint64_t *present;
     const float *zeros;
+    bool skips_zeros; /* of `a`, for which `b` must be finite */
 
     const float *panels; /* of each `b` in turn; or NULL, and then `b` is made by: */
     rx_panel_maker *make_panel;

@@ -35,6 +35,10 @@ INLINE vec smaller(vec a, vec b) {
     return _mm256_min_ps(a, b);
 }
 
+INLINE unsigned nonzero_lanes(vec x) {
+    return (unsigned)_mm256_movemask_ps(_mm256_cmp_ps(x, splat(0), _CMP_NEQ_UQ));
+}
+
 INLINE __m256i first_lanes(int64_t count) {
     return _mm256_cmpgt_epi32(_mm256_set1_epi32((int)count),
                               _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));

@@ -35,6 +35,10 @@ INLINE vec smaller(vec a, vec b) {
     return _mm512_min_ps(a, b);
 }
 
+INLINE unsigned nonzero_lanes(vec x) {
+    return _mm512_test_epi32_mask(_mm512_castps_si512(x), _mm512_set1_epi32(INT32_MAX));
+}
+
 INLINE __mmask16 first_lanes(int64_t count) {
     return (__mmask16)((1u << count) - 1);
 }

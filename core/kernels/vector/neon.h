@@ -19,6 +19,10 @@ INLINE vec mul_add(vec a, vec b, vec c) {
     return vfmaq_f32(c, a, b);
 }
 
+INLINE unsigned nonzero_lanes(vec x) {
+    return vaddvq_u32(vbicq_u32((uint32x4_t){1, 2, 4, 8}, vceqzq_f32(x)));
+}
+
 INLINE vec root(vec x) {
     return vsqrtq_f32(x);
 }

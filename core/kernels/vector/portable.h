@@ -20,6 +20,10 @@ INLINE vec mul_add(vec a, vec b, vec c) {
     return a * b + c;
 }
 
+INLINE unsigned nonzero_lanes(vec x) {
+    return (x[0] != 0) | (x[1] != 0) << 1 | (x[2] != 0) << 2 | (x[3] != 0) << 3;
+}
+
 INLINE vec root(vec x) {
     return (vec){sqrtf(x[0]), sqrtf(x[1]), sqrtf(x[2]), sqrtf(x[3])};
 }

@@ -8,6 +8,11 @@
 #define LONGEST_PREFETCH_STEP 128
 /* From this depth on, a tile lasts long enough to fetch its outputs from memory meanwhile. */
 #define DEPTH_TO_PREFETCH_OUTPUTS 48
+/* What skipping zeros costs: the listing, about as much as one more vector of columns; steps that
+ * are slower by one part in so many; and a loop whose end the processor cannot foresee. */
+#define SLOWER_BY 16
+#define STEPS_TO_END 4
+#define LOWEST_SKIPPING_TILE 5
 
 typedef vec tile_sums[RX_TILE_ROWS][PANEL_VECTORS];
 
@@ -16,6 +21,7 @@ typedef vec tile_sums[RX_TILE_ROWS][PANEL_VECTORS];
 typedef struct prefetcher {
     uintptr_t address;
     uintptr_t step;
+    const uint16_t *needed; /* the next tile's part of that list */
 } prefetcher;
 
 #define FOR_TILE(row, column)                                                                      \
@@ -77,6 +83,35 @@ INLINE void add_products(tile_sums sums, int rows, int vectors, const rx_panel_p
     } while (++segment < product->segment_count);
 }
 
+/* For each segment that is not padding, the list has a count and then so many positions. */
+INLINE void add_needed_products(tile_sums sums, int rows, int vectors,
+                                const rx_panel_product *product, int64_t first_row,
+                                prefetcher *ahead) {
+    const float *panel = product->panel;
+    for (int64_t segment = 0; segment < product->segment_count;
+         segment++, panel += product->segment_length * PANEL_WIDTH) {
+        const float *a[RX_TILE_ROWS];
+        if (!find_segment(a, rows, product, first_row, segment))
+            continue;
+        const uint16_t *next = ahead->needed + 1, *end = next + *ahead->needed;
+        for (; next < end; next++) {
+            __builtin_prefetch((const void *)ahead->address, 0, 2);
+            ahead->address += ahead->step;
+            add_step(sums, rows, vectors, a, *next, panel + *next * PANEL_WIDTH);
+        }
+        ahead->needed = end;
+    }
+}
+
+/* A sum that has underflowed to -0 would otherwise tell whether the zeros after it were skipped. */
+INLINE void clear_signs_of_zeros(tile_sums sums, int rows, int vectors,
+                                 const rx_panel_product *product) {
+    if (product->segment_length >= RX_LEAST_SEARCHED) {
+        FOR_TILE (r, v)
+            sums[r][v] += 0.0f;
+    }
+}
+
 INLINE void add_matrix(tile_sums sums, int rows, int vectors, const float *x, int64_t stride) {
     UNROLLED
     for (int r = 0; r < rows; r++, x += stride) {
@@ -134,14 +169,18 @@ INLINE void prefetch_outputs(int rows, const rx_panel_product *product, int64_t 
     }
 }
 
-INLINE void multiply_tile(int rows, int vectors, const rx_panel_product *product, int64_t first_row,
-                          prefetcher *ahead) {
+INLINE void multiply_tile(int rows, int vectors, bool skips, const rx_panel_product *product,
+                          int64_t first_row, prefetcher *ahead) {
     if (product->segment_length >= DEPTH_TO_PREFETCH_OUTPUTS)
         prefetch_outputs(rows, product, first_row);
     tile_sums sums;
     FOR_TILE (r, v)
         sums[r][v] = splat(0);
-    add_products(sums, rows, vectors, product, first_row, ahead);
+    if (skips)
+        add_needed_products(sums, rows, vectors, product, first_row, ahead);
+    else
+        add_products(sums, rows, vectors, product, first_row, ahead);
+    clear_signs_of_zeros(sums, rows, vectors, product);
     if (product->columns == vectors * LANES) {
         store_whole(sums, rows, vectors, product, first_row);
         return;
@@ -153,11 +192,11 @@ INLINE void multiply_tile(int rows, int vectors, const rx_panel_product *product
     store_ragged(spilled, rows, product, first_row);
 }
 
-INLINE void multiply_tiles(int rows, int vectors, const rx_panel_product *product, int64_t first,
-                           int64_t end, prefetcher *ahead) {
+INLINE void multiply_tiles(int rows, int vectors, bool skips, const rx_panel_product *product,
+                           int64_t first, int64_t end, prefetcher *ahead) {
     prefetcher local = *ahead;
     for (int64_t row = first; row < end; row += rows)
-        multiply_tile(rows, vectors, product, row, &local);
+        multiply_tile(rows, vectors, skips, product, row, &local);
     *ahead = local;
 }
 
@@ -165,15 +204,15 @@ INLINE void multiply_tiles(int rows, int vectors, const rx_panel_product *produc
 typedef void tile_kernel(const rx_panel_product *product, int64_t first, int64_t end,
                          prefetcher *ahead);
 
-#define TILE_KERNEL(name, rows, vectors)                                                           \
+#define TILE_KERNEL(name, rows, vectors, skips)                                                    \
     static void name(const rx_panel_product *product, int64_t first, int64_t end,                  \
                      prefetcher *ahead) {                                                          \
-        multiply_tiles(rows, vectors, product, first, end, ahead);                                 \
+        multiply_tiles(rows, vectors, skips, product, first, end, ahead);                          \
     }
 #define TILE_KERNELS(rows)                                                                         \
-    TILE_KERNEL(wide_##rows, rows, PANEL_VECTORS)                                                  \
-    TILE_KERNEL(narrow_##rows, rows, PANEL_VECTORS / 2)                                            \
-    TILE_KERNEL(thin_##rows, rows, 1)
+    TILE_KERNEL(wide_##rows, rows, PANEL_VECTORS, false)                                           \
+    TILE_KERNEL(narrow_##rows, rows, PANEL_VECTORS / 2, false)                                     \
+    TILE_KERNEL(thin_##rows, rows, 1, false)
 
 TILE_KERNELS(1)
 TILE_KERNELS(2)
@@ -181,6 +220,8 @@ TILE_KERNELS(3)
 TILE_KERNELS(4)
 TILE_KERNELS(5)
 TILE_KERNELS(6)
+TILE_KERNEL(skipping_5, 5, PANEL_VECTORS, true)
+TILE_KERNEL(skipping_6, 6, PANEL_VECTORS, true)
 
 /* The rows are shared evenly among the tiles: a last tile of one or two would wait on latency. */
 static void multiply(const rx_panel_product *product) {
@@ -188,6 +229,7 @@ static void multiply(const rx_panel_product *product) {
     static tile_kernel *const narrow[] = {narrow_1, narrow_2, narrow_3,
                                           narrow_4, narrow_5, narrow_6};
     static tile_kernel *const thin[] = {thin_1, thin_2, thin_3, thin_4, thin_5, thin_6};
+    static tile_kernel *const skipping[] = {wide_1, wide_2, wide_3, wide_4, skipping_5, skipping_6};
     tile_kernel *const *kernels = product->columns > PANEL_WIDTH / 2 ? wide : narrow;
     if (PANEL_VECTORS > 2 && product->columns <= LANES)
         kernels = thin;
@@ -195,7 +237,11 @@ static void multiply(const rx_panel_product *product) {
     int64_t rows = product->rows, tiles = rx_pieces(rows, RX_TILE_ROWS);
     int64_t height = rows / tiles, taller_rows = rows % tiles * (height + 1);
     int64_t step = rx_lesser(LONGEST_PREFETCH_STEP, rx_pieces(PANEL_WIDTH * sizeof(float), tiles));
-    prefetcher ahead = {(uintptr_t)product->next_panel, (uintptr_t)step};
+    if (product->needed && kernels == wide) {
+        kernels = skipping;
+        step = rx_lesser(LONGEST_PREFETCH_STEP, step + step / 2);
+    }
+    prefetcher ahead = {(uintptr_t)product->next_panel, (uintptr_t)step, product->needed};
     if (taller_rows > 0)
         kernels[height](product, 0, taller_rows, &ahead);
     kernels[height - 1](product, taller_rows, rows, &ahead);
@@ -217,6 +263,7 @@ static void multiply_row(const rx_panel_product *product, int64_t stride) {
                 sums[p][v] = mul_add(splat(a[k]), load(panel + p * stride + v * LANES), sums[p][v]);
         }
     }
+    clear_signs_of_zeros(sums, rows, vectors, product);
     FOR_TILE (p, v) {
         int64_t column = p * PANEL_WIDTH + v * LANES;
         vec x = product->accumulates ? sums[p][v] + load(product->c + column) : sums[p][v];
@@ -224,7 +271,74 @@ static void multiply_row(const rx_panel_product *product, int64_t stride) {
     }
 }
 
+/* ---- Zeros ---- */
+
+/* Appends `first` plus the place of each bit that is set, and may write four more. */
+INLINE uint16_t *append_places(uint16_t *out, unsigned bits, int64_t first) {
+    typedef uint16_t four __attribute__((vector_size(4 * sizeof(uint16_t))));
+    static const four places[16] = {{0},    {0},       {1},       {0, 1},      {2},    {0, 2},
+                                    {1, 2}, {0, 1, 2}, {3},       {0, 3},      {1, 3}, {0, 1, 3},
+                                    {2, 3}, {0, 2, 3}, {1, 2, 3}, {0, 1, 2, 3}};
+    static const uint8_t counts[16] = {0, 1, 1, 2, 1, 2, 2, 3, 1, 2, 2, 3, 2, 3, 3, 4};
+    UNROLLED
+    for (int lane = 0; lane < LANES; lane += 4, bits >>= 4) {
+        four some = places[bits & 15] + (uint16_t)(first + lane);
+        memcpy(out, &some, sizeof some);
+        out += counts[bits & 15];
+    }
+    return out;
+}
+
+INLINE unsigned lanes_in_any_row(const float *const *a, int64_t k, int64_t count) {
+    words any = {0};
+    UNROLLED
+    for (int r = 0; r < RX_TILE_ROWS; r++)
+        any |= (words)load_up_to(a[r] + k, count);
+    return nonzero_lanes((vec)any);
+}
+
+static uint16_t *list_tile(const rx_panel_product *product, int64_t first_row, int rows,
+                           uint16_t *out) {
+    int64_t length = product->segment_length;
+    for (int64_t segment = 0; segment < product->segment_count; segment++) {
+        const float *a[RX_TILE_ROWS];
+        if (!find_segment(a, rows, product, first_row, segment))
+            continue;
+        for (int r = rows; r < RX_TILE_ROWS; r++)
+            a[r] = a[0];
+        uint16_t *count = out++;
+        int64_t k = 0;
+        for (; k + LANES <= length; k += LANES)
+            out = append_places(out, lanes_in_any_row(a, k, LANES), k);
+        if (k < length)
+            out = append_places(out, lanes_in_any_row(a, k, length - k), k);
+        *count = (uint16_t)(out - count - 1);
+    }
+    return out;
+}
+
+/* The tiles are those of `multiply`. One from the middle stands for all in the decision. */
+static bool list_needed(const rx_panel_product *product, uint16_t *out, int64_t capacity) {
+    int64_t rows = product->rows, tiles = rx_pieces(rows, RX_TILE_ROWS), height = rows / tiles;
+    int64_t longest = product->segment_count * (product->segment_length + 1);
+    if (product->segment_length < RX_LEAST_SEARCHED || height < LOWEST_SKIPPING_TILE ||
+        tiles * longest + LANES > capacity)
+        return false;
+    int64_t sample = list_tile(product, (rows - height) / 2, (int)height, out) - out;
+    int64_t skipped =
+        longest - sample - longest / SLOWER_BY - STEPS_TO_END * product->segment_count;
+    if (skipped * (product->columns / LANES) < longest)
+        return false;
+    for (int64_t tile = 0, row = 0; tile < tiles; tile++) {
+        int64_t own = height + (tile < rows % tiles);
+        out = list_tile(product, row, (int)own, out);
+        row += own;
+    }
+    return true;
+}
+
 const rx_vector_products ISA(rx_vector_products) = {
+    .list_needed = list_needed,
     .multiply = multiply,
     .multiply_row = multiply_row,
 };

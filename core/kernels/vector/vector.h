@@ -8,6 +8,7 @@
  *   splat, mul_add, root
  *   splat_halves            one float in the lower half of the lanes, and another in the upper
  *   larger, smaller         NaN if the second operand is; unspecified if only the first is
+ *   nonzero_lanes           a bit for each lane that is not zero, or is NaN
  *   load_some, store_some   fewer than LANES; the other lanes load as 0
  *   transpose_square        of SQUARE_SIDE rows and columns
  *   load_float16, store_float16, where HAS_FLOAT16 is defined */
