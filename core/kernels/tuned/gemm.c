@@ -19,7 +19,7 @@
 #define DEPTH_FOR_PACKING 256
 /* Under a single tile of rows, packing is most of the work, and it is fastest along long rows. */
 #define DEPTH_FOR_FEW_ROWS 16
-/* Enough for a thread that starts late to catch up, but each worth handing out. */
+/* With so many, unequal shares matter little. Each must be worth handing out. */
 #define TASKS_PER_THREAD 8
 #define LEAST_TASK_PRODUCTS 131072
 
@@ -215,21 +215,24 @@ static void cut_rows(blocking *job, int64_t block_depth) {
     job->row_blocks = rx_pieces(rx_pieces(job->rows, RX_TILE_ROWS), rx_pieces(rows, RX_TILE_ROWS));
 }
 
-/* Cuts further until the threads have enough tasks: across the larger operand, which each thread
- * then reads only a part of. */
+/* Cuts further until the threads have equal shares: across the larger operand, which each thread
+ * then reads only a part of. Narrower blocks than that would each search the same rows for zeros.
+ */
 static void cut_for_threads(blocking *job, int threads) {
     int64_t batch = job->gemm->a_batch.count, columns = job->gemm->columns;
-    double products = (double)job->rows * (double)columns * (double)job->depth;
-    int64_t wanted = rx_pieces((int64_t)threads * TASKS_PER_THREAD, batch);
-    if (products < (double)wanted * LEAST_TASK_PRODUCTS)
-        wanted = (int64_t)(products / LEAST_TASK_PRODUCTS);
     if (job->rows > columns) {
         int64_t most = rx_pieces(job->rows, ROWS_FOR_SMALL_B);
         int64_t blocks = rx_lesser(most, rx_round_up(job->row_blocks, threads));
         job->row_blocks = rx_greater(job->row_blocks, blocks);
     }
-    int64_t blocks = rx_lesser(job->panel_count, rx_pieces(wanted, job->row_blocks));
-    job->column_blocks = rx_greater(job->column_blocks, blocks);
+    int64_t others = batch * job->row_blocks;
+    if (others % threads == 0 || others >= (int64_t)threads * TASKS_PER_THREAD)
+        return;
+    double products = (double)job->rows * (double)columns * (double)job->depth;
+    double worthwhile = products / LEAST_TASK_PRODUCTS / (double)job->row_blocks;
+    int64_t blocks = rx_lesser(job->panel_count, rx_round_up(job->column_blocks, threads));
+    job->column_blocks =
+        rx_greater(job->column_blocks, worthwhile < (double)blocks ? (int64_t)worthwhile : blocks);
 }
 
 void rx_run_gemm(rx_cpu *cpu, const rx_gemm *gemm) {

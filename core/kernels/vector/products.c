@@ -317,12 +317,23 @@ static uint16_t *list_tile(const rx_panel_product *product, int64_t first_row, i
     return out;
 }
 
+/* Most products have no zeros at all, which a glance at their first values tells. */
+static bool may_have_zeros(const rx_panel_product *product, int64_t row) {
+    const float *a;
+    unsigned all = (1u << LANES) - 1, lanes = all;
+    if (!find_segment(&a, 1, product, row, 0))
+        return true;
+    for (int64_t k = 0; k < RX_LEAST_SEARCHED; k += LANES)
+        lanes &= nonzero_lanes(load(a + k));
+    return lanes != all;
+}
+
 /* The tiles are those of `multiply`. One from the middle stands for all in the decision. */
 static bool list_needed(const rx_panel_product *product, uint16_t *out, int64_t capacity) {
     int64_t rows = product->rows, tiles = rx_pieces(rows, RX_TILE_ROWS), height = rows / tiles;
     int64_t longest = product->segment_count * (product->segment_length + 1);
     if (product->segment_length < RX_LEAST_SEARCHED || height < LOWEST_SKIPPING_TILE ||
-        tiles * longest + LANES > capacity)
+        tiles * longest + LANES > capacity || !may_have_zeros(product, rows / 2))
         return false;
     int64_t sample = list_tile(product, (rows - height) / 2, (int)height, out) - out;
     int64_t skipped =
