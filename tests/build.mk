@@ -46,9 +46,9 @@ browser-tests: all $(VENV)/.browser
 .PHONY: bench bench-models
 bench: bench-models
 	@$(MAKE) --no-print-directory -j1 bench-export bench-decode bench-kernels bench-weights bench-formats \
-	    bench-checks bench-batching bench-growth bench-trees
+	    bench-checks bench-batching bench-growth bench-trees bench-llama
 
-# Downloads trained models, so `make bench` leaves it out.
+# These measure errors more than speed, so `make bench` leaves them out.
 .PHONY: bench-precision bench-quantized
 bench-precision bench-quantized: bench-%: all $(VENV)/.bench
 	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/$*.py --relaxd $(BUILD)/relaxd $(ARGS)
@@ -72,7 +72,7 @@ bench-trees: all $(VENV)/.classical
 bench-steps: all $(VENV)/.test
 	PYTHONPATH=tests/http $(VENV)/bin/python tests/bench/steps.py --relaxd $(BUILD)/relaxd
 
-include tests/fuzz/build.mk
+include tests/bench/llama.mk tests/fuzz/build.mk
 
 # Each reader and pass at two sizes. ARGS="--only ONNX --size 5000" goes to tests/bench/growth.py.
 .PHONY: bench-growth

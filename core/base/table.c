@@ -29,7 +29,7 @@ static bool same_address(const void *a, const void *b) {
 }
 
 static inline rx_table_entry *slot_for(const rx_table *table, const void *key, uint64_t hash,
-                                rx_same_key *same) {
+                                       rx_same_key *same) {
     size_t mask = table->capacity - 1;
     for (size_t i = hash & mask;; i = (i + 1) & mask) {
         rx_table_entry *entry = &table->entries[i];

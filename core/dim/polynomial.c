@@ -150,7 +150,8 @@ size_t rx_terms_of_difference(const rx_dim *a, const rx_dim *b, rx_term *out_ter
 static bool pads(const rx_dim *padding, const rx_dim *x) {
     return padding->kind == RX_DIM_MOD && rx_dim_is_int(padding->operands[1]) &&
            !rx_dim_is_int(x) && rx_term_at(padding->operands[0], 0).coefficient < 0 &&
-           rx_dim_is(rx_dim_mod(rx_dim_add_times(x, 1, padding->operands[0]), padding->operands[1]), 0);
+           rx_dim_is(rx_dim_mod(rx_dim_add_times(x, 1, padding->operands[0]), padding->operands[1]),
+                     0);
 }
 
 /* As a multiple, a padded extent cancels when it is divided into windows. */
@@ -198,7 +199,8 @@ const rx_dim *rx_dim_product(rx_dims *dims, const rx_dim *const *factors, size_t
 
 const rx_dim *rx_replace_term(const rx_dim *dim, size_t index, const rx_dim *value) {
     rx_term term = rx_term_at(dim, index);
-    return rx_dim_add_times(rx_dim_add_times(dim, -term.coefficient, term.monomial), term.coefficient, value);
+    return rx_dim_add_times(rx_dim_add_times(dim, -term.coefficient, term.monomial),
+                            term.coefficient, value);
 }
 
 int64_t rx_coefficient_gcd(const rx_dim *dim, int64_t seed) {

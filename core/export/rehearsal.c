@@ -186,7 +186,8 @@ static rx_value *rehearse_loop(rx_machine *m, const rx_frame *frame, const rx_st
     int64_t iterations = SETTLING_ITERATIONS;
     if (type->field_count > count)
         iterations = type->fields[count]->rank > 0
-                         ? rx_widest_extent(&rehearsal_of(m)->worst, type->fields[count]->shape[0], m->symbols)
+                         ? rx_widest_extent(&rehearsal_of(m)->worst, type->fields[count]->shape[0],
+                                            m->symbols)
                          : INT64_MAX;
     if (iterations > MOST_COLLECTED)
         give_up(rehearsal_of(m), step->result.site, "collects values from too many iterations");

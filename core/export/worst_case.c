@@ -8,7 +8,8 @@
 
 int64_t rx_widest_extent(rx_worst_case *worst, const rx_dim *dim, const int64_t *symbols) {
     int64_t here = rx_extent_of(dim, symbols);
-    int64_t widest = worst->bound && dim->count ? worst->bound(worst->argument, dim, symbols) : here;
+    int64_t widest =
+        worst->bound && dim->count ? worst->bound(worst->argument, dim, symbols) : here;
     worst->has_widened |= widest > here;
     return widest;
 }
@@ -55,7 +56,8 @@ void rx_widen_input(rx_value *input, const rx_value_type *widest) {
     }
     if (!grows || input->kind != RX_VALUE_TENSOR)
         return;
-    rx_tensor form = rx_carried_form(tensor->dtype, tensor->rank, tensor->shape, input->growing_axis);
+    rx_tensor form =
+        rx_carried_form(tensor->dtype, tensor->rank, tensor->shape, input->growing_axis);
     memcpy(tensor->strides, form.strides, sizeof form.strides);
 }
 
@@ -66,7 +68,8 @@ void rx_place_slice_with_gaps(rx_launch *launch) {
     view.shape[sliced] = rx_form_of(launch, launch->type).shape[sliced];
     bool may_fill = view.shape[sliced] >= whole->shape[sliced];
     for (int axis = 0; may_fill && axis < view.rank; axis++)
-        if (whole->strides[sliced] != 0 && llabs(whole->strides[axis]) > llabs(whole->strides[sliced]))
+        if (whole->strides[sliced] != 0 &&
+            llabs(whole->strides[axis]) > llabs(whole->strides[sliced]))
             view.strides[axis] = rx_checked_mul(view.strides[axis], 2);
     if (rx_input(launch, 3) && view.shape[sliced] > 1)
         view.strides[sliced] = rx_checked_mul(view.strides[sliced], rx_input_int(launch, 3));

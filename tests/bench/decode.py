@@ -5,7 +5,6 @@ docs/states.md explains the figures.
 
 import argparse
 import json
-import logging
 import statistics
 import time
 from collections.abc import Callable
@@ -13,11 +12,10 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-import onnx
 from bench import print_row
 from decoders import Grouped, Plain, Sizes
+from forms import in_form
 from harness import temporary_daemon
-from onnxruntime.quantization.matmul_nbits_quantizer import MatMulNBitsQuantizer
 from stateful import State, store
 from subjects import Inputs, open_peer, timed
 from tensors import decode, encode
@@ -25,15 +23,6 @@ from tensors import decode, encode
 Step = Callable[[Inputs], np.ndarray]
 TOKENS = 16
 CARRY = {"present.*": "past.*"}
-
-
-def as_int4(model: bytes) -> bytes:
-    logging.disable(logging.INFO)
-    quantizer = MatMulNBitsQuantizer(
-        onnx.load_from_string(model), block_size=32, is_symmetric=True, accuracy_level=4
-    )
-    quantizer.process()
-    return bytes(quantizer.model.model.SerializeToString())
 
 
 def our_step(state: State) -> Step:
@@ -99,14 +88,16 @@ def main() -> None:
     for name, default in (("threads", 1), ("rounds", 2), ("layers", Sizes.layers)):
         parser.add_argument(f"--{name}", type=int, default=default)
     given = parser.parse_args()
-    sizes, ratios = Sizes(layers=given.layers), []
+    sizes = Sizes(layers=given.layers)
     print(f"Milliseconds of a decoder against ONNX Runtime: {given.threads} thread(s)")
     print_row("", "context", "prompt", "peer", "ratio", "token", "peer", "ratio")
-    for spelling in (Plain, Grouped):
-        model, name = spelling(sizes).build(), spelling.__name__.lower()
-        ratios += measure(given, f"{name} float32", model, sizes)
-        ratios += measure(given, f"{name} int4", as_int4(model), sizes)
-    print(f"geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f}\n")
+    models = {spelling.__name__.lower(): spelling(sizes).build() for spelling in (Plain, Grouped)}
+    for form in ("float32", "dynamic-int8", "int4"):
+        ratios = []
+        for name, model in models.items():
+            ratios += measure(given, name, in_form(model, form), sizes)
+        mean = statistics.geometric_mean(ratios)
+        print(f"{form}: geometric mean {mean:.2f}, worst {max(ratios):.2f}\n")
 
 
 if __name__ == "__main__":

@@ -12,9 +12,9 @@ import numpy as np
 import onnxruntime
 import vision
 from bench import print_row
-from decode import as_int4
 from decoders import Grouped, Sizes
 from exported import Export, archive_of, assert_same_bits, shell
+from forms import in_form
 from harness import temporary_daemon
 from subjects import Inputs, fastest, make_inputs, open_peer, run_body, timed
 from tensors import decode
@@ -78,7 +78,7 @@ def main() -> None:
     models = {
         "ResNet-18": vision.resnet,
         "MiniLM": language.bert,
-        "int4 decoder": lambda: as_int4(Grouped(Sizes()).build()),
+        "int4 decoder": lambda: in_form(Grouped(Sizes()).build(), "int4"),
     }
     print("Exports, with the daemon's bits: code in kB, and milliseconds on one thread")
     print_row("", "code", "run", "daemon", "ratio", "start", "peer", "ratio")

@@ -22,6 +22,8 @@ def write_dynamic_int8(model: bytes, path: Path) -> None:
         path,
         op_types_to_quantize=["MatMul", "Gemm"],
         per_channel=True,
+        # ONNX cannot infer the types after a com.microsoft operator.
+        extra_options={"DefaultTensorType": onnx.TensorProto.FLOAT},
     )
 
 

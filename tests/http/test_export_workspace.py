@@ -68,7 +68,11 @@ BOUNDED = {
         ["batch <= 2", "h <= 96", "w <= 96"],
         corners((1, 2), [3], (1, 96), (1, 96)),
     ),
-    "upsampling": (upsampling, ["batch <= 2", "h <= 96", "w <= 96"], corners((1, 2), [3], (1, 96), [96])),
+    "upsampling": (
+        upsampling,
+        ["batch <= 2", "h <= 96", "w <= 96"],
+        corners((1, 2), [3], (1, 96), [96]),
+    ),
 }
 
 
@@ -147,11 +151,11 @@ def test_a_run_in_a_workspace_allocates_nothing(export):
     assert built.link(source, "libmodel.a", *flags) == "0"
 
 
-
-
 def sizes_within(*ranges, count):
     random = np.random.default_rng(1)
-    return [tuple(int(random.integers(low, high + 1)) for low, high in ranges) for _ in range(count)]
+    return [
+        tuple(int(random.integers(low, high + 1)) for low, high in ranges) for _ in range(count)
+    ]
 
 
 @pytest.mark.parametrize(

@@ -112,5 +112,7 @@ def test_a_16_bit_cache_is_neither_copied_nor_widened(client, dtype, attention):
     keys = np.repeat(cache.astype(np.float64), 2, axis=1)
     weights = np.exp(query.astype(np.float64) @ keys.swapaxes(2, 3))
     want = weights / weights.sum(-1, keepdims=True) @ keys
-    np.testing.assert_allclose(decode(reply["result"]).astype(np.float64), want, rtol=1e-2, atol=1e-4)
+    np.testing.assert_allclose(
+        decode(reply["result"]).astype(np.float64), want, rtol=1e-2, atol=1e-4
+    )
     assert reply["profile"]["activation_bytes"] < state.describe()["bytes"] / 5

@@ -93,7 +93,8 @@ static inline uint64_t special_marks(uint64_t word) {
            rx_marks_of(word, '"') | rx_marks_of(word, '\\') | rx_marks_of(word, '[');
 }
 
-static __attribute__((noinline)) void put_escaped(rx_text *out, const char *characters, size_t length) {
+static __attribute__((noinline)) void put_escaped(rx_text *out, const char *characters,
+                                                  size_t length) {
     rx_json_open(out, '"');
     size_t copied = 0;
     for (size_t at = 0, size; at < length; at += size) {

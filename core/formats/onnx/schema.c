@@ -125,7 +125,7 @@ const onnx_schema *rx_onnx_find_schema(const char *domain, const char *op_type) 
     size_t length = strlen(op_type);
     for (size_t i = 0; i < RX_COUNT_OF(schemas); i++) {
         if (*schemas[i].name == *op_type && strncmp(schemas[i].name, op_type, length) == 0 &&
- strcmp(schemas[i].domain, domain) == 0 && first_word(schemas[i].name).length == length)
+            strcmp(schemas[i].domain, domain) == 0 && first_word(schemas[i].name).length == length)
             return &schemas[i];
     }
     return NULL;
@@ -281,6 +281,6 @@ void rx_onnx_check_node(const onnx_schema *schema, const onnx_call *call) {
 }
 
 void rx_onnx_check_outputs(const onnx_schema *schema, const onnx_call *call) {
-    check_operands(schema, call, OUTPUT,
-                   (rx_nodes){call->outputs, call->output_count}, call->wanted);
+    check_operands(schema, call, OUTPUT, (rx_nodes){call->outputs, call->output_count},
+                   call->wanted);
 }

@@ -140,7 +140,8 @@ static __attribute__((noinline)) const char *with_escapes(rx_arena *arena, onnx_
 const char *rx_onnx_field_string(rx_arena *arena, const onnx_field *field) {
     onnx_wire text = rx_onnx_field_bytes(field);
     size_t size = rx_onnx_wire_size(text);
-    return rx_has_marks(text.at, size, odd_marks) ? with_escapes(arena, text)
+    return rx_has_marks(text.at, size, odd_marks)
+               ? with_escapes(arena, text)
                : rx_string_copy(arena, (const char *)text.at, size);
 }
 

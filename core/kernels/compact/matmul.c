@@ -187,7 +187,7 @@ void rx_kernel_compact_matmul(rx_cpu *cpu, const rx_tensor *a, const rx_compact_
 int64_t rx_compact_matmul_scratch(const rx_compact_layout *layout, int64_t rows, int threads) {
     int64_t row_floats = 2 * padded_depth(layout) + layout->columns + RX_LINE_BYTES;
     int64_t own_floats = padded_depth(layout) + RX_COMPACT_PART * COLUMN_MULTIPLE +
- rx_loosened_bytes(layout, COLUMN_MULTIPLE) / RX_FLOAT_BYTES;
+                         rx_loosened_bytes(layout, COLUMN_MULTIPLE) / RX_FLOAT_BYTES;
     return rx_checked_mul(rx_checked_mul(rows + 1, row_floats) + threads * own_floats,
                           RX_FLOAT_BYTES);
 }

@@ -59,7 +59,8 @@ static int64_t padded_depth(const rx_compact_layout *layout) {
 static rx_compact blank(rx_cpu *cpu, rx_arena *arena, rx_compact_layout layout) {
     int64_t size =
         rx_checked_mul(rx_pieces(layout.columns, RX_STRIP_COLUMNS), rx_strip_bytes(&layout));
-    rx_compact compact = {layout, arena ? rx_tensor_new(arena, RX_UINT8, 1, &size) : rx_scratch_tensor(cpu, RX_UINT8, 1, &size)};
+    rx_compact compact = {layout, arena ? rx_tensor_new(arena, RX_UINT8, 1, &size)
+                                        : rx_scratch_tensor(cpu, RX_UINT8, 1, &size)};
     memset(compact.bytes.data, 0, (size_t)size);
     return compact;
 }

@@ -85,8 +85,7 @@ static rx_row_run run_of(const decoding *job, const rx_tensor *tensor, const pla
     for (int64_t i = 0; i < count; i++, row += step) {
         for (int64_t line = 0; line < width * size; line += RX_ALIGNMENT)
             __builtin_prefetch(row + ahead + line);
-        rx_apply(widen, room + i * width, row, NULL,
-                 width);
+        rx_apply(widen, room + i * width, row, NULL, width);
     }
     return (rx_row_run){room, count, width, width};
 }
@@ -206,7 +205,8 @@ int64_t rx_decoding_floats(const rx_tensor *key, const rx_tensor *out) {
 
 void rx_tuned_decoding(rx_cpu *cpu, const rx_attention *how, const rx_tensor *query,
                        const rx_tensor *key, const rx_tensor *value, const rx_tensor *out) {
-    decoding job = {.cpu = cpu, .isa = cpu->isa,
+    decoding job = {.cpu = cpu,
+                    .isa = cpu->isa,
                     .how = how,
                     .query = rx_dense_rows(cpu, query, RX_FLOAT32),
                     .out = rx_staging(cpu, out, RX_FLOAT32),

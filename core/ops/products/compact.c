@@ -130,13 +130,13 @@ void rx_absorb_compact_weights(rx_builder *b, rx_node *call) {
     if (!operand_of(columns, &rx_primitive_compact_columns) || rx_arg(columns, 1))
         return;
     compact_op *op = RX_COPY_ARRAY(b->arena, compact_op, compact_op_of(columns), 1);
-    op->op = (rx_op){
-        .name = is_conv ? "compact_conv" : "compact_matmul",
-        .params = call->op->params,
-        .attrs = call->op->attrs,
-        .flags = RX_OP_INTERNAL | RX_OP_NO_FOLD,
-        .primitive = is_conv ? &rx_primitive_compact_conv : &rx_primitive_compact_matmul,
-        .lower = lower_compact};
+    op->op =
+        (rx_op){.name = is_conv ? "compact_conv" : "compact_matmul",
+                .params = call->op->params,
+                .attrs = call->op->attrs,
+                .flags = RX_OP_INTERNAL | RX_OP_NO_FOLD,
+                .primitive = is_conv ? &rx_primitive_compact_conv : &rx_primitive_compact_matmul,
+                .lower = lower_compact};
     if (is_conv)
         op->window = window_of(call);
     call->op = &op->op;

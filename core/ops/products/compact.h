@@ -17,7 +17,8 @@ rx_node *rx_compact_columns(rx_builder *b, const rx_compact *weights, rx_node *i
 rx_node *rx_compact_matrix(rx_builder *b, const rx_compact *weights, bool may_round);
 /* The same as the weight of a convolution, of that `type`. See rx_kernel_compact_conv. */
 rx_node *rx_compact_filters(rx_builder *b, const rx_compact *weights, const rx_type *type);
-/* Makes a matmul or a convolution, fused or not, read the bytes of those. Leaves other calls alone. */
+/* Makes a matmul or a convolution, fused or not, read the bytes of those. Leaves other calls alone.
+ */
 void rx_absorb_compact_weights(rx_builder *b, rx_node *call);
 
 /* The name of the format that a call reads, or NULL. */

@@ -38,7 +38,9 @@ static bool divides(const rx_dim *small, const rx_dim *large) {
 static bool covers(const rx_dim *a, const rx_dim *b) {
     rx_term terms[RX_MAX_TERMS + 1];
     size_t count = rx_terms_of_difference(a, b, terms);
-    terms[count++] = (rx_term){rx_checked_add(rx_constant_term(a), rx_checked_mul(rx_constant_term(b), -1)), rx_dim_int(a->table, 1)};
+    terms[count++] =
+        (rx_term){rx_checked_add(rx_constant_term(a), rx_checked_mul(rx_constant_term(b), -1)),
+                  rx_dim_int(a->table, 1)};
     for (size_t i = 0; i < count; i++) {
         for (size_t k = 0; k < count && terms[i].coefficient < 0; k++) {
             if (terms[k].coefficient <= 0 || !divides(terms[i].monomial, terms[k].monomial))

@@ -128,7 +128,10 @@ rx_tensor rx_as_source_matrix(rx_constants *constants, rx_matrix_source source,
     rx_tensor matrix = as_matrix(constants->cpu, &elements, rows, width);
     if (width > shape[1]->value) {
         int64_t taps = width / shape[1]->value, step = matrix.strides[1];
-        rx_tensor filters = {matrix.dtype, 3, matrix.data, {rows, taps, shape[1]->value},
+        rx_tensor filters = {matrix.dtype,
+                             3,
+                             matrix.data,
+                             {rows, taps, shape[1]->value},
                              {matrix.strides[0], step, taps * step}};
         matrix = as_matrix(constants->cpu, &filters, rows, width);
     }

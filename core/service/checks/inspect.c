@@ -32,7 +32,8 @@ static void put_type(type_list *list, const rx_type *type) {
     rx_text *out = list->out;
     bool is_plain = is_plain_tensor(type);
     uint64_t hash = is_plain ? rx_hash_form(type) : 0;
-    const passage *known = is_plain ? rx_table_find(&list->written, type, hash, rx_same_form) : NULL;
+    const passage *known =
+        is_plain ? rx_table_find(&list->written, type, hash, rx_same_form) : NULL;
     if (known) {
         char *room = rx_text_reserve(out, known->size);
         memcpy(room, out->data + known->start, known->size);
