@@ -30,6 +30,9 @@ static inline void store_masked(float *to, unsigned lanes, simde__m512 x) {
 #define _mm512_mask_storeu_ps store_masked
 #endif
 
+#undef _mm512_madd_epi16
+#define _mm512_madd_epi16 simde_mm512_madd_epi16
+
 static inline simde__m512 widen_halves(__m256i halves) {
     __m256 parts[] = {_mm256_cvtph_ps(_mm256_castsi256_si128(halves)),
                       _mm256_cvtph_ps(_mm256_extracti128_si256(halves, 1))};

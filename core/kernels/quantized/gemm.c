@@ -42,8 +42,7 @@ static const uint32_t *quads_of_panel(const job *work, const band *rows, int64_t
 }
 
 /* For all the rows of a band. */
-static rx_raw_sums place_sums(const job *work, const band *rows, int64_t index,
-                              const int32_t *sums) {
+static rx_raw_sums place_sums(const job *work, const band *rows, int64_t index, int32_t *sums) {
     const rx_byte_gemm *gemm = work->gemm;
     const rx_isa *isa = work->ending->isa;
     int64_t width = rx_byte_panel_width(isa), column = index * width;

@@ -36,7 +36,7 @@ rx_scalar_op rx_single_step(const rx_node *node, rx_node *out_operands[3]) {
 }
 
 rx_node *rx_as_stored(rx_node *node) {
-    rx_node *operands[3];
+    rx_node *operands[3] = {node};
     bool widens =
         node->type->dtype == RX_FLOAT32 && rx_single_step(node, operands) == RX_SCALAR_CAST &&
         operands[0]->type->kind == RX_TYPE_TENSOR && rx_dtype_is_half(operands[0]->type->dtype);
