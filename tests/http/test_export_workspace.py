@@ -90,6 +90,25 @@ def test_the_workspace_serves_every_corner_and_is_tight(client, export, name):
     assert most_alive <= built.workspace() <= MOST_EXCESS * most_alive
 
 
+def test_the_workspace_of_a_model_on_bytes_is_tight(export):
+    def layer(x, *shape, **attributes):
+        weight = {"const": encode(np.ones(shape, np.int8))}
+        scaled = (call("dequantize", value, 0.5) for value in (x, weight))
+        return call("quantize", call("nn.conv2d", *scaled, **attributes), 4.0, out_dtype="uint8")
+
+    x = layer(layer("x", 96, 8, 1, 1), 96, 1, 3, 3, groups=96, padding=1)
+    body = [let("y", "nn.max_pool2d", x, pool_size=2, strides=2)]
+    built = export(module({"x": "uint8[n, 8, 96, 96]"}, body, "y"), assume="n <= 2").make()
+    built.run([np.ones((2, 8, 96, 96), np.uint8)], "--workspace", "--repeat", 1)
+    assert built.workspace() <= MOST_EXCESS * peak_of(built)
+
+
+def test_the_workspace_of_a_model_with_compact_weights_is_tight(export):
+    built = export(encoder(), assume=["batch <= 8", "seq <= 128"], precision="int4").make()
+    built.run([floats(8, 128, 128)], "--workspace", "--repeat", 1)
+    assert built.workspace() <= MOST_EXCESS * peak_of(built)
+
+
 def test_extents_that_fall_and_branches_are_bounded(client, export):
     program = """fn main(x: float32[n, 1000], c: bool[]) {
       z = exp(broadcast_to(sum(x), shape[20 - n, n % 7, 5000]))

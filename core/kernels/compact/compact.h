@@ -92,8 +92,9 @@ void rx_kernel_compact_matmul(rx_cpu *cpu, const rx_tensor *a, const rx_compact_
                               const void *weights, bool may_round, const rx_epilogue *epilogue,
                               const rx_tensor *out);
 
-/* The most scratch memory that takes. */
-int64_t rx_compact_matmul_scratch(const rx_compact_layout *layout, int64_t rows, int threads);
+/* The most scratch memory that takes, beside dense copies of `a` and of the epilogue. */
+int64_t rx_compact_matmul_scratch(const rx_compact_layout *layout, int64_t rows, bool may_round,
+                                  int threads);
 
 /* One group, with loose weights whose depth goes through the window and then the channels. The rest
  * is as for rx_kernel_conv in float32. */

@@ -183,11 +183,12 @@ void rx_kernel_compact_matmul(rx_cpu *cpu, const rx_tensor *a, const rx_compact_
     rx_parallel_for(cpu, job.row_blocks * job.column_blocks, run_task, &job);
 }
 
-/* A row may be made dense and then rounded, and its residual made dense. So may the bias. */
-int64_t rx_compact_matmul_scratch(const rx_compact_layout *layout, int64_t rows, int threads) {
-    int64_t row_floats = 2 * padded_depth(layout) + layout->columns + RX_LINE_BYTES;
-    int64_t own_floats = padded_depth(layout) + RX_COMPACT_PART * COLUMN_MULTIPLE +
-                         rx_loosened_bytes(layout, COLUMN_MULTIPLE) / RX_FLOAT_BYTES;
-    return rx_checked_mul(rx_checked_mul(rows + 1, row_floats) + threads * own_floats,
-                          RX_FLOAT_BYTES);
+int64_t rx_compact_matmul_scratch(const rx_compact_layout *layout, int64_t rows, bool may_round,
+                                  int threads) {
+    int64_t depth = padded_depth(layout);
+    int64_t rounded = (layout->format == RX_WEIGHTS_BFLOAT16 ? 2 * depth : depth) +
+                      depth / RX_ROUNDED_RUN * (int64_t)sizeof(rx_rounded_run);
+    int64_t own = (depth + RX_COMPACT_PART * COLUMN_MULTIPLE + RX_LINE_BYTES) * RX_FLOAT_BYTES +
+                  rx_loosened_bytes(layout, COLUMN_MULTIPLE);
+    return rx_checked_mul(rows, may_round ? rounded : 0) + threads * own;
 }

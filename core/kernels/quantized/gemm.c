@@ -8,8 +8,9 @@
 #define USUAL_BLOCK_ROWS INT64_C(48)
 #define MOST_BAND_ROWS INT64_C(960)
 #define BAND_BYTES (INT64_C(400) << 10)
-/* The same where the rows are copied. Such processors have smaller caches. */
-#define CENTERED_BAND_BYTES (INT64_C(192) << 10)
+/* The same where the rows are copied. It counts toward the workspace of an export. */
+#define CENTERED_BAND_BYTES (INT64_C(96) << 10)
+#define QUADS_FOR_AN_OUTLIER 8
 /* Zero points further out are moved here, which leaves room for 127 in each pair on both sides. */
 #define LOWEST_CENTER 63
 #define HIGHEST_CENTER 192
@@ -112,45 +113,61 @@ static int64_t stream_panels(const job *work, const band *row, int64_t first, in
     return first + length * RX_ROW_PANELS;
 }
 
+/* Any one row fits, however wild. */
+static int64_t most_outliers(int64_t copied_quads, int64_t row_quads) {
+    return copied_quads / QUADS_FOR_AN_OUTLIER + row_quads;
+}
+
+/* It cuts the band short where that has too many outliers. */
 static void center_band(const job *work, band *rows, uint32_t *room) {
-    int64_t zero = work->ending->how->x_zero;
+    int64_t zero = work->ending->how->x_zero, quads = rows->lines.rows * work->quads;
     rows->centered = (rx_centered_rows){
         .center = (int32_t)rx_greater(LOWEST_CENTER, rx_lesser(zero, HIGHEST_CENTER)),
         .row_quads = work->quads,
         .quads = room,
         .starts = rows->starts,
-        .outliers = (rx_outlier *)(room + rows->lines.rows * work->quads + RX_WIDEST_BYTE_PANEL),
+        .outliers = (rx_outlier *)(room + quads + RX_WIDEST_BYTE_PANEL),
+        .most_outliers = most_outliers(quads, work->quads),
     };
-    work->ending->isa->byte_products->centered->center(&rows->lines, &rows->centered);
+    rows->lines.rows =
+        work->ending->isa->byte_products->centered->center(&rows->lines, &rows->centered);
+}
+
+/* Takes up to `count` rows from `rows->first_row` on. */
+static void prepare_band(const job *work, band *rows, int64_t count, int thread) {
+    const rx_byte_gemm *gemm = work->gemm;
+    const rx_byte_products *products = work->ending->isa->byte_products;
+    rows->lines = (rx_byte_lines){
+        .data = (const uint8_t *)gemm->a_rows.data + rx_walk_offset(&gemm->a_batch, rows->batch),
+        .row_offsets = rows->row_offsets,
+        .segment_offsets = gemm->segment_offsets,
+        .rows = count,
+        .segment_count = gemm->segment_count,
+        .segment_length = gemm->segment_length,
+    };
+    rx_walk_offsets(&gemm->a_rows, rows->first_row, count, rows->row_offsets);
+    rows->centered.center = 0;
+    if (products->centered)
+        center_band(work, rows, rx_workspace_of(&work->copies, thread));
+    if (work->ending->weight_zeros)
+        products->total_rows(&rows->lines, work->ending->how->x_zero, rows->row_totals);
 }
 
 static void run_task(const job *work, int64_t task, int thread) {
-    const rx_byte_gemm *gemm = work->gemm;
     int64_t share = task % work->shares;
     band rows;
     rows.batch = task / work->shares / work->bands;
     rows.first_row = task / work->shares % work->bands * work->band_rows;
-    rows.lines = (rx_byte_lines){
-        .data = (const uint8_t *)gemm->a_rows.data + rx_walk_offset(&gemm->a_batch, rows.batch),
-        .row_offsets = rows.row_offsets,
-        .segment_offsets = gemm->segment_offsets,
-        .rows = rx_lesser(work->band_rows, gemm->a_rows.count - rows.first_row),
-        .segment_count = gemm->segment_count,
-        .segment_length = gemm->segment_length,
-    };
-    rx_walk_offsets(&gemm->a_rows, rows.first_row, rows.lines.rows, rows.row_offsets);
-    if (work->ending->weight_zeros)
-        work->ending->isa->byte_products->total_rows(&rows.lines, work->ending->how->x_zero,
-                                                     rows.row_totals);
-    rows.centered.center = 0;
-    if (work->ending->isa->byte_products->centered)
-        center_band(work, &rows, rx_workspace_of(&work->copies, thread));
+    int64_t end_row = rx_lesser(rows.first_row + work->band_rows, work->gemm->a_rows.count);
     int64_t end = rx_piece_start(work->panels, work->shares, share + 1);
-    int64_t panel = rx_piece_start(work->panels, work->shares, share);
-    if (rows.lines.rows == 1 && gemm->segment_count == 1)
-        panel = stream_panels(work, &rows, panel, end);
-    for (; panel < end; panel++)
-        multiply_panel(work, &rows, panel);
+    for (; rows.first_row < end_row; rows.first_row += rows.lines.rows) {
+        prepare_band(work, &rows, end_row - rows.first_row, thread);
+        int64_t panel = rx_piece_start(work->panels, work->shares, share);
+        if (rows.lines.rows == 1 && work->gemm->segment_count == 1)
+            panel = stream_panels(work, &rows, panel, end);
+        for (; panel < end; panel++)
+            multiply_panel(work, &rows, panel);
+    }
 }
 
 static void run_tasks(void *argument, int64_t begin, int64_t end, int thread) {
@@ -163,11 +180,11 @@ static int64_t most_centered_rows(int64_t quads) {
                      MOST_BAND_ROWS);
 }
 
-/* The copy of a band, and a list that is nearly always far from full. */
 int64_t rx_byte_gemm_scratch(int64_t rows, int64_t quads) {
     int64_t copied = rx_lesser(rx_checked_mul(rx_lesser(rows, MOST_BAND_ROWS), quads),
                                CENTERED_BAND_BYTES / RX_QUAD + quads);
-    return (copied + RX_WIDEST_BYTE_PANEL) * RX_QUAD + (copied + 1) * (int64_t)sizeof(rx_outlier);
+    return (copied + RX_WIDEST_BYTE_PANEL) * RX_QUAD +
+           (most_outliers(copied, quads) + 1) * (int64_t)sizeof(rx_outlier);
 }
 
 static int64_t rows_of_centered_band(const job *work) {

@@ -87,7 +87,8 @@ typedef struct rx_centered_rows {
     int64_t row_quads;
     uint32_t *quads;      /* with RX_WIDEST_BYTE_PANEL to spare */
     uint32_t *starts;     /* for each row, what its sums begin with */
-    rx_outlier *outliers; /* with room for every quad, and one to end the list */
+    rx_outlier *outliers; /* with room for the most, and one to end the list */
+    int64_t most_outliers;
     const rx_outlier *next_outlier;
 } rx_centered_rows;
 
@@ -95,7 +96,8 @@ typedef struct rx_centered_rows {
 
 /* For sets whose products of bytes can saturate. The weights in their panels are 128 larger. */
 typedef struct rx_centered_products {
-    void (*center)(const rx_byte_lines *lines, rx_centered_rows *out);
+    /* Returns how many of the rows it has taken before the list of outliers was full. */
+    int64_t (*center)(const rx_byte_lines *lines, rx_centered_rows *out);
     /* For each panel, the rows must come in order from the first. */
     void (*multiply)(rx_centered_rows *rows, int64_t first, int64_t count,
                      const rx_byte_panel *panel, int32_t *sums);

@@ -89,7 +89,7 @@ INLINE uint32_t split_quad(uint32_t *quad, int32_t center) {
     return (uint32_t)_mm_cvtsi128_si32(_mm_packs_epi16(quarters, quarters));
 }
 
-static void center_rows(const rx_byte_lines *lines, rx_centered_rows *out) {
+static int64_t center_rows(const rx_byte_lines *lines, rx_centered_rows *out) {
     copy_rows(*lines, out);
     const rx_centered_rows to = *out; /* which the stores cannot be taken to change */
     bytes center = (bytes){0} + (uint8_t)to.center;
@@ -97,12 +97,17 @@ static void center_rows(const rx_byte_lines *lines, rx_centered_rows *out) {
     for (int64_t at = 0; at < lines->rows * to.row_quads; at += QUADS_IN_MASK) {
         for (uint64_t left = mask_of_outliers(to.quads + at, center); left; left &= left - 1) {
             uint32_t position = (uint32_t)(at + __builtin_ctzll(left));
+            if (count == to.most_outliers) {
+                to.outliers[count].row = UINT32_MAX;
+                return position / to.row_quads;
+            }
             to.outliers[count++] =
                 (rx_outlier){position / (uint32_t)to.row_quads, position % (uint32_t)to.row_quads,
                              split_quad(to.quads + position, to.center)};
         }
     }
     to.outliers[count].row = UINT32_MAX;
+    return lines->rows;
 }
 
 /* ---- Tiles ---- */

@@ -80,11 +80,12 @@ int64_t rx_normalize_scratch(const rx_launch *launch) {
 }
 
 int64_t rx_pool_scratch(const rx_launch *launch) {
-    if (((const rx_pool_params *)launch->call->params)->gives_positions)
+    const rx_pool_params *params = launch->call->params;
+    if (params->gives_positions)
         return rx_wide_lines_scratch(launch);
     const rx_tensor *x = rx_input(launch, 0);
     rx_dtype dtype = rx_dtype_computed(x->dtype);
-    if (dtype != RX_FLOAT32)
+    if (dtype != RX_FLOAT32 && params->pooling != RX_POOL_MAX)
         return rx_wide_copies_scratch(launch);
     return rx_channels_last_need(x, dtype) + rx_staging_need(&launch->result->tensor, dtype);
 }

@@ -1,5 +1,7 @@
 #include "runtime/primitives/compact.h"
 
+#include "runtime/needs.h"
+
 static void run_compact_matmul(rx_launch *launch) {
     const rx_compact_params *params = launch->call->params;
     rx_epilogue epilogue = params->epilogue;
@@ -11,9 +13,13 @@ static void run_compact_matmul(rx_launch *launch) {
 }
 
 static int64_t compact_matmul_scratch(const rx_launch *launch) {
-    const rx_compact_layout *layout = &((const rx_compact_params *)launch->call->params)->layout;
-    return rx_compact_matmul_scratch(layout, rx_tensor_count(rx_input(launch, 0)) / layout->depth,
-                                     rx_thread_count(launch->cpu));
+    const rx_compact_params *params = launch->call->params;
+    const rx_tensor *a = rx_input(launch, 0);
+    return rx_dense_rows_need(a, RX_FLOAT32) +
+           rx_row_major_need(rx_input(launch, RX_EPILOGUE_BIAS), RX_FLOAT32) +
+           rx_row_major_need(rx_input(launch, RX_EPILOGUE_RESIDUAL), RX_FLOAT32) +
+           rx_compact_matmul_scratch(&params->layout, rx_tensor_count(a) / params->layout.depth,
+                                     params->may_round, rx_thread_count(launch->cpu));
 }
 
 RX_PRIMITIVE(compact_matmul, .params_size = sizeof(rx_compact_params),
