@@ -37,8 +37,8 @@ def print_memory(name: str, x: Memory) -> None:
         x.several_workers,
         x.several_at_rest,
     )
-    one = (x.one_worker - x.winograd) / (x.weights + x.activations)
-    several = (x.several_workers - x.winograd) / (x.weights + SEVERAL_WORKERS * x.activations)
+    one = x.one_worker / (x.weights + x.activations)
+    several = x.several_workers / (x.weights + SEVERAL_WORKERS * x.activations)
     print_row(name, *(f"{size / MEGABYTE:.1f}" for size in sizes), one, several)
 
 
@@ -59,7 +59,7 @@ def report_models(arguments: argparse.Namespace, settings: Settings) -> None:
             memories[name] = measure_memory(model, inputs, settings)
     print(f"geometric mean {statistics.geometric_mean(ratios):.2f}, worst {max(ratios):.2f}\n")
     if memories:
-        print("Megabytes of a warm model, and (memory - Winograd) / (weights + activations)")
+        print("Megabytes of a warm model, and memory / (weights + activations)")
         several = f"{SEVERAL_WORKERS} workers"
         print_row(
             "",

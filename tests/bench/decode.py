@@ -16,6 +16,7 @@ from bench import print_row
 from decoders import Grouped, Plain, Sizes
 from forms import in_form
 from harness import temporary_daemon
+from rivals import ERROR_OVER_PEERS, relative_error
 from stateful import State, store
 from subjects import Inputs, open_peer, timed
 from tensors import decode, encode
@@ -59,8 +60,11 @@ def write_tokens(step: Step, context: int) -> tuple[float, float, np.ndarray]:
     return times[0], statistics.median(times[1:]), logits
 
 
-def measure(given: argparse.Namespace, name: str, model: bytes, sizes: Sizes) -> list[float]:
-    peer, ratios = open_peer(model, given.threads), []
+def measure(
+    given: argparse.Namespace, name: str, original: bytes, form: str, sizes: Sizes
+) -> list[float]:
+    model = in_form(original, form)
+    peer, reference, ratios = open_peer(model, given.threads), open_peer(original, 2), []
     with temporary_daemon(given.relaxd, "--threads", given.threads, "--workers", 1) as daemon:
         client = daemon.client()
         stored = store(client, model)
@@ -71,7 +75,9 @@ def measure(given: argparse.Namespace, name: str, model: bytes, sizes: Sizes) ->
                 ours.append(write_tokens(our_step(state), context))
                 theirs.append(write_tokens(peer_step(peer, sizes), context))
                 client.delete(state.path).ok()
-            assert np.corrcoef(ours[0][2], theirs[0][2])[0, 1] > 0.99, "the logits differ"
+            exact = write_tokens(peer_step(reference, sizes), context)[2]
+            error, peer_error = (relative_error(side[0][2], exact) for side in (ours, theirs))
+            assert error <= ERROR_OVER_PEERS * peer_error + 1e-4, "the logits differ"
             cells: list[float] = []
             for phase in (0, 1):
                 own, other = (min(float(x[phase]) for x in side) for side in (ours, theirs))
@@ -95,7 +101,7 @@ def main() -> None:
     for form in ("float32", "dynamic-int8", "int4"):
         ratios = []
         for name, model in models.items():
-            ratios += measure(given, name, in_form(model, form), sizes)
+            ratios += measure(given, name, model, form, sizes)
         mean = statistics.geometric_mean(ratios)
         print(f"{form}: geometric mean {mean:.2f}, worst {max(ratios):.2f}\n")
 

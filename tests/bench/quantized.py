@@ -50,7 +50,7 @@ def calibrated(subject: trained.Trained) -> bytes:
         return made.read_bytes()
 
 
-def report(subject: trained.Trained, judge: Judge, client: Any) -> None:
+def report(subject: trained.Trained, judge: Judge, daemon: Any) -> None:
     exact = run_peer(subject.model, subject.samples)
     forms = {
         "dynamic": in_form(subject.model, "dynamic-int8"),
@@ -58,9 +58,9 @@ def report(subject: trained.Trained, judge: Judge, client: Any) -> None:
     }
     for form, model in forms.items():
         assert model
-        model_id = client.post("/v1/models", model).ok()["id"]
+        model_id = daemon.client().post("/v1/models", model).ok()["id"]
         results = {
-            form: run_samples(client, model_id, subject.samples)[0],
+            form: run_samples(daemon, model_id, subject.samples)[0],
             "  ONNX Runtime": run_peer(model, subject.samples),
         }
         for label, got in results.items():
@@ -80,7 +80,7 @@ def main() -> None:
         build, judge = SUBJECTS[name]
         print_row(name, "error")
         with running(Settings(given.relaxd, threads=1, batch=1, seq=0, rounds=1)) as daemon:
-            report(build(), judge, daemon.client())
+            report(build(), judge, daemon)
 
 
 if __name__ == "__main__":
