@@ -43,17 +43,7 @@ INLINE words repeated(uint32_t word) {
     return (words){0} + word;
 }
 
-INLINE uint32_t sum_of_lanes(words x) {
-    typedef uint32_t four __attribute__((vector_size(4 * sizeof(uint32_t))));
-    union {
-        words whole;
-        four parts[LANES / 4];
-    } lanes = {x};
-    four sum = lanes.parts[0];
-    for (int i = 1; i < LANES / 4; i++)
-        sum += lanes.parts[i];
-    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
-}
+DEFINE_SUM_OF_LANES(uint32_t, words)
 
 /* Those after the first `count` are 0. */
 INLINE bytes load_bytes(const uint8_t *from, int64_t count) {

@@ -129,6 +129,20 @@ INLINE vec clamp(vec x, float low, float high) {
     return smaller(splat(high), larger(splat(low), x));
 }
 
+/* By way of fours, which every instruction set adds at once. */
+#define DEFINE_SUM_OF_LANES(element, vector)                                                       \
+    INLINE element sum_of_lanes(vector x) {                                                        \
+        typedef element four __attribute__((vector_size(4 * sizeof(element))));                    \
+        union {                                                                                    \
+            vector whole;                                                                          \
+            four parts[LANES / 4];                                                                 \
+        } lanes = {x};                                                                             \
+        four sum = lanes.parts[0];                                                                 \
+        for (int i = 1; i < LANES / 4; i++)                                                        \
+            sum += lanes.parts[i];                                                                 \
+        return (sum[0] + sum[2]) + (sum[1] + sum[3]);                                              \
+    }
+
 /* Finishes up to `count` outputs, which start at `offset` and in `column`. */
 INLINE vec finished(vec x, const rx_finish *finish, int64_t offset, int64_t column, int64_t count) {
     if (finish->bias)

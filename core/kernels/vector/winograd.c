@@ -140,18 +140,7 @@ static void weights(int side, const float *window, float *points, int64_t stride
     }
 }
 
-/* By way of fours, which every instruction set adds at once. */
-INLINE float sum_of_lanes(vec x) {
-    typedef float four __attribute__((vector_size(4 * sizeof(float))));
-    union {
-        vec whole;
-        four parts[LANES / 4];
-    } lanes = {x};
-    four sum = lanes.parts[0];
-    for (int i = 1; i < LANES / 4; i++)
-        sum += lanes.parts[i];
-    return (sum[0] + sum[2]) + (sum[1] + sum[3]);
-}
+DEFINE_SUM_OF_LANES(float, vec)
 
 static void energies(const float *pixels, int64_t count, int64_t stride, int64_t channels,
                      float *out) {
