@@ -144,7 +144,17 @@ def test_python_is_named_and_not_run(client):
 def test_names_for_expressions_cannot_multiply_the_work(client):
     names = "a0 = 1\n" + "".join(f"a{i + 1} = a{i} + a{i}\n" for i in range(80))
     script = names + lone("return R.shape([a80])")
-    assert infer(client, script).json["diagnostics"][0]["code"] == "limit-exceeded"
+    assert "the limit for its size" in infer(client, script).error(422, "limit-exceeded")["message"]
+
+
+def test_an_annotation_that_tvm_infers_wrongly_is_ignored(client):
+    grid = 'R.Tensor((2, 3), "float32")'
+    script = lone(
+        f'y: R.Tuple({grid}, {grid}) = R.meshgrid((a, b), indexing="xy")',
+        "return y[0]",
+        params='a: R.Tensor((2,), "float32"), b: R.Tensor((3,), "float32")',
+    )
+    assert infer(client, script).ok()["functions"]["main"]["return"]["shape"] == [3, 2]
 
 
 def test_constants_that_are_left_out_are_absent_weights(client):

@@ -91,6 +91,10 @@ static void apply_conveniences(call_reader *r) {
     const rx_py *step =
         strcmp(r->op->name, "arange") == 0 ? rx_table_get(&r->values, "step") : NULL;
     r->s->distrusts_annotations |= rx_py_is(step, RX_PY_NUMBER, NULL) && *step->text == '-';
+    /* And it does not swap the first two axes of such a grid. */
+    r->s->distrusts_annotations |=
+        strcmp(r->op->name, "meshgrid") == 0 &&
+        rx_py_is(rx_table_get(&r->values, "indexing"), RX_PY_STRING, "xy");
     if (rx_is_one_of(r->op->name, RX_KEYS("print", "assert_op")) &&
         !rx_table_get(&r->values, "format")) {
         rx_py *empty = RX_NEW(arena, rx_py);

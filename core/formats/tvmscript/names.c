@@ -50,16 +50,24 @@ void rx_script_unread(rx_script *s, const rx_py *node, const char *role) {
                    role);
 }
 
+/* A few lines whose names double could otherwise take seconds and gigabytes. */
+#define LEAST_STEPS 100000
+#define STEPS_FOR_A_BYTE 8
+#define MOST_STEPS (4 * (size_t)RX_MAX_JSON_VALUES)
+
 void rx_script_enter(rx_script *s, const rx_py *node) {
     if (++s->depth > RX_MAX_JSON_DEPTH)
         rx_script_fail(s, node, RX_CODE_LIMIT_EXCEEDED,
                        "the script nests past the limit of %d levels", RX_MAX_JSON_DEPTH);
     /* A name for an expression may be used many times, so each use pays for its text. */
     rx_tree_charge(&s->tree, strlen(node->text));
-    if (++s->steps > 4 * (size_t)RX_MAX_JSON_VALUES)
+    size_t most = LEAST_STEPS + STEPS_FOR_A_BYTE * s->tree.document.original.size;
+    most = most < MOST_STEPS ? most : MOST_STEPS;
+    if (++s->steps > most)
         rx_script_fail(s, node, RX_CODE_LIMIT_EXCEEDED,
-                       "with its names written out, the script has more than %d expressions",
-                       RX_MAX_JSON_VALUES);
+                       "with its names written out, the script has more than %zu expressions, "
+                       "which is the limit for its size",
+                       most);
     s->tree.place = node->place;
 }
 

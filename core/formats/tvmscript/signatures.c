@@ -92,8 +92,9 @@ bool rx_tvm_has_operator(const rx_op *op) {
            strncmp(op->name, "ml.", strlen("ml.")) != 0 &&
            !rx_is_one_of(op->name,
                          RX_KEYS("argsort_rows", "ccl.worker_id", "conv", "dist.collect",
-                                 "dist.distribute", "iota", "item", "map", "masked_fill",
-                                 "nn.fast_softmax", "normalize", "onnx.node", "overlap_add", "pool",
-                                 "pool_regions", "random_seed", "search_sorted", "signal.fft",
-                                 "slice", "spread_regions", "suppress", "unfold"));
+                                 "dist.distribute", "iota", "item", "lookup", "map", "masked_fill",
+                                 "nn.fast_softmax", "normalize", "onnx.node", "overlap_add",
+                                 "pairwise_coupling", "pool", "pool_regions", "random_seed",
+                                 "search_sorted", "signal.fft", "slice", "spread_regions",
+                                 "suppress", "tree_ensemble", "unfold"));
 }
