@@ -109,7 +109,7 @@ def test_dequantize_linear(client, dtype, attributes, scales, want):
     [("q4_0", "int4"), ("q4_1", "int4"), ("q5_0", "int8"), ("q8_0", "int8"), ("q2_k", "int4"),
      ("q3_k", "int4"), ("q4_k", "int4"), ("q5_1", "int8"), ("q5_k", "int8"), ("q6_k", "int8"),
      ("q8_k", "int8"), ("tq1_0", "int4"), ("tq2_0", "int4"), ("q1_0", "int4"), ("q2_0", "int4"),
-     ("iq4_nl", "int8")],
+     ("iq4_nl", "int8"), ("iq4_xs", "int8")],
 )  # fmt: skip
 def test_gguf_blocks(client, name, want):
     elements, size = GGUF_BLOCK_SIZES[GGUF_FORMATS[f"gguf:{name}"]]
@@ -121,8 +121,8 @@ def test_gguf_blocks(client, name, want):
     y, formats, held = profiled(client, graph, x=x)
     assert formats == [want]
     assert error(y, ReferenceEvaluator(graph).run(None, {"x": x})[0]) < 1e-6
-    has_gaps_between_codes = name in ("iq4_nl", "q1_0")
-    assert has_gaps_between_codes or held <= 1.3 * blocks.nbytes
+    # Its codes are -1 and 1, which take two bits.
+    assert held <= (2.1 if name == "q1_0" else 1.3) * blocks.nbytes
 
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16, np.int8, ml_dtypes.uint4])

@@ -14,6 +14,7 @@
 #define RX_LINE_BYTES 64
 /* The rows of a block are a multiple of this. */
 #define RX_LEAST_BLOCK 16
+#define RX_PALETTE_SIZE 16
 
 typedef enum rx_weight_format {
     RX_WEIGHTS_FLOAT16,  /* a line holds two rows, one after the other */
@@ -43,6 +44,8 @@ typedef struct rx_compact_layout {
     /* For tight.h, or 0: the bits of a code, and one bit for each parameter that is factored. */
     int tight_bits;
     unsigned factored;
+    bool has_palette; /* those bits pick one of these codes */
+    uint8_t palette[RX_PALETTE_SIZE];
 } rx_compact_layout;
 
 /* Where the scales of a block start. */

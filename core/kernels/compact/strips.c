@@ -18,6 +18,7 @@ rx_tight_strip rx_tight_strip_of(const rx_compact_layout *layout) {
                             .block_lines = rx_block_element_bytes(layout) / RX_LINE_BYTES,
                             .blocks_per_factor = rx_greater(1, ROWS_PER_FACTOR / layout->block),
                             .parameter_count = 1 + layout->has_zeros + layout->has_offsets};
+    strip.palette = layout->has_palette ? layout->palette : NULL;
     int places = layout->format == RX_WEIGHTS_INT4 ? 4 : 8, low = places;
     while (low > layout->tight_bits)
         low /= 2;

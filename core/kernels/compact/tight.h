@@ -1,6 +1,6 @@
 /* Tight strips, for weights that compact.h would make much larger than their file: codes of 1, 2,
- * 3, 5 or 6 bits, and parameters that are small multiples of a shared one. A product loosens a few
- * strips at a time into the cache, so it needs no kernels of its own.
+ * 3, 5 or 6 bits, codes that take few values, and parameters that are small multiples of a shared
+ * one. A product loosens a few strips at a time into the cache, so it needs no kernels of its own.
  *
  * A tight strip has a plane with the low bits of all codes, a plane with their high bits, and then
  * each kind of parameter. A plane's line holds those bits for several consecutive loose lines, side
@@ -29,6 +29,7 @@ typedef struct rx_tight_parameter {
 typedef struct rx_tight_strip {
     int64_t blocks, block_lines, blocks_per_factor, size;
     rx_bit_plane planes[2];
+    const uint8_t *palette; /* or NULL */
     int parameter_count;
     rx_tight_parameter parameters[RX_MOST_PARAMETERS];
 } rx_tight_strip;

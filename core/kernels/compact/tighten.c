@@ -56,6 +56,7 @@ typedef struct tightening {
     rx_tight_strip form;
     const char *loose; /* one strip */
     char *tight;
+    uint8_t picks[UINT8_MAX + 1]; /* what stands for each byte of codes */
 } tightening;
 
 static const float *loose_parameter(const tightening *job, int index, int64_t block) {
@@ -91,8 +92,12 @@ static bool factors_everywhere(const rx_compact *loose, int index) {
 
 static void write_plane(const tightening *job, const rx_bit_plane *plane) {
     for (int64_t block = 0, line = 0; block < job->form.blocks; block++) {
-        const uint32_t *from = (const void *)(job->loose + block * rx_block_bytes(job->layout));
-        for (int64_t i = 0; i < job->form.block_lines; i++, line++, from += LINE_WORDS) {
+        const uint8_t *codes = (const void *)(job->loose + block * rx_block_bytes(job->layout));
+        for (int64_t i = 0; i < job->form.block_lines; i++, line++, codes += RX_LINE_BYTES) {
+            uint32_t from[LINE_WORDS];
+            memcpy(from, codes, sizeof from);
+            for (int at = 0; job->form.palette && at < RX_LINE_BYTES; at++)
+                ((uint8_t *)from)[at] = job->picks[codes[at]];
             uint32_t *to = (void *)(job->tight + rx_line_in_plane(plane, line));
             int shift = rx_shift_in_plane(plane, line);
             for (int word = 0; word < LINE_WORDS; word++)
@@ -138,6 +143,25 @@ static int bits_for(int largest_code) {
     return bits == 7 ? 8 : bits;
 }
 
+/* Lists the bytes of codes that occur, and returns their number. It stops at one too many. */
+static int find_palette(const rx_compact *loose, uint8_t *out) {
+    int64_t step = rx_block_bytes(&loose->layout), codes = rx_block_element_bytes(&loose->layout);
+    const uint8_t *bytes = loose->bytes.data;
+    bool is_listed[UINT8_MAX + 1] = {false};
+    int count = 0;
+    for (int64_t block = 0; block < loose->bytes.shape[0]; block += step) {
+        for (int64_t at = block; at < block + codes; at++) {
+            if (is_listed[bytes[at]])
+                continue;
+            if (count == RX_PALETTE_SIZE)
+                return count + 1;
+            is_listed[bytes[at]] = true;
+            out[count++] = bytes[at];
+        }
+    }
+    return count;
+}
+
 static bool saves_enough(const rx_compact_layout *layout) {
     return (double)rx_tight_strip_of(layout).size <=
            LARGEST_TIGHT_SHARE * (double)rx_strip_bytes(layout);
@@ -146,6 +170,10 @@ static bool saves_enough(const rx_compact_layout *layout) {
 static rx_compact_layout choose_layout(const rx_compact *loose, int largest_code) {
     rx_compact_layout layout = loose->layout;
     layout.tight_bits = bits_for(largest_code);
+    int used = layout.format == RX_WEIGHTS_INT8 ? find_palette(loose, layout.palette) : 0;
+    layout.has_palette = used > 0 && used <= RX_PALETTE_SIZE;
+    if (layout.has_palette)
+        layout.tight_bits = bits_for(used - 1);
     int count = rx_tight_strip_of(&layout).parameter_count;
     layout.factored = (1U << count) - 1;
     for (int index = 0; index < count && saves_enough(&layout); index++)
@@ -164,6 +192,8 @@ rx_compact rx_tightened(rx_arena *arena, const rx_compact *loose, int largest_co
         memcpy(result.bytes.data, loose->bytes.data, (size_t)size);
         return result;
     }
+    for (int i = RX_PALETTE_SIZE; layout.has_palette && i-- > 0;)
+        job.picks[layout.palette[i]] = (uint8_t)i;
     job.tight = memset(result.bytes.data, 0, (size_t)size);
     for (int64_t strip = 0; strip < strips; strip++) {
         write_strip(&job);

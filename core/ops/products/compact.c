@@ -46,6 +46,9 @@ static void lower_compact(const rx_node *call, void *lowered) {
     params->layout.zero = layout->zero;
     params->layout.tight_bits = layout->tight_bits;
     params->layout.factored = layout->factored;
+    params->layout.has_palette = layout->has_palette;
+    for (int i = 0; i < RX_PALETTE_SIZE; i++)
+        params->layout.palette[i] = layout->palette[i];
     params->window.rank = compact_op_of(call)->window.rank;
     for (int axis = 0; axis < params->window.rank; axis++) {
         const rx_window *window = &compact_op_of(call)->window;
