@@ -52,9 +52,10 @@ static sample coded_sample(rx_weight_format format, int64_t columns, int64_t dep
     rx_coded_matrix coded = {integers(columns, depth, low, low + span),
                              .block = pick(0, 3) ? 16 * pick(1, 4) : depth, .limit = INFINITY};
     int64_t gap = pick(0, 2) ? 1 : 1 + span / pick(2, 14); /* which leaves few different codes */
-    for (int64_t i = 2; i < columns * depth; i++)
-        set_value(&coded.codes, i,
-                  (double)(low + ((int64_t)value_at(&coded.codes, i) - low) / gap * gap));
+    for (int64_t i = 2; i < columns * depth; i++) {
+        int64_t code = (int64_t)value_at(&coded.codes, i);
+        set_value(&coded.codes, i, (double)(code - (code - low) % gap));
+    }
     int64_t blocks = rx_pieces(depth, coded.block), zero = low + pick(0, span);
     coded.scales = block_parameters(columns, blocks);
     if (pick(0, 2))
