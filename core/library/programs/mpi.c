@@ -4,6 +4,7 @@
  * error in all of them, and never leaves them waiting. */
 #include <mpi.h>
 #include <string.h>
+#include <time.h>
 
 #include "kernels/cpu/counts.h"
 #include "library/saved.h"
@@ -166,8 +167,12 @@ static int start_program(void) {
 }
 
 static void end_program(bool failed) {
-    if (failed)
+    enum { NANOS_TO_FORWARD = 300000000 };
+    if (failed) {
+        /* An abort makes mpirun drop what it has not yet forwarded: the message that says why. */
+        nanosleep(&(struct timespec){.tv_nsec = NANOS_TO_FORWARD}, NULL);
         MPI_Abort(MPI_COMM_WORLD, 1);
+    }
     MPI_Finalize();
 }
 
