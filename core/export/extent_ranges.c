@@ -9,27 +9,11 @@
 #define SHARES_OF_STEPS 8
 
 typedef struct grid {
-    const rx_dim *symbols[MOST_SYMBOLS];
+    rx_dim_list symbols;
     rx_interval ranges[MOST_SYMBOLS];
     rx_dim_list facts[MOST_SYMBOLS]; /* about that symbol alone */
-    int count;
     rx_interval seen;
 } grid;
-
-/* False if there are more than `most`. */
-static bool collect_symbols(const rx_dim *dim, grid *all, int most) {
-    for (size_t i = 0; i < dim->count; i++)
-        if (!collect_symbols(dim->operands[i], all, most))
-            return false;
-    bool is_new = dim->kind == RX_DIM_SYMBOL;
-    for (int i = 0; i < all->count; i++)
-        is_new &= all->symbols[i] != dim;
-    if (is_new && all->count == most)
-        return false;
-    if (is_new)
-        all->symbols[all->count++] = dim;
-    return true;
-}
 
 static bool evaluate(const rx_extent_ranges *r, const rx_dim *dim, int64_t *out_value) {
     *r->steps_left -= (int64_t)dim->size;
@@ -44,14 +28,19 @@ static bool is_allowed(const rx_extent_ranges *r, const rx_dim_list *facts) {
 }
 
 /* The values of one symbol that its facts allow, or more than MOST_POINTS. */
-static int64_t count_values(const rx_extent_ranges *r, grid *all, int index) {
-    const rx_dim *symbol = all->symbols[index];
+static int64_t count_values(const rx_extent_ranges *r, grid *all, size_t index) {
+    const rx_dim *symbol = all->symbols.items[index];
     rx_interval range = all->ranges[index] = r->range_of_symbol(r->argument, symbol);
     if ((uint64_t)range.high - (uint64_t)range.low > MOST_POINTS || *r->steps_left < 0)
         return MOST_POINTS + 1;
-    for (size_t i = 0; i < r->facts->count; i++)
-        if (collect_symbols(r->facts->items[i], &(grid){{symbol}, .count = 1}, 1))
+    rx_dim_list named = {0};
+    for (size_t i = 0; i < r->facts->count; i++) {
+        named.count = 0;
+        RX_PUSH(r->arena, &named, symbol);
+        rx_dim_collect_symbols(r->facts->items[i], r->arena, &named);
+        if (named.count == 1)
             RX_PUSH(r->arena, &all->facts[index], r->facts->items[i]);
+    }
     int64_t count = 0;
     for (int64_t i = 0; i <= range.high - range.low; i++, --*r->steps_left) {
         r->point[symbol->value] = range.low + i;
@@ -60,8 +49,8 @@ static int64_t count_values(const rx_extent_ranges *r, grid *all, int index) {
     return count;
 }
 
-static void visit_points(const rx_extent_ranges *r, const rx_dim *dim, grid *all, int index) {
-    if (index == all->count) {
+static void visit_points(const rx_extent_ranges *r, const rx_dim *dim, grid *all, size_t index) {
+    if (index == all->symbols.count) {
         int64_t extent;
         if (evaluate(r, dim, &extent))
             all->seen =
@@ -70,7 +59,7 @@ static void visit_points(const rx_extent_ranges *r, const rx_dim *dim, grid *all
     }
     rx_interval range = all->ranges[index];
     for (int64_t i = 0; i <= range.high - range.low && --*r->steps_left >= 0; i++) {
-        r->point[all->symbols[index]->value] = range.low + i;
+        r->point[all->symbols.items[index]->value] = range.low + i;
         if (is_allowed(r, &all->facts[index]))
             visit_points(r, dim, all, index + 1);
     }
@@ -79,9 +68,10 @@ static void visit_points(const rx_extent_ranges *r, const rx_dim *dim, grid *all
 static bool try_all_values(const rx_extent_ranges *r, const rx_dim *dim, rx_interval *out_range) {
     grid all = {.seen = {INT64_MAX, INT64_MIN}};
     int64_t points = 1;
-    if (!collect_symbols(dim, &all, MOST_SYMBOLS))
+    rx_dim_collect_symbols(dim, r->arena, &all.symbols);
+    if (all.symbols.count > MOST_SYMBOLS)
         return false;
-    for (int i = 0; i < all.count; i++)
+    for (size_t i = 0; i < all.symbols.count; i++)
         if ((points *= count_values(r, &all, i)) > MOST_POINTS)
             return false;
     /* One long extent must leave steps for the others. */

@@ -17,7 +17,6 @@
 #endif
 
 #define FOUR_ONES 0x01010101u
-#define EVEN_BYTES 0x00ff00ffu
 #define BYTE_LANES (RX_BYTE_VECTORS * LANES)
 #define FOR_VECTORS(v)                                                                             \
     UNROLLED                                                                                       \

@@ -71,8 +71,10 @@ INLINE mask end_dots(mask sums, int32_t start) {
 #endif
 
 #ifdef HAS_INT4_DOTS
-/* For a run of activations: the largest of some words that are not negative, the sum of some, and
- * their low bytes. */
+DEFINE_SUM_OF_LANES(int32_t, mask)
+
+/* For a run of activations: the largest of some words that are not negative, and their low bytes.
+ */
 #if defined(RX_ISA_avx512)
 INLINE mask larger_words(mask a, mask b) {
     return (mask)_mm512_max_epi32((__m512i)a, (__m512i)b);
@@ -80,10 +82,6 @@ INLINE mask larger_words(mask a, mask b) {
 
 INLINE int32_t largest_word(mask x) {
     return _mm512_reduce_max_epi32((__m512i)x);
-}
-
-INLINE int32_t sum_of_words(mask x) {
-    return _mm512_reduce_add_epi32((__m512i)x);
 }
 
 INLINE void store_low_bytes(int8_t *to, mask x) {
@@ -100,12 +98,6 @@ INLINE int32_t largest_word(mask x) {
     return larger_words(x, (mask)_mm256_shuffle_epi32((__m256i)x, 0xb1))[0];
 }
 
-INLINE int32_t sum_of_words(mask x) {
-    x += (mask)_mm256_permute2x128_si256((__m256i)x, (__m256i)x, 1);
-    x += (mask)_mm256_shuffle_epi32((__m256i)x, 0x4e);
-    return x[0] + x[1];
-}
-
 INLINE void store_low_bytes(int8_t *to, mask x) {
     __m256i bytes = _mm256_shuffle_epi8((__m256i)x, _mm256_set1_epi32(0x0c080400));
     _mm_storel_epi64((void *)to, _mm_unpacklo_epi32(_mm256_castsi256_si128(bytes),
@@ -118,10 +110,6 @@ INLINE mask larger_words(mask a, mask b) {
 
 INLINE int32_t largest_word(mask x) {
     return vmaxvq_s32((int32x4_t)x);
-}
-
-INLINE int32_t sum_of_words(mask x) {
-    return vaddvq_s32((int32x4_t)x);
 }
 
 INLINE void store_low_bytes(int8_t *to, mask x) {

@@ -66,7 +66,7 @@ static void round_to_bytes(const rx_compact_layout *layout, const float *row, in
             store_low_bytes((int8_t *)rounded + k, (mask)codes);
             sums += (mask)(codes << 24) >> 24;
         }
-        int32_t sum = sum_of_words(sums);
+        int32_t sum = sum_of_lanes(sums);
         runs[i].sum = (float)sum;
         runs[i].start = -zero * sum;
     }
